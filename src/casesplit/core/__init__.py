@@ -1,0 +1,1 @@
+"""Scales, case splits, intervals, result tables, rounding and errors."""

@@ -1,0 +1,21 @@
+"""Array types, and the step from an array back to a plain number."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+# A number where the caller gave numbers, an array where the caller gave arrays.
+Numbers: TypeAlias = Any
+
+
+def floats(values: ArrayLike) -> Floats:
+    return np.asarray(values, dtype=np.float64)
+
+
+def unwrap(values: ArrayLike) -> Numbers:
+    array = np.asarray(values)
+    return array.item() if array.ndim == 0 else array

@@ -1,0 +1,34 @@
+"""Binomial probabilities from `scipy.special`, which loads in a third of the time of `scipy.stats`."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from casesplit.core.arrays import Floats, floats
+
+
+def log_choose(n: ArrayLike, k: ArrayLike) -> Floats:
+    total, chosen = floats(n), floats(k)
+    return floats(special.gammaln(total + 1) - special.gammaln(chosen + 1) - special.gammaln(total - chosen + 1))
+
+
+def pmf(cases: int, share: float) -> Floats:
+    """The chance of 0, 1, ... `cases` vaccine cases."""
+    vaccine = np.arange(cases + 1)
+    logs = log_choose(cases, vaccine) + special.xlogy(vaccine, share) + special.xlog1py(cases - vaccine, -share)
+    chances = np.exp(logs)
+    return floats(chances / chances.sum())
+
+
+def at_most(vaccine: ArrayLike, cases: ArrayLike, share: ArrayLike) -> Floats:
+    """The chance of `vaccine` or fewer, accurate however small it is."""
+    k, n = floats(vaccine), floats(cases)
+    inside = special.betaincc(np.maximum(k + 1, 1), np.maximum(n - k, 1), share)
+    return np.where(k < 0, 0.0, np.where(k >= n, 1.0, inside))
+
+
+def at_least(vaccine: ArrayLike, cases: ArrayLike, share: ArrayLike) -> Floats:
+    """The chance of `vaccine` or more, accurate however small it is."""
+    k, n = floats(vaccine), floats(cases)
+    inside = special.betainc(np.maximum(k, 1), np.maximum(n - k + 1, 1), share)
+    return np.where(k <= 0, 1.0, np.where(k > n, 0.0, inside))

@@ -1,0 +1,76 @@
+"""Range checks on numbers and arrays. Each is written so that NaN fails it."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.errors import InputError, quoted
+
+MAX_COUNT = 10**10
+SMALLEST_AMOUNT, LARGEST_AMOUNT = 1e-15, 1e15
+
+# What a message calls a value: a plain name, or a function of its position, such as a file's row and column.
+Name: TypeAlias = str | Callable[[int], str]
+
+
+def require(name: Name, values: ArrayLike, valid: Bools, rule: str) -> None:
+    """Refuse the first of `values` that is not `valid`."""
+    if np.all(valid):
+        return
+    bad = np.flatnonzero(~np.asarray(valid))
+    first = int(bad[0])
+    where = name(first) if callable(name) else f"{name}[{first}]" if np.ndim(valid) else name
+    value = np.broadcast_to(values, np.shape(valid)).flat[first]
+    others = f" ({bad.size:,} values in all)" if bad.size > 1 else ""
+    raise InputError(f"{where} is {value:.15g}; {rule}{others}")
+
+
+def numbers(name: Name, values: Any) -> Floats:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "iufOU" and values is not None:
+            return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{name} is {quoted(values)}; it must be a number")
+
+
+def counts(name: Name, values: Any, *, least: int = 0, most: int = MAX_COUNT) -> Ints:
+    array = numbers(name, values)
+    whole = (array >= least) & (array == np.floor(array))
+    require(name, array, whole, f"it must be a whole number, {least} or more")
+    require(name, array, array <= most, f"the limit is {most:,}")
+    return array.astype(np.int64)
+
+
+def amounts(name: Name, values: Any) -> Floats:
+    """Person-time, ratios and the like."""
+    array = numbers(name, values)
+    require(name, array, array > 0, "it must be a number above 0")
+    usable = (array >= SMALLEST_AMOUNT) & (array <= LARGEST_AMOUNT)
+    require(name, array, usable, f"it must lie between {SMALLEST_AMOUNT:g} and {LARGEST_AMOUNT:g}")
+    return array
+
+
+def count(name: str, value: Any, *, least: int = 0, most: int = MAX_COUNT) -> int:
+    return int(_single(name, counts(name, value, least=least, most=most)))
+
+
+def amount(name: str, value: Any) -> float:
+    return float(_single(name, amounts(name, value)))
+
+
+def pair(name: str, values: Any) -> tuple[Any, Any]:
+    if isinstance(values, str) or not np.iterable(values) or len(list(values)) != 2:
+        raise InputError(f"{name} is {quoted(values)}; give two values, vaccine first and control second")
+    vaccine, control = values
+    return vaccine, control
+
+
+def _single(name: str, array: Floats | Ints) -> float:
+    if array.ndim:
+        raise InputError(f"{name} has {array.size} values; give one number")
+    return float(array)

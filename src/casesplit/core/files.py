@@ -1,0 +1,39 @@
+"""Writing a file whole, or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from casesplit.core.errors import InputError
+
+
+def check_destination(path: str | Path, formats: Sequence[str], inputs: Sequence[Path] = ()) -> Path:
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in formats:
+        raise InputError(f"cannot write {path}: its name must end in one of {', '.join(formats)}")
+    if not target.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {target.parent} does not exist")
+    if target.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+        raise InputError(f"cannot write {path}: it is an input; choose another name")
+    return target
+
+
+@contextmanager
+def written(path: str | Path, formats: Sequence[str], inputs: Sequence[Path] = ()) -> Iterator[Path]:
+    """Give a draft file beside `path`, with its suffix in lower case, that replaces it only on success."""
+    target = check_destination(path, formats, inputs).resolve()
+    draft = target.with_name(f".casesplit-{os.urandom(6).hex()}{Path(path).suffix.lower()}")
+    try:
+        draft.touch()
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,111 @@
+"""What every result offers. Terminal, notebook, JSON, CSV, frames and reports all come from here."""
+
+import dataclasses
+import datetime
+import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from casesplit.core.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Result(ABC):
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @abstractmethod
+    def summary(self) -> str:
+        """The conclusion, in plain words."""
+
+    @abstractmethod
+    def rows(self) -> Table:
+        """The main table, which `to_csv` and `to_frame` give."""
+
+    @abstractmethod
+    def methods(self) -> Sequence[str]:
+        """Paragraphs for the methods section of a paper."""
+
+    @abstractmethod
+    def fields(self) -> Mapping[str, Any]:
+        """The JSON object. It may hold arrays, dates, dataclasses, NaN and infinities."""
+
+    def tables(self) -> Sequence[Table]:
+        """The tables that people see."""
+        return [self.rows()]
+
+    def notes(self) -> Sequence[str]:
+        """What a reader needs to know in order to trust the tables."""
+        return []
+
+    def charts(self) -> Sequence[str]:
+        """Names of the modules in `casesplit.charts` that draw this result, the default first."""
+        return []
+
+    def subject_of(self, chart: str) -> "Result":
+        """The part of this result that the named chart draws."""
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain Python values; one that is infinite or does not exist is None."""
+        return dict(_strict(self.fields()))
+
+    def json_pieces(self) -> Iterator[str]:
+        yield json.dumps(self.to_dict(), allow_nan=False)
+
+    def to_json(self) -> str:
+        return "".join(self.json_pieces())
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The main table as a polars frame, unrounded."""
+        return self.rows().to_frame()
+
+    def to_csv(self) -> str:
+        from casesplit.core.saving import spreadsheet_safe
+
+        return spreadsheet_safe(self.to_frame()).write_csv()
+
+    def save(self, path: str | Path) -> None:
+        """Write the result as .csv, .json, .parquet or .xlsx."""
+        from casesplit.core.files import written
+        from casesplit.core.saving import TABLE_FORMATS, write_result
+
+        with written(path, TABLE_FORMATS) as draft:
+            write_result(self, draft)
+
+    def __str__(self) -> str:
+        from casesplit.core.display import as_text
+
+        return as_text(self)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        from casesplit.core.display import as_html
+
+        return as_html(self)
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Result):
+        return value.to_dict()
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,21 @@
+"""Roots of many equations at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from casesplit.core.arrays import Floats, floats
+
+
+def solve(function: Callable[..., Floats], lower: ArrayLike, upper: ArrayLike, *args: ArrayLike) -> Floats:
+    """For each element, the x between `lower` and `upper` where `function(x, *args)` changes sign.
+
+    `function` is called with the elements still unsolved, so whatever varies between them goes in `args`.
+    """
+    from scipy.optimize.elementwise import find_root  # 0.15 s that most commands need not pay
+
+    found = find_root(function, (floats(lower), floats(upper)), args=args, tolerances={"xatol": 1e-13, "xrtol": 1e-14})
+    if not np.all(found.success):
+        raise ArithmeticError("a root lies outside its bracket; please report the input that led here")
+    return floats(found.x)

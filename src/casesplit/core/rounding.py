@@ -1,0 +1,96 @@
+"""How numbers read: every display takes its rounding from here."""
+
+import math
+
+ABSENT = "-"
+
+
+def stated(value: float) -> str:
+    """A value that the user chose, such as a level or a null, without padding: 95%, 96.66%."""
+    return f"{value * 100:.10g}%"
+
+
+def percent(value: float | None, decimals: int = 1) -> str:
+    """A VE or share for a table. Only a value of exactly 1 reads as 100%.
+
+    >>> percent(0.9504), percent(0.99996), percent(-math.inf)
+    ('95.0%', '99.996%', '-∞')
+    """
+    if value is None or math.isnan(value):
+        return ABSENT
+    if math.isinf(value):
+        return number(value)
+    if abs(value) >= 1e4:
+        return f"{value * 100:.1e}%"
+    while value < 1 and round(value * 100, decimals) >= 100:
+        if decimals >= 3:
+            return ">99.999%"
+        decimals += 1
+    return f"{round(value * 100, decimals) + 0.0:.{decimals}f}%"
+
+
+def percent_range(lower: float | None, upper: float | None) -> str:
+    return ABSENT if lower is None or math.isnan(lower) else f"{percent(lower)} to {percent(upper)}"
+
+
+def chance(value: float | None) -> str:
+    """A probability that may lie in a far tail. It never reads as 0% or 100%.
+
+    >>> chance(0.5373), chance(0.999876), chance(1.0), chance(1.96e-28)
+    ('53.7%', '99.988%', '>99.999%', '2.0e-28')
+    """
+    if value is None or math.isnan(value):
+        return ABSENT
+    if value < 1e-4:
+        return p_value(value)
+    if value > 0.99999:
+        return ">99.999%"
+    nearest_end = min(value, 1 - value)
+    return percent(value, 1 if nearest_end >= 0.1 else 2 if nearest_end >= 0.01 else 3)
+
+
+def p_value(value: float | None) -> str:
+    """A p-value or an error rate, as a fraction."""
+    if value is None or math.isnan(value):
+        return ABSENT
+    if value < 1e-300:
+        return "<1e-300"
+    if value < 1e-4:
+        return f"{value:.1e}"
+    return ">0.9999" if value > 0.9999 else f"{value:.5f}" if value < 0.001 else f"{value:.4f}"
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """Significant digits, except that a whole part is never cut."""
+    if value is None or math.isnan(value):
+        return ABSENT
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0.0:.{digits}g}"
+
+
+def whole(value: float | None) -> str:
+    return ABSENT if value is None or math.isnan(value) else f"{value:,.0f}"
+
+
+def versus(vaccine: float | None, control: float | None) -> str:
+    return ABSENT if vaccine is None else f"{whole(vaccine)} v {whole(control)}"
+
+
+def yes_no(value: bool | None) -> str:
+    return ABSENT if value is None else "yes" if value else "no"
+
+
+def counted(how_many: float, noun: str) -> str:
+    return f"{whole(how_many)} {noun}{'' if how_many == 1 else 's'}"
+
+
+def prose_percents(estimate: float, lower: float, upper: float) -> tuple[str, str, str]:
+    """An estimate and its limits for a sentence: whole percents, unless the interval is narrower than that.
+
+    >>> prose_percents(0.9504, 0.9034, 0.9762)
+    ('95%', '90%', '98%')
+    """
+    width = upper - lower
+    decimals = 0 if not width < 0.03 else 1 if width >= 0.003 else 2
+    return percent(estimate, decimals), percent(lower, decimals), percent(upper, decimals)

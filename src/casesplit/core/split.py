@@ -1,0 +1,91 @@
+"""The cases in each arm, with the exposure behind them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casesplit.core import checks
+from casesplit.core.arrays import Floats, Ints
+from casesplit.core.errors import InputError
+
+ARMS = ("vaccine", "control")
+RATIO_SOURCES = ("person-time", "participants", "given ratio", "equal arms assumed")
+
+
+@dataclass(frozen=True, eq=False)
+class CaseSplit:
+    """One split or an array of them. All arrays have one shape; exposure that is not known is NaN."""
+
+    vaccine: Ints
+    control: Ints
+    time: tuple[Floats, Floats]
+    participants: tuple[Floats, Floats]
+    given_ratio: Floats
+
+    @cached_property
+    def ratio(self) -> Floats:
+        """Vaccine exposure over control exposure, from the best source that is known."""
+        ratios = self._ratios()
+        return np.select([~np.isnan(ratio) for ratio in ratios], ratios, 1.0)
+
+    @property
+    def source_index(self) -> Ints:
+        """Where `ratio` came from, as a position in `RATIO_SOURCES`."""
+        return np.select([~np.isnan(ratio) for ratio in self._ratios()], [0, 1, 2], 3)
+
+    @property
+    def ratio_source(self) -> NDArray[np.object_]:
+        return np.asarray(np.array(RATIO_SOURCES, dtype=object)[self.source_index], dtype=object)
+
+    def take(self, rows: Any) -> "CaseSplit":
+        return self._map(lambda values: np.asarray(values[rows]))
+
+    def flat(self) -> "CaseSplit":
+        return self._map(lambda values: values.reshape(-1))
+
+    def swapped(self) -> "CaseSplit":
+        return CaseSplit(self.control, self.vaccine, self.time[::-1], self.participants[::-1], 1 / self.given_ratio)
+
+    def _map(self, change: Callable[[Any], Any]) -> "CaseSplit":
+        time = change(self.time[0]), change(self.time[1])
+        people = change(self.participants[0]), change(self.participants[1])
+        return CaseSplit(change(self.vaccine), change(self.control), time, people, change(self.given_ratio))
+
+    def _ratios(self) -> list[Floats]:
+        return [self.time[0] / self.time[1], self.participants[0] / self.participants[1], self.given_ratio]
+
+
+def case_split(
+    vaccine: Any, control: Any, *, time: Any = None, participants: Any = None, ratio: Any = None
+) -> CaseSplit:
+    """Check numbers or arrays, and broadcast them to one shape."""
+    names = [f"{arm} cases" for arm in ARMS]
+    cases = [checks.counts(name, values) for name, values in zip(names, (vaccine, control), strict=True)]
+    times: list[Any] = [np.nan, np.nan]
+    people: list[Any] = [np.nan, np.nan]
+    for index, arm in enumerate(ARMS):
+        if time is not None:
+            times[index] = checks.amounts(f"{arm} person-time", checks.pair("time", time)[index])
+        if participants is not None:
+            given = checks.pair("participants", participants)[index]
+            people[index] = checks.counts(f"{arm} participants", given, least=1).astype(float)
+    parts = [*cases, *times, *people, np.nan if ratio is None else checks.amounts("ratio", ratio)]
+    try:
+        arrays = np.broadcast_arrays(*parts)
+    except ValueError:
+        shapes = ", ".join(str(np.shape(part)) for part in parts if np.ndim(part))
+        raise InputError(f"the arrays have shapes {shapes}; give them one length") from None
+    for index, name in enumerate(names):
+        require_enough_people(name, arrays[index], arrays[4 + index])
+    return CaseSplit(arrays[0], arrays[1], (arrays[2], arrays[3]), (arrays[4], arrays[5]), arrays[6])
+
+
+def require_enough_people(name: checks.Name, cases: Ints, people: Floats) -> None:
+    too_many = cases > people
+    if too_many.any():
+        size = people[too_many].flat[0]
+        checks.require(name, cases, ~too_many, f"that is more cases than the {size:.0f} participants in its arm")

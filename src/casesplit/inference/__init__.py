@@ -1,0 +1,1 @@
+"""Posteriors, confidence intervals, strata, subgroups and press releases."""

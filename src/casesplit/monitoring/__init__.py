@@ -1,0 +1,1 @@
+"""The looks that happened, their decisions and what may follow."""

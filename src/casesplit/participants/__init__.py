@@ -1,0 +1,1 @@
+"""From participant records to surveillance time, incidence curves and Cox models."""

@@ -1,0 +1,1 @@
+"""The plan file, and the searches that turn it into a design."""

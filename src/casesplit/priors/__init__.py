@@ -1,0 +1,1 @@
+"""Prior families, and what a prior says."""

@@ -1,0 +1,1 @@
+"""Rare events, comparisons of adverse events, and harm bounds."""

@@ -1,0 +1,1 @@
+"""Integer bounds, the recursion over them, spending functions and adjusted inference."""

@@ -1,0 +1,1 @@
+"""Enrolment, incidence, calendar simulation and blinded forecasts."""

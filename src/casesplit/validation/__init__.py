@@ -1,0 +1,1 @@
+"""Checks of the installed package against published and reference values."""

@@ -1,0 +1,1 @@
+"""The local web app. It holds no statistics."""
