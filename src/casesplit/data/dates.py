@@ -1,0 +1,66 @@
+"""Dates as people write them. Day and month are never guessed."""
+
+import datetime
+import re
+from collections.abc import Iterable
+
+from casesplit.core.errors import InputError, quoted
+
+ORDERS = ("day-first", "month-first")
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:size]: number for number, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
+_TIME_OF_DAY = re.compile(r"[t :]\d{1,2}:\d\d.*$")
+_EXCEL_EPOCH = datetime.date(1899, 12, 30)
+
+
+def readings(text: str) -> tuple[datetime.date | None, datetime.date | None]:
+    """The date that `text` means with the day first, and with the month first.
+
+    A spelling that settles the order gives the same date twice. A time of day is ignored.
+    """
+    parts = re.findall(r"[0-9]+|[^\W\d_]+", _TIME_OF_DAY.sub("", text[:60].lower()))
+    parts = [part for part in parts if part not in ("st", "nd", "rd", "th")]
+    if len(parts) == 1 and re.fullmatch(r"[2-6]\d{4}(\.\d+)?", text):
+        serial = _EXCEL_EPOCH + datetime.timedelta(days=int(parts[0]))
+        return serial, serial
+    if len(parts) == 1 and len(parts[0]) == 8:
+        parts = [parts[0][:4], parts[0][4:6], parts[0][6:]]
+    if len(parts) != 3:
+        return None, None
+    first, second, third = parts
+    if len(first) == 4 and first.isdigit():
+        date = _date(first, second, third)
+    elif first in _MONTH_NUMBERS:
+        date = _date(third, first, second)
+    elif second in _MONTH_NUMBERS:
+        date = _date(third, second, first)
+    else:
+        return _date(third, second, first), _date(third, first, second)
+    return date, date
+
+
+def _date(year: str, month: str, day: str) -> datetime.date | None:
+    try:
+        full_year = int(year) + (0 if len(year) != 2 else 2000 if int(year) < 69 else 1900)
+        date = datetime.date(full_year, _MONTH_NUMBERS.get(month) or int(month), int(day))
+    except (ValueError, OverflowError):
+        return None
+    return date if 1900 <= date.year < 2200 else None
+
+
+def date_order(texts: Iterable[str]) -> int | None:
+    """Which of the two `readings` a table uses; None where they differ and nothing settles it."""
+    both = [readings(text) for text in texts]
+    valid = [sum(pair[order] is not None for pair in both) for order in (0, 1)]
+    if valid[0] != valid[1]:
+        return valid.index(max(valid))
+    return 0 if all(first == second or None in (first, second) for first, second in both) else None
+
+
+def one_date(name: str, value: str | datetime.date) -> datetime.date:
+    """A date given as an option."""
+    meanings = {date for date in readings(str(value).strip()) if date}
+    if len(meanings) != 1:
+        problem = "whose day and month are ambiguous" if meanings else "which is not a date"
+        raise InputError(f"{name} is {quoted(value)}, {problem}; write it like 2020-11-14")
+    return meanings.pop()
