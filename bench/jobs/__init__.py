@@ -1,0 +1,1 @@
+"""One module for each area. Its `measurements(folder)` yields timings, and may write scratch files there."""

@@ -1,0 +1,47 @@
+"""Drawing a result, and saving the chart."""
+
+from html import escape
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from casesplit.core.errors import InputError, choice
+from casesplit.core.files import written
+from casesplit.core.result import Result
+
+if TYPE_CHECKING:
+    from casesplit.charts.theme import Chart
+
+CHART_FORMATS = (".png", ".svg", ".pdf", ".html")
+_PNG_SCALE = 3  # about 300 dots an inch at a journal's page width
+
+
+def plot(result: Result, chart: str | None = None, *, file: str | Path | None = None) -> "Chart":
+    """One of `result.charts()`, by default the first, as an Altair chart; also saved if `file` is given."""
+    from casesplit.charts.theme import themed
+
+    names = result.charts()
+    if not names:
+        raise InputError("this result has no chart")
+    name = choice("chart", chart, names) if chart else names[0]
+    drawn = themed(import_module(f"casesplit.charts.{name}").draw(result.subject_of(name)))
+    if file is not None:
+        with written(file, CHART_FORMATS) as draft:
+            draft.write_bytes(render(drawn, draft.suffix))
+    return drawn
+
+
+def render(chart: "Chart", suffix: str) -> bytes:
+    """The chart as the content of a file. HTML is a page round the SVG: no script, and no outside request."""
+    import vl_convert
+
+    spec = chart.to_dict(validate=False)
+    if suffix == ".png":
+        return vl_convert.vegalite_to_png(spec, scale=_PNG_SCALE, allowed_base_urls=[])
+    if suffix == ".pdf":
+        return vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[])
+    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    if suffix == ".html":
+        name = escape(str(spec.get("title", {}).get("text", "casesplit")))
+        return f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{name}</title>{svg}</html>'.encode()
+    return svg.encode()

@@ -1,0 +1,116 @@
+"""A forest plot: each row's VE and confidence interval, with arrows where a limit runs off the axis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from casesplit.charts import theme
+from casesplit.core.errors import InputError
+from casesplit.core.rounding import percent, percent_range, stated, versus
+from casesplit.inference.analysis import Analysis
+from casesplit.inference.table import TableAnalysis
+
+MAX_FOREST_ROWS = 200
+_ROW_HEIGHT, _PLOT_WIDTH, _LETTER_WIDTH, _LONGEST_LABEL = 21, 300, 6.6, 45
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One set of estimates and limits, with a value for each row; NaN where a row has none."""
+
+    name: str
+    ve: Any
+    lower: Any
+    upper: Any
+
+
+def draw(result: TableAnalysis | Analysis) -> theme.Chart:
+    analysis = result.analysis if isinstance(result, TableAnalysis) else result
+    size = analysis.split.vaccine.size
+    if isinstance(result, TableAnalysis):
+        return forest(analysis, result.table.labels, result.table.groups)
+    return forest(analysis, [f"Row {index + 1}" for index in range(size)], [""] * size)
+
+
+def forest(analysis: Analysis, labels: Any, groups: Any, beside: Sequence[Estimates] = ()) -> theme.Chart:
+    """`beside` adds further estimates under each row's own."""
+    if len(labels) > MAX_FOREST_ROWS:
+        raise InputError(f"the table has {len(labels):,} rows; a forest plot takes at most {MAX_FOREST_ROWS}")
+    confidence, split, null = analysis.confidence, analysis.split.flat(), analysis.settings.null
+    own = Estimates(f"VE and {confidence.name}", *map(np.ravel, (analysis.ve, confidence.lower, confidence.upper)))
+    series = [own, *beside]
+    starts = np.array(
+        [bool(group) and (index == 0 or group != groups[index - 1]) for index, group in enumerate(groups)]
+    )
+    rows = np.arange(len(labels)) * len(series) + np.cumsum(starts)
+    lines = int(rows[-1]) + len(series)
+    vertical = alt.Y("row:Q", axis=None).scale(domain=[lines - 0.4, -0.6], nice=False)
+    lowest = min(np.min(item.lower[np.isfinite(item.lower)], initial=0) for item in series)
+    left = np.floor(min(max(lowest, -1), null - 0.05) * 5) / 5
+    horizontal = alt.X("x:Q", title="Vaccine efficacy", axis=theme.percent_axis(tickCount=6)).scale(
+        domain=[left, 1], nice=False
+    )
+
+    def text(at: Any, words: Sequence[str], x: float, **style: Any) -> theme.Chart:
+        shown = [word if len(word) <= _LONGEST_LABEL else word[: _LONGEST_LABEL - 1] + "…" for word in words]
+        layer = alt.Chart(theme.data({"row": at, "text": shown})).mark_text(**{"align": "left", **style})
+        return layer.encode(vertical, text="text:N", x=alt.value(x))
+
+    cases = [versus(*pair) for pair in zip(split.vaccine, split.control, strict=True)]
+    margin = -45 - _LETTER_WIDTH * (min(max(map(len, [*labels, *groups])), _LONGEST_LABEL) + max(map(len, cases)))
+    grouped = np.array([bool(group) for group in groups])
+    figures = _PLOT_WIDTH + 70
+    layers = [
+        alt.Chart(theme.data({"x": [0]})).mark_rule(color=theme.FAINT).encode(horizontal),
+        alt.Chart(theme.data({"x": [null]})).mark_rule(color=theme.GREY, strokeDash=[2, 3]).encode(horizontal),
+        text(
+            rows[starts] - 1,
+            [groups[int(index)] for index in np.flatnonzero(starts)],
+            margin,
+            fontWeight="bold",
+        ),
+        *(
+            text(
+                rows[grouped == nested],
+                [labels[int(i)] for i in np.flatnonzero(grouped == nested)],
+                margin + 12 * nested,
+            )
+            for nested in (False, True)
+        ),
+        text(rows, cases, -20, align="right"),
+        text([-1.2], ["Cases, vaccine v control"], -20, align="right", fontWeight="bold"),
+        text([-1.2], ["VE"], figures, align="right", fontWeight="bold"),
+        text([-1.2], ["Interval"], figures + 16, fontWeight="bold"),
+    ]
+    colour = alt.Color("series:N", legend=alt.Legend(title=None, direction="vertical") if beside else None)
+    colour = colour.scale(domain=[item.name for item in series], range=theme.PALETTE)
+    for offset, item in enumerate(series):
+        known = ~np.isnan(item.lower)
+        at, ve, lower, upper = rows[known] + offset, item.ve[known], item.lower[known], item.upper[known]
+        columns = {
+            "row": at,
+            "x": np.maximum(lower, left),
+            "to": np.maximum(upper, left),
+            "series": np.full(at.size, item.name),
+        }
+        points = {**columns, "x": ve}
+        ink = theme.PALETTE[offset] if offset else theme.INK
+        layers += [
+            alt.Chart(theme.data(columns)).mark_rule(strokeWidth=1.5).encode(horizontal, vertical, colour, x2="to:Q"),
+            _marks(columns, lower < left, "triangle-left").encode(horizontal, vertical, colour),
+            _marks(points, ve >= left, "diamond" if offset else "square").encode(horizontal, vertical, colour),
+            text(at, [percent(value) for value in ve], figures, align="right", color=ink),
+            text(at, [percent_range(*pair) for pair in zip(lower, upper, strict=True)], figures + 16, color=ink),
+        ]
+    subtitle = f"{own.name}. Dotted line: the null, {stated(null)}. An arrow marks a limit beyond the axis."
+    return alt.layer(*layers).properties(
+        width=_PLOT_WIDTH, height=_ROW_HEIGHT * lines, title=theme.title("Vaccine efficacy", subtitle)
+    )
+
+
+def _marks(columns: dict[str, Any], keep: Any, shape: str) -> theme.Chart:
+    kept = theme.data({key: values[keep] for key, values in columns.items()})
+    return alt.Chart(kept).mark_point(shape=shape, filled=True, opacity=1, size=70)

@@ -1,0 +1,1 @@
+"""Confidence intervals and their one-sided tests, one method to a module."""

@@ -1,0 +1,37 @@
+"""What a confidence method provides."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from casesplit.core.arrays import Floats, unwrap
+from casesplit.core.interval import ConfidenceInterval
+from casesplit.core.scales import ve_from_split
+from casesplit.core.split import CaseSplit
+
+
+class Method(ABC):
+    """A method works on the ratio 1 - VE. Its upper limit is the lower limit with the arms swapped, inverted."""
+
+    name: str
+    description: str
+    needs_participants = False
+
+    @abstractmethod
+    def lower_ratio(self, split: CaseSplit, tail: float) -> Floats:
+        """The lower limit of the ratio, for a one-dimensional split, with `tail` outside on that side."""
+
+    @abstractmethod
+    def p_value(self, split: CaseSplit, null: float) -> Floats:
+        """One-sided, against a VE of `null` or less, for a one-dimensional split."""
+
+    def estimate(self, split: CaseSplit) -> Floats:
+        return ve_from_split(split.vaccine, split.control, split.ratio)
+
+    def interval(self, split: CaseSplit, level: float) -> ConfidenceInterval:
+        rows, tail = split.flat(), (1 - level) / 2
+        with np.errstate(divide="ignore", over="ignore"):
+            lower = 1 - 1 / self.lower_ratio(rows.swapped(), tail)
+        upper = 1 - self.lower_ratio(rows, tail)
+        shape = split.vaccine.shape
+        return ConfidenceInterval(unwrap(lower.reshape(shape)), unwrap(upper.reshape(shape)), level, self.name)

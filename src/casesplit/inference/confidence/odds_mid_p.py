@@ -1,0 +1,81 @@
+"""The Baptista-Pike mid-p interval for the odds ratio (Applied Statistics 1977).
+
+Given both margins the vaccine count is noncentral hypergeometric. An odds ratio is kept while the counts no
+likelier than the observed one, less half of the observed one, have at least 1 - level between them. The two
+tails are not equal, so the one-sided mid-p value need not agree with the interval.
+
+The kept set can have gaps. The interval spans them, but leaves out a detached sliver narrower than 0.5% of the
+odds ratio. Published intervals, which come from root finders, step over such slivers too: Sputnik V's 0 v 20.
+"""
+
+from bisect import bisect_left
+
+import numpy as np
+from scipy import special
+
+from casesplit.core.arrays import Floats, floats
+from casesplit.core.binomial import log_choose
+from casesplit.core.errors import InputError
+from casesplit.core.scales import ve_from_split
+from casesplit.core.split import CaseSplit
+from casesplit.inference.confidence.method import Method
+
+MAX_CASES = 1_000_000
+SLIVER = 0.005
+
+
+def _log_weights(vaccine: int, control: int, n1: float, n0: float) -> tuple[Floats, Floats]:
+    """Each possible vaccine count's distance from the observed one, and its relative log weight."""
+    cases = vaccine + control
+    if cases > MAX_CASES:
+        raise InputError(f"odds-mid-p takes at most {MAX_CASES:,} cases, not {cases:,}; use exact")
+    counts = np.arange(max(0, cases - n0), min(cases, n1) + 1)
+    logs = log_choose(n1, counts) + log_choose(n0, cases - counts)
+    return counts - vaccine, logs - logs[counts == vaccine]
+
+
+def _lower_log_odds_ratio(steps: Floats, logs: Floats, alpha: float) -> float:
+    from scipy.optimize import brentq
+
+    below = int((steps < 0).sum())
+    if below == 0:
+        return -np.inf
+    upper_tail = (steps > 0) + 0.5 * (steps == 0)
+
+    def excess(log_odds_ratio: float, joined: int) -> float:
+        chances = special.softmax(logs + steps * log_odds_ratio)
+        return float(chances @ upper_tail + chances[:joined].sum() - alpha)
+
+    # As the odds ratio rises, the lower counts join the tail one by one, each with a jump.
+    joins = -logs[:below] / steps[:below]
+    first = bisect_left(range(below), True, key=lambda index: excess(float(joins[index]), index + 1) >= 0)
+    start = float(joins[first - 1] if first else joins[0] - 100)
+    for joined in range(first, below):
+        jump = float(joins[joined])
+        if excess(jump, joined) >= 0:
+            return float(brentq(excess, start, jump, args=(joined,), xtol=1e-13))
+        start = min(jump + SLIVER, *joins[joined + 1 : joined + 2], np.inf)
+        if excess(start, joined + 1) >= 0:
+            return jump
+    return float(joins[-1])  # only at levels so low that the interval closes on the estimate
+
+
+class OddsMidP(Method):
+    name = "odds-mid-p"
+    description = "the Baptista-Pike mid-p method for the odds ratio"
+    needs_participants = True
+
+    def estimate(self, split: CaseSplit) -> Floats:
+        vaccine, control = split.participants
+        return ve_from_split(split.vaccine * (control - split.control), split.control * (vaccine - split.vaccine), 1)
+
+    def lower_ratio(self, split: CaseSplit, tail: float) -> Floats:
+        rows = zip(split.vaccine, split.control, *split.participants, strict=True)
+        return np.exp(floats([_lower_log_odds_ratio(*_log_weights(*row), 2 * tail) for row in rows]))
+
+    def p_value(self, split: CaseSplit, null: float) -> Floats:
+        values = []
+        for row in zip(split.vaccine, split.control, *split.participants, strict=True):
+            steps, logs = _log_weights(*row)
+            values.append(special.softmax(logs + steps * np.log1p(-null)) @ ((steps < 0) + 0.5 * (steps == 0)))
+        return floats(values)

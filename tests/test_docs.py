@@ -1,0 +1,57 @@
+"""Every example in the manual runs, page by page, in an empty folder.
+
+- A block marked `console` holds commands after `$ `. The lines below a command must appear in its output, in
+  order, apart from spacing; `...` stands for anything.
+- A block marked `pycon` is a doctest.
+- A block marked `title="name"` is saved as that file first.
+- Blocks marked `sh` install or serve, and are left to the tests of those jobs.
+"""
+
+import doctest
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import casesplit as cs
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+
+
+def squeezed(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_examples_run(page, cli, tmp_path):
+    shutil.copytree(cs.example("pfizer.toml").parent, tmp_path, dirs_exist_ok=True)
+    names = {}
+    for language, title, body in BLOCK.findall(page.read_text("utf-8")):
+        if title:
+            Path(title).write_text(body, "utf-8")
+        elif language == "pycon":
+            test = doctest.DocTestParser().get_doctest(body, names, page.name, None, 0)
+            report = []
+            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+            assert not runner.run(test, out=report.append, clear_globs=False).failed, "".join(report)
+            names = test.globs
+        elif language == "console":
+            for example in re.split(r"^\$ casesplit ", body.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
+                command, _, shown = example.partition("\n")
+                outcome = cli(command)
+                assert outcome.status == (2 if shown.startswith("casesplit:") else 0), outcome.err
+                parts = [re.escape(squeezed(part)) for part in re.split(r"\n|\.\.\.", shown) if part.strip()]
+                assert re.search(".*?".join(parts), squeezed(outcome.out + outcome.err)), f"{command}\n{outcome.out}"
+        else:
+            assert language != "python", "mark Python examples pycon, so that they run"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
