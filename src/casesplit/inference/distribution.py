@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Floats, unwrap
@@ -11,9 +12,23 @@ from casesplit.core.interval import CredibleInterval
 class Posterior(ABC):
     """What is believed about VE after one split, or after each of an array of splits."""
 
+    @property
     @abstractmethod
-    def quantile(self, probability: float) -> Floats:
-        """The VE with that probability below it."""
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the array of splits."""
+
+    @property
+    @abstractmethod
+    def log_evidence(self) -> Floats:
+        """The log of the prior mean of the likelihood, without its binomial coefficient."""
+
+    @abstractmethod
+    def peaks(self) -> list[Floats]:
+        """A log ratio near each mode."""
+
+    @abstractmethod
+    def quantile(self, probability: ArrayLike) -> Floats:
+        """The VE with that probability below it. An array of probabilities broadcasts against the splits."""
 
     @abstractmethod
     def prob_above(self, ve: float) -> Floats: ...
@@ -35,5 +50,6 @@ class Posterior(ABC):
         """For one split, the chance of 0, 1, ... `cases` vaccine cases among that many more, at its ratio."""
 
     def interval(self, level: float) -> CredibleInterval:
-        lower, median, upper = (unwrap(self.quantile(p)) for p in ((1 - level) / 2, 0.5, (1 + level) / 2))
+        chances = np.reshape([(1 - level) / 2, 0.5, (1 + level) / 2], (3, *(1 for _ in self.shape)))
+        lower, median, upper = map(unwrap, self.quantile(chances))
         return CredibleInterval(lower, median, upper, level)

@@ -9,7 +9,10 @@ from casesplit.core.arrays import floats
 from casesplit.core.errors import InputError
 from casesplit.inference.conjugate import BetaPosterior
 from casesplit.inference.distribution import Posterior
+from casesplit.inference.mixture import MixturePosterior
+from casesplit.inference.quadrature import QuadraturePosterior, Tilt
 from casesplit.priors.base import Prior
+from casesplit.priors.mixture import MixturePrior
 
 
 def posterior(
@@ -19,17 +22,26 @@ def posterior(
     ratio: ArrayLike,
     *,
     row_name: Callable[[int], str] | None = None,
+    tilt: Tilt | None = None,
 ) -> Posterior:
-    """Counts and ratios broadcast together. With no cases the posterior is the prior."""
-    shapes = prior.beta_shapes(ratio)
-    if shapes is None:
-        raise InputError(f"the prior {prior} has no closed-form posterior")
-    a, b, ratios = np.broadcast_arrays(shapes[0] + floats(vaccine), shapes[1] + floats(control), floats(ratio))
-    for arm, shape in (("vaccine", a), ("control", b)):
-        if (shape <= 0).any():
-            where = f"{row_name(int(np.argmin(shape)))}: " if row_name else ""
-            raise InputError(
-                f"{where}with no {arm} case the prior {prior} gives an improper posterior, whose total "
-                "probability is infinite; use a prior with both shapes above 0, such as jeffreys"
-            )
-    return BetaPosterior(a, b, ratios)
+    """Counts and ratios broadcast together. With no cases the posterior is the prior.
+
+    `tilt` is a further factor on the likelihood, such as strata with their own ratios need.
+    """
+    vaccine, control, ratios = np.broadcast_arrays(floats(vaccine), floats(control), floats(ratio))
+    if (shapes := prior.beta_shapes(ratio)) is not None:
+        a, b = floats(shapes[0] + vaccine), floats(shapes[1] + control)
+        for arm, shape in (("vaccine", a), ("control", b)):
+            if (shape <= 0).any():
+                where = f"{row_name(int(np.argmin(shape)))}: " if row_name else ""
+                raise InputError(
+                    f"{where}with no {arm} case the prior {prior} gives an improper posterior, whose total "
+                    "probability is infinite; use a prior with both shapes above 0, such as jeffreys"
+                )
+        if tilt is None:
+            return BetaPosterior(a, b, ratios, shapes)
+    whole = QuadraturePosterior(prior, vaccine, control, ratios, tilt)
+    if isinstance(prior, MixturePrior):
+        parts = [posterior(part, vaccine, control, ratio, tilt=tilt) for part in prior.parts]
+        return MixturePosterior(prior.log_weights, parts, whole)
+    return whole

@@ -1,10 +1,17 @@
 """What every prior offers."""
 
+import math
 from abc import ABC, abstractmethod
+from decimal import Decimal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Bools, Floats
+from casesplit.core.errors import InputError
+from casesplit.core.scales import log_ratio_from_ve
+
+NARROWEST_RANGE = 1e-6
 
 
 class Prior(ABC):
@@ -20,12 +27,56 @@ class Prior(ABC):
         """A phrase for a sentence, such as "beta(1, 1) on the vaccine share of cases"."""
 
     @abstractmethod
-    def log_density(self, log_ratio: ArrayLike, ratio: float) -> Floats:
+    def log_density(self, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:
         """The log density of log(1 - VE); up to a constant where the prior is improper."""
 
     def beta_shapes(self, ratio: ArrayLike) -> tuple[Floats, Floats] | None:
         """The shapes, if this is a plain beta on the share and so has a closed-form posterior."""
         return None
 
+    def landmarks(self, ratio: ArrayLike) -> list[ArrayLike]:
+        """Log ratios that quadrature must not step over: peaks, and points where the density is not smooth."""
+        return []
+
+    def has_moment(self, power: ArrayLike, ratio: ArrayLike) -> Bools:
+        """Whether the mean of (1 - VE) ** power is finite as VE falls. Each control case takes 1 off the power."""
+        return np.asarray(True)
+
+    @property
+    def ve_range(self) -> tuple[float, float]:
+        """The lowest and highest VE that the prior allows."""
+        return -math.inf, 1.0
+
+    @property
+    def is_proper(self) -> bool:
+        return True
+
     def __str__(self) -> str:
         return self.spec
+
+
+def spelled(value: float) -> str:
+    """A number in a spec, with the digits needed to read it back exactly."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def spelled_percent(value: float) -> str:
+    return spelled(value) if 0 < abs(value) < 1e-9 else f"{Decimal(spelled(value)).scaleb(2):f}%"
+
+
+def require_between(name: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise InputError(f"{name} is {value:g}; it must lie between {least:g} and {most:,.0f}")
+
+
+def require_range(lowest: float, highest: float) -> None:
+    if not highest - lowest >= NARROWEST_RANGE * (1 - highest + 1e-3):
+        raise InputError(
+            f"the prior's min_ve is {spelled_percent(lowest)} and its max_ve is {spelled_percent(highest)}; "
+            "min_ve must be clearly the lower"
+        )
+
+
+def confined(log_density: ArrayLike, log_ratio: Floats, ve_range: tuple[float, float]) -> Floats:
+    highest, lowest = log_ratio_from_ve(ve_range)
+    return np.where((log_ratio >= lowest) & (log_ratio <= highest), log_density, -np.inf)

@@ -1,29 +1,63 @@
 """Beta priors on the vaccine share of cases, as protocols state them."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from casesplit.core.arrays import Floats, floats
+from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.checks import MAX_COUNT
-from casesplit.core.errors import InputError
-from casesplit.priors.base import Prior
+from casesplit.priors.base import Prior, require_between, spelled, spelled_percent
 
 # The protocol of Pfizer's trial C4591001 chose this so that the mean share stands for a VE of 30%.
 PFIZER_A = 0.700102
+SMALLEST_SHAPE = 1e-9
 
 
-def beta_log_density(a: float, b: float, log_ratio: ArrayLike, ratio: float) -> Floats:
+def split_log_likelihood(vaccine: ArrayLike, control: ArrayLike, log_odds: Floats) -> Floats:
+    """The log of share ** vaccine * (1 - share) ** control, which is also a beta's kernel on the log odds."""
+    v, c = floats(vaccine), floats(control)
+    return floats(
+        v * np.minimum(log_odds, 0) - c * np.maximum(log_odds, 0) - (v + c) * np.log1p(np.exp(-np.abs(log_odds)))
+    )
+
+
+def beta_log_density(a: ArrayLike, b: ArrayLike, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:
     """The log density of log(1 - VE) when the share is beta(a, b); without its constant if improper."""
-    log_odds = floats(log_ratio) + np.log(ratio)
-    kernel = a * special.log_expit(log_odds) + b * special.log_expit(-log_odds)
-    return floats(kernel - (special.betaln(a, b) if min(a, b) > 0 else 0))
+    constant = np.where(np.minimum(a, b) > 0, special.betaln(a, b), 0)
+    return floats(split_log_likelihood(a, b, floats(log_ratio) + np.log(ratio)) - constant)
+
+
+def beta_peak(a: ArrayLike, b: ArrayLike, ratio: ArrayLike) -> tuple[Floats, Floats]:
+    """Roughly where a beta(a, b) share puts the log ratio, and how widely."""
+    first, second = np.maximum(a, 0.5), np.maximum(b, 0.5)
+    return floats(np.log(first / second / ratio)), floats(np.sqrt(1 / first + 1 / second))
+
+
+class SharePrior(Prior):
+    """A beta on the share. Families differ in how its shapes follow the exposure ratio."""
+
+    @abstractmethod
+    def beta_shapes(self, ratio: ArrayLike) -> tuple[Floats, Floats]: ...
+
+    def log_density(self, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:
+        return beta_log_density(*self.beta_shapes(ratio), log_ratio, ratio)
+
+    def landmarks(self, ratio: ArrayLike) -> list[ArrayLike]:
+        return [beta_peak(*self.beta_shapes(ratio), ratio)[0]]
+
+    def has_moment(self, power: ArrayLike, ratio: ArrayLike) -> Bools:
+        return np.asarray(self.beta_shapes(ratio)[1] > floats(power))
+
+    @property
+    def is_proper(self) -> bool:
+        return bool(np.minimum(*self.beta_shapes(1)) > 0)
 
 
 @dataclass(frozen=True)
-class BetaPrior(Prior):
+class BetaPrior(SharePrior):
     """beta(a, b) on the observed share, whatever the exposure ratio."""
 
     a: float
@@ -32,22 +66,17 @@ class BetaPrior(Prior):
 
     def __post_init__(self) -> None:
         for name, shape in (("a", self.a), ("b", self.b)):
-            if not 0 <= shape <= MAX_COUNT:
-                raise InputError(f"the beta prior's {name} is {shape:g}; it must lie between 0 and {MAX_COUNT:,}")
+            require_between(f"the beta prior's {name}", shape, SMALLEST_SHAPE if shape > 0 else 0, MAX_COUNT)
 
     @property
     def spec(self) -> str:
-        return self.name or f"beta({self.a:.12g}, {self.b:.12g})"
+        return self.name or f"beta({spelled(self.a)}, {spelled(self.b)})"
 
     def describe(self) -> str:
         return f"beta({self.a:.7g}, {self.b:.7g}) on the vaccine share of cases"
 
     def beta_shapes(self, ratio: ArrayLike) -> tuple[Floats, Floats]:
         return floats(self.a), floats(self.b)
-
-    def log_density(self, log_ratio: ArrayLike, ratio: float) -> Floats:
-        a, b = self.beta_shapes(ratio)
-        return beta_log_density(float(a), float(b), log_ratio, ratio)
 
 
 @dataclass(frozen=True)
@@ -56,14 +85,36 @@ class CentredBetaPrior(BetaPrior):
 
     def describe(self) -> str:
         return (
-            f"a beta on the vaccine share of cases, with mean at VE {1 - self.a / self.b:.0%} and a count of "
-            f"{self.a + self.b:.7g}; beta({self.a:.7g}, {self.b:.7g}) with equal arms"
+            f"a beta on the vaccine share of cases, with mean at VE {round(100 - 100 * self.a / self.b, 1) + 0.0:g}% "
+            f"and a count of {self.a + self.b:.7g}; beta({self.a:.7g}, {self.b:.7g}) with equal arms"
         )
 
     def beta_shapes(self, ratio: ArrayLike) -> tuple[Floats, Floats]:
         a = self.a * floats(ratio)
         scale = (self.a + self.b) / (a + self.b)
         return a * scale, self.b * scale
+
+
+@dataclass(frozen=True)
+class FixedBBetaPrior(BetaPrior):
+    """beta(a, b) with equal arms. At other ratios b stays, and the mean share stands for the same VE."""
+
+    def describe(self) -> str:
+        return f"{super().describe()} with equal arms; a grows with the exposure ratio"
+
+    def beta_shapes(self, ratio: ArrayLike) -> tuple[Floats, Floats]:
+        return self.a * floats(ratio), floats(self.b)
+
+
+def beta_from_count(ve: float, count: float) -> BetaPrior:
+    require_between("the beta prior's count", count, SMALLEST_SHAPE, MAX_COUNT)
+    b = count / (2 - ve)
+    return CentredBetaPrior(b * (1 - ve), b, f"beta(ve={spelled_percent(ve)}, count={spelled(count)})")
+
+
+def beta_from_b(ve: float, b: float) -> BetaPrior:
+    require_between("the beta prior's b", b, SMALLEST_SHAPE, MAX_COUNT)
+    return FixedBBetaPrior(b * (1 - ve), b, f"beta(ve={spelled_percent(ve)}, b={spelled(b)})")
 
 
 NAMED_BETAS = {
