@@ -1,7 +1,250 @@
 """The calendar keys of a plan: who enrols when, and how fast cases come."""
 
-from casesplit.planning.schema import Section
+import datetime
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo
+
+from casesplit.core.errors import InputError, quoted
+from casesplit.core.percent import efficacy, fraction
+from casesplit.data.dates import one_date
+from casesplit.planning.schema import Count, Number, PriorSpec, Probability, Section
+
+DAYS_A_MONTH = 365.25 / 12
+MAX_MONTHS = 12_000
+MAX_PARTICIPANTS = 10**9
+MAX_RATE = 1_000
+MAX_REGIONS = 50
+MAX_PERIODS = 4_000
+
+When: TypeAlias = float | datetime.date
+
+
+def moment(name: str, value: Any) -> When:
+    """A date, or a number of months from the trial's start."""
+    if isinstance(value, datetime.date):
+        return one_date(name, value)
+    try:
+        months = float(str(value))
+    except ValueError:
+        return one_date(name, value)
+    if not 0 <= months <= MAX_MONTHS:
+        raise InputError(
+            f"{name} is {value}; give months from the start, 0 to {MAX_MONTHS:,}, or a date like 2020-11-14"
+        )
+    return months
+
+
+def month_of(when: When, start_date: datetime.date | None, *, day_end: bool = False) -> float:
+    """Months from the start to the beginning of a date, or to its end."""
+    if not isinstance(when, datetime.date):
+        return when
+    if start_date is None:
+        raise InputError(f"the date {when} needs start_date, the first day of enrolment, at the top of the plan")
+    return ((when - start_date).days + day_end) / DAYS_A_MONTH
+
+
+def _moment(value: Any, info: ValidationInfo) -> When:
+    return moment(str(info.field_name), value)
+
+
+def _share(value: Any, info: ValidationInfo) -> float:
+    share = fraction(str(info.field_name), value)
+    if not 0 <= share <= 1:
+        raise InputError(f"{info.field_name} is {value}; it must lie between 0% and 100%")
+    return share
+
+
+Moment: TypeAlias = Annotated[When, BeforeValidator(_moment)]
+Share: TypeAlias = Annotated[float, BeforeValidator(_share)]
+TrueVe: TypeAlias = Annotated[
+    float, BeforeValidator(lambda ve: efficacy("ve", ve, perfect=True)), PlainSerializer(lambda ve: f"{ve * 100:.15g}%")
+]
+Rate: TypeAlias = Annotated[Number, Field(ge=0, le=MAX_RATE)]
+Months: TypeAlias = Annotated[Number, Field(ge=0, le=MAX_MONTHS)]
+Days: TypeAlias = Annotated[Number, Field(ge=0, le=3_650)]
+People: TypeAlias = Annotated[Count, Field(le=MAX_PARTICIPANTS)]
+
+
+class Period(Section):
+    """A date as `end` is the last day included. Without `end`, a period runs until the next one starts."""
+
+    start: Moment
+    end: Moment | None = None
+
+
+class EnrolmentPeriod(Period):
+    participants: Annotated[int, Field(strict=True, ge=0, le=MAX_PARTICIPANTS)]
+
+
+class IncidencePeriod(Period):
+    control_rate: Rate
+
+
+def spans(periods: Sequence[Period], start_date: datetime.date | None) -> list[tuple[float, float]]:
+    """Each period's first and last month."""
+    starts = [month_of(period.start, start_date) for period in periods]
+    return [
+        (start, following if period.end is None else month_of(period.end, start_date, day_end=True))
+        for period, start, following in zip(periods, starts, [*starts[1:], math.inf], strict=False)
+    ]
+
+
+class Pace(Section):
+    """When people enrol: over `months`, or by `periods`."""
+
+    months: Months | None = None
+    ramp_months: Months | None = None
+    start: Moment | None = None
+    periods: Annotated[tuple[EnrolmentPeriod, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = None
+
+    @property
+    def listed(self) -> int | None:
+        return sum(period.participants for period in self.periods) if self.periods else None
+
+    def conflicts(self) -> Iterator[str]:
+        if self.periods:
+            for key in ("months", "ramp_months", "start"):
+                if getattr(self, key) is not None:
+                    yield f"{key} cannot go with periods, which already say when people enrol; remove one"
+            if self.periods[-1].end is None:
+                yield f"periods row {len(self.periods)} has no end; the last period of enrolment needs one"
+            if not self.listed:
+                yield "periods enrol nobody; give some participants"
+        elif self.ramp_months and self.ramp_months > (self.months or 0):
+            yield f"ramp_months is {self.ramp_months:g}; months, the whole of enrolment, must be at least that"
+
+
+class Enrolment(Pace):
+    participants: People | None = None
+    non_evaluable: Share = 0.0
+
+
+class Season(Section):
+    amplitude: Share
+    peak: Moment
+
+
+class Rates(Section):
+    """The control arm's hazard, in cases per person-year. `control_rate` holds wherever no period does."""
+
+    control_rate: Rate | None = None
+    periods: Annotated[tuple[IncidencePeriod, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = None
+    seasonal: Season | None = None
+
+
+class Incidence(Rates):
+    dropout_rate: Rate = 0.0
+    lag_days: Days = 0.0
+    uncertainty: Annotated[Number, Field(ge=1, le=100)] = 1.0
+
+
+class Strength(Section):
+    month: Months
+    strength: Share
+
+
+class Protection(Section):
+    """The true VE at full strength, and how that strength changes with time since enrolment."""
+
+    ve: TrueVe | None = None
+    prior: PriorSpec | None = None
+    kind: Literal["leaky", "all-or-nothing"] = "leaky"
+    ramp_days: Days = 0.0
+    half_life_months: Annotated[Months, Field(gt=0)] | None = None
+    curve: Annotated[tuple[Strength, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = None
+
+    def conflicts(self) -> Iterator[str]:
+        if self.ve is not None and self.prior is not None:
+            yield "ve cannot go with prior; give one true VE, or a prior to draw it from"
+        if self.curve and (self.ramp_days or self.half_life_months):
+            yield "curve cannot go with ramp_days or half_life_months; remove one"
+        for row, (before, after) in enumerate(pairwise(self.curve or ()), 2):
+            if after.month <= before.month:
+                yield f"curve row {row} is at month {after.month:g}; it must come after row {row - 1}"
+
+
+class Region(Section):
+    """A table left out is the plan's own."""
+
+    name: Annotated[str, Field(min_length=1, max_length=200)]
+    participants: People | None = None
+    enrolment: Pace | None = None
+    incidence: Rates | None = None
+
+    @property
+    def size(self) -> int | None:
+        return self.participants or (self.enrolment.listed if self.enrolment else None)
+
+
+class Goal(Section):
+    """The time by which the last look's cases are wanted: on average, or with `probability`."""
+
+    by: Moment
+    probability: Probability | None = None
 
 
 class Scenario(Section):
     """`Plan` inherits these keys."""
+
+    start_date: Annotated[datetime.date, BeforeValidator(lambda value: one_date("start_date", value))] | None = None
+    max_months: Annotated[Months, Field(gt=0)] | None = None
+    enrolment: Enrolment | None = None
+    incidence: Incidence | None = None
+    protection: Protection | None = None
+    regions: Annotated[tuple[Region, ...], Field(min_length=1, max_length=MAX_REGIONS)] | None = None
+    goal: Goal | None = None
+
+    @property
+    def participants(self) -> int | None:
+        if self.regions:
+            return sum(region.size or 0 for region in self.regions)
+        return (self.enrolment.participants or self.enrolment.listed) if self.enrolment else None
+
+    def conflicts(self) -> Iterator[str]:
+        tables: list[tuple[str, Pace | Rates | None]] = [("enrolment", self.enrolment), ("incidence", self.incidence)]
+        for row, region in enumerate(self.regions or (), 1):
+            where = f"regions row {row} ({quoted(region.name)})"
+            tables += [(f"{where}: enrolment", region.enrolment), (f"{where}: incidence", region.incidence)]
+            listed = region.enrolment.listed if region.enrolment else None
+            if not region.size:
+                yield f"{where} needs participants"
+            elif listed and listed != region.size:
+                yield f"{where}: participants is {region.size:,}, but its periods add up to {listed:,}"
+        if self.enrolment:
+            parts, total = ("regions", self.participants) if self.regions else ("periods", self.enrolment.listed)
+            given = self.enrolment.participants
+            if given and total and given != total:
+                yield f"enrolment.participants is {given:,}, but the {parts} add up to {total:,}; mend or remove it"
+        for where, table in tables:
+            try:
+                yield from _timing_mistakes(where, table, self.start_date) if table else ()
+            except InputError as error:
+                yield f"{where}: {error}"
+        if self.goal and isinstance(self.goal.by, datetime.date) and not self.start_date:
+            yield f"goal.by is the date {self.goal.by}, which needs start_date at the top of the plan"
+
+
+def _timing_mistakes(where: str, table: Pace | Rates, start_date: datetime.date | None) -> Iterator[str]:
+    months = spans(table.periods or (), start_date)
+    # Where control_rate is missing, nothing says what happens between the periods.
+    gapless = isinstance(table, Rates) and table.control_rate is None
+    fill = f"or give {where.rpartition(' ')[2]}.control_rate for the time outside the periods"
+    for row, (start, end) in enumerate(months, 1):
+        if row > 1 and start <= months[row - 2][0]:
+            yield f"{where}.periods row {row} starts no later than row {row - 1}; list the periods in order"
+        elif row > 1 and start < months[row - 2][1]:
+            yield f"{where}.periods row {row} overlaps row {row - 1}; an end date is the last day included"
+        elif gapless and start > (months[row - 2][1] if row > 1 else 0):
+            yield f"{where}.periods leave a gap before row {row}; close it, {fill}"
+        if end <= start and (table.periods or ())[row - 1].end is not None:
+            yield f"{where}.periods row {row} does not end after it starts"
+    if gapless and months and months[-1][1] < math.inf:
+        yield f"{where}.periods do not say what follows row {len(months)}; leave out its end, {fill}"
+    if isinstance(table, Rates) and table.seasonal:
+        month_of(table.seasonal.peak, start_date)
+    if isinstance(table, Pace) and (months[0][0] if months else month_of(table.start or 0, start_date)) < 0:
+        yield f"{where} starts before start_date, {start_date}"

@@ -1,0 +1,83 @@
+"""A grid's chance of success and month of decision, against the setting with the most values."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from casesplit.charts import theme
+from casesplit.core.errors import InputError
+from casesplit.core.rounding import counted
+from casesplit.core.table import printable
+from casesplit.timeline.grid import SETTING_COLUMNS, Grid
+
+MOST_PANELS = 24
+_WIDTH, _HEIGHT = 300, 190
+_SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-left", "triangle-right"]
+
+
+def draw(grid: Grid) -> theme.Chart:
+    swept = sorted(grid.swept, key=lambda key: -len(set(grid.column(key))))
+    numeric = [key for key in swept if key != "plan" and None not in grid.column(key)]
+    across = (numeric or swept or ["plan"])[0]
+    others = [key for key in swept if key != across]
+    by_line = [key for key in others if len(set(grid.column(key))) <= len(theme.PALETTE)][:1]
+    lines, panels = _labels(grid, by_line), _labels(grid, [key for key in others if key not in by_line])
+    if len(set(panels)) > MOST_PANELS:
+        raise InputError(
+            f"the chart would need {len(set(panels)):,} rows of panels, and the limit is {MOST_PANELS}; "
+            "sweep fewer values, or save the table with --output"
+        )
+
+    values = grid.column(across) if numeric else [SETTING_COLUMNS[across].show(v) for v in grid.column(across)]
+    ticks, names = list(dict.fromkeys(values)), list(dict.fromkeys(lines))
+    axis: dict[str, Any] = {"values": ticks, "labelOverlap": True} if len(ticks) <= 8 else {}
+    axis |= {"format": ".4~%" if across == "ve" else ",.4~r"} if numeric else {"labelAngle": 0}
+    horizontal = alt.X("x:Q" if numeric else "x:N", title=SETTING_COLUMNS[across].heading)
+    horizontal = horizontal.axis(**axis).scale(**({"zero": False, "nice": False, "padding": 14} if numeric else {}))
+    legend = alt.Legend(title=None, columns=3) if by_line else None
+    colour = alt.Color("line:N", legend=legend).scale(domain=names)
+    shape = alt.Shape("line:N", legend=legend).scale(domain=names, range=_SHAPES)
+
+    months = np.array([grid.column(f"decision_month_{key}") for key in ("lower", "median", "upper")])
+    top = 1.05 * months.max(where=np.isfinite(months), initial=1e-3)
+    columns = {"x": values, "line": lines, "success": grid.column("success"), "month": months[1]}
+    columns |= {"lower": np.minimum(months[0], top), "upper": np.minimum(months[2], top)}
+    success = alt.Y("success:Q", title="Chance of success", axis=theme.percent_axis(grid=True, tickCount=5))
+    month = alt.Y("month:Q", title="Month of the decision", axis=alt.Axis(grid=True, tickCount=5))
+    month = month.scale(domain=[0, top], nice=False)
+
+    rows = []
+    for panel in dict.fromkeys(panels):
+        kept = {key: [v for v, own in zip(all_, panels, strict=True) if own == panel] for key, all_ in columns.items()}
+        base = alt.Chart(theme.data(kept)).encode(horizontal, colour)
+        # Ranges at one value stand side by side.
+        apart = alt.XOffset("line:N").scale(domain=names, range=[0, 5 * len(names)])
+        spread = base.encode(apart) if by_line else base
+        pair = [
+            _series(base, success.scale(domain=[0, 1]), shape, bool(numeric)),
+            _series(spread, month, shape, bool(numeric))
+            + spread.mark_rule(opacity=0.6).encode(alt.Y("lower:Q", title="Month of the decision"), y2="upper:Q"),
+        ]
+        heading = alt.Title(printable(panel), fontSize=12, offset=6) if panel else alt.Undefined
+        rows.append(alt.hconcat(*pair, spacing=30, title=heading))
+    return alt.vconcat(*rows, spacing=24).properties(
+        title=theme.title(
+            grid.title,
+            f"{counted(grid.trials, 'trial')} each. Months are medians with 95% ranges; "
+            "a range that runs off the top may never end",
+        )
+    )
+
+
+def _series(base: theme.Chart, vertical: Any, shape: Any, joined: bool) -> theme.Chart:
+    points = base.mark_point(filled=True, size=45, opacity=1).encode(vertical, shape)
+    lines = [base.mark_line(strokeWidth=1.5).encode(vertical)] if joined else []
+    return alt.layer(*lines, points).properties(width=_WIDTH, height=_HEIGHT)
+
+
+def _labels(grid: Grid, keys: list[str]) -> list[str]:
+    return [
+        "; ".join(f"{SETTING_COLUMNS[key].heading}: {SETTING_COLUMNS[key].show(row[key])}" for key in keys)
+        for row in grid.scenarios
+    ]

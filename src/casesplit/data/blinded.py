@@ -1,0 +1,95 @@
+"""A running trial's dates with no arms, and a projected epidemic curve."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casesplit.core.arrays import Floats
+from casesplit.core.errors import InputError
+from casesplit.data.dates import one_date
+from casesplit.data.headings import Field
+from casesplit.data.sheet import Sheet, read_sheet
+from casesplit.data.source import TableLike
+
+Days: TypeAlias = NDArray[np.datetime64]
+
+# No field names an arm, so no such column leaves the reader.
+_FIELDS = [
+    Field("enrolment_date", "date", True, ("enrollment_date", "enrolled", "randomisation_date", "randomization_date")),
+    Field("start_date", "date"),
+    Field("case_date", "date", True, ("onset_date", "event_date")),
+    Field("end_date", "date", aliases=("dropout_date", "withdrawal_date")),
+    Field("cut_date", "date", aliases=("cutoff_date", "data_cut")),
+]
+_CURVE_FIELDS = [Field("date", "date", True), Field("rate", "number", True, ("incidence", "level", "cases"))]
+
+
+@dataclass(frozen=True, eq=False)
+class Blinded:
+    """One element for each participant; NaT where there is no such date. `end` is None if exits were not recorded."""
+
+    enrolment: Days
+    start: Days
+    case: Days
+    end: Days | None
+    cut: datetime.date
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class EpidemicCurve:
+    """Relative incidence. Each rate holds from its date until the next."""
+
+    dates: Days
+    rates: Floats
+
+
+def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) -> Blinded:
+    """`cut` is the last day that the data cover, where the table does not say; or an earlier day to look back from."""
+    sheet = read_sheet(table, _FIELDS)
+    enrolment = sheet.dates("enrolment_date")
+    start, case, end, cuts = (
+        sheet.dates(key, optional=True) if key in sheet else np.full(len(sheet), "NaT", "datetime64[D]")
+        for key in ("start_date", "case_date", "end_date", "cut_date")
+    )
+    for key, dates in (("start_date", start), ("case_date", case), ("end_date", end)):
+        sheet.refuse(dates < enrolment, key, "it is before that person's enrolment")
+    sheet.refuse(case > end, "case_date", "it is after that person's end_date")
+    day = _cut(sheet, cuts, cut)
+    if not (enrolment <= np.datetime64(day)).any():
+        raise InputError(f"the cut, {day}, is before the first enrolment, {enrolment.min()}")
+    return Blinded(enrolment, start, case, end if "end_date" in sheet else None, day, sheet.notes)
+
+
+def _cut(sheet: Sheet, cuts: Days, given: datetime.date | str | None) -> datetime.date:
+    filled = cuts[~np.isnat(cuts)]
+    if not filled.size:
+        if given is None:
+            raise InputError(
+                f"{sheet.source.label} does not say up to which day its cases are complete; "
+                "give --cut DATE, or add a cut_date column"
+            )
+        return one_date("cut", given)
+    sheet.refuse(
+        ~np.isnat(cuts) & (cuts != filled[0]), "cut_date", f"earlier rows say {filled[0]}, and there is one cut"
+    )
+    own = one_date("cut_date", str(filled[0]))
+    day = own if given is None else one_date("cut", given)
+    if day > own:
+        raise InputError(f"cut is {day}, but the cases in {sheet.source.label} are complete only up to {own}")
+    return day
+
+
+def read_curve(table: TableLike) -> EpidemicCurve:
+    sheet = read_sheet(table, _CURVE_FIELDS)
+    dates, rates = sheet.dates("date"), sheet.numbers("rate")
+    sheet.refuse(rates < 0, "rate", "it must be 0 or more")
+    order = np.argsort(dates, kind="stable")
+    repeated = np.zeros(len(sheet), bool)
+    repeated[order[1:]] = dates[order[1:]] == dates[order[:-1]]
+    sheet.refuse(repeated, "date", "an earlier row has that date")
+    return EpidemicCurve(dates[order], rates[order] / (rates.max() or 1))

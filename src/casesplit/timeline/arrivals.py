@@ -1,0 +1,165 @@
+"""Simulated case times, at a cost that depends on the cases and not on the participants.
+
+Within an arm of a region, people's case times are independent with one distribution F. On the scale
+H = -log(1 - F), the gap before the next case is exponential with a rate equal to the people left (Renyi's
+representation of order statistics). So each group's first cases are drawn directly, turned into times and merged.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.timeline.curves import WIDEST_SCORE, Curves, curves, running
+from casesplit.timeline.population import Population
+
+_DRAWS_AT_ONCE = 100_000  # fits the processor's cache
+_NEVER = 1e300
+_LARGEST_STRETCH = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """By trial and look: when it comes, on the clock of `Arrivals`, and the vaccine cases by then.
+
+    `node` is the tabulated incidence and VE that lie nearest to each trial's own.
+    """
+
+    clock: Floats
+    vaccine: Ints
+    node: Ints
+
+
+class Arrivals:
+    """Draws trials. Its clock stands still while no case can arise, so that no case is placed in such a time."""
+
+    def __init__(self, people: Population, looks: Ints) -> None:
+        self.looks, self._cases = looks, int(looks[-1])
+        self.curves: Curves = curves(people)
+        self.sizes = people.sizes(people.enrolled(self._cases))
+        expected = self.curves.cases(self.sizes)
+        self.clock = running(np.diff(self.curves.months) * (np.diff(expected) > 0).any(axis=(0, 1)))
+        usual = _first_reaching(expected, self._cases)
+        surely = _first_reaching(expected, _LARGEST_STRETCH * (self._cases + 8 * self._cases**0.5 + 30))
+
+        # The chance that a case belongs to each group says how many of its cases a trial is likely to need.
+        middle = tuple(length // 2 for length in usual.shape)
+        shares = self.sizes * self.curves.risk[:, :, middle[0], middle[1], usual[middle]]
+        shares /= max(shares.sum(), 1e-300)
+        widths = np.ceil(self._cases * shares + 2 * np.sqrt(self._cases * shares * (1 - shares))) + 2
+        self._groups = [
+            _Group.of(
+                arm == 0, int(size), int(widths[arm, site]), self.curves.risk[arm, site], self.clock, usual, surely
+            )
+            for (arm, site), size in np.ndenumerate(self.sizes)
+            if size
+        ]
+
+    def months(self, clock: Floats) -> Floats:
+        return np.where(np.isinf(clock), np.inf, np.interp(clock, self.clock, self.curves.months))
+
+    def draw(self, random: np.random.Generator, trials: int) -> Trials:
+        node, offsets = np.zeros(trials, np.int64), np.zeros((2, trials))
+        for axis, scores in enumerate((self.curves.incidence_scores, self.curves.ve_scores)):
+            if len(scores) > 1:
+                place = (random.standard_normal(trials) + WIDEST_SCORE) / (scores[1] - scores[0])
+                nearest = np.clip(np.rint(place), 0, len(scores) - 1)
+                node, offsets[axis] = node * len(scores) + nearest.astype(np.int64), np.clip(place - nearest, -1, 1)
+
+        clock, vaccine = np.empty((trials, len(self.looks))), np.empty((trials, len(self.looks)), np.int64)
+        rows = max(16, _DRAWS_AT_ONCE // max(group.width for group in self._groups) // 3)
+        starts = np.append(0, self.looks[:-1])
+        for first in range(0, trials, rows):
+            part = slice(first, first + rows)
+            times = self._merged(random, node[part], offsets[:, part])
+            clock[part] = times[:, self.looks - 1]
+            vaccine[part] = np.add.reduceat(times.view(np.int64) & 1, starts, axis=1)
+        clock[clock > self.clock[-1] * (1 + 1e-12) + 1e-300] = np.inf
+        return Trials(clock, np.cumsum(vaccine, axis=1), node)
+
+    def _merged(self, random: np.random.Generator, node: Ints, offsets: Floats) -> Floats:
+        """The trials' first case times, in order. The last bit of each says whether it is a vaccine case."""
+        merged = np.full((len(node), self._cases), _NEVER)
+        reached = np.zeros((len(self._groups), len(node)))
+        unsure, rounds = np.arange(len(node)), 0
+        while unsure.size:
+            parts = [merged[unsure]] if rounds else []
+            known_until = np.full(unsure.size, np.inf)
+            for index, group in enumerate(self._groups):
+                most = min(group.size, self._cases)
+                drawn, wanted = (min(group.width * (2**turn - 1), most) for turn in (rounds, rounds + 1))
+                if wanted > drawn:
+                    hazards = random.standard_exponential((unsure.size, wanted - drawn))
+                    hazards *= 1 / (group.size - np.arange(drawn, wanted))
+                    hazards[:, 0] += reached[index, unsure]
+                    np.cumsum(hazards, axis=1, out=hazards)
+                    reached[index, unsure] = hazards[:, -1]
+                    parts.append(group.times(hazards, node[unsure], offsets[:, unsure]))
+                    if wanted < most:
+                        known_until = np.minimum(known_until, parts[-1][:, -1])
+            times = np.concatenate(parts, axis=1)
+            times.sort(axis=1)
+            merged[unsure, : times.shape[1]] = times[:, : self._cases]
+            # A trial goes round again if some group's next case could still come before its last look.
+            unsure = unsure[known_until < np.minimum(merged[unsure, -1], self.clock[-1])]
+            rounds += 1
+        return merged
+
+
+def _first_reaching(expected: Floats, cases: float) -> Ints:
+    return np.asarray(np.minimum((expected < cases).sum(axis=-1), expected.shape[-1] - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """One arm of one region. For each node, `table` holds the clock at even steps of the square root of H."""
+
+    is_vaccine: bool
+    size: int
+    width: int
+    table: Floats
+    scale: Floats
+    slopes: Floats
+
+    @classmethod
+    def of(
+        cls, is_vaccine: bool, size: int, width: int, risk: Floats, clock: Floats, usual: Ints, surely: Ints
+    ) -> "_Group":
+        hazard = np.maximum(-np.log1p(-np.minimum(risk, 1 - 1e-13)), 1e-200)
+        # Between nodes, H is stretched by how it changes from node to node, at the usual time of the last look.
+        logs, slopes = np.log(hazard), np.zeros((2, usual.size))
+        for axis in np.flatnonzero(np.array(usual.shape) > 1):
+            slopes[axis] = np.take_along_axis(floats(np.gradient(logs, axis=axis)), usual[..., None], 2).ravel()
+
+        steps = int(np.clip(2**18 // usual.size, 1024, 16_384))
+        table, scale = np.full((usual.size, steps + 2), _NEVER), np.empty(usual.size)
+        for node, (roots, last) in enumerate(zip(np.sqrt(hazard).reshape(usual.size, -1), surely.flat, strict=True)):
+            end = np.searchsorted(roots, roots[last]) + 1
+            table[node, :-1] = np.interp(
+                np.linspace(roots[0], roots[last], steps + 1) ** 2, roots[:end] ** 2, clock[:end]
+            )
+            scale[node] = steps / roots[last]
+        return cls(is_vaccine, size, width, table, scale, slopes)
+
+    def times(self, hazards: Floats, node: Ints, offsets: Floats) -> Floats:
+        """Turn values of H, by trial and case, into the clock. `hazards` is overwritten."""
+        length = self.table.shape[1]
+        stretch = np.clip(np.exp((self.slopes[:, node] * offsets).sum(axis=0)), 1 / _LARGEST_STRETCH, _LARGEST_STRETCH)
+        place = np.sqrt(hazards, out=hazards)
+        place *= (self.scale[node] / np.sqrt(stretch))[:, None]
+        np.minimum(place, length - 1.5, out=place)
+        cell = place.astype(np.int64)
+        place -= cell
+        if len(self.table) > 1:
+            cell += (node * length)[:, None]
+        flat = self.table.ravel()
+        before, times = flat.take(cell), flat[1:].take(cell)
+        times -= before
+        times *= place
+        times += before
+        bits = times.view(np.int64)
+        if self.is_vaccine:
+            bits |= 1
+        else:
+            bits &= ~1
+        return times

@@ -1,0 +1,50 @@
+"""A grid's finished scenarios on disk, each named by everything that its numbers depend on."""
+
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy
+
+from casesplit.core.errors import InputError
+from casesplit.core.files import written
+
+
+def fingerprint(*inputs: object) -> str:
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
+
+
+@cache
+def software() -> str:
+    """Changes with any line of casesplit, and with the libraries that draw the numbers."""
+    sources = sorted(path.read_text("utf-8") for path in Path(__file__).parents[1].rglob("*.py"))
+    return fingerprint(np.__version__, scipy.__version__, sources)
+
+
+class Checkpoint:
+    """With no folder, nothing is kept."""
+
+    def __init__(self, folder: str | Path | None) -> None:
+        self._folder = None if folder is None else Path(folder).expanduser()
+
+    def load(self, key: str) -> Any:
+        """None if it is absent or damaged, so that it is worked out again."""
+        try:
+            return self._folder and json.loads((self._folder / f"{key}.json").read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def save(self, key: str, value: Any) -> None:
+        if self._folder is None:
+            return
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"cannot keep progress in {self._folder}: {error.strerror}; name another folder with --checkpoint"
+            ) from error
+        with written(self._folder / f"{key}.json", [".json"]) as draft:
+            draft.write_text(json.dumps(value), "utf-8")

@@ -1,0 +1,123 @@
+"""The chance that one participant has become a counted case by each month, by quadrature.
+
+Someone who enters at e, with hazard h and dropout rate d, is a case by t with chance
+
+    F(t) = E[ integral from e + lag to t of h(u) exp(-H(u) - d (u - e)) du ]
+
+where H is the integral of h from e + lag. Simulation, sizing and forecasts all stand on it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.timeline.population import Population, Site
+
+_FIRST_MONTHS = 0.25  # steps are even below this, and grow in proportion above it
+_SAMPLES_A_COHORT = 16
+# By the number of uncertain quantities: nodes for each, the relative time step, and the cohorts.
+_DETAIL = {0: (1, 0.004, 128), 1: (65, 0.01, 32), 2: (17, 0.02, 24)}
+WIDEST_SCORE = 4.0
+
+
+def time_grid(begin: float, horizon: float, changes: Iterable[Floats], step: float) -> Floats:
+    """Months from 0 to `horizon`, closest together just after `begin`, with each of `changes` among them."""
+    growing = _FIRST_MONTHS * np.expm1(np.arange(0, np.log1p(horizon / _FIRST_MONTHS), step))
+    return np.unique(np.clip(np.concatenate([[0, horizon], begin + growing, *changes]), 0, horizon))
+
+
+def entry_cohorts(entry: Floats, entered: Floats, months: Floats, count: int) -> tuple[Floats, Floats]:
+    """Cut people into `count` equal cohorts by time of entry.
+
+    Gives, by cohort and step of `months`, the share of the cohort that has entered and its mean time since entry.
+    """
+    middles = (months[:-1] + months[1:]) / 2
+    present = np.clip(count * np.interp(middles, entry, entered) - np.arange(count)[:, None], 0, 1)
+    samples = count * _SAMPLES_A_COHORT
+    mean_entry = np.interp((np.arange(samples) + 0.5) / samples, entered, entry).reshape(count, -1).mean(axis=1)
+    return present, np.maximum(middles - mean_entry[:, None], 0)
+
+
+def follow(illness: Floats, dropout: Floats, years: Floats) -> Floats:
+    """From the hazards and years on offer, by cohort and step: each step's chance of a case, and years at risk."""
+    both = np.maximum(illness + dropout, 1e-300)
+    leaving = -np.expm1(-both)
+    staying = leaving / both
+    staying[:, 1:] *= np.cumprod(1 - leaving[:, :-1], axis=1)
+    return floats([np.einsum("cs,cs->s", staying, illness), np.einsum("cs,cs->s", staying, years)]) / len(illness)
+
+
+def running(steps: Floats) -> Floats:
+    """Cumulative sums along the last axis, from 0."""
+    return np.concatenate([np.zeros((*steps.shape[:-1], 1)), np.cumsum(steps, axis=-1)], axis=-1)
+
+
+def normal_weights(scores: Floats) -> Floats:
+    """The trapezoid rule for a standard normal variable at evenly spaced scores."""
+    density = np.exp(-(scores**2) / 2)
+    return floats(density / density.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Uncertain incidence and VE are each tabulated at evenly spaced normal scores.
+
+    `risk` is F by arm, site, incidence score, VE score and month. `exposure`, without the site, is the years at
+    risk that someone not yet a case can be expected to add up.
+    """
+
+    months: Floats
+    incidence_scores: Floats
+    ve_scores: Floats
+    risk: Floats
+    exposure: Floats
+
+    def cases(self, sizes: Ints) -> Floats:
+        """Expected cases by incidence score, VE score and month."""
+        return floats(np.einsum("as,asivt->ivt", sizes, self.risk))
+
+    def mean_cases(self, sizes: Ints) -> Floats:
+        weights = normal_weights(self.incidence_scores), normal_weights(self.ve_scores)
+        return floats(np.einsum("i,v,ivt->t", *weights, self.cases(sizes)))
+
+
+def curves(people: Population) -> Curves:
+    uncertain = people.spread > 0, people.ve is None
+    nodes, step, cohorts = _DETAIL[sum(uncertain)]
+    scores = [np.linspace(-WIDEST_SCORE, WIDEST_SCORE, nodes) if varies else np.zeros(1) for varies in uncertain]
+    factors, ves = np.exp(people.spread * scores[0]), people.ves(scores[1])
+    changes = [times for site in people.sites for times in (site.months + people.lag, site.hazard.starts)]
+    months = time_grid(people.lag + min(site.months[0] for site in people.sites), people.horizon, changes, step)
+
+    risk = np.empty((2, len(people.sites), len(factors), len(ves), len(months)))
+    years = np.zeros_like(risk[:, 0, ..., 1:])
+    for index, (site, weight) in enumerate(zip(people.sites, people.weights, strict=True)):
+        steps = _site_steps(people, site, months, cohorts, factors, ves)
+        risk[:, index] = np.minimum(running(steps[..., 0, :]), 1)
+        years += weight * steps[..., 1, :]
+    well = 1 - np.einsum("s,asivt->aivt", people.weights, risk)
+    exposure = running(years / np.maximum((well[..., :-1] + well[..., 1:]) / 2, 1e-12))
+    return Curves(months, scores[0], scores[1], risk, exposure)
+
+
+def _site_steps(people: Population, site: Site, months: Floats, cohorts: int, factors: Floats, ves: Floats) -> Floats:
+    """What `follow` gives, by arm, incidence factor and VE."""
+    present, age = entry_cohorts(site.months + people.lag, site.entered, months, cohorts)
+    years = present * np.diff(months) / 12
+    dropout, strength = people.dropout_rate * years, people.strength(age + people.lag)
+    hazard = present * site.hazard.between(months)
+    steps = np.empty((2, len(factors), len(ves), 2, len(months) - 1))
+    for row, factor in enumerate(factors):
+        illness = factor * hazard
+        prevented = illness * strength
+        steps[1, row] = unprotected = follow(illness, dropout, years)
+        responder = follow(illness - prevented, dropout, years) if people.protection.kind != "leaky" else None
+        for column, ve in enumerate(ves):
+            # A share of responders cannot be negative, so harm is always a raised hazard.
+            if responder is None or ve < 0:
+                steps[0, row, column] = follow(illness - ve * prevented, dropout, years)
+            else:
+                steps[0, row, column] = ve * responder + (1 - ve) * unprotected
+    return floats(steps * people.evaluable * np.exp(-people.dropout_rate * people.lag / 12))

@@ -1,0 +1,190 @@
+"""A plan's scenario as numbers, with time in months from the start."""
+
+import datetime
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from casesplit.core import checks
+from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.core.errors import InputError, quoted
+from casesplit.core.percent import LOWEST_VE, Percent, efficacy
+from casesplit.inference.posterior import posterior
+from casesplit.planning.plan import Plan
+from casesplit.planning.scenario import (
+    DAYS_A_MONTH,
+    MAX_MONTHS,
+    MAX_PARTICIPANTS,
+    Enrolment,
+    Incidence,
+    Pace,
+    Protection,
+    Rates,
+    month_of,
+    spans,
+)
+
+_INSTANT = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Hazard:
+    """Yearly `rates`, each holding from its month in `starts`, times a seasonal wave."""
+
+    starts: Floats
+    rates: Floats
+    amplitude: float = 0
+    peak: float = 0
+
+    def at(self, months: Floats) -> Floats:
+        """The rate without its wave. The first rate also holds before its start."""
+        return self.rates[np.maximum(np.searchsorted(self.starts, months, side="right") - 1, 0)]
+
+    def between(self, months: Floats) -> Floats:
+        """The integral between successive `months`, which must include every change of rate."""
+        years = months / 12 + self.amplitude * np.sin(np.pi * (months - self.peak) / 6) / (2 * np.pi)
+        return self.at((months[:-1] + months[1:]) / 2) * np.maximum(np.diff(years), 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A region. The share `entered` of its people have enrolled by each of `months`, and evenly in between."""
+
+    weight: float
+    months: Floats
+    entered: Floats
+    hazard: Hazard
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """`ve` is None where it is drawn from `protection.prior`. `spread` is the sd of log incidence."""
+
+    sites: tuple[Site, ...]
+    participants: int | None
+    ratio: float
+    evaluable: float
+    dropout_rate: float
+    lag: float
+    spread: float
+    ve: float | None
+    protection: Protection
+    horizon: float
+    start_date: datetime.date | None
+
+    @property
+    def weights(self) -> Floats:
+        weights = floats([site.weight for site in self.sites])
+        return floats(weights / weights.sum())
+
+    def sizes(self, participants: int) -> Ints:
+        """People by arm and site."""
+        vaccine = round(participants * self.ratio / (1 + self.ratio))
+        running = np.rint(np.outer([vaccine, participants - vaccine], np.cumsum(self.weights)))
+        return np.diff(running, prepend=0).astype(np.int64)
+
+    def enrolled(self, cases: int) -> int:
+        """The participants, who must be enough to give `cases`."""
+        if self.participants is None:
+            raise InputError("enrolment.participants is missing; give it, or find it with casesplit enrol")
+        if self.participants < cases:
+            raise InputError(
+                f"enrolment.participants is {self.participants:,}, fewer than the {cases:,} cases of the last look; "
+                "enrol more, or plan fewer cases"
+            )
+        return self.participants
+
+    def strength(self, age: Floats) -> Floats:
+        """The share of full protection, `age` months after enrolment."""
+        if curve := self.protection.curve:
+            return floats(np.interp(age, [point.month for point in curve], [point.strength for point in curve]))
+        ramp = self.protection.ramp_days / DAYS_A_MONTH
+        rising = np.clip(age / ramp, 0, 1) if ramp else np.ones_like(age)
+        return floats(rising * np.exp2(-np.maximum(age - ramp, 0) / (self.protection.half_life_months or math.inf)))
+
+    def ves(self, scores: ArrayLike) -> Floats:
+        """The true VE at these normal scores of its distribution."""
+        if self.ve is not None or self.protection.prior is None:
+            return np.full(np.shape(scores), self.ve)
+        belief = posterior(self.protection.prior, 0, 0, self.ratio)
+        return np.clip([float(belief.quantile(p)) for p in special.ndtr(scores)], LOWEST_VE, 1)
+
+    def varied(self, *, ve: Percent | None = None, participants: int | None = None, factor: float = 1) -> "Population":
+        """With another VE or size, or with every rate times `factor`. Regions and periods keep their shares."""
+        if participants is not None:
+            participants = checks.count("participants", participants, least=1, most=MAX_PARTICIPANTS)
+        return replace(
+            self,
+            ve=self.ve if ve is None else efficacy("ve", ve, perfect=True),
+            participants=participants or self.participants,
+            sites=tuple(replace(s, hazard=replace(s.hazard, rates=s.hazard.rates * factor)) for s in self.sites),
+        )
+
+
+def has_scenario(plan: Plan) -> bool:
+    """Whether the plan says both when people enrol and how fast they fall ill."""
+    return all(_has_pace(pace) and _has_rates(rates) for _, _, pace, rates in _regions(plan))
+
+
+def population(plan: Plan) -> Population:
+    sites = []
+    for where, weight, pace, rates in _regions(plan):
+        if not _has_pace(pace):
+            raise InputError(f"{where} does not say when people enrol; give months or periods under [enrolment]")
+        if not _has_rates(rates):
+            raise InputError(f"{where} gives no incidence; give control_rate or periods under [incidence]")
+        sites.append(Site(weight, *_entry(pace, plan.start_date), _hazard(rates, plan.start_date)))
+    incidence, protection = plan.incidence or Incidence(), plan.protection or Protection()
+    return Population(
+        sites=tuple(sites),
+        participants=plan.participants,
+        ratio=plan.ratio,
+        evaluable=1 - (plan.enrolment or Enrolment()).non_evaluable,
+        dropout_rate=incidence.dropout_rate,
+        lag=incidence.lag_days / DAYS_A_MONTH,
+        spread=math.log(incidence.uncertainty) / float(special.ndtri(0.975)),
+        ve=plan.target_ve if protection.ve is None and protection.prior is None else protection.ve,
+        protection=protection,
+        horizon=plan.max_months or MAX_MONTHS,
+        start_date=plan.start_date,
+    )
+
+
+def _regions(plan: Plan) -> list[tuple[str, int, Pace, Rates]]:
+    pace, rates = plan.enrolment or Pace(), plan.incidence or Rates()
+    return [
+        (f"the region {quoted(region.name)}", region.size or 0, region.enrolment or pace, region.incidence or rates)
+        for region in plan.regions or ()
+    ] or [("the plan", 1, pace, rates)]
+
+
+def _has_pace(pace: Pace) -> bool:
+    return pace.months is not None or bool(pace.periods)
+
+
+def _has_rates(rates: Rates) -> bool:
+    return rates.control_rate is not None or bool(rates.periods)
+
+
+def _entry(pace: Pace, start_date: datetime.date | None) -> tuple[Floats, Floats]:
+    if pace.periods:
+        running = np.cumsum([0, *(period.participants for period in pace.periods)])
+        return floats(spans(pace.periods, start_date)).ravel(), np.repeat(running, 2)[1:-1] / running[-1]
+    whole, ramp = max(pace.months or 0, _INSTANT), pace.ramp_months or 0
+    rising = np.linspace(0, ramp, 129) if ramp else np.zeros(1)
+    # The pace climbs in a straight line from nothing, and then holds.
+    entered = np.append(rising**2 / (2 * ramp or 1), whole - ramp / 2)
+    return month_of(pace.start or 0, start_date) + np.append(rising, whole), entered / entered[-1]
+
+
+def _hazard(rates: Rates, start_date: datetime.date | None) -> Hazard:
+    outside = rates.periods[0].control_rate if rates.control_rate is None and rates.periods else rates.control_rate
+    steps = {-math.inf: outside}
+    for period, (start, end) in zip(rates.periods or (), spans(rates.periods or (), start_date), strict=True):
+        steps |= {start: period.control_rate, end: outside}
+    steps.pop(math.inf, None)
+    wave = (rates.seasonal.amplitude, month_of(rates.seasonal.peak, start_date)) if rates.seasonal else ()
+    return Hazard(floats(list(steps)), floats(list(steps.values())), *wave)

@@ -1,0 +1,273 @@
+"""When a plan's looks will come, and how it will end, by simulation."""
+
+import datetime
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from casesplit.core.percent import Percent
+from casesplit.core.result import Result
+from casesplit.core.rounding import ABSENT, chance, counted, number, p_value, percent, stated, whole
+from casesplit.core.table import Column, Table
+from casesplit.planning.design import Design, as_design
+from casesplit.planning.plan import Plan
+from casesplit.timeline import wording
+from casesplit.timeline.population import Population, population
+from casesplit.timeline.ranges import Range, around, between, dates_of, when
+from casesplit.timeline.tally import Tally, checked_seed, checked_trials, tally
+
+DEFAULT_TRIALS = 100_000
+
+
+def simulate(
+    plan: Plan | Design,
+    *,
+    trials: int = DEFAULT_TRIALS,
+    seed: int | None = None,
+    ve: Percent | None = None,
+    participants: int | None = None,
+    person_time: bool = False,
+    progress: Callable[[float], None] | None = None,
+) -> "Simulation":
+    """Simulate the plan's scenario. `ve` and `participants` replace its own.
+
+    With `person_time`, the rule is applied to each look's person-time instead of the planned ratio. Without a
+    `seed` one is drawn, and the result keeps it.
+    """
+    trials, seed, design = checked_trials(trials), checked_seed(seed), as_design(plan)
+    people = population(design.plan).varied(ve=ve, participants=participants)
+    counts = tally(design, people, trials, seed, person_time=person_time, progress=progress)
+    return Simulation(design, people, seed, person_time, counts)
+
+
+@dataclass(frozen=True)
+class Look:
+    """`month` is when the count is reached had the trial not stopped, and `reached` the chance that it is."""
+
+    cases: int
+    month: Range[float]
+    date: Range[datetime.date | None]
+    reached: float
+    success: float
+    futility: float
+    mc_error: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ErrorRate:
+    """The design's exact chance of success at `ve`, and that chance in the scenario."""
+
+    ve: float
+    exact: float
+    simulated: float
+    mc_error: float
+    trials: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Result):
+    design: Design
+    people: Population
+    seed: int
+    person_time: bool
+    tally: Tally
+
+    @property
+    def trials(self) -> int:
+        return self.tally.trials
+
+    @property
+    def success(self) -> float:
+        return self.tally.total_success
+
+    @property
+    def futility(self) -> float:
+        """Stopping early for futility, or failing at the last look."""
+        return self.tally.total_futility
+
+    @property
+    def undecided(self) -> float:
+        """The cases or the time ran out before a decision."""
+        return self.tally.undecided
+
+    @property
+    def never_reached(self) -> float:
+        """The last look's cases would not have come, had the trial not stopped."""
+        return float(1 - self.tally.reached[-1])
+
+    @property
+    def decision(self) -> Range[float]:
+        """The month of the decision."""
+        return Range(*self.tally.months[-1].tolist())
+
+    @cached_property
+    def looks(self) -> list[Look]:
+        counts, looks = self.tally, []
+        for index, cases in enumerate(self.design.bounds.cases.tolist()):
+            month = Range(*counts.months[index].tolist())
+            chances = {key: float(getattr(counts, key)[index]) for key in ("reached", "success", "futility")}
+            errors: dict[str, Any] = {key: float(counts.error(value)) for key, value in chances.items()}
+            errors["month"] = Range(*counts.month_errors[index].tolist())
+            looks.append(Look(cases, month, dates_of(month, self.people.start_date), **chances, mc_error=errors))
+        return looks
+
+    @cached_property
+    def alpha(self) -> ErrorRate:
+        """At the null VE, with non-binding futility ignored. It is simulated on first use."""
+        return self._error_rate(self.design.plan.null_ve, self.design.alpha, self.design.binding)
+
+    @cached_property
+    def power(self) -> ErrorRate:
+        return self._error_rate(self.design.plan.target_ve, self.design.power, True)
+
+    def _error_rate(self, ve: float, exact: float, obey_futility: bool) -> ErrorRate:
+        counts = self.tally
+        if ve != self.people.ve or not obey_futility:
+            trials = max(min(self.trials, DEFAULT_TRIALS), self.trials // 10)
+            options = {"person_time": self.person_time, "obey_futility": obey_futility}
+            counts = tally(self.design, replace(self.people, ve=ve), trials, self.seed, progress=None, **options)
+        return ErrorRate(ve, exact, counts.total_success, float(counts.error(counts.total_success)), counts.trials)
+
+    @property
+    def title(self) -> str:
+        return f"Simulated calendar for {counted(self.people.participants or 0, 'participant')}"
+
+    def summary(self) -> str:
+        start, last = self.people.start_date, self.looks[-1]
+        text = (
+            f"With {wording.true_ve(self.people)}, {percent(self.success)} of trials succeed. The decision "
+            f"{around(self.decision, start)}. Had the trial not stopped, case {whole(last.cases)} "
+            f"{around(last.month, start)}."
+        )
+        if self.never_reached:
+            limit = wording.within(self.people)
+            missed = "never reached" if limit == "ever" else f"not reached {limit}"
+            text += f" The chance that this target is {missed} is {_share(self.never_reached)}."
+        return text
+
+    def rows(self) -> Table:
+        start = self.people.start_date
+        rows = [
+            {"look": index, "cases": look.cases, **look.month.columns("month")}
+            | (look.date.columns("date") if start else {})
+            | {"reached": look.reached, "success": look.success, "futility": look.futility}
+            | look.mc_error["month"].columns("mc_error_month")
+            | {f"mc_error_{key}": look.mc_error[key] for key in ("reached", "success", "futility")}
+            for index, look in enumerate(self.looks, 1)
+        ]
+        columns = [Column("Look", "look", whole), Column("Cases", "cases", whole)]
+        columns += [
+            Column(key.capitalize(), (key, f"mc_error_{key}"), with_error) for key in ("success", "futility", "reached")
+        ]
+        return Table("Outcomes by look", {key: [row[key] for row in rows] for key in rows[0]}, columns)
+
+    def tables(self) -> Sequence[Table]:
+        return [self._outcomes(), self._calendar(), self.rows(), self._error_rates()]
+
+    def _outcomes(self) -> Table:
+        outcomes = {
+            "Success": self.success,
+            "Stopped early for futility": float(self.tally.futility[:-1].sum()),
+            "No success at the last look": float(self.tally.futility[-1]),
+            "No decision: too few cases": self.undecided,
+        }
+        chances = np.minimum(list(outcomes.values()), 1)
+        data = {"outcome": list(outcomes), "chance": chances, "error": self.tally.error(chances)}
+        return Table(
+            "Outcomes", data, [Column("Outcome", "outcome"), Column("Chance", ("chance", "error"), with_error)]
+        )
+
+    def _calendar(self) -> Table:
+        start, months, errors = self.people.start_date, self.tally.months, self.tally.month_errors
+        events = [f"Look {index}: {counted(look.cases, 'case')}" for index, look in enumerate(self.looks, 1)]
+        data: dict[str, Any] = {"event": [*events, "Decision"]}
+        data |= Range(*months.T).columns("month") | Range(*errors.T).columns("error")
+        limits = ("month_lower", "month_upper")
+        columns = [
+            Column("", "event"),
+            Column("Median month", "month_median", when),
+            Column("95% range", limits, between),
+        ]
+        if start:
+            columns.append(Column("Median date", "month_median", lambda month: when(month, start)))
+            columns.append(Column("95% range", limits, lambda lower, upper: between(lower, upper, start)))
+        columns.append(Column("Error in months", ("error_lower", "error_median", "error_upper"), _largest))
+        return Table("Calendar", data, columns)
+
+    def _error_rates(self) -> Table:
+        rates = [self.alpha, self.power]
+        data = {"name": ["Alpha", "Power"]} | {key: [vars(rate)[key] for rate in rates] for key in vars(self.alpha)}
+        return Table(
+            "Error rates in this scenario",
+            data,
+            [
+                Column("", "name"),
+                Column("At VE", "ve", stated),
+                Column("Design, exact", "exact", p_value),
+                Column("Scenario", ("simulated", "mc_error"), lambda value, error: f"{value:.4f} ± {error:.4f}"),
+                Column("Change", ("simulated", "exact"), lambda simulated, exact: f"{simulated - exact:+.4f}"),
+            ],
+        )
+
+    def notes(self) -> Sequence[str]:
+        notes = [
+            wording.scenario(self.people),
+            f"{counted(self.trials, 'trial')}, seed {self.seed}. ± is the Monte Carlo standard error; the error in "
+            "months is the largest in its row. A look's time, and whether it is reached, are as if the trial had not "
+            "stopped.",
+            wording.MONTHS_NOTE,
+        ]
+        if self.alpha.simulated - 3 * self.alpha.mc_error > max(self.design.plan.alpha, self.alpha.exact):
+            notes.append("In this scenario alpha is above the plan's limit.")
+        return notes
+
+    def methods(self) -> Sequence[str]:
+        exposure = "each look's expected person-time" if self.person_time else "the planned allocation ratio"
+        return [
+            f"{wording.MODEL} {wording.scenario(self.people)}",
+            f"We simulated {counted(self.trials, 'trial')} (seed {self.seed}) with {wording.true_ve(self.people)}, "
+            "drawing the first case times of each arm and region as order statistics of its cumulative incidence. "
+            f"The stopping rule was applied with {exposure}. Alpha in the scenario is the chance of success when "
+            f"the VE at full strength is the null, with futility {'obeyed' if self.design.binding else 'ignored'}.",
+        ]
+
+    def fields(self) -> Mapping[str, Any]:
+        chances = {key: getattr(self, key) for key in ("success", "futility", "undecided", "never_reached")}
+        return {
+            **chances,
+            "mc_error": {key: self.tally.error(value) for key, value in chances.items()},
+            "looks": self.looks,
+            "decision": {
+                "month": self.decision,
+                "date": dates_of(self.decision, self.people.start_date),
+                "mc_error": {"month": Range(*self.tally.month_errors[-1])},
+            },
+            "alpha": self.alpha,
+            "power": self.power,
+            "ve": self.people.ve,
+            "participants": self.people.participants,
+            "person_time": self.person_time,
+            "trials": self.trials,
+            "seed": self.seed,
+        }
+
+    def charts(self) -> Sequence[str]:
+        return ["calendar"]
+
+
+def _share(value: float) -> str:
+    """A share of simulated trials, which can be none or all of them."""
+    return stated(value) if value in (0, 1) else chance(value)
+
+
+def with_error(value: float, error: float) -> str:
+    return f"{percent(value, 2)} ± {error * 100:.2f}"
+
+
+def _largest(*errors: float) -> str:
+    known = [error for error in errors if math.isfinite(error)]
+    return f"± {number(max(known), 1)}" if known else ABSENT
