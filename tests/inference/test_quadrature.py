@@ -129,3 +129,11 @@ def test_the_ends_of_a_bounded_prior():
     assert after.quantile([0, 1]) == pytest.approx([0.1, 0.6])
     assert (after.prob_above(0), after.prob_above(0.6), after.prob_at_most(0.9)) == (1, 0, 1)
     assert posterior(parse_prior("uniform_ve"), [], [], 1).prob_above(0.3).shape == (0,)
+
+
+def test_a_peak_far_from_both_prior_and_data_is_always_found():
+    random = np.random.default_rng(2)
+    vaccine, control = (10 ** random.uniform(0, 7, (2, 1500))).round()
+    prior = parse_prior("beta(300000, 20000)")
+    summed = QuadraturePosterior(prior, vaccine, control, np.ones(1500))
+    assert summed.quantile(0.025) == pytest.approx(posterior(prior, vaccine, control, 1).quantile(0.025), rel=1e-9)

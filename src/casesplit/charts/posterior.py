@@ -17,7 +17,8 @@ LOWEST_VE_DRAWN = -3.0
 def draw(analysis: Analysis) -> theme.Chart:
     null = analysis.settings.null
     left = min(0, null - 0.1, max(float(analysis.posterior.quantile(0.005)), LOWEST_VE_DRAWN))
-    left = min(left, max(2 * analysis.credible.median - 1, -1e6))
+    if analysis.credible.median < LOWEST_VE_DRAWN / 3:
+        left = min(left, max(2 * analysis.credible.median - 1, -1e6))
     ve = np.linspace(np.floor(left * 10) / 10, 1, 501)
     return density_chart(analysis, ve, "Vaccine efficacy", lambda ve: ve, lambda ve: 1 / (1 - ve))
 
@@ -40,7 +41,10 @@ def density_chart(
     after = np.exp(analysis.posterior.log_density(logs)) * stretch(ve)
     before = np.exp(chosen.prior.log_density(logs, float(split.ratio))) * stretch(ve)
     inside = (ve >= credible.lower) & (ve <= credible.upper)
-    top = 1.12 * float(np.max(after[inside] if inside.any() else after))
+    peak = float(np.max(after[inside] if inside.any() else after))
+    # Make room for a prior that peaks a little higher, but not for one that soars at an end of the axis.
+    soars = np.argmax(before) in (0, before.size - 1) or before.max() > 3 * peak
+    top = 1.12 * (peak if soars else max(peak, float(before.max())))
     names = ["Posterior", f"Prior: {chosen.prior}"]
     horizontal = alt.X("x:Q", title=axis_title, axis=theme.percent_axis()).scale(
         domain=ends.round(3).tolist(), nice=False

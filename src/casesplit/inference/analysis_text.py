@@ -19,7 +19,9 @@ from casesplit.core.rounding import (
 )
 from casesplit.core.split import RATIO_SOURCES
 from casesplit.core.table import Column, Table
+from casesplit.inference.conflict import CONFLICT_BELOW, conflict_p_value
 from casesplit.inference.settings import Settings
+from casesplit.priors.beta import NAMED_BETAS
 
 if TYPE_CHECKING:
     from casesplit.inference.analysis import Analysis
@@ -117,6 +119,15 @@ def columns(analysis: "Analysis") -> list[Column]:
 def notes(analysis: "Analysis") -> list[str]:
     chosen = analysis.settings
     said = [f"Prior {chosen.prior}: {chosen.prior.describe()}."]
+    split = analysis.split
+    # The named betas are too weak for a conflict with them to move the result.
+    if analysis.is_single and chosen.prior not in NAMED_BETAS.values():
+        surprise = conflict_p_value(chosen.prior, int(split.vaccine), int(split.control), float(split.ratio))
+        if surprise < CONFLICT_BELOW:
+            said.append(
+                f"The data conflict with this prior: the split lies outside the central {stated(1 - CONFLICT_BELOW)} "
+                "of those that it predicts. Compare the confidence interval, which uses no prior."
+            )
     if not analysis.is_single:
         sources = "; ".join(RATIO_SOURCES[index] for index in np.unique(analysis.split.source_index))
         said.append(

@@ -53,3 +53,9 @@ class Posterior(ABC):
         chances = np.reshape([(1 - level) / 2, 0.5, (1 + level) / 2], (3, *(1 for _ in self.shape)))
         lower, median, upper = map(unwrap, self.quantile(chances))
         return CredibleInterval(lower, median, upper, level)
+
+
+def central_counts(chances: Floats, level: float) -> list[int]:
+    """The lower limit, median and upper limit of a count whose values 0, 1, ... have those chances."""
+    wanted = np.array([(1 - level) / 2, 0.5, (1 + level) / 2])
+    return [int(count) for count in np.searchsorted(np.cumsum(chances)[:-1], wanted - 1e-12)]

@@ -34,7 +34,7 @@ def nodes(start: Floats, end: Floats) -> Floats:
     inward = np.sign(end - start)
     points[:, 0] += inward * (4 * _EPSILON * np.abs(start) + 1e-300)
     points[:, -1] = end - inward * (4 * _EPSILON * np.abs(end) + 1e-300)
-    return points
+    return floats(points)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ def integrate(log_density: LogDensity, edges: Floats, smallest_tail: float = 1.0
     job, column = np.nonzero(edges[:, 1:] > edges[:, :-1])
     lower, upper = edges[job, column], edges[job, column + 1]
     allowed = np.log(_TOLERANCE) + np.log(smallest_tail)
-    largest = np.full(jobs, -np.inf)
+    largest_settled = np.full(jobs, -np.inf)
     settled = []
     while True:
         logs = log_density(nodes(lower, upper), job)
@@ -127,18 +127,20 @@ def integrate(log_density: LogDensity, edges: Floats, smallest_tail: float = 1.0
         log_mass = top + np.log(mean * (upper - lower))
         roughness = (last[0] + last[1]) / mean + 1e-100
         # A rough panel's mass may be far too high, and must not excuse the others.
-        np.maximum.at(largest, job, np.where(roughness < 1, log_mass, log_mass - 30))
+        assured, largest = np.where(roughness < 1, log_mass, log_mass - 30), largest_settled.copy()
+        np.maximum.at(largest, job, assured)
         # The rule is exact to twice the degree of the last terms, so its error is about their square.
         rough = (log_mass + 2 * np.log(roughness) > largest[job] + allowed) & (top > -1e300)
         rough &= (roughness > np.maximum(16 * _EPSILON * np.abs(top), 1e-7)) & (upper - lower > 1e-13 * np.abs(upper))
         rough &= np.bincount(job, rough, jobs)[job] <= _MOST_UNSETTLED
         done = ~rough
+        # A split panel's mass is forgotten: its thirds may all miss the peak that one of its nodes happened on.
+        np.maximum.at(largest_settled, job[done], assured[done])
         settled.append((job[done], lower[done], upper[done], log_mass[done]))
         if not rough.any():
             break
         cuts = lower[rough, None] * (1 - _THIRDS) + upper[rough, None] * _THIRDS
         job, lower, upper = np.repeat(job[rough], 3), cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
-        job, lower, upper = (values[upper > lower] for values in (job, lower, upper))
     job, lower, upper, log_mass = map(np.concatenate, zip(*settled, strict=True))
     order = np.lexsort((lower, job))
     return Panels(log_density, jobs, job[order], lower[order], upper[order], log_mass[order])

@@ -33,7 +33,7 @@ def beta_log_density(a: ArrayLike, b: ArrayLike, log_ratio: ArrayLike, ratio: Ar
 def beta_peak(a: ArrayLike, b: ArrayLike, ratio: ArrayLike) -> tuple[Floats, Floats]:
     """Roughly where a beta(a, b) share puts the log ratio, and how widely."""
     first, second = np.maximum(a, 0.5), np.maximum(b, 0.5)
-    return floats(np.log(first / second / ratio)), floats(np.sqrt(1 / first + 1 / second))
+    return floats(np.log(first / second / floats(ratio))), floats(np.sqrt(1 / first + 1 / second))
 
 
 class SharePrior(Prior):

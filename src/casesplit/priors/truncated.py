@@ -58,4 +58,4 @@ class TruncatedBetaPrior(Prior):
         kept = np.where(above[0] < below[1], above[0] - above[1], below[1] - below[0])
         if not np.all(kept > 1e-290):
             raise InputError(f"the prior {self} has next to no probability in its range; widen the range")
-        return kept
+        return floats(kept)

@@ -1,0 +1,42 @@
+"""Posteriors with no closed form, and pooled tables."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import casesplit as cs
+from bench.timing import Measurement, call, command
+from casesplit.inference.posterior import posterior
+from casesplit.priors.spec import parse_prior
+
+SPECS = (
+    "uniform_ve",
+    "beta(1.5, 10, min_ve=0)",
+    "student_t(3, 0, 1)",
+    "quantiles(5%=0%, 50%=60%, 95%=90%)",
+    "robust(8, 162, ratio=2)",
+)
+
+
+def _summary(spec: str, vaccine: int, control: int) -> object:
+    return cs.analyze(vaccine, control, prior=spec).to_dict()
+
+
+def measurements(folder: Path) -> Iterator[Measurement]:
+    for spec in SPECS:
+        slowest = max(call(partial(_summary, spec, *counts), 21) for counts in ((0, 0), (8, 86), (600_000, 400_000)))
+        yield Measurement(f"Posterior and summary, `{spec}`, slowest of 3 splits", slowest, most_seconds=0.005)
+    prior, vaccine = parse_prior("student_t(3, 0, 1)"), np.arange(3001)
+    tails = call(lambda: posterior(prior, vaccine, 3000 - vaccine, 1).prob_above(0.3))
+    yield Measurement("Chance above the null, Student t prior, 3,001 splits", tails)
+    yield Measurement("Predicted split of 20,000 cases", call(lambda: posterior(prior, 0, 0, 1).predictive(20_000)))
+    random = np.random.default_rng(1)
+    for most in (20, 1000):
+        table = {"vaccine_cases": random.integers(0, most // 2, 30), "control_cases": random.integers(1, most, 30)}
+        frame = pl.DataFrame({**table, "ratio": random.uniform(0.5, 2, 30)})
+        seconds = call(lambda frame=frame: cs.pool(frame).to_dict())
+        yield Measurement(f"Pooling 30 rows of up to {most:,} control cases", seconds, most_seconds=0.5)
+    yield Measurement("`analyze 8 162 --sensitivity`, process", *command("analyze 8 162 --sensitivity"))

@@ -1,0 +1,73 @@
+"""One prior on three scales, side by side: flat on one is not flat on another."""
+
+from collections.abc import Callable
+from textwrap import shorten
+
+import altair as alt
+import numpy as np
+
+from casesplit.charts import theme
+from casesplit.core.arrays import Floats
+from casesplit.core.rounding import percent, stated
+from casesplit.core.scales import log_ratio_from_ve, share_from_ve, ve_from_log_ratio, ve_from_share
+from casesplit.inference.prior_description import PriorDescription, Scale
+
+_PANEL_WIDTH, _PANEL_HEIGHT, _POINTS = 230, 190, 401
+
+
+def draw(description: PriorDescription) -> theme.Chart:
+    ratio, ve = description.ratio, description.ve
+    lowest = description.prior.ve_range[0]
+    left = lowest - 0.1 * (1 - lowest) if lowest >= -5 else max(ve.lower - 0.2, min(-2, 2 * ve.median - 1), -1e6)
+    left = np.floor(min(left, description.null - 0.1, -0.1) * 10) / 10
+    log_ratio = description.log_ratio
+    margin = 0.4 * (log_ratio.upper - log_ratio.lower)
+    log_ends = log_ratio.lower - margin, log_ratio.upper + margin
+    panels = [
+        _panel(description, "Vaccine efficacy", ve, (left, 1), log_ratio_from_ve, lambda at: 1 / (1 - at)),
+        _panel(
+            description,
+            "Vaccine share of cases",
+            description.share,
+            (0, 1),
+            lambda at: log_ratio_from_ve(ve_from_share(at, ratio)),
+            lambda at: 1 / (at * (1 - at)),
+        ),
+        _panel(description, "Log ratio, log(1 - VE)", log_ratio, log_ends, lambda at: at, np.ones_like),
+    ]
+    lines = [f"Shaded: the central {stated(description.level)}. Dotted line: the median."]
+    if (unseen := float(description.distribution.prob_at_most(left))) >= 0.001:
+        lines[0] += f" {percent(unseen)} of the probability lies to the left of the VE axis."
+    return alt.hconcat(*panels, spacing=28).properties(title=theme.title(shorten(description.title, 110), *lines))
+
+
+def _panel(
+    description: PriorDescription,
+    name: str,
+    scale: Scale,
+    ends: tuple[float, float],
+    to_log_ratio: Callable[[Floats], Floats],
+    stretch: Callable[[Floats], Floats],
+) -> theme.Chart:
+    # Points at the prior's own quantiles too, so that a narrow peak is drawn.
+    peaks = description.density.log_ratio_exceeded(np.linspace(0.001, 0.999, 200))
+    even = np.linspace(*ends, _POINTS)[1:-1]
+    is_log = scale is description.log_ratio
+    own = peaks if is_log else ve_from_log_ratio(peaks)
+    own = share_from_ve(own, description.ratio) if scale is description.share else own
+    at = np.unique(np.concatenate([even, own, np.linspace(scale.lower, scale.upper, 50)]))
+    at = at[(at >= even[0]) & (at <= even[-1])]
+    density = np.exp(description.prior.log_density(to_log_ratio(at), description.ratio)) * stretch(at)
+    inside = (at >= scale.lower) & (at <= scale.upper)
+    axis = alt.Axis(tickCount=5) if is_log else theme.percent_axis(tickCount=4, labelFlush=False)
+    horizontal = alt.X("x:Q", title=name, axis=axis).scale(domain=list(map(float, ends)), nice=False)
+    vertical = alt.Y("density:Q", title="Probability density" if scale is description.ve else None)
+    vertical = vertical.axis(tickCount=4).scale(domain=[0, 1.15 * float(density.max()) or 1], nice=False)
+    band = alt.Chart(theme.data({"x": at[inside], "density": density[inside]}))
+    curve = alt.Chart(theme.data({"x": at, "density": density}))
+    median = alt.Chart(theme.data({"x": [scale.median]}))
+    return alt.layer(
+        band.mark_area(color=theme.BLUE, opacity=0.2).encode(horizontal, vertical.stack(None)),
+        curve.mark_line(color=theme.BLUE).encode(horizontal, vertical),
+        median.mark_rule(color=theme.GREY, strokeDash=[2, 3], clip=True).encode(horizontal),
+    ).properties(width=_PANEL_WIDTH, height=_PANEL_HEIGHT)

@@ -1,0 +1,194 @@
+"""From the figures in a press release to the splits that fit them. Every comparison is in exact fractions."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Unpack
+
+import numpy as np
+
+from casesplit.core import checks
+from casesplit.core.errors import InputError
+from casesplit.core.percent import Percent, efficacy
+from casesplit.core.result import Result
+from casesplit.core.rounding import counted, number, percent, stated, versus
+from casesplit.core.table import Table
+from casesplit.inference.analysis import Analysis, analyze
+from casesplit.inference.settings import Options
+
+MAX_DECODED_CASES = 100_000
+# Arms randomised alike still differ in person-time by about this much.
+USUAL_IMBALANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """The nearest split, and the exposure ratios at which it rounds to the figure; NaN if there are none.
+
+    `is_ordinary` says that one of them is within the usual imbalance of the nominal ratio.
+    """
+
+    split: tuple[int, int]
+    ve: float
+    ratio: float
+    lowest_ratio: float
+    highest_ratio: float
+    is_ordinary: bool
+
+    def sentences(self) -> str:
+        said = f"The nearest is {versus(*self.split)}, at {percent(self.ve, 2)}"
+        if math.isnan(self.ratio):
+            return f"{said}, and no exposure ratio makes it fit."
+        ratios = f"{number(self.ratio)} ({number(self.lowest_ratio)} to {number(self.highest_ratio)})"
+        said += f". An exposure ratio of {ratios} would explain it."
+        if self.is_ordinary:
+            return f"{said} That is an ordinary imbalance, so it fits."
+        return (
+            f"{said} That takes an imbalance of more than {stated(USUAL_IMBALANCE)}, so check the allocation, or "
+            "whether the figure came from an adjusted model."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Decoding(Result):
+    """`analysis` covers `splits`, or else `nearest`, which is set when no split rounds to the figure at `ratio`."""
+
+    cases: int
+    claim: str
+    ratio: float
+    splits: Sequence[tuple[int, int]]
+    nearest: Nearest | None
+    analysis: Analysis
+
+    @property
+    def title(self) -> str:
+        return f"{counted(self.cases, 'case')}, VE {self.claim}"
+
+    def summary(self) -> str:
+        arms = "With equal arms" if self.ratio == 1 else f"At an exposure ratio of {number(self.ratio)}"
+        if self.nearest is not None:
+            return f"{arms}, no split rounds to {self.claim}. {self.nearest.sentences()}"
+        if not self.splits:
+            return f"{arms}, no split fits."
+        credible = self.analysis.credible
+        if len(self.splits) == 1:
+            limits = f"{percent(credible.lower[0])} to {percent(credible.upper[0])}"
+            return f"{arms}, only {versus(*self.splits[0])} fits. Its {credible.name} is {limits}."
+        return (
+            f"{arms}, {len(self.splits):,} splits fit, from {versus(*self.splits[0])} to {versus(*self.splits[-1])}. "
+            f"At worst, the {credible.name} is {percent(credible.lower[-1])} to {percent(credible.upper[-1])}."
+        )
+
+    def rows(self) -> Table:
+        table = self.analysis.rows()
+        return Table("The nearest split" if self.nearest else "What each split implies", table.data, table.columns)
+
+    def tables(self) -> Sequence[Table]:
+        return [self.rows()] if self.analysis.split.vaccine.size else []
+
+    def notes(self) -> Sequence[str]:
+        return self.analysis.notes() if self.tables() else []
+
+    def methods(self) -> Sequence[str]:
+        return [
+            f"Every split of {counted(self.cases, 'case')} was compared with the reported VE ({self.claim}) at an "
+            f"exposure ratio of {number(self.ratio)}. Bounds were taken as strict, and a figure as rounded to the "
+            "digits reported.",
+            *self.analysis.methods(),
+        ]
+
+    def fields(self) -> Mapping[str, Any]:
+        rows = self.rows().records()
+        return {
+            "cases": self.cases,
+            "exposure_ratio": self.ratio,
+            "splits": self.splits,
+            "nearest": self.nearest,
+            "rows": rows,
+        }
+
+    def charts(self) -> Sequence[str]:
+        return ["forest"] if self.tables() else []
+
+    def subject_of(self, chart: str) -> Result:
+        return self.analysis
+
+
+def decode(
+    cases: int,
+    *,
+    ve: Percent | None = None,
+    above: Percent | None = None,
+    below: Percent | None = None,
+    ratio: float = 1,
+    **options: Unpack[Options],
+) -> Decoding:
+    """List the splits of `cases` whose VE rounds to `ve` as typed, or lies strictly `above` and `below` bounds.
+
+    >>> decode(94, above="90%").splits[-1]
+    (8, 86)
+    """
+    total, ratio = checks.count("cases", cases, least=1, most=MAX_DECODED_CASES), checks.amount("ratio", ratio)
+    if (ve is None) == (above is None and below is None):
+        raise InputError("give either the reported figure, as in --ve 94.5%, or a bound, as in --above 90%")
+    exact_ratio = Fraction(ratio).limit_denominator(10**6) if 1e-3 < ratio < 1e3 else Fraction(ratio)
+
+    def first(reached: Callable[[Fraction], bool]) -> int:
+        """VE falls as the vaccine count rises, to minus infinity at `total`."""
+        return bisect_left(range(total), True, key=lambda v: reached(1 - Fraction(v, total - v) / exact_ratio))
+
+    nearest = None
+    if ve is None:
+        claim, fitting = _between(above, below, total, first)
+    else:
+        figure, decimals = _as_typed(ve)
+        claim, half = f"{float(figure * 100):.{decimals}f}%", Fraction(1, 200 * 10**decimals)
+        # An exact half is rounded away from zero by some programs and to the even digit by others.
+        even = figure / half % 4 == 0
+        fitting = range(
+            first(lambda value: value < figure + half or (value == figure + half and (even or figure < 0))),
+            first(lambda value: value < figure - half or (value == figure - half and not (even or figure > 0))),
+        )
+        if not fitting:
+            nearest = _nearest(total, fitting.start, ratio, float(figure), float(half))
+    shown = np.array(fitting if nearest is None else [nearest.split[0]], dtype=np.int64)
+    splits = [nearest.split] if nearest and nearest.is_ordinary else [(v, total - v) for v in fitting]
+    analysis = analyze(shown, total - shown, ratio=None if ratio == 1 else ratio, **options)
+    return Decoding(total, claim, ratio, splits, nearest, analysis)
+
+
+def _as_typed(ve: Percent) -> tuple[Fraction, int]:
+    """The figure, and its decimals as a percentage: 0.9 and 90% have none, and 90.0% has one."""
+    figure = Fraction(repr(efficacy("ve", ve, perfect=True)))
+    text = str(ve).strip().replace("\N{MINUS SIGN}", "-").replace(",", ".")
+    places = -int(Decimal(text.removesuffix("%").strip()).as_tuple().exponent)
+    return figure, min(max(places - (0 if text.endswith("%") else 2), 0), 10)
+
+
+def _between(
+    above: Percent | None, below: Percent | None, total: int, first: Callable[[Callable[[Fraction], bool]], int]
+) -> tuple[str, range]:
+    start, stop, words = 0, total + 1, []
+    if above is not None:
+        least = efficacy("above", above)
+        stop = first(lambda value: value <= Fraction(repr(least)))
+        words.append(f"above {stated(least)}")
+    if below is not None:
+        most = efficacy("below", below, perfect=True)
+        if above is not None and least >= most:
+            raise InputError(f"above is {stated(least)} and below is {stated(most)}; no VE is both")
+        start = first(lambda value: value < Fraction(repr(most)))
+        words.append(f"below {stated(most)}")
+    return " and ".join(words), range(start, stop)
+
+
+def _nearest(total: int, first_below: int, ratio: float, figure: float, half: float) -> Nearest:
+    options = {v: 1 - v / (total - v) / ratio for v in (first_below - 1, first_below) if 0 <= v < total}
+    vaccine = min(options, key=lambda v: abs(options[v] - figure))
+    odds = vaccine / (total - vaccine) or math.nan
+    needed, lowest, highest = (odds / (1 - value) for value in (figure, figure - half, figure + half))
+    ordinary = lowest / (1 + USUAL_IMBALANCE) <= ratio <= highest * (1 + USUAL_IMBALANCE)
+    return Nearest((vaccine, total - vaccine), options[vaccine], needed, lowest, highest, ordinary)

@@ -1,0 +1,1 @@
+"""Disjoint strata or trials: one binomial each, with its own exposure ratio."""

@@ -1,0 +1,97 @@
+"""The sets of rows that the user says are disjoint, checked for rows that plainly are not."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from casesplit.core.arrays import Ints
+from casesplit.core.errors import InputError, quoted
+from casesplit.data.counts import CountTable
+
+ALL, ALL_ROWS = "all", "All rows"
+MAX_POOLED_ROWS, MAX_POOLED_CASES = 200, 10_000_000
+_TOTAL = re.compile(
+    r"\W*((grand |sub-?)?totals?\b.*|overall\b.*|(pooled|combined|sum|all)( (participants|subjects|ages|trials"
+    r"|studies|strata|sites|groups|cases))?\W*)",
+    re.IGNORECASE,
+)
+
+
+def disjoint_sets(table: CountTable, names: Sequence[str], without: Sequence[str]) -> dict[str, Ints]:
+    """The rows of each named group, or of the whole table for "all", less those whose label is in `without`."""
+    groups = [group for group in table.groups.unique(maintain_order=True) if group]
+    if not names and len(groups) > 1:
+        raise InputError(
+            f"the table has the groups {_listed(groups)}, and rows can overlap; name each group whose rows are "
+            "disjoint, or say all if no participant is in two rows of the table"
+        )
+    labels = table.labels.unique(maintain_order=True).to_list() if without else []
+    kept = ~table.labels.is_in([_named("row", label, labels) for label in without]).to_numpy()
+    sets = {}
+    for name in names or [ALL]:
+        if name.lower() == ALL and name not in groups:
+            sets[ALL_ROWS] = np.flatnonzero(kept)
+        else:
+            group = _named("group", name, groups)
+            sets[group] = np.flatnonzero(kept & (table.groups == group).to_numpy())
+    for name, rows in sets.items():
+        _check(table, name, rows)
+    return sets
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(quoted, names[:20])) + (", ..." if len(names) > 20 else "")
+
+
+def _named(kind: str, given: str, names: Sequence[str]) -> str:
+    matches = [given] if given in names else [name for name in names if name.casefold() == given.strip().casefold()]
+    if len(matches) != 1:
+        way_out = f"use one of {_listed(names)}" if names else "it has no groups, so say all to pool its rows"
+        raise InputError(f"the table has no {kind} {quoted(given)}; {way_out}")
+    return matches[0]
+
+
+def _check(table: CountTable, name: str, rows: Ints) -> None:
+    vaccine, control = table.split.vaccine, table.split.control
+    cases = int(vaccine[rows].sum() + control[rows].sum())
+    if not 2 <= rows.size <= MAX_POOLED_ROWS:
+        raise InputError(f"pooling takes 2 to {MAX_POOLED_ROWS} rows, and {quoted(name)} has {rows.size:,}")
+    if not 1 <= cases <= MAX_POOLED_CASES:
+        raise InputError(f"pooling takes 1 to {MAX_POOLED_CASES:,} cases, and {quoted(name)} has {cases:,}")
+    groups = table.groups.gather(rows).to_numpy()
+    for row, others in _possible_totals(rows, groups):
+        largest = vaccine[row] >= vaccine[others].max() and control[row] >= control[others].max()
+        summed = np.count_nonzero(vaccine[others] + control[others]) > 1 and _same_people(
+            table, np.array([row]), others
+        )
+        if summed or (largest and _TOTAL.fullmatch(table.labels[row])):
+            proof = "; if it is not, give each row's person-time or participants" if summed else ""
+            raise InputError(
+                f"{table.row_name(row)} {'is the sum' if summed else 'is labelled as a total'} of other rows, so "
+                f"pooling would count their cases twice; leave it out with --without {quoted(table.labels[row])}{proof}"
+            )
+    members = {group: rows[groups == group] for group in dict.fromkeys(groups) if np.sum(groups == group) > 1}
+    for first, second in combinations(members, 2):
+        if _same_people(table, members[first], members[second]):
+            raise InputError(
+                f"the groups {quoted(first)} and {quoted(second)} add up to the same cases, so they divide the same "
+                "participants; pool each group by its name"
+            )
+
+
+def _possible_totals(rows: Ints, groups: np.ndarray) -> Iterator[tuple[int, Ints]]:
+    """Each row with the rest of the set, and with the rest of each group."""
+    for among in (rows, *(rows[groups == group] for group in dict.fromkeys(groups))):
+        if among.size > 1:
+            yield from ((int(row), among[among != row]) for row in rows)
+
+
+def _same_people(table: CountTable, first: Ints, second: Ints) -> bool:
+    """The cases add up to the same, and so, but for rounding, does any exposure that is known."""
+    split = table.split
+    if not all(cases[first].sum() == cases[second].sum() for cases in (split.vaccine, split.control)):
+        return False
+    gaps = (abs(np.log(size[first].sum() / size[second].sum())) for size in (*split.time, *split.participants))
+    return bool(split.vaccine[first].any() or split.control[first].any()) and not any(gap > 0.03 for gap in gaps)

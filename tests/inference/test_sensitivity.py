@@ -1,0 +1,65 @@
+import math
+
+import pytest
+from scipy import stats
+
+import casesplit as cs
+from casesplit.inference.conflict import conflict_p_value
+from casesplit.priors.spec import parse_prior
+
+
+@pytest.mark.parametrize(("counts", "ratio", "null"), [((8, 162), 1, 0.3), ((0, 9), 2, 0), ((50, 80), 1, -0.1)])
+def test_a_tipping_point_is_where_the_conclusion_turns(counts, ratio, null):
+    result = cs.sensitivity(*counts, ratio=ratio, null=null, certainty="98.6%")
+    assert result.tipping_points
+    for point in result.tipping_points:
+        assert result.at(point).prob_above_null == pytest.approx(0.986, abs=1e-9)
+        weaker = cs.analyze(*counts, ratio=ratio, null=null, prior=f"beta(ve={point.ve}, count={point.count * 0.99})")
+        assert weaker.prob_above_null > 0.986
+
+
+def test_results_with_nothing_to_overturn():
+    assert cs.sensitivity(47, 47).tipping_points == []
+    assert cs.sensitivity(5, 10, prior="beta(ve=90%, count=200)").tipping_points[0].count == 0
+
+
+@pytest.mark.parametrize(("vaccine", "control"), [(8, 162), (0, 3), (40, 41), (0, 0), (20_000, 80_000)])
+def test_the_conflict_p_value_is_a_beta_binomial_tail(vaccine, control):
+    chances = stats.betabinom.pmf(range(vaccine + control + 1), vaccine + control, 5, 7)
+    expected = min(1, 2 * chances[: vaccine + 1].sum(), 2 * chances[vaccine:].sum())
+    assert conflict_p_value(parse_prior("beta(5, 7)"), vaccine, control, 2) == pytest.approx(expected, rel=1e-8)
+
+
+def test_a_conflict_is_flagged_even_unasked():
+    assert "conflict" in str(cs.analyze(90, 10, prior="uniform_ve"))
+    assert "conflict" not in str(cs.analyze(10, 90, prior="uniform_ve"))
+    assert "data conflict" in cs.sensitivity(47, 47, prior="robust(8, 162, vague=0)").summary()
+    assert math.isnan(cs.sensitivity(8, 162, prior="haldane").conflict_p_values[0])
+
+
+def test_the_option_on_analyze(cli):
+    printed = cli("analyze 8 162 --priors uniform_ve 'beta(2, 2)' --json").json
+    assert printed.pop("sensitivity") == cs.sensitivity(8, 162, priors=["uniform_ve", "beta(2, 2)"]).to_dict()
+    assert printed == cs.analyze(8, 162).to_dict()
+    rows = cli(f"analyze {cs.example('pfizer-subgroups.csv')} --sensitivity --json").json["sensitivity"]["rows"]
+    assert rows[4] == {"label": "75 and over", **cs.sensitivity(0, 5, time=(102, 106)).to_dict()}
+
+
+@pytest.mark.parametrize("splits", ["3v91 8v86", "3 91 8 86", "3 v 91, 8 v 86", "'3 vs 91' 8:86"])
+def test_compare_reads_splits_as_people_write_them(cli, splits):
+    rows = cli(f"compare {splits} --ratio 1 2 --json").json["rows"]
+    assert rows[1] == {"label": "8 v 86", "group": "", **cs.analyze(8, 86, ratio=2).to_dict()}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("3 91 8", "pairs"),
+        ("3v91", "2 to 20"),
+        ("3.5v91 8v86", "pairs"),
+        ("3v91 8v86 --labels one", "one label for each"),
+        ("absent.csv", "no file"),
+    ],
+)
+def test_compare_refusals(cli, arguments, message):
+    assert message in cli(f"compare {arguments}").refusal
