@@ -34,13 +34,19 @@ def draw(grid: Grid) -> theme.Chart:
     axis: dict[str, Any] = {"values": ticks, "labelOverlap": True} if len(ticks) <= 8 else {}
     axis |= {"format": ".4~%" if across == "ve" else ",.4~r"} if numeric else {"labelAngle": 0}
     horizontal = alt.X("x:Q" if numeric else "x:N", title=SETTING_COLUMNS[across].heading)
-    horizontal = horizontal.axis(**axis).scale(**({"zero": False, "nice": False, "padding": 14} if numeric else {}))
+    horizontal = horizontal.axis(**axis).scale(
+        alt.Scale(zero=False, nice=False, padding=14) if numeric else alt.Scale()
+    )
     legend = alt.Legend(title=None, columns=3) if by_line else None
     colour = alt.Color("line:N", legend=legend).scale(domain=names)
     shape = alt.Shape("line:N", legend=legend).scale(domain=names, range=_SHAPES)
 
     months = np.array([grid.column(f"decision_month_{key}") for key in ("lower", "median", "upper")])
     top = 1.05 * months.max(where=np.isfinite(months), initial=1e-3)
+    if numeric:
+        # Lines stand a little apart, so that none hides another.
+        nudge = np.ptp(values) * min(0.02, 0.3 / len(ticks) / len(names))
+        values = [x + nudge * (names.index(line) - (len(names) - 1) / 2) for x, line in zip(values, lines, strict=True)]
     columns = {"x": values, "line": lines, "success": grid.column("success"), "month": months[1]}
     columns |= {"lower": np.minimum(months[0], top), "upper": np.minimum(months[2], top)}
     success = alt.Y("success:Q", title="Chance of success", axis=theme.percent_axis(grid=True, tickCount=5))
@@ -51,13 +57,11 @@ def draw(grid: Grid) -> theme.Chart:
     for panel in dict.fromkeys(panels):
         kept = {key: [v for v, own in zip(all_, panels, strict=True) if own == panel] for key, all_ in columns.items()}
         base = alt.Chart(theme.data(kept)).encode(horizontal, colour)
-        # Ranges at one value stand side by side.
-        apart = alt.XOffset("line:N").scale(domain=names, range=[0, 5 * len(names)])
-        spread = base.encode(apart) if by_line else base
+        base = base if numeric else base.encode(alt.XOffset("line:N").scale(domain=names))
         pair = [
             _series(base, success.scale(domain=[0, 1]), shape, bool(numeric)),
-            _series(spread, month, shape, bool(numeric))
-            + spread.mark_rule(opacity=0.6).encode(alt.Y("lower:Q", title="Month of the decision"), y2="upper:Q"),
+            _series(base, month, shape, bool(numeric))
+            + base.mark_rule(opacity=0.6).encode(alt.Y("lower:Q", title="Month of the decision"), y2="upper:Q"),
         ]
         heading = alt.Title(printable(panel), fontSize=12, offset=6) if panel else alt.Undefined
         rows.append(alt.hconcat(*pair, spacing=30, title=heading))

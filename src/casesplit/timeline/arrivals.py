@@ -13,7 +13,7 @@ from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.timeline.curves import WIDEST_SCORE, Curves, curves, running
 from casesplit.timeline.population import Population
 
-_DRAWS_AT_ONCE = 100_000  # fits the processor's cache
+_DRAWS_AT_ONCE = 100_000  # of one group: about what the processor's cache holds
 _NEVER = 1e300
 _LARGEST_STRETCH = 2.0
 
@@ -22,19 +22,19 @@ _LARGEST_STRETCH = 2.0
 class Trials:
     """By trial and look: when it comes, on the clock of `Arrivals`, and the vaccine cases by then.
 
-    `node` is the tabulated incidence and VE that lie nearest to each trial's own.
+    `years`, where asked for, is each arm's person-years since the look before, as expected from the case times.
     """
 
     clock: Floats
     vaccine: Ints
-    node: Ints
+    years: Floats
 
 
 class Arrivals:
     """Draws trials. Its clock stands still while no case can arise, so that no case is placed in such a time."""
 
     def __init__(self, people: Population, looks: Ints) -> None:
-        self.looks, self._cases = looks, int(looks[-1])
+        self.looks, self._cases, self._starts = looks, int(looks[-1]), np.append(0, looks[:-1])
         self.curves: Curves = curves(people)
         self.sizes = people.sizes(people.enrolled(self._cases))
         expected = self.curves.cases(self.sizes)
@@ -58,7 +58,7 @@ class Arrivals:
     def months(self, clock: Floats) -> Floats:
         return np.where(np.isinf(clock), np.inf, np.interp(clock, self.clock, self.curves.months))
 
-    def draw(self, random: np.random.Generator, trials: int) -> Trials:
+    def draw(self, random: np.random.Generator, trials: int, *, person_time: bool = False) -> Trials:
         node, offsets = np.zeros(trials, np.int64), np.zeros((2, trials))
         for axis, scores in enumerate((self.curves.incidence_scores, self.curves.ve_scores)):
             if len(scores) > 1:
@@ -67,15 +67,30 @@ class Arrivals:
                 node, offsets[axis] = node * len(scores) + nearest.astype(np.int64), np.clip(place - nearest, -1, 1)
 
         clock, vaccine = np.empty((trials, len(self.looks))), np.empty((trials, len(self.looks)), np.int64)
-        rows = max(16, _DRAWS_AT_ONCE // max(group.width for group in self._groups) // 3)
-        starts = np.append(0, self.looks[:-1])
+        rows = int(np.clip(_DRAWS_AT_ONCE // max(group.width for group in self._groups), 128, 2_048))
+        years = np.empty((2, trials, len(self.looks) if person_time else 0))
         for first in range(0, trials, rows):
             part = slice(first, first + rows)
             times = self._merged(random, node[part], offsets[:, part])
             clock[part] = times[:, self.looks - 1]
-            vaccine[part] = np.add.reduceat(times.view(np.int64) & 1, starts, axis=1)
+            vaccine[part] = np.add.reduceat(times.view(np.int64) & 1, self._starts, axis=1)
+            if person_time:
+                years[:, part] = self._person_years(times, node[part])
         clock[clock > self.clock[-1] * (1 + 1e-12) + 1e-300] = np.inf
-        return Trials(clock, np.cumsum(vaccine, axis=1), node)
+        return Trials(clock, np.cumsum(vaccine, axis=1), years)
+
+    def _person_years(self, times: Floats, node: Ints) -> Floats:
+        """Someone's expected years at risk are those of anyone not yet a case, up to the look or their own illness."""
+        place = np.interp(times, self.clock, np.arange(len(self.clock)))
+        cell = np.minimum(place.astype(np.int64), len(self.clock) - 2)
+        place -= cell
+        cell += (node * len(self.clock))[:, None]
+        vaccine, years = times.view(np.int64) & 1, []
+        for table, ill, size in zip(self.curves.exposure, (vaccine, 1 - vaccine), self.sizes.sum(axis=1), strict=True):
+            each = table.take(cell) * (1 - place) + table.take(cell + 1) * place
+            well = size - np.cumsum(ill, axis=1) + ill
+            years.append(np.add.reduceat(well * np.diff(each, prepend=0), self._starts, axis=1))
+        return floats(np.maximum(years, 1e-12))
 
     def _merged(self, random: np.random.Generator, node: Ints, offsets: Floats) -> Floats:
         """The trials' first case times, in order. The last bit of each says whether it is a vaccine case."""
@@ -89,21 +104,26 @@ class Arrivals:
                 most = min(group.size, self._cases)
                 drawn, wanted = (min(group.width * (2**turn - 1), most) for turn in (rounds, rounds + 1))
                 if wanted > drawn:
-                    hazards = random.standard_exponential((unsure.size, wanted - drawn))
-                    hazards *= 1 / (group.size - np.arange(drawn, wanted))
-                    hazards[:, 0] += reached[index, unsure]
-                    np.cumsum(hazards, axis=1, out=hazards)
-                    reached[index, unsure] = hazards[:, -1]
-                    parts.append(group.times(hazards, node[unsure], offsets[:, unsure]))
+                    hazards = random.standard_exponential((wanted - drawn, unsure.size))
+                    hazards *= 1 / (group.size - np.arange(drawn, wanted)[:, None])
+                    reached[index, unsure] = _accumulate(hazards, reached[index, unsure])
+                    parts.append(group.times(hazards, node[unsure], offsets[:, unsure]).T)
                     if wanted < most:
                         known_until = np.minimum(known_until, parts[-1][:, -1])
-            times = np.concatenate(parts, axis=1)
+            times = np.concatenate(parts, axis=1, out=np.empty((unsure.size, sum(part.shape[1] for part in parts))))
             times.sort(axis=1)
             merged[unsure, : times.shape[1]] = times[:, : self._cases]
             # A trial goes round again if some group's next case could still come before its last look.
             unsure = unsure[known_until < np.minimum(merged[unsure, -1], self.clock[-1])]
             rounds += 1
         return merged
+
+
+def _accumulate(steps: Floats, total: Floats) -> Floats:
+    """Running sums down the rows, in place, from `total`. Whole rows at a time are faster than `cumsum`."""
+    for row in steps:
+        total = np.add(total, row, out=row)
+    return total
 
 
 def _first_reaching(expected: Floats, cases: float) -> Ints:
@@ -142,16 +162,16 @@ class _Group:
         return cls(is_vaccine, size, width, table, scale, slopes)
 
     def times(self, hazards: Floats, node: Ints, offsets: Floats) -> Floats:
-        """Turn values of H, by trial and case, into the clock. `hazards` is overwritten."""
+        """Turn values of H, by case and trial, into the clock. `hazards` is overwritten."""
         length = self.table.shape[1]
         stretch = np.clip(np.exp((self.slopes[:, node] * offsets).sum(axis=0)), 1 / _LARGEST_STRETCH, _LARGEST_STRETCH)
         place = np.sqrt(hazards, out=hazards)
-        place *= (self.scale[node] / np.sqrt(stretch))[:, None]
+        place *= self.scale[node] / np.sqrt(stretch)
         np.minimum(place, length - 1.5, out=place)
         cell = place.astype(np.int64)
         place -= cell
         if len(self.table) > 1:
-            cell += (node * length)[:, None]
+            cell += node * length
         flat = self.table.ravel()
         before, times = flat.take(cell), flat[1:].take(cell)
         times -= before

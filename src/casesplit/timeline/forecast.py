@@ -221,7 +221,7 @@ class Forecast(Result):
         columns = [
             Column("Look", "look", whole),
             Column("Cases", "cases", whole),
-            Column("Median date", "month_median", lambda month: when(month, self.start)),
+            Column("Median", "month_median", lambda month: when(month, self.start)),
             Column("80% range", ("passed", "month_lower_80", "month_upper_80"), limits),
             Column("95% range", ("passed", "month_lower", "month_upper"), limits),
             Column("Reached", ("passed", "reached"), lambda passed, ever: "already" if passed else chance(ever)),

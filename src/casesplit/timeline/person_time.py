@@ -5,24 +5,10 @@ import numpy as np
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.monitoring.rebound import actual_bounds
 from casesplit.planning.design import Design
-from casesplit.timeline.arrivals import Arrivals, Trials
+from casesplit.timeline.arrivals import Trials
 
 _FINEST_STEP = 0.001
 _WIDEST_LOG_RATIO = 7.0
-
-
-def person_years(arrivals: Arrivals, trials: Trials) -> Floats:
-    """By arm, trial and look: the person-years since the look before, expected from its times and counts."""
-    tables = arrivals.curves.exposure.reshape(2, -1, len(arrivals.clock))
-    each = np.empty((2, *trials.clock.shape))
-    for node in np.unique(trials.node):
-        rows = trials.node == node
-        months = arrivals.months(trials.clock[rows])
-        for arm in range(2):
-            each[arm, rows] = np.interp(months, arrivals.curves.months, tables[arm, node])
-    cases = floats([trials.vaccine, arrivals.looks - trials.vaccine])
-    well = arrivals.sizes.sum(axis=1)[:, None, None] - cases + np.diff(cases, prepend=0) / 2
-    return floats(np.maximum(well * np.diff(each, prepend=0), 1e-12))
 
 
 class PersonTimeBounds:
@@ -32,10 +18,9 @@ class PersonTimeBounds:
     so that rounding hides no drift.
     """
 
-    def __init__(self, design: Design, arrivals: Arrivals, first: Trials) -> None:
-        self._design, self._arrivals = design, arrivals
-        years = person_years(arrivals, first)
-        came = np.isfinite(first.clock)
+    def __init__(self, design: Design, first: Trials) -> None:
+        self._design = design
+        years, came = first.years, np.isfinite(first.clock)
         self._control = np.ma.array(years[1], mask=~came).mean(axis=0).filled(1)
         logs = np.ma.array(self._log_ratios(years), mask=~came)
         self._centre = logs.mean(axis=0).filled(np.log(design.plan.ratio))
@@ -44,7 +29,7 @@ class PersonTimeBounds:
 
     def __call__(self, trials: Trials) -> Ints:
         """The success and the futility bounds, by trial and look."""
-        steps = np.rint((self._log_ratios(person_years(self._arrivals, trials)) - self._centre) / self._step)
+        steps = np.rint((self._log_ratios(trials.years) - self._centre) / self._step)
         steps[np.isinf(trials.clock)] = 0
         distinct, which = np.unique(steps.astype(np.int64), axis=0, return_inverse=True)
         return np.moveaxis(np.array([self._bounds(row) for row in distinct])[which.ravel()], 1, 0)
@@ -56,6 +41,8 @@ class PersonTimeBounds:
     def _bounds(self, steps: Ints) -> Ints:
         if (key := steps.tobytes()) not in self._known:
             vaccine = self._control * np.exp(self._centre + steps * self._step)
-            bounds = actual_bounds(self._design, self._arrivals.looks, np.cumsum(vaccine), np.cumsum(self._control))
+            bounds = actual_bounds(
+                self._design, self._design.bounds.cases, np.cumsum(vaccine), np.cumsum(self._control)
+            )
             self._known[key] = np.array([bounds.success, bounds.futility])
         return self._known[key]

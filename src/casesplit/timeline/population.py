@@ -181,7 +181,8 @@ def _entry(pace: Pace, start_date: datetime.date | None) -> tuple[Floats, Floats
 
 
 def _hazard(rates: Rates, start_date: datetime.date | None) -> Hazard:
-    outside = rates.periods[0].control_rate if rates.control_rate is None and rates.periods else rates.control_rate
+    # Without a control_rate the periods leave no gap, so any of their rates will do.
+    outside = rates.periods[0].control_rate if rates.control_rate is None and rates.periods else rates.control_rate or 0
     steps = {-math.inf: outside}
     for period, (start, end) in zip(rates.periods or (), spans(rates.periods or (), start_date), strict=True):
         steps |= {start: period.control_rate, end: outside}

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from casesplit.core.arrays import Floats, floats
-from casesplit.core.rounding import ABSENT, number
+from casesplit.core.rounding import ABSENT
 from casesplit.planning.scenario import DAYS_A_MONTH
 
 Value = TypeVar("Value")
@@ -43,7 +43,7 @@ def dates_of(months: Range[float], start: datetime.date | None) -> Range[datetim
 
 def when(month: float, start: datetime.date | None = None) -> str:
     """A time for a table: its date where the start is known, else its month."""
-    return "not reached" if math.isinf(month) else str(date_of(month, start) or number(month, 3))
+    return "not reached" if math.isinf(month) else str(date_of(month, start) or f"{month:,.2f}")
 
 
 def between(lower: float, upper: float, start: datetime.date | None = None) -> str:

@@ -189,25 +189,25 @@ class Simulation(Result):
         limits = ("month_lower", "month_upper")
         columns = [
             Column("", "event"),
-            Column("Median month", "month_median", when),
+            Column("Month", "month_median", when),
             Column("95% range", limits, between),
         ]
         if start:
-            columns.append(Column("Median date", "month_median", lambda month: when(month, start)))
+            columns.append(Column("Date", "month_median", lambda month: when(month, start)))
             columns.append(Column("95% range", limits, lambda lower, upper: between(lower, upper, start)))
-        columns.append(Column("Error in months", ("error_lower", "error_median", "error_upper"), _largest))
-        return Table("Calendar", data, columns)
+        columns.append(Column("Error", ("error_lower", "error_median", "error_upper"), _largest))
+        return Table("Calendar: medians and ranges", data, columns)
 
     def _error_rates(self) -> Table:
         rates = [self.alpha, self.power]
         data = {"name": ["Alpha", "Power"]} | {key: [vars(rate)[key] for rate in rates] for key in vars(self.alpha)}
         return Table(
-            "Error rates in this scenario",
+            "The design's error rates, and those in this scenario",
             data,
             [
                 Column("", "name"),
-                Column("At VE", "ve", stated),
-                Column("Design, exact", "exact", p_value),
+                Column("VE", "ve", stated),
+                Column("Exact", "exact", p_value),
                 Column("Scenario", ("simulated", "mc_error"), lambda value, error: f"{value:.4f} ± {error:.4f}"),
                 Column("Change", ("simulated", "exact"), lambda simulated, exact: f"{simulated - exact:+.4f}"),
             ],
@@ -216,8 +216,8 @@ class Simulation(Result):
     def notes(self) -> Sequence[str]:
         notes = [
             wording.scenario(self.people),
-            f"{counted(self.trials, 'trial')}, seed {self.seed}. ± is the Monte Carlo standard error; the error in "
-            "months is the largest in its row. A look's time, and whether it is reached, are as if the trial had not "
+            f"{counted(self.trials, 'trial')}, seed {self.seed}. ± is the Monte Carlo standard error; the calendar's "
+            "is in months, and is the largest in its row. A look's time, and whether it is reached, are as if the trial had not "
             "stopped.",
             wording.MONTHS_NOTE,
         ]

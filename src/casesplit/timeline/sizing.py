@@ -14,7 +14,7 @@ from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.errors import InputError
 from casesplit.core.percent import Percent
 from casesplit.core.result import Result
-from casesplit.core.rounding import chance, counted, number, stated, whole
+from casesplit.core.rounding import chance, counted, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.planning.design import Design, as_design
 from casesplit.planning.plan import Plan
@@ -195,7 +195,7 @@ class Calendar(Result):
         data: dict[str, Any] = {"look": np.arange(1, len(self.cases) + 1), "cases": self.cases, "month": self.months}
         data["participants"] = np.full(len(self.cases), self.participants)
         columns = [Column("Look", "look", whole), Column("Cases", "cases", whole)]
-        columns.append(Column("Month", "month", lambda month: when(month) if math.isinf(month) else number(month)))
+        columns.append(Column("Month", "month", when))
         if start := self.people.start_date:
             data["date"] = self.dates
             columns.append(Column("Date", "month", lambda month: when(month, start)))

@@ -77,13 +77,13 @@ def tally(
 ) -> Tally:
     looks = len(design.bounds)
     arrivals = Arrivals(people, design.bounds.cases)
-    batches = _batches(arrivals, trials, seed)
+    batches = _batches(arrivals, trials, seed, person_time)
     first = next(batches)
     rebound = None
     if person_time:
         from casesplit.timeline.person_time import PersonTimeBounds
 
-        rebound = PersonTimeBounds(design, arrivals, first)
+        rebound = PersonTimeBounds(design, first)
 
     stops, histogram, done = np.zeros(3 * looks, np.int64), None, 0
     for batch in chain([first], batches):
@@ -108,11 +108,11 @@ def tally(
     return Tally(trials, success, futility, histogram.finite_share()[:-1], months, errors)
 
 
-def _batches(arrivals: Arrivals, trials: int, seed: int) -> Iterator[Trials]:
+def _batches(arrivals: Arrivals, trials: int, seed: int, person_time: bool) -> Iterator[Trials]:
     size = int(np.clip(1_000_000 // len(arrivals.looks), 256, 16_384))
-    random = np.random.default_rng(seed)
+    random = np.random.Generator(np.random.SFC64(seed))
     for first in range(0, trials, size):
-        yield arrivals.draw(random, min(size, trials - first))
+        yield arrivals.draw(random, min(size, trials - first), person_time=person_time)
 
 
 def _decisions(trials: Trials, at_most: Ints, at_least: Ints, obey_futility: bool) -> tuple[Ints, Ints]:

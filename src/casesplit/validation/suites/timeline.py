@@ -1,0 +1,44 @@
+"""The calendar: expected months, participants needed and simulated ranges."""
+
+import math
+from collections.abc import Iterator
+
+from scipy import special
+
+from casesplit.core.examples import example
+from casesplit.planning.design import design
+from casesplit.planning.plan import Plan
+from casesplit.planning.plan_file import read_plan
+from casesplit.timeline.population import population
+from casesplit.timeline.simulation import simulate
+from casesplit.timeline.sizing import enrol, expected_months
+from casesplit.validation.check import Check, as_printed
+
+_CLOSED_FORM = "the closed form for even enrolment and constant hazards"
+_ORDER_STATISTIC = "the beta distribution of an order statistic"
+
+
+def checks() -> Iterator[Check]:
+    hazards = {"control_rate": -math.log(1 - 0.013), "dropout_rate": -math.log(1 - 0.02)}
+    pfizer = design(read_plan(example("pfizer-calendar.toml")).changed(incidence=hazards))
+    months = expected_months(population(pfizer.plan), pfizer.bounds.cases)
+    printed = ("2.393", "3.351", "4.250", "5.091", "6.415")
+    for cases, expected, month in zip(pfizer.bounds.cases, printed, months, strict=True):
+        yield as_printed(
+            "expected calendar", f"44,000 participants: month of {cases} cases", _CLOSED_FORM, expected, month
+        )
+
+    # With VE 0 and everyone enrolled at once, case times are the order statistics of one exponential distribution.
+    alike = Plan(target_ve=0.6, looks=[30], enrolment={"participants": 40, "months": 0}, incidence={"control_rate": 2})
+    look = simulate(alike, ve=0, trials=50_000, seed=1).looks[0]
+    for key, level in (("lower", 0.025), ("median", 0.5), ("upper", 0.975)):
+        exact = -6 * math.log1p(-special.betaincinv(30, 11, level))
+        case = f"case 30 among 40 people: {key} month, within 4 Monte Carlo errors"
+        error = getattr(look.mc_error["month"], key)
+        yield Check("simulated calendar", case, _ORDER_STATISTIC, exact, getattr(look.month, key), 4 * error)
+
+    fewest = next(n for n in range(30, 1000) if special.bdtrc(29, n, -math.expm1(-0.5)) >= 0.9)
+    needed = enrol(alike, by=3, probability=0.9, ve=0).participants
+    yield Check(
+        "participants needed", "30 cases by month 3 with 90% probability", "the binomial tail", fewest, needed, 0
+    )

@@ -1,0 +1,108 @@
+import datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from forecast_coverage import coverage
+from scipy import stats
+
+import casesplit as cs
+from casesplit.timeline.ranges import LEVELS
+
+PLAN_PATH, DATA = cs.example("pfizer.toml"), cs.example("synthetic-blinded.csv")
+DESIGN = cs.design(cs.read_plan(PLAN_PATH))
+START, CUT = np.datetime64("2026-01-01"), "2026-02-19"
+
+
+def large_trial(cases, people=200_000):
+    """Everyone enrols on one day, 50 days before the end of the cut."""
+    dates = np.full(people, np.datetime64("NaT"), "datetime64[D]")
+    dates[:cases] = START + np.arange(cases) % 50
+    return pl.DataFrame({"enrolment_date": np.full(people, START), "case_date": dates})
+
+
+def days_ahead(result, look):
+    return (np.array(list(vars(result.looks[look].month).values())) - result.elapsed) * 365.25 / 12
+
+
+@pytest.mark.parametrize("cases", [3, 31, 100])
+def test_a_large_cohort_has_the_gamma_poisson_waiting_time(cases):
+    result = cs.forecast(DESIGN, large_trial(cases), cut=CUT)
+    assert days_ahead(result, -1) == pytest.approx(50 * stats.betaprime.ppf(LEVELS, 164 - cases, cases + 0.5), rel=2e-3)
+
+
+def test_a_curve_scales_the_wait():
+    data = large_trial(40)
+    doubling = pl.DataFrame({"date": ["2026-02-20", "2026-02-01"], "rate": [800, 400]})
+    level, doubled = (cs.forecast(DESIGN, data, cut=CUT, curve=curve) for curve in (None, doubling))
+    assert days_ahead(doubled, -1) == pytest.approx(days_ahead(level, -1) / 2, rel=1e-3)
+    ending = pl.DataFrame({"date": ["2026-01-01", "2026-03-22"], "rate": [1, 0]})
+    look = cs.forecast(DESIGN, data, cut=CUT, curve=ending).to_dict()["looks"][1]
+    assert look["reached"] == pytest.approx(stats.nbinom.sf(21, 40.5, 50 / 80), abs=1e-3)
+    assert look["date"]["upper"] is None
+
+
+@pytest.mark.parametrize("options", [{}, {"cut_day": 60}], ids=["enrolment closed", "still enrolling"])
+def test_ranges_cover_at_their_rates(options):
+    within_80, within_95 = coverage(250, **options)
+    assert within_80 == pytest.approx(0.8, abs=0.07)
+    assert within_95 == pytest.approx(0.95, abs=0.04)
+
+
+def test_person_time_and_cases_by_hand(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "enrolment_date,start_date,case_date,end_date,cut_date\n"
+        "2026-01-01,,,,2026-01-31\n"  # 21 days
+        "2026-01-01,,2026-01-11,2026-01-20,\n"  # 1 day
+        "2026-01-01,,2026-01-10,,\n"  # ill in the lag
+        "2026-01-01,2026-01-05,,2026-01-08,\n"  # 4 days, then gone
+        "2026-01-01,,2026-02-03,,\n"  # 21 days
+        "2026-01-01,,,2026-01-31,\n"  # 21 days, and still followed
+        "2026-01-30,,,,\n"  # yet to start
+        "2026-02-02,,,,\n"
+    )
+    result = cs.forecast(cs.Plan(target_ve=0.6, looks=[1, 5, 6], incidence={"lag_days": 10}), path)
+    assert (result.cases, result.person_years * 365.25) == (1, pytest.approx(68))
+    assert (result.history.remaining, result.history.waiting.tolist(), result.history.dropouts) == (3, [8], 1)
+    assert result.looks[0].date.median == datetime.date(2026, 1, 11)
+    assert result.looks[1].reached > 0 == result.looks[2].reached
+    assert sum(note.startswith("Not counted: 1 ") for note in result.notes()) == 3
+
+
+def test_an_arm_column_changes_nothing():
+    blind = pl.read_csv(DATA)
+    arms = blind.with_columns(arm=pl.when(pl.col("case_date").is_null()).then(pl.lit("vax")).otherwise(pl.lit("plc")))
+    plain, with_arms = (cs.forecast(DESIGN, table, cut="2026-06-04") for table in (blind, arms))
+    assert (str(with_arms), with_arms.to_json()) == (str(plain), plain.to_json())
+
+
+@pytest.mark.parametrize("cases", [0, 200])
+def test_no_cases_and_all_cases(cases):
+    result = cs.forecast(DESIGN, large_trial(cases, 5000), cut=CUT)
+    assert [look.passed for look in result.looks] == [cases > 0] * 5
+    assert "nan" not in str(result).lower()
+    assert cs.plot(result).to_dict()["title"]["text"] == f"Blinded forecast at {CUT}"
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ("2026-01-01,,,", "", "give --cut DATE"),
+        ("2026-01-01,,,2026-02-01", "--cut 2026-03-01", "complete only up to 2026-02-01"),
+        ("2026-01-01,,,2026-02-01\n2026-01-01,,,2026-02-02", "", "row 3, column 'cut_date'"),
+        ("2026-01-05,2026-01-01,,", f"--cut {CUT}", "row 2, column 'case_date' is '2026-01-01'; it is before"),
+        ("2026-01-05,2026-01-09,2026-01-08,", f"--cut {CUT}", "after that person's end_date"),
+        (",2026-01-09,,", f"--cut {CUT}", "row 2, column 'enrolment_date' is empty"),
+        ("2026-01-05,,,", "--cut 2025-01-01", "before the first enrolment"),
+        ("2026-01-05,,2026-01-06,", f"--cut {CUT} --window-days 7", "nobody was at risk"),
+        ("2026-01-05,,,", f"--cut {CUT} --participants 500", "nobody enrolled"),
+        ("2026-01-05,,,", f"--cut {CUT} --curve late.csv", "after the cut"),
+        ("2026-01-05,,,", f"--cut {CUT} --curve negative.csv", "row 2, column 'rate'"),
+    ],
+)
+def test_refusals(cli, rows, options, message):
+    Path("a.csv").write_text(f"enrolment_date,case_date,end_date,cut_date\n{rows}\n")
+    Path("late.csv").write_text("date,rate\n2026-03-01,1\n")
+    Path("negative.csv").write_text("date,rate\n2026-01-01,-1\n")
+    assert message in cli(f"forecast {PLAN_PATH} a.csv {options}").refusal
