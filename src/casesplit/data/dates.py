@@ -20,7 +20,8 @@ def readings(text: str) -> tuple[datetime.date | None, datetime.date | None]:
     """
     parts = re.findall(r"[0-9]+|[^\W\d_]+", _TIME_OF_DAY.sub("", text[:60].lower()))
     parts = [part for part in parts if part not in ("st", "nd", "rd", "th")]
-    if len(parts) == 1 and re.fullmatch(r"[2-6]\d{4}(\.\d+)?", text):
+    # Excel's day numbers from 1982. Smaller ones are likelier to be SAS's or R's, which count from other years.
+    if len(parts) == 1 and re.fullmatch(r"[3-6]\d{4}(\.\d+)?", text):
         serial = _EXCEL_EPOCH + datetime.timedelta(days=int(parts[0]))
         return serial, serial
     if len(parts) == 1 and len(parts[0]) == 8:

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import TextIO, TypeAlias
 
 import polars as pl
 
 from casesplit.core.errors import InputError, quoted
 from casesplit.data.source import Source
 
-MAX_FILE_BYTES = 1_000_000_000
+MAX_FILE_BYTES = 2_000_000_000
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
 HEADER_WITHIN_ROWS = 100
@@ -36,7 +36,7 @@ def read_grid(source: Source, score: Score) -> Grid:
     """Read a table, taking as its header the row that `score` rates highest."""
     path = source.path
     if path is None:
-        return _typed(_from_caller(source))
+        return _typed(_from_caller(source, score))
     if not path.is_file():
         raise InputError(f"there is no file {quoted(source.table, 200)}")
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
@@ -50,7 +50,8 @@ def read_grid(source: Source, score: Score) -> Grid:
         return _typed(_sas(source, path))
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{source.label} is in a format that casesplit does not read; save it as .xlsx or .csv")
-    return _delimited(source, path, score)
+    with path.open(encoding=_encoding(source, path)) as text:  # this also evens out line ends
+        return _delimited(source, text, score)
 
 
 def _typed(frame: pl.LazyFrame) -> Grid:
@@ -59,7 +60,7 @@ def _typed(frame: pl.LazyFrame) -> Grid:
     return Grid([name.strip() for name in names], cells, first_row=1)
 
 
-def _from_caller(source: Source) -> pl.LazyFrame:
+def _from_caller(source: Source, score: Score) -> pl.LazyFrame:
     table = source.table
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
         return table.lazy()
@@ -73,8 +74,10 @@ def _from_caller(source: Source) -> pl.LazyFrame:
     columns = []
     for series in frame.iter_columns():
         name, missing = str(series.name), pl.Series(series.is_null().to_numpy())
-        if series.dtype == nw.Datetime:
-            columns.append(pl.Series(name, series.dt.replace_time_zone(None).to_numpy()))
+        if not score([name.strip()])[0]:  # of a column that is not wanted, only its empty cells matter
+            columns.append(missing.alias(name).set(missing, None))
+        elif series.dtype == nw.Datetime:
+            columns.append(pl.Series(name, series.dt.replace_time_zone(None).to_numpy().astype("M8[ms]")))
         elif (values := series.to_numpy()).dtype.kind in "biuf":
             columns.append(pl.Series(name, values, nan_to_null=True))
         else:
@@ -112,16 +115,20 @@ def _workbook(source: Source, path: Path, score: Score) -> Grid:
     return grid
 
 
-def _delimited(source: Source, path: Path, score: Score) -> Grid:
+def _encoding(source: Source, path: Path) -> str:
     import chardet
 
     raw = path.read_bytes()
+    narrower = ["euc_kr", "tis-620"]  # each has a Windows superset
     encoding = chardet.detect(
-        raw, max_bytes=len(raw) or 1, prefer_superset=True, encoding_era=chardet.EncodingEra.MODERN_WEB
+        raw, max_bytes=len(raw) or 1, exclude_encodings=narrower, encoding_era=chardet.EncodingEra.MODERN_WEB
     )["encoding"]
     if encoding is None:
         raise InputError(f"{source.label} is not a text file; give a .csv, .tsv, .xlsx or .parquet file")
-    text = io.TextIOWrapper(io.BytesIO(raw), encoding)  # this also evens out line ends
+    return encoding
+
+
+def _delimited(source: Source, text: TextIO, score: Score) -> Grid:
     lines = list(islice(iter(lambda: text.readline(100_000), ""), HEADER_WITHIN_ROWS))
     candidates = []
     for separator in SEPARATORS:

@@ -43,7 +43,7 @@ def _words(heading: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _spelling(heading: str) -> str:
+def spelling(heading: str) -> str:
     """A heading without its letter case, spaces and punctuation."""
     return "".join(_words(heading)) or heading.strip()
 
@@ -67,7 +67,7 @@ def _positions(field: Field, headings: Sequence[str], mapped: Mapping[str, str])
     for name in names:
         if field.key in mapped and (found := [index for index, heading in candidates if heading == name]):
             return found
-        if found := [index for index, heading in candidates if _spelling(heading) == _spelling(name)]:
+        if found := [index for index, heading in candidates if spelling(heading) == spelling(name)]:
             return found
     meanings = {_meaning(name) for name in names if len(_meaning(name)) > 1 and field.key not in mapped}
     return [
@@ -101,7 +101,7 @@ def match_headings(
         if positions:
             found[field.key] = positions[0]
         elif field.key in mapped:
-            raise InputError(f"{label} has no column {quoted(mapped[field.key])}; {_listing(headings)}")
+            raise InputError(f"{label} has no column {quoted(mapped[field.key])}; {listing(headings)}")
         elif field.required:
             raise missing_column(label, field.key, headings)
     return found
@@ -109,11 +109,11 @@ def match_headings(
 
 def missing_column(label: str, key: str, headings: Sequence[str]) -> InputError:
     return InputError(
-        f"{label} has no column {key}; {_listing(headings)}. Name the right one with --column {key}=HEADING"
+        f"{label} has no column {key}; {listing(headings)}. Name the right one with --column {key}=HEADING"
     )
 
 
-def _listing(headings: Sequence[str]) -> str:
+def listing(headings: Sequence[str]) -> str:
     named = [quoted(heading) for heading in headings if heading]
     more = f" and {len(named) - 20} more" if len(named) > 20 else ""
     return f"its headings are {', '.join(named[:20])}{more}"

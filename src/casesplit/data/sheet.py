@@ -1,7 +1,8 @@
 """The one reader of users' tables: typed columns, with messages that name the row and the column."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +18,7 @@ from casesplit.data.headings import Field, header_score, match_headings, missing
 from casesplit.data.source import Source, TableLike, as_source
 
 _ROW, _FILLED, _OVERFLOW = " row", " filled", " overflow"
-_NOT_GIVEN = ["NA", "N/A", "n/a", "na", "#N/A", ".", "-", "NULL", "null", "None"]
+NOT_GIVEN = ["NaN", "nan", "NaT", "<NA>", "NA", "N/A", "n/a", "na", "#N/A", ".", "-", "NULL", "null", "None"]
 _ROWS_NAMED = 5
 
 
@@ -46,7 +47,11 @@ class Sheet:
     @cached_property
     def row_numbers(self) -> Ints:
         """Each row's number as the user's own program shows it."""
-        return self.cells[_ROW].to_numpy().astype(np.int64)
+        return self.cells[_ROW].fill_null(0).to_numpy().astype(np.int64)
+
+    def take(self, positions: pl.Series) -> "Sheet":
+        """The rows at these positions, still known by their own numbers. A null position gives an empty row."""
+        return replace(self, cells=self.cells.select(pl.all().gather(positions)))
 
     def need(self, *keys: str) -> None:
         for key in keys:
@@ -73,7 +78,7 @@ class Sheet:
     def missing(self, key: str) -> Bools:
         """Cells that are empty, or say so as R, SAS and Excel do."""
         series = self.cells[key]
-        absent = series.is_null() | series.is_in(_NOT_GIVEN) if series.dtype == pl.String else series.is_null()
+        absent = series.is_null() | series.is_in(NOT_GIVEN) if series.dtype == pl.String else series.is_null()
         return absent.to_numpy()
 
     def text(self, key: str) -> pl.Series:
@@ -104,7 +109,7 @@ class Sheet:
         else:
             spellings = self._date_spellings[key]
             meanings = pl.Series([dates.readings(text)[self._date_order] for text in spellings], dtype=pl.Date)
-            series = self._date_text(key).replace_strict(spellings, meanings, default=None, return_dtype=pl.Date)
+            series = meanings.gather(self._date_text(key).cast(pl.Enum(spellings)).to_physical())
         values = series.cast(pl.Date).to_numpy()
         self._require_read(key, ~np.isnat(values), optional, "it must be a date such as 2020-11-14")
         return values
@@ -157,15 +162,10 @@ class Sheet:
 def read_sheet(table: TableLike, fields: Sequence[Field]) -> Sheet:
     """Read the wanted `fields` from a path, a data frame or a `Source`."""
     source = as_source(table)
-    try:
+    with _reading(source):
         grid = read_grid(source, lambda cells: header_score(cells, fields, source.columns))
         positions = match_headings(source.label, grid.headings, fields, source.columns)
         cells = _wanted_cells(source, grid, positions)
-    except OSError as error:
-        raise InputError(f"{source.label} cannot be read: {error.strerror or error}") from None
-    except (pl.exceptions.PolarsError, UnicodeError) as error:
-        cause = "is a quotation mark left open? " if source.path and "csv" in str(error).lower() else ""
-        raise InputError(f"{source.label} cannot be read: {cause}{str(error).splitlines()[0][:200]}") from None
     cells, notes = _without_footnotes(cells)
     if cells.is_empty():
         raise InputError(f"{source.label} has headings but no rows")
@@ -173,24 +173,49 @@ def read_sheet(table: TableLike, fields: Sequence[Field]) -> Sheet:
     return Sheet(source, fields, grid.headings, headings, cells, grid.separator, notes)
 
 
+def read_headings(table: TableLike) -> list[str]:
+    """A table's headings, before any column is chosen. The header is taken to be the first row with most words."""
+    source = as_source(table)
+    with _reading(source):
+        grid = read_grid(source, lambda cells: (0, sum(any(map(str.isalpha, cell)) for cell in cells)))
+    return [heading for heading in grid.headings if heading]
+
+
+@contextmanager
+def _reading(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{source.label} cannot be read: {error.strerror or error}") from None
+    except (pl.exceptions.PolarsError, UnicodeError) as error:
+        cause = "is a quotation mark left open? " if source.path and "csv" in str(error).lower() else ""
+        raise InputError(f"{source.label} cannot be read: {cause}{str(error).splitlines()[0][:200]}") from None
+
+
 def _wanted_cells(source: Source, grid: Grid, positions: dict[str, int]) -> pl.DataFrame:
+    """The rows that are not blank. `_FILLED` is 1 for a lone cell, and more for any other row."""
     schema = grid.cells.collect_schema()
 
     def tidy(name: str) -> pl.Expr:
+        if schema[name].is_float():
+            return pl.col(name).fill_nan(None)
         if schema[name] not in (pl.String, pl.Categorical, pl.Enum):
             return pl.col(name)
         text = pl.col(name).cast(pl.String).str.strip_chars()
         return pl.when(text != "").then(text)
+
+    def filled(columns: Iterable[pl.Expr]) -> pl.Expr:
+        counts = (column.is_not_null().cast(pl.UInt16) for column in columns)
+        return pl.sum_horizontal(pl.lit(0, pl.UInt16), *counts).alias(_FILLED)
 
     beyond = str(len(grid.headings))
     query = grid.cells.head(MAX_ROWS + 1).with_row_index(_ROW, offset=grid.first_row)
     query = query.select(
         _ROW,
         *(tidy(str(position)).alias(key) for key, position in positions.items()),
-        pl.sum_horizontal(tidy(name).is_not_null().cast(pl.UInt16) for name in schema).alias(_FILLED),
         (tidy(beyond).is_not_null() if beyond in schema else pl.lit(False)).alias(_OVERFLOW),
     )
-    cells = query.collect(engine="streaming")
+    cells = query.collect(engine="streaming" if grid.separator else "in-memory")
     if cells.height > MAX_ROWS:
         raise InputError(f"{source.label} has more than {MAX_ROWS:,} rows, which is the limit")
     if cells[_OVERFLOW].any():
@@ -198,11 +223,23 @@ def _wanted_cells(source: Source, grid: Grid, positions: dict[str, int]) -> pl.D
             f"{source.label}, row {cells.filter(_OVERFLOW)[_ROW][0]} has more cells than the header's {beyond}; "
             f"put quotation marks round any value that holds a {grid.separator!r}"
         )
-    return cells if cells[_FILLED].min() else cells.filter(pl.col(_FILLED) > 0)
+    distinct = {position: key for key, position in positions.items()}.values()
+    if sum(not cells[key].has_nulls() for key in distinct) > 1:
+        return cells.with_columns(pl.lit(2, pl.UInt16).alias(_FILLED))
+    cells = cells.with_columns(filled(map(pl.col, distinct)))
+    sparse = (cells[_FILLED] < 2).arg_true()
+    if sparse.is_empty():
+        return cells
+    # Only a row that may be blank or a footnote calls for a look at the columns that are not wanted.
+    rest = grid.cells.slice(sparse[0]).select(filled(map(tidy, schema))).collect(engine="streaming")
+    cells = cells.with_columns(pl.concat([cells[_FILLED].head(sparse[0]), rest[_FILLED]]))
+    return cells.filter(pl.col(_FILLED) > 0)
 
 
 def _without_footnotes(cells: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     """Lone cells of text at the very end, below a blank row, are notes on the table."""
+    if cells.is_empty() or cells[_FILLED][-1] > 1:
+        return cells, []
     rows, filled = cells[_ROW].to_numpy(), cells[_FILLED].to_numpy()
     full = np.flatnonzero(filled > 1)
     end = int(full[-1]) + 1 if full.size else len(rows)

@@ -1,0 +1,70 @@
+"""VE over time: each window's exact interval, over the smooth curve and its band."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from casesplit.charts import theme
+from casesplit.core.rounding import stated, versus
+from casesplit.participants.waning import Waning
+
+_MOST_LABELS = 10
+
+
+def draw(waning: Waning) -> theme.Chart:
+    windows, smooth, null = waning.windows, waning.smooth, waning.settings.null
+    analysis = windows.analysis.analysis
+    ve, lower, upper = analysis.ve, analysis.confidence.lower, analysis.confidence.upper
+    start, end = waning.edges[:-1][windows.estimable], waning.edges[1:][windows.estimable]
+    lowest = min(np.min(lower, initial=0), np.min(smooth.lower) if smooth else 0)
+    estimates = np.append(ve[np.isfinite(ve)], smooth.ve if smooth else [])
+    floor = max(lowest, min(-1, np.min(estimates, initial=0) - 0.2))
+    bottom = np.floor(min(floor, null - 0.05) * 5) / 5
+    horizontal = alt.X("time:Q", title=waning.clock, axis=alt.Axis(values=waning.edges.tolist(), format=",.4~r")).scale(
+        domain=waning.edges[[0, -1]].tolist(), nice=False
+    )
+
+    def vertical(key: str) -> alt.Y:
+        axis = theme.percent_axis(tickCount=6, grid=True)
+        return alt.Y(f"{key}:Q", title="Vaccine efficacy", axis=axis).scale(domain=[bottom, 1], nice=False)
+
+    def chart(rows: np.ndarray, **columns: np.ndarray) -> alt.Chart:
+        return alt.Chart(theme.data({key: values[rows] for key, values in columns.items()}))
+
+    layers = [
+        alt.Chart(theme.data({"ve": [null]})).mark_rule(color=theme.GREY, strokeDash=[2, 3]).encode(vertical("ve"))
+    ]
+    if smooth:
+        curve = alt.Chart(theme.data({key: getattr(smooth, key) for key in ("time", "ve", "lower", "upper")}))
+        layers += [
+            curve.mark_area(color=theme.BLUE, opacity=0.16, clip=True).encode(
+                horizontal, vertical("lower"), y2="upper:Q"
+            ),
+            curve.mark_line(color=theme.BLUE, clip=True).encode(horizontal, vertical("ve")),
+        ]
+    middle, known, drawn = (start + end) / 2, ~np.isnan(ve), ve >= bottom
+    point: dict[str, Any] = {"color": theme.INK, "filled": True, "opacity": 1, "size": 60}
+    layers += [
+        chart(drawn, time=start, end=end, ve=ve)
+        .mark_rule(color=theme.GREY)
+        .encode(horizontal, vertical("ve"), x2="end:Q"),
+        chart(known, time=middle, lower=np.maximum(lower, bottom), upper=np.maximum(upper, bottom))
+        .mark_rule(color=theme.INK, strokeWidth=1.5)
+        .encode(horizontal, vertical("lower"), y2="upper:Q"),
+        chart(known & (lower < bottom), time=middle, ve=np.full(ve.size, bottom))
+        .mark_point(shape="triangle-down", yOffset=-3, **point)
+        .encode(horizontal, vertical("ve")),
+        chart(drawn, time=middle, ve=ve).mark_point(shape="square", **point).encode(horizontal, vertical("ve")),
+    ]
+    words = [f"Squares: VE in each window, with its {analysis.confidence.name}. Dotted line: the null, {stated(null)}."]
+    if ve.size <= _MOST_LABELS:
+        cases = np.array([versus(*pair) for pair in zip(analysis.split.vaccine, analysis.split.control, strict=True)])
+        labels = alt.Chart(theme.data({"time": middle, "text": cases})).mark_text(fontSize=11)
+        layers.append(labels.encode(horizontal, text="text:N", y=alt.value(-12)))
+        words.append("Above each window: its cases, vaccine v control.")
+    if smooth:
+        words[-1] += " Blue: the smooth Cox estimate and its pointwise band."
+    return alt.layer(*layers).properties(
+        width=theme.WIDTH, height=theme.HEIGHT, title=theme.title(waning.title, *words, waning.summary())
+    )

@@ -1,0 +1,120 @@
+"""Columns of labels, such as arms, flags and sites, as small integers."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from casesplit.core.arrays import Bools
+from casesplit.core.errors import quoted
+from casesplit.data.headings import Field
+from casesplit.data.sheet import NOT_GIVEN, Sheet, read_sheet
+from casesplit.data.source import TableLike, as_source
+
+YES, NO = ("1", "y", "yes"), ("0", "n", "no")
+_FEW = 8  # up to this many comparisons are quicker than a look-up
+_WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)[.,](?:00?|0{4,})")
+_LEADING_NUMBER = re.compile(r"[<>=≤≥(\[ ]*(-?\d+(?:\.\d+)?)")
+_DIGITS = re.compile(r"\d+")
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """`codes` gives each row's position in `labels`, or -1 for an empty cell."""
+
+    labels: Sequence[str]
+    codes: NDArray[np.int32]
+
+    @property
+    def empty(self) -> Bools:
+        return self.codes < 0
+
+    @property
+    def not_given(self) -> Bools:
+        """Empty cells and the likes of NA, for a column in which these cannot be labels."""
+        return self.empty | self.among(label for label in self.matching(NOT_GIVEN) if label in NOT_GIVEN)
+
+    def among(self, values: Iterable[str]) -> Bools:
+        """The rows that hold any of `values`, however they are spelled."""
+        rows = np.zeros(self.codes.size, dtype=bool)
+        for code in self._codes_of(values):
+            rows |= self.codes == code
+        return rows
+
+    def matching(self, values: Iterable[str]) -> list[str]:
+        """The labels that spell any of `values`."""
+        return [self.labels[code] for code in self._codes_of(values)]
+
+    def present(self, rows: Bools) -> list[str]:
+        if len(self.labels) <= _FEW:
+            return [label for code, label in enumerate(self.labels) if (rows & (self.codes == code)).any()]
+        return [self.labels[code] for code in np.flatnonzero(np.bincount(self.codes[rows & ~self.empty]))]
+
+    @cached_property
+    def _code_for(self) -> dict[str, int]:
+        return {_canonical(label): code for code, label in enumerate(self.labels)}
+
+    def _codes_of(self, values: Iterable[str]) -> list[int]:
+        return sorted({self._code_for[key] for key in map(_canonical, values) if key in self._code_for})
+
+
+def _canonical(label: str) -> str:
+    """1, 1.0 and TRUE are one code, and so are Vaccine and VACCINE. 01 and 1,000 stay as they are."""
+    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    whole = _WHOLE_WITH_ZEROS.fullmatch(text)
+    return whole[1] if whole else {"true": "1", "false": "0"}.get(text, text)
+
+
+def _natural_order(label: str) -> tuple[float, bool, str]:
+    """2 comes before 10, and <65 before 65-80."""
+    number = _LEADING_NUMBER.match(label)
+    padded = _DIGITS.sub(lambda digits: digits[0].zfill(12), label)
+    return float(number[1]) if number else math.inf, not label.startswith(("<", "≤")), padded
+
+
+def coded(sheet: Sheet, key: str) -> Coded:
+    """Spellings of one code share the label of the commonest. Labels come in their natural order."""
+    series = sheet.cells[key]
+    if series.dtype.is_numeric() and not series.has_nulls() and (numbered := _small_numbers(series.to_numpy())):
+        return numbered
+    text = sheet.text(key).alias("text")
+    counts = text.drop_nulls().value_counts().sort("count", "text", descending=[True, False])
+    spellings = counts["text"].to_list()
+    meanings = list(map(_canonical, spellings))
+    commonest = dict(zip(reversed(meanings), reversed(spellings), strict=True))
+    code_for = {meaning: code for code, meaning in enumerate(sorted(commonest, key=_natural_order))}
+    positions = text.cast(pl.Enum(counts["text"])).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    codes = np.array([*map(code_for.get, meanings), -1], dtype=np.int32).take(positions)
+    return Coded([commonest[meaning] for meaning in code_for], codes)
+
+
+def _small_numbers(values: NDArray[Any]) -> Coded | None:
+    """Small whole numbers are all but codes already, and making text of each would take far longer."""
+    if not 0 <= (least := values.min()) <= (most := values.max()) <= min(values.size, 2**30):
+        return None
+    whole = values.astype(np.int32)
+    if values.dtype.kind not in "iu" and (whole != values).any():
+        return None
+    whole -= int(least)
+    seen = np.bincount(whole) > 0 if most - least > 1 else np.ones(int(most - least) + 1, dtype=bool)
+    labels = list(map(str, (np.flatnonzero(seen) + int(least)).tolist()))
+    return Coded(labels, whole if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1).take(whole))
+
+
+def listed(labels: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return (", ".join(map(quoted, labels[:most])) or "none") + more
+
+
+def column_values(table: TableLike, heading: str, *, most: int = 20) -> list[str]:
+    """A column's distinct values, to choose from; none if there are more than `most`, as with ids."""
+    source = replace(as_source(table), columns={"chosen": heading})
+    labels = coded(read_sheet(source, [Field("chosen", "text")]), "chosen").labels
+    return list(labels) if len(labels) <= most else []

@@ -1,0 +1,160 @@
+"""Which columns of a participant table hold what, and which table holds each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from casesplit.core.arrays import Bools
+from casesplit.core.errors import InputError, quoted
+from casesplit.data.codes import Coded, coded, listed
+from casesplit.data.headings import Field, listing, spelling
+from casesplit.data.sheet import Sheet, read_headings, read_sheet
+from casesplit.data.source import TableLike, as_source
+
+EVERYONE = "all"
+_ID_NAMES = "USUBJID participant_id subject_id patient_id pub_id ptid pid SUBJID participant subject"
+_ID = Field("id", "text", aliases=tuple(_ID_NAMES.split()))
+_ARM = Field("arm", "text", aliases=("TRTP", "TRT01P"))
+_TIMED = [Field("time", "number", aliases=("AVAL",)), Field("STARTDT", "date"), Field("ADT", "date")]
+_DATED = [Field(f"{name}_date", "date") for name in ("dose", "onset", "end")]
+_OUTCOME = [Field("event", "text"), Field("CNSR", "number"), Field("PARAMCD", "text")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """`roles` maps our names to the user's headings. `groups` and `numbers` are further columns to read."""
+
+    roles: Mapping[str, str]
+    groups: tuple[str, ...]
+    numbers: tuple[str, ...]
+    vaccine: tuple[str, ...]
+    control: tuple[str, ...]
+    case: tuple[str, ...]
+    param: str | None
+    populations: tuple[str, ...]
+    inclusive: bool
+    ongoing: bool
+    exclude_missing: bool
+
+
+def conditions(population: str) -> list[tuple[str, str | None]]:
+    """The headings and values in the likes of `PPROTFL & prior_infection=N`. A flag has no value."""
+    if population.strip().lower() == EVERYONE:
+        return []
+    parts = [part.partition("=") for part in population.split("&")]
+    if not all(heading.strip() and (value.strip() or not sign) for heading, sign, value in parts):
+        raise InputError(f"population is {quoted(population)}; give a flag's column, COLUMN=VALUE, or {EVERYONE}")
+    return [(heading.strip(), value.strip() or None) for heading, _, value in parts]
+
+
+def key_of(heading: str) -> str:
+    """The key of a further column, apart from any of our own names."""
+    return f"column {heading}"
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The participant table, with ADSL's rows lined up beside it. `chosen` marks the rows of the parameter."""
+
+    main: Sheet
+    subjects: Sheet | None
+    chosen: Bools
+    notes: list[str]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.holder(key)
+
+    def holder(self, key: str) -> Sheet:
+        return self.subjects if self.subjects is not None and key not in self.main else self.main
+
+    def is_named(self, key: str) -> bool:
+        """Whether the user chose this column, rather than its heading being recognised."""
+        return key in self.holder(key).source.columns
+
+    def heading(self, key: str) -> str:
+        return quoted(self.holder(key).headings[key])
+
+    def coded(self, key: str) -> Coded:
+        return coded(self.holder(key), key)
+
+    def refuse(self, bad: Bools, key: str, rule: str) -> None:
+        if bad.any():
+            self.holder(key).refuse(bad, key, rule)
+
+    def need(self, key: str, what: str, option: str) -> None:
+        if key not in self:
+            raise InputError(
+                f"{self.main.source.label}: name the column of {what} with {option}; {listing(self.main.all_headings)}"
+            )
+
+
+def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
+    source = as_source(table)
+    flags = (heading for population in layout.populations for heading, _ in conditions(population))
+    further = dict.fromkeys([*flags, *layout.groups, *layout.numbers])
+    mapped = {**source.columns, **layout.roles, **{key_of(heading): heading for heading in further}}
+    if spelling(mapped.get("event", "")) == "cnsr" and not layout.case:
+        mapped["CNSR"] = mapped.pop("event")
+    dated = any(field.key in mapped for field in _DATED)
+    if dated and "time" in mapped:
+        raise InputError("both a follow-up time and dates are named; give --time, or else --dose, --onset and --end")
+    fields = [_ID, _ARM, *_OUTCOME, *([] if dated else _TIMED), *([] if "time" in mapped else _DATED)]
+    fields += [Field(key_of(heading), "number" if heading in layout.numbers else "text") for heading in further]
+    moved = {}
+    if adsl is not None:
+        own = set(map(spelling, read_headings(source)))
+        moved = {key: heading for key, heading in mapped.items() if spelling(heading) not in own}
+    kept = {key: heading for key, heading in mapped.items() if key not in moved}
+    main = read_sheet(replace(source, columns=kept), [field for field in fields if field.key not in moved])
+    chosen = _parameter_rows(main, layout.param)
+    notes = list(main.notes)
+    if "id" in main:
+        _require_distinct_ids(main, chosen)
+    else:
+        notes.append("No column of ids was found, so each row is taken to be a different person; --id names one.")
+    if adsl is None:
+        return Columns(main, None, chosen, notes)
+    Columns(main, None, chosen, notes).need("id", "ids, by which ADSL is joined,", "--id")
+    wanted = [_ID, *(field for field in fields if field.key in moved or (field is _ARM and "arm" not in main))]
+    subjects = read_sheet(replace(as_source(adsl), columns={**moved, "id": main.headings["id"]}), wanted)
+    if (absent := len(subjects) - int(chosen.sum())) > 0:
+        notes.append(f"{subjects.source.label} has {absent:,} more participants, with no record of this endpoint.")
+    return Columns(main, _lined_up(subjects, main, chosen), chosen, [*notes, *subjects.notes])
+
+
+def _parameter_rows(sheet: Sheet, param: str | None) -> Bools:
+    if "PARAMCD" not in sheet:
+        if param is not None:
+            raise InputError(f"param is {quoted(param)}, but {sheet.source.label} has no column PARAMCD")
+        return np.ones(len(sheet), dtype=bool)
+    codes = coded(sheet, "PARAMCD")
+    sheet.refuse(codes.empty, "PARAMCD", "each row needs its parameter")
+    names = codes.labels
+    rows = codes.among([param or names[0]])
+    if not rows.any() or (param is None and len(names) > 1):
+        raise InputError(f"{sheet.source.label} has the parameters {listed(names, 20)}; choose one with --param")
+    return rows
+
+
+def _require_distinct_ids(sheet: Sheet, rows: Bools) -> None:
+    ids = sheet.cells["id"]
+    if ids.has_nulls():
+        rows = rows & ids.is_not_null().to_numpy()
+    hashes = ids.hash().to_numpy()[rows]  # sorting these is several times quicker than comparing the ids
+    hashes.sort()
+    if (hashes[1:] == hashes[:-1]).any():
+        repeated = np.zeros(len(sheet), dtype=bool)
+        repeated[rows] = ids.filter(rows).is_duplicated().to_numpy()
+        sheet.refuse(repeated, "id", "the id is duplicated, and each participant must have one row")
+
+
+def _lined_up(subjects: Sheet, main: Sheet, chosen: Bools) -> Sheet:
+    subjects.refuse(subjects.cells["id"].is_null().to_numpy(), "id", "each participant needs an id")
+    _require_distinct_ids(subjects, np.ones(len(subjects), dtype=bool))
+    positions = main.text("id").replace_strict(
+        subjects.text("id"), pl.int_range(len(subjects), eager=True), default=None
+    )
+    main.refuse(positions.is_null().to_numpy() & chosen, "id", f"{subjects.source.label} has no such participant")
+    return subjects.take(positions)

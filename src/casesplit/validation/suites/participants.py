@@ -1,0 +1,112 @@
+"""Cox models, tests and curves from participant records, against R survival on the same synthetic rows."""
+
+import datetime
+import json
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from casesplit.participants.cohort import cohort
+from casesplit.participants.partial_likelihood import TIES
+from casesplit.validation.check import REFERENCE, Check
+
+_START = np.datetime64("2030-01-01")
+_TIMED: dict[str, Any] = {"vaccine": 1, "time": "days", "event": "case"}
+_DATED: dict[str, Any] = {"vaccine": 1, "dose": "dose", "onset": "onset", "end": "end", "lag": 14}
+_DATED["cut"] = datetime.date(2030, 1, 1) + datetime.timedelta(250)
+_ADJUSTED: dict[str, Any] = {"covariates": "age", "factors": "sex"}
+_MODELS = {
+    "plain": _TIMED,
+    "stratified": _TIMED | {"strata": "site"},
+    "two strata": _TIMED | {"strata": ["site", "sex"]},
+    "continuous": _TIMED | {"time": "fine", "strata": "site"},
+    "dates": _DATED | {"strata": "site"},
+    "calendar": _DATED | {"strata": "site", "timescale": "calendar"},
+}
+
+# The method, the case, its key among R's values, and each of our values by name.
+Figures = tuple[str, str, str, Mapping[str, float]]
+
+
+def participants() -> pl.DataFrame:
+    """900 rows from plain arithmetic, so that any program can make them again. They hold ties and zero follow-up."""
+    i = np.arange(1, 901)
+
+    def scatter(a: int, b: int, c: int) -> Any:
+        return (a * i * i + b * i + c) % 1009 / 1009
+
+    arm, site, age, dose = i % 2, i // 2 % 5, 18 + np.floor(60 * scatter(3, 71, 5)), np.floor(60 * scatter(7, 13, 1))
+    onset = np.floor(scatter(11, 29, 2) * (300 + 40 * site + (80 - age) * 4)) + 150 * arm * (i % 7 > 0)
+    end = np.floor(np.minimum(800 * scatter(17, 5, 3), 300 - dose))
+    case, days = onset <= end, np.minimum(onset, end)
+    dates = {"dose": dose, "onset": np.where(case, dose + onset, np.nan), "end": dose + end}
+    return pl.DataFrame(
+        {"arm": arm, "site": site, "sex": i // 10 % 3, "age": age, "case": case, "days": days}
+        | {"fine": days + scatter(19, 3, 4)}
+        | {key: _START + values.astype("timedelta64[D]") for key, values in dates.items()}
+    )
+
+
+def checks() -> Iterator[Check]:
+    reference = json.loads((REFERENCE / "survival.json").read_text(encoding="utf-8"))
+    table = participants()
+    regressions = _regressions(table) if find_spec("statsmodels") else ()
+    for method, case, key, figures in (*_cox(table), *_over_time(table), *regressions):
+        for (name, value), expected in zip(figures.items(), reference["values"][key], strict=True):
+            yield Check(method, f"{case}: {name}", reference["source"], expected, float(value), 1e-7)
+
+
+def _fit(model: Any) -> dict[str, float]:
+    return {"log ratio": model.log_hazard_ratio, "standard error": model.se}
+
+
+def _cox(table: pl.DataFrame) -> Iterator[Figures]:
+    for ties in TIES:
+        for name, options in _MODELS.items():
+            yield "Cox model", f"{name}, {ties}", f"{name} {ties}", _fit(cohort(table, ties=ties, **options).cox)
+    results = {name: cohort(table, **_MODELS[name]) for name in ("plain", "stratified")}
+    yield "Log-rank test", "chi-square", "log-rank", {name: each.log_rank.chi_square for name, each in results.items()}
+    yield "Constant efficacy", "stratified", "constancy", {"chi-square": results["stratified"].waning.test.chi_square}
+    spared = table.with_columns(pl.col("case") & (pl.col("arm") == 0))
+    yield "Cox model", "no vaccine case", "profile", {"lower limit": cohort(spared, **_MODELS["stratified"]).cox.lower}
+
+
+def _over_time(table: pl.DataFrame) -> Iterator[Figures]:
+    points = cohort(table, **_TIMED).incidence.at([30, 120.5, 280])
+    figures = {
+        f"{key.replace('_', ' ')}, {arm} arm, day {time:g}": getattr(points, key)[row, column]
+        for key in ("at_risk", "risk", "se", "lower", "upper")
+        for row, arm in enumerate(("vaccine", "control"))
+        for column, time in enumerate(points.time)
+    }
+    yield "Cumulative incidence", "Kaplan-Meier", "incidence", figures
+    waning = cohort(table, windows=[60, 120], **_DATED).waning
+    figures = {
+        f"{key.replace('_', ' ')}, days {part.label}": part.counts()[key]
+        for key in ("vaccine_cases", "control_cases", "vaccine_time", "control_time")
+        for part in waning.windows.parts
+    }
+    yield "Efficacy over time", "windows", "windows", figures
+    curve: Any = waning.smooth
+    figures = {
+        f"{key}, day {curve.time[index]:g}": getattr(curve, key)[index]
+        for key in ("ve", "lower", "upper")
+        for index in (0, curve.time.size // 2, -1)
+    }
+    yield "Efficacy over time", "spline", "smooth", figures
+
+
+def _regressions(table: pl.DataFrame) -> Iterator[Figures]:
+    for ties in TIES:
+        for name, model in (("adjusted", "stratified"), ("adjusted calendar", "calendar")):
+            result = cohort(table, ties=ties, **_MODELS[model], **_ADJUSTED)
+            yield "Adjusted Cox model", f"{model}, {ties}", f"{name} {ties}", _fit(result.adjusted_cox)
+    yield (
+        "Robust Poisson model",
+        "adjusted",
+        "poisson",
+        _fit(cohort(table, poisson=True, **_DATED, **_ADJUSTED).poisson),
+    )
