@@ -7,6 +7,7 @@ from casesplit.charts.export import render
 
 RESULTS = {
     "prior": (lambda: cs.prior("student_t(1, 0, 1)", cases=5000), "share of cases"),
+    "unbounded prior": (lambda: cs.prior("normal(0, 10000)"), "share of cases"),
     "narrow prior": (lambda: cs.prior("uniform_ve(60%, 61%)", cases=1), "share of cases"),
     "explain": (lambda: cs.explain(20, observed=3, trials=500), "Observed: 3 v 17"),
     "one case": (lambda: cs.explain(1, ve=[1], observed=1, trials=1), "Observed: 1 v 0"),

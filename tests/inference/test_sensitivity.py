@@ -58,6 +58,7 @@ def test_compare_reads_splits_as_people_write_them(cli, splits):
         ("3v91", "2 to 20"),
         ("3.5v91 8v86", "pairs"),
         ("3v91 8v86 --labels one", "one label for each"),
+        ("3v91 8v86 --ratio 1 2 3", "3 ratios"),
         ("absent.csv", "no file"),
     ],
 )

@@ -55,7 +55,7 @@ def _panel(
     is_log = scale is description.log_ratio
     own = peaks if is_log else ve_from_log_ratio(peaks)
     own = share_from_ve(own, description.ratio) if scale is description.share else own
-    at = np.unique(np.concatenate([even, own, np.linspace(scale.lower, scale.upper, 50)]))
+    at = np.unique(np.concatenate([even, own, np.linspace(max(scale.lower, ends[0]), max(scale.upper, ends[0]), 50)]))
     at = at[(at >= even[0]) & (at <= even[-1])]
     density = np.exp(description.prior.log_density(to_log_ratio(at), description.ratio)) * stretch(at)
     inside = (at >= scale.lower) & (at <= scale.upper)

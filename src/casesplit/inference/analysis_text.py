@@ -19,7 +19,6 @@ from casesplit.core.rounding import (
 )
 from casesplit.core.split import RATIO_SOURCES
 from casesplit.core.table import Column, Table
-from casesplit.inference.conflict import CONFLICT_BELOW, conflict_p_value
 from casesplit.inference.settings import Settings
 from casesplit.priors.beta import NAMED_BETAS
 
@@ -122,6 +121,8 @@ def notes(analysis: "Analysis") -> list[str]:
     split = analysis.split
     # The named betas are too weak for a conflict with them to move the result.
     if analysis.is_single and chosen.prior not in NAMED_BETAS.values():
+        from casesplit.inference.conflict import CONFLICT_BELOW, conflict_p_value
+
         surprise = conflict_p_value(chosen.prior, int(split.vaccine), int(split.control), float(split.ratio))
         if surprise < CONFLICT_BELOW:
             said.append(

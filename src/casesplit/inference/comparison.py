@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
+import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
@@ -58,6 +59,8 @@ def compare(
     array([ 0.907,  0.816, -0.487])
     """
     pairs = [checks.pair("a split", pair) for pair in splits]
+    if ratio is not None and np.size(ratio) not in (1, len(pairs)):
+        raise InputError(f"there are {len(pairs)} splits and {np.size(ratio)} ratios; give one ratio, or one for each")
     split = case_split([pair[0] for pair in pairs], [pair[1] for pair in pairs], ratio=ratio).flat()
     if len(labels) not in (0, split.vaccine.size):
         raise InputError(f"there are {split.vaccine.size} splits and {len(labels)} labels; give one label for each")

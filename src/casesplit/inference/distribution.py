@@ -1,12 +1,17 @@
 """The one interface to a posterior, whichever way it is computed."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Floats, unwrap
 from casesplit.core.interval import CredibleInterval
+
+# The log of a bounded, smooth factor on the likelihood, as a function of the log ratio.
+Tilt: TypeAlias = Callable[[Floats], Floats]
 
 
 class Posterior(ABC):

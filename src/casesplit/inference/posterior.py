@@ -8,11 +8,8 @@ from numpy.typing import ArrayLike
 from casesplit.core.arrays import floats
 from casesplit.core.errors import InputError
 from casesplit.inference.conjugate import BetaPosterior
-from casesplit.inference.distribution import Posterior
-from casesplit.inference.mixture import MixturePosterior
-from casesplit.inference.quadrature import QuadraturePosterior, Tilt
+from casesplit.inference.distribution import Posterior, Tilt
 from casesplit.priors.base import Prior
-from casesplit.priors.mixture import MixturePrior
 
 
 def posterior(
@@ -40,6 +37,11 @@ def posterior(
                 )
         if tilt is None:
             return BetaPosterior(a, b, ratios, shapes)
+    # Imported here, so that a closed form starts no slower for them.
+    from casesplit.inference.mixture import MixturePosterior
+    from casesplit.inference.quadrature import QuadraturePosterior
+    from casesplit.priors.mixture import MixturePrior
+
     whole = QuadraturePosterior(prior, vaccine, control, ratios, tilt)
     if isinstance(prior, MixturePrior):
         parts = [posterior(part, vaccine, control, ratio, tilt=tilt) for part in prior.parts]

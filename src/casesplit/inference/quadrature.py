@@ -6,7 +6,6 @@ The integrals run over u = asinh(log ratio), on which even a Cauchy tail dies aw
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,13 +14,10 @@ from scipy import special
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.binomial import log_choose
 from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
-from casesplit.inference.distribution import Posterior
+from casesplit.inference.distribution import Posterior, Tilt
 from casesplit.inference.panels import WEIGHTS, Panels, integrate, nodes
 from casesplit.priors.base import Prior
 from casesplit.priors.beta import beta_peak, split_log_likelihood
-
-# The log of a bounded, smooth factor on the likelihood, as a function of the log ratio.
-Tilt: TypeAlias = Callable[[Floats], Floats]
 
 _FARTHEST = 100.0
 _PEAK_STEPS = np.array([-30, -9, -3.5, 0, 3.5, 9, 30])

@@ -7,13 +7,16 @@ import numpy as np
 from scipy import special
 
 from casesplit.core import binomial
-from casesplit.core.arrays import Floats, Ints, floats
-from casesplit.core.roots import solve
+from casesplit.core.arrays import Floats, Ints
 from casesplit.core.scales import control_share_from_ve
 from casesplit.core.split import CaseSplit
 from casesplit.inference.confidence.exact import ratio_from_odds
 from casesplit.inference.confidence.method import Method
 from casesplit.inference.conjugate import beta_odds_quantile
+from casesplit.priors.beta import split_log_likelihood
+
+# Two or three are usual. Only rounding noise, at billions of cases, runs to the end.
+_MOST_STEPS = 50
 
 
 def _mid_tail(count: Ints, cases: Ints, share: Floats) -> Floats:
@@ -21,16 +24,20 @@ def _mid_tail(count: Ints, cases: Ints, share: Floats) -> Floats:
 
 
 def _lower_odds(vaccine: Ints, control: Ints, tail: float) -> Floats:
-    def excess(log_odds: Floats, count: Ints, cases: Ints) -> Floats:
-        # On the normal scale the equation is nearly a straight line, and takes fewer steps.
-        return floats(special.ndtri(_mid_tail(count, cases, special.expit(log_odds))) - special.ndtri(tail))
-
-    # The mid tail lies between P(X > v) and P(X >= v), and is at least half of the second.
-    low = np.log(beta_odds_quantile(vaccine, control + 1, tail))
-    some = control > 0
-    high = np.log(beta_odds_quantile(vaccine + some, np.maximum(control, 1), np.where(some, tail, 2 * tail)))
-    margin = 1e-4 * np.maximum(high - low, 0.01)
-    return np.exp(solve(excess, low - margin, high + margin, vaccine, vaccine + control))
+    """Newton's method from Jeffreys's limit. The log of the mid tail is concave in the log odds, so it converges."""
+    log_odds = np.log(beta_odds_quantile(vaccine + 0.5, control + 0.5, tail))
+    log_ways = binomial.log_choose(vaccine + control, vaccine)
+    left = np.arange(vaccine.size)
+    for _ in range(_MOST_STEPS):
+        v, c, x = vaccine[left], control[left], log_odds[left]
+        share = special.expit(x)
+        mid_tail = _mid_tail(v, v + c, share)
+        slope = np.exp(log_ways[left] + split_log_likelihood(v, c, x)) * (v * special.expit(-x) + c * share) / 2
+        excess = np.log(mid_tail / tail)
+        log_odds[left] -= np.clip(excess * mid_tail / slope, -2, 2)
+        if not (left := left[np.abs(excess) > 1e-7]).size:
+            break
+    return np.exp(log_odds)
 
 
 class MidP(Method):
