@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 
 import casesplit as cs
@@ -47,6 +48,16 @@ def test_a_row_is_blank_only_if_its_unwanted_cells_are_empty_too(tmp_path):
 def test_an_accent_far_down_a_file(tmp_path, encoding):
     (tmp_path / "t.csv").write_text("site,n\n" + "Berlin,1\n" * 300_000 + "München,1\n", encoding)
     assert column_values(tmp_path / "t.csv", "site") == ["Berlin", "München"]
+
+
+def test_sas_transport_files_from_windows_or_cut_short(tmp_path):
+    path = tmp_path / "t.xpt"
+    pyreadstat.write_xport(pl.DataFrame({"SITE": ["Zurich"] * 50}), path)
+    path.write_bytes(path.read_bytes().replace(b"Zurich", "Zürich".encode("cp1252")))
+    assert column_values(path, "site") == ["Zürich"]
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(cs.InputError, match="cut short"):
+        column_values(path, "site")
 
 
 def test_day_numbers_of_sas_are_not_taken_for_those_of_excel():

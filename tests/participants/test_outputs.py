@@ -9,6 +9,7 @@ import pytest
 
 import casesplit as cs
 from casesplit.charts.export import render
+from casesplit.data.blinded import read_blinded
 
 TRIAL = cs.synthetic(3000, risk="15%", sites=4)
 OPTIONS = {"vaccine": "Vaccine", "lag": 7, "strata": "site"}
@@ -49,11 +50,17 @@ def test_the_blinded_table_holds_the_totals_and_nothing_of_the_arms(cut):
     result = cs.cohort(TRIAL, cut=cut, **OPTIONS)
     table = result.blinded()
     assert table.columns == ["enrolment_date", "start_date", "case_date", "end_date", "cut_date"]
-    days = (pl.coalesce("case_date", "end_date", "cut_date") - pl.col("start_date")).dt.total_days().clip(0)
+    days = (pl.coalesce("case_date", "end_date", "cut_date") - pl.col("start_date")).dt.total_days()
+    days = (days + 1).clip(0)
     assert [table["case_date"].count(), table.select(days.sum()).item()] == result.totals[:2].sum(axis=1).tolist()
     assert len(table) == len(TRIAL) - result.disposition["dosed_after_cut"]["total"]
     shuffled = TRIAL.sample(fraction=1, shuffle=True, seed=1).with_columns(arm=TRIAL["arm"])
     assert cs.cohort(shuffled, cut=cut, **OPTIONS).blinded().equals(table)
+
+
+def test_forecast_reads_the_blinded_table_with_no_lag():
+    result = cs.cohort(TRIAL, vaccine="Vaccine", cut="2030-03-01")
+    assert read_blinded(result.blinded()).cut == datetime.date(2030, 3, 1)
 
 
 def test_files_are_written_together_or_not_at_all(cli):

@@ -122,6 +122,17 @@ def test_missing_values(run, row):
     ]
 
 
+def test_na_is_missing_among_numbers_and_a_label_among_words(run, cli):
+    assert "row 2, column 'region' is 'NA'" in run(TIMED.replace("None", "7"), "--strata region").refusal
+    assert len(run(TIMED.replace("None", "EU"), "--by region").json["subgroups"]) == 2
+    assert "'NA' is taken as a label" in cli("cohort t.csv --vaccine V --strata region").out
+
+
+def test_a_blanked_id_column_is_no_id_column():
+    result = cs.cohort(cs.synthetic(50).with_columns(id=None), vaccine="Vaccine")
+    assert any("No column of ids" in note for note in result.notes())
+
+
 def test_rows_that_are_not_analysed_need_not_be_complete(run):
     text = "arm,time,event,pp\nV,9,0,Y\nP,5,1,y\nQ,,,\n,,,N\nP,2,1,N\n"
     found = run(text, "--control P --population pp").json

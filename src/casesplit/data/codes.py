@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from casesplit.data.sheet import NOT_GIVEN, Sheet, read_sheet
 from casesplit.data.source import TableLike, as_source
 
 YES, NO = ("1", "y", "yes"), ("0", "n", "no")
+_WORDS_BESIDE_NUMBERS = ("None",)
+_WORDS = ("None", "NA", "na", "N/A", "n/a", "-")
 _FEW = 8  # up to this many comparisons are quicker than a look-up
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)[.,](?:00?|0{4,})")
 _LEADING_NUMBER = re.compile(r"[<>=≤≥(\[ ]*(-?\d+(?:\.\d+)?)")
@@ -41,6 +44,14 @@ class Coded:
         """Empty cells and the likes of NA, for a column in which these cannot be labels."""
         return self.empty | self.among(label for label in self.matching(NOT_GIVEN) if label in NOT_GIVEN)
 
+    @property
+    def unlabelled(self) -> Bools:
+        """As `not_given`, for a column of groups: None can be a label there, and so can NA among other words."""
+        marks = [label for label in self.labels if label in NOT_GIVEN]
+        numeric = bool(marks) and all(label.isdigit() or label in marks for label in self.labels)
+        words = _WORDS_BESIDE_NUMBERS if numeric and len(marks) < len(self.labels) else _WORDS
+        return self.empty | self.among(mark for mark in marks if mark not in words)
+
     def among(self, values: Iterable[str]) -> Bools:
         """The rows that hold any of `values`, however they are spelled."""
         rows = np.zeros(self.codes.size, dtype=bool)
@@ -55,7 +66,7 @@ class Coded:
     def present(self, rows: Bools) -> list[str]:
         if len(self.labels) <= _FEW:
             return [label for code, label in enumerate(self.labels) if (rows & (self.codes == code)).any()]
-        return [self.labels[code] for code in np.flatnonzero(np.bincount(self.codes[rows & ~self.empty]))]
+        return list(compress(self.labels, np.bincount(self.codes[rows & ~self.empty])))
 
     @cached_property
     def _code_for(self) -> dict[str, int]:

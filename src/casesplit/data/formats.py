@@ -18,6 +18,7 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
 HEADER_WITHIN_ROWS = 100
 SEPARATORS = ",;\t|"
+_XPT_RECORD_BYTES = 80
 
 Score: TypeAlias = Callable[[Sequence[str]], tuple[int, int]]
 
@@ -88,10 +89,16 @@ def _from_caller(source: Source, score: Score) -> pl.LazyFrame:
 def _sas(source: Source, path: Path) -> pl.LazyFrame:
     import pyreadstat
 
-    read = pyreadstat.read_xport if path.suffix.lower() == ".xpt" else pyreadstat.read_sas7bdat
+    transport = path.suffix.lower() == ".xpt"
+    if transport and path.stat().st_size % _XPT_RECORD_BYTES:  # the format has no row count to check
+        raise InputError(f"{source.label} is cut short, or is not a SAS transport file; copy it again")
+    read = pyreadstat.read_xport if transport else pyreadstat.read_sas7bdat
     try:
-        frame: pl.DataFrame = read(path, output_format="polars")[0]
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        try:
+            frame: pl.DataFrame = read(path, output_format="polars")[0]
+        except UnicodeError:  # a transport file does not name its encoding, and this is SAS's own on Windows
+            frame = read(path, output_format="polars", encoding="WINDOWS-1252")[0]
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise InputError(f"{source.label} cannot be read as a SAS file: {error}") from None
     return frame.lazy()
 

@@ -44,7 +44,7 @@ def blinded_table(follow_up: FollowUp) -> pl.DataFrame:
     table = pl.DataFrame(
         {
             "enrolment_date": dates(dose),
-            "start_date": dates(dose + follow_up.lag - follow_up.records.outcomes.inclusive),
+            "start_date": dates(dose + follow_up.lag),
             "case_date": dates(exit_day, counted),
             "end_date": dates(np.maximum(exit_day, dose), left),
         }

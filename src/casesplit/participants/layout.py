@@ -108,6 +108,8 @@ def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
         moved = {key: heading for key, heading in mapped.items() if spelling(heading) not in own}
     kept = {key: heading for key, heading in mapped.items() if key not in moved}
     main = read_sheet(replace(source, columns=kept), [field for field in fields if field.key not in moved])
+    if "id" in main and "id" not in kept and not main.cells["id"].count():  # blanked, to share the file
+        main = replace(main, headings={key: heading for key, heading in main.headings.items() if key != "id"})
     chosen = _parameter_rows(main, layout.param)
     notes = list(main.notes)
     if "id" in main:

@@ -8,6 +8,7 @@ import numpy as np
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import InputError, quoted
 from casesplit.data.codes import NO, YES, Coded, listed
+from casesplit.data.sheet import NOT_GIVEN
 from casesplit.data.source import TableLike
 from casesplit.participants.layout import Columns, Layout, conditions, key_of, read_columns
 from casesplit.participants.outcomes import Outcomes, read_outcomes
@@ -52,13 +53,17 @@ def read_records(table: TableLike, adsl: TableLike, layout: Layout) -> Records:
     needed = {"arm": no_arm, **outcomes.gaps}
     if "id" in columns:
         needed["id"] = columns.main.cells["id"].is_null().to_numpy()
-    needed |= {key_of(name): values.empty for name, values in labels.items()}
+    needed |= {key_of(name): values.unlabelled for name, values in labels.items()}
     needed |= {key_of(name): np.isnan(values) for name, values in numbers.items()}
     for key, gap in {**gaps, **needed}.items() if not layout.exclude_missing else ():
         way = "say --ongoing if follow-up goes on to the cut, " if key == "end_date" else ""
         columns.refuse(gap & wanted, key, f"fill it in, {way}or leave such rows out with --exclude-missing")
     incomplete = np.logical_or.reduce(list(needed.values()))
     notes = [f"{arms_note} {outcomes.origin}.", *columns.notes]
+    for name, values in labels.items():
+        marks = values.among(label for label in values.labels if label in NOT_GIVEN)
+        if (marked := marks & wanted & ~incomplete).any():
+            notes.append(f"In {quoted(name)}, {listed(values.present(marked))} is taken as a label, not as missing.")
     return Records(
         columns.chosen, vaccine, control, other_arm, incomplete, populations, outcomes, labels, numbers, notes
     )

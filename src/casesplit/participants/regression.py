@@ -17,7 +17,7 @@ from casesplit.participants.cox import ModelEstimate, wald
 from casesplit.participants.follow_up import Sample
 
 MAX_TERMS = 300
-MAX_DESIGN_CELLS = 30_000_000
+MAX_DESIGN_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)

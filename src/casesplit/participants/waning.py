@@ -110,7 +110,8 @@ class Waning(Result):
             return "There are too few cases to test whether efficacy is constant."
         if chance >= 1 - self.settings.level:
             return f"There is no clear sign that efficacy changes with time (two-sided p-value {p_value(chance)})."
-        return f"Efficacy {'falls' if self.test.z > 0 else 'rises'} with time (two-sided p-value {p_value(chance)})."
+        trend = "falls" if self.test.z > 0 else "rises"
+        return f"Efficacy is not constant: on the whole it {trend} with time (two-sided p-value {p_value(chance)})."
 
     def rows(self) -> Table:
         rows = self.windows.rows()
