@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -7,6 +8,7 @@ import casesplit as cs
 PATH = cs.example("pfizer-calendar.toml")
 PLAN = cs.read_plan(PATH)
 SWEEP = {"ve": ["30%", 0.6], "control_rate": [0.01, 0.02], "participants": [20_000, 44_000], "trials": 2000}
+LOCAL = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
 
 
 def interrupt_halfway(done):
@@ -33,8 +35,7 @@ def test_many_cores_give_the_same_numbers():
 def test_a_cluster_that_loses_a_worker_gives_the_same_numbers():
     distributed = pytest.importorskip("distributed")
     sweep = SWEEP | {"trials": 40_000, "seed": 1}
-    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as cluster:
         busy = []
 
         def kill_a_worker(done):
@@ -46,6 +47,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_numbers():
         found = cs.grid(PLAN, **sweep, scheduler=cluster.scheduler_address, progress=kill_a_worker)
     assert busy[0] > 0
     assert found.to_json() == cs.grid(PLAN, **sweep, jobs=1).to_json()
+
+
+def test_a_cluster_without_workers_is_refused(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("casesplit.timeline.workers.WORKER_SECONDS", 0.1)
+    with distributed.LocalCluster(n_workers=0, **LOCAL) as cluster, pytest.raises(cs.InputError, match="no worker"):
+        cs.grid(PLAN, scheduler=cluster.scheduler_address)
+
+
+def test_a_scheduler_that_does_not_answer_is_refused(monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("distributed"), "Client", Mock(side_effect=OSError))
+    with pytest.raises(cs.InputError, match="no scheduler answers at 'mock'"):
+        cs.grid(PLAN, scheduler="mock")
 
 
 @pytest.mark.parametrize("seed", [1, None])

@@ -61,6 +61,11 @@ def test_uncertain_incidence_is_averaged_over():
     assert achieved[0] == pytest.approx(0.8, abs=1e-4)
 
 
+def test_expected_cases_are_at_the_median_of_what_is_uncertain():
+    unsure = PLAN.changed(incidence={"uncertainty": 5}, protection={"prior": "uniform"})
+    assert cs.enrol(unsure, by=6).participants == pytest.approx(cs.enrol(PLAN, by=6, ve=0).participants, rel=1e-3)
+
+
 def test_a_date_includes_its_whole_day():
     found = cs.enrol(PLAN, by="2020-12-31")
     assert found.goal.month == pytest.approx(158 * 12 / 365.25)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy
 
+from casesplit import __version__
 from casesplit.core.errors import InputError
 from casesplit.core.files import written
 
@@ -19,9 +20,9 @@ def fingerprint(*inputs: object) -> str:
 
 @cache
 def software() -> str:
-    """Changes with any line of casesplit, and with the libraries that draw the numbers."""
-    sources = sorted(path.read_text("utf-8") for path in Path(__file__).parents[1].rglob("*.py"))
-    return fingerprint(np.__version__, scipy.__version__, sources)
+    """Changes with the release, the simulator's code, and the libraries that draw the numbers."""
+    sources = sorted(path.read_text("utf-8") for path in Path(__file__).parent.glob("*.py"))
+    return fingerprint(__version__, np.__version__, scipy.__version__, sources)
 
 
 class Checkpoint:

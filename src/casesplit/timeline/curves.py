@@ -78,9 +78,9 @@ class Curves:
         """Expected cases by incidence score, VE score and month."""
         return floats(np.einsum("as,asivt->ivt", sizes, self.risk))
 
-    def mean_cases(self, sizes: Ints) -> Floats:
-        weights = normal_weights(self.incidence_scores), normal_weights(self.ve_scores)
-        return floats(np.einsum("i,v,ivt->t", *weights, self.cases(sizes)))
+    def central_cases(self, sizes: Ints) -> Floats:
+        """Expected cases by month, at the median incidence and VE. A mean over them would follow their far tails."""
+        return floats(self.cases(sizes)[len(self.incidence_scores) // 2, len(self.ve_scores) // 2])
 
 
 def curves(people: Population) -> Curves:

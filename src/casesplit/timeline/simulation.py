@@ -3,9 +3,9 @@
 import datetime
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from casesplit.timeline.tally import Tally, checked_seed, checked_trials, tally
 
 DEFAULT_TRIALS = 100_000
 
+Progress: TypeAlias = Callable[[float], None] | None
+
 
 def simulate(
     plan: Plan | Design,
@@ -31,7 +33,7 @@ def simulate(
     ve: Percent | None = None,
     participants: int | None = None,
     person_time: bool = False,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress = None,
 ) -> "Simulation":
     """Simulate the plan's scenario. `ve` and `participants` replace its own.
 
@@ -40,8 +42,23 @@ def simulate(
     """
     trials, seed, design = checked_trials(trials), checked_seed(seed), as_design(plan)
     people = population(design.plan).varied(ve=ve, participants=participants)
-    counts = tally(design, people, trials, seed, person_time=person_time, progress=progress)
-    return Simulation(design, people, seed, person_time, counts)
+
+    def stage(begin: float, end: float) -> Progress:
+        return progress and (lambda done: progress(begin + (end - begin) * done))
+
+    first = trials / (trials + 2 * _side_trials(trials))
+    counts = tally(design, people, trials, seed, person_time=person_time, progress=stage(0, first))
+    result = Simulation(design, people, seed, person_time, counts)
+    if progress:
+        # Someone who watches a bar should have nothing to wait for after it.
+        result.error_rate("alpha", stage(first, (first + 1) / 2))
+        result.error_rate("power", stage((first + 1) / 2, 1))
+        progress(1)
+    return result
+
+
+def _side_trials(trials: int) -> int:
+    return max(min(trials, DEFAULT_TRIALS), trials // 10)
 
 
 @dataclass(frozen=True)
@@ -75,6 +92,7 @@ class Simulation(Result):
     seed: int
     person_time: bool
     tally: Tally
+    _rates: dict[str, ErrorRate] = field(default_factory=dict, init=False)
 
     @property
     def trials(self) -> int:
@@ -115,22 +133,30 @@ class Simulation(Result):
             looks.append(Look(cases, month, dates_of(month, self.people.start_date), **chances, mc_error=errors))
         return looks
 
-    @cached_property
+    @property
     def alpha(self) -> ErrorRate:
-        """At the null VE, with non-binding futility ignored. It is simulated on first use."""
-        return self._error_rate(self.design.plan.null_ve, self.design.alpha, self.design.binding)
+        """At the null VE, with non-binding futility ignored."""
+        return self.error_rate("alpha")
 
-    @cached_property
+    @property
     def power(self) -> ErrorRate:
-        return self._error_rate(self.design.plan.target_ve, self.design.power, True)
+        return self.error_rate("power")
 
-    def _error_rate(self, ve: float, exact: float, obey_futility: bool) -> ErrorRate:
-        counts = self.tally
-        if ve != self.people.ve or not obey_futility:
-            trials = max(min(self.trials, DEFAULT_TRIALS), self.trials // 10)
-            options = {"person_time": self.person_time, "obey_futility": obey_futility}
-            counts = tally(self.design, replace(self.people, ve=ve), trials, self.seed, progress=None, **options)
-        return ErrorRate(ve, exact, counts.total_success, float(counts.error(counts.total_success)), counts.trials)
+    def error_rate(self, name: Literal["alpha", "power"], progress: Progress = None) -> ErrorRate:
+        """It is simulated on first use, unless the main run gives it."""
+        if name not in self._rates:
+            design, counts = self.design, self.tally
+            ve, exact = (
+                (design.plan.null_ve, design.alpha) if name == "alpha" else (design.plan.target_ve, design.power)
+            )
+            obeyed = name == "power" or design.binding
+            if ve != self.people.ve or not obeyed:
+                options = {"person_time": self.person_time, "obey_futility": obeyed}
+                people = replace(self.people, ve=ve)
+                counts = tally(design, people, _side_trials(self.trials), self.seed, progress=progress, **options)
+            success = counts.total_success
+            self._rates[name] = ErrorRate(ve, exact, success, float(counts.error(success)), counts.trials)
+        return self._rates[name]
 
     @property
     def title(self) -> str:
@@ -217,8 +243,8 @@ class Simulation(Result):
         notes = [
             wording.scenario(self.people),
             f"{counted(self.trials, 'trial')}, seed {self.seed}. ± is the Monte Carlo standard error; the calendar's "
-            "is in months, and is the largest in its row. A look's time, and whether it is reached, are as if the trial had not "
-            "stopped.",
+            "is in months, and is the largest in its row. A look's time, and whether it is reached, are as if the "
+            "trial had not stopped.",
             wording.MONTHS_NOTE,
         ]
         if self.alpha.simulated - 3 * self.alpha.mc_error > max(self.design.plan.alpha, self.alpha.exact):

@@ -61,7 +61,7 @@ def calendar(design: Design) -> "Calendar | None":
 def expected_months(people: Population, cases: Ints) -> Floats:
     """When the expected cases reach each count; infinite if they never do."""
     table = curves(people)
-    expected = table.mean_cases(people.sizes(people.enrolled(int(cases[-1]))))
+    expected = table.central_cases(people.sizes(people.enrolled(int(cases[-1]))))
     after = np.minimum(np.searchsorted(expected, cases), len(expected) - 1)
     part = (cases - expected[after - 1]) / np.maximum(expected[after] - expected[after - 1], 1e-200)
     months = table.months[after - 1] + part * (table.months[after] - table.months[after - 1])
@@ -79,13 +79,14 @@ class CasesBy:
             from scipy.interpolate import CubicSpline
 
             # The chance of reaching the cases turns from 0 to 1 within about 1 / sqrt(cases) of log incidence.
-            fine = np.linspace(-WIDEST_SCORE, WIDEST_SCORE, 65 + int(12 * people.spread * math.sqrt(cases)))
+            fine = np.linspace(-WIDEST_SCORE, WIDEST_SCORE, 65 + 2 * int(6 * people.spread * math.sqrt(cases)))
             risk, scores = np.exp(CubicSpline(scores, np.log(np.maximum(risk, 1e-200)), axis=2)(fine)), fine
         self._risk = np.minimum(risk, 1).reshape(2 * len(people.sites), -1)
         self._weights = np.outer(normal_weights(scores), normal_weights(table.ve_scores)).ravel()
 
     def mean(self, participants: int) -> float:
-        return float(self._people.sizes(participants).ravel() @ self._risk @ self._weights)
+        """At the median incidence and VE."""
+        return float(self._people.sizes(participants).ravel() @ self._risk[:, len(self._weights) // 2])
 
     def chance(self, participants: int) -> float:
         """Of at least the cases."""
@@ -202,7 +203,10 @@ class Calendar(Result):
         return Table(f"Expected time of each look, with {counted(self.participants, 'participant')}", data, columns)
 
     def notes(self) -> Sequence[str]:
-        return [wording.scenario(self.people), f"{wording.MONTHS_NOTE} casesplit simulate gives their ranges."]
+        unsure = self.people.spread or self.people.ve is None
+        medians = ["Expected cases are at the median incidence and VE; a chance allows for their uncertainty."]
+        months = f"{wording.MONTHS_NOTE} For their ranges, run casesplit simulate."
+        return [wording.scenario(self.people), *(medians if unsure else []), months]
 
     def methods(self) -> Sequence[str]:
         text = "A look's time is when the expected cases, found by quadrature, reach its count."

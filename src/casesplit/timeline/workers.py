@@ -1,6 +1,7 @@
 """Running independent jobs on this machine's cores, or on a dask.distributed cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, TypeVar
 
@@ -41,5 +42,11 @@ def on_cluster(work: Callable[[Job], Answer], jobs: Sequence[Job], scheduler: st
             raise InputError(f"the scheduler {quoted(scheduler)} has no worker; start one with dask worker") from None
         # Jobs are wrapped, since dask would otherwise look inside them for tasks of its own.
         futures = [client.submit(partial(work, job), pure=False) for job in jobs]
-        for future in dask.as_completed(futures, loop=client.loop):
-            yield future.result()
+        try:
+            for future in dask.as_completed(futures, loop=client.loop):
+                yield future.result()
+        except (CancelledError, dask.KilledWorker, ImportError, OSError) as error:
+            raise InputError(
+                f"the cluster at {quoted(scheduler)} did not finish ({type(error).__name__}); check that it is "
+                "running, with casesplit on the scheduler and every worker, and run the grid again to resume"
+            ) from error
