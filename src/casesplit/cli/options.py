@@ -1,5 +1,6 @@
 """Options that mean the same in every command."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
@@ -21,7 +22,7 @@ Pair: TypeAlias = Annotated[tuple[float, float] | None, Parameter(metavar="VACCI
 @dataclass(frozen=True, kw_only=True)
 class AnalysisOptions:
     prior: str = "pessimistic"
-    "A name (pessimistic, pfizer, uniform, jeffreys, haldane) or a call such as 'beta(0.7, 1)'."
+    "A name, or a call in quotes such as 'beta(0.7, 1)'; `casesplit prior --help` lists them."
     method: str = "exact"
     "The confidence method: exact, mid-p, score, wald, katz or odds-mid-p."
     level: Percent = "95%"
@@ -61,6 +62,15 @@ class Reading:
                 raise InputError(f"--column is {quoted(mapping)}; write NAME=HEADING, such as vaccine_cases=tpos")
             columns[name.strip().replace("-", "_")] = heading.strip()
         return Source(path, columns, self.sheet, self.decimal, self.dates)
+
+
+def named_files(paths: Sequence[Path]) -> dict[str, Path]:
+    """Each file by its short name, or by its whole path where short names would clash."""
+    short = len({path.stem for path in paths}) == len(paths)
+    named = {path.stem if short else str(path): path for path in paths}
+    if len(named) < len(paths):
+        raise InputError("a file is given twice")
+    return named
 
 
 DEFAULT_ANALYSIS = AnalysisOptions()

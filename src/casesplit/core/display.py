@@ -46,7 +46,8 @@ def _terminal_table(table: Table, console: Console) -> RichTable:
     for index, column in enumerate(table.columns):
         texts = [row[index] for row in cells]
         words = [word for text in texts for word in text.split()] if column.is_text else texts
-        widest.append(min(max(map(cell_len, [*texts, *column.heading.split(), " "])), PROSE_WIDTH))
+        heading = " " * (len(column.heading) // 3 + 2 * (" " in column.heading))  # in about three lines
+        widest.append(min(max(map(cell_len, [*texts, *column.heading.split(), heading, " "])), PROSE_WIDTH))
         least = max(map(cell_len, [*words, *column.heading.split(), " "]))
         narrowest.append(min(widest[-1], max(least, 14), 40))
     widths = list(widest)
@@ -54,8 +55,9 @@ def _terminal_table(table: Table, console: Console) -> RichTable:
     while console.is_terminal and sum(widths) + gaps > console.width and widths != narrowest:
         widths[max(range(len(widths)), key=lambda index: widths[index] - narrowest[index])] -= 1
     for column, width in zip(table.columns, widths, strict=True):
-        heading = Text(printable(column.heading))
-        shown.add_column(heading, justify="left" if column.is_text else "right", width=width, overflow="fold")
+        shown.add_column(
+            Text(printable(column.heading)), justify="left" if column.is_text else "right", width=width, overflow="fold"
+        )
     shown.width = sum(widths) + gaps + 1
     for row in cells:
         shown.add_row(*map(Text, row))

@@ -32,6 +32,11 @@ def fraction(name: str, value: Percent) -> float:
     return result + 0.0
 
 
+def as_typed(value: float) -> str:
+    """Text that `fraction` reads back as `value`, even beyond -1."""
+    return f"{Decimal(repr(float(value))).scaleb(2):f}%"
+
+
 def efficacy(name: str, value: Percent, *, perfect: bool = False) -> float:
     """A VE below 100%, or up to 100% if `perfect`."""
     ve = fraction(name, value)

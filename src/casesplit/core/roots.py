@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Floats, floats
 
+WIDEST_LOG_RATIO = 30.0
+
 
 def solve(function: Callable[..., Floats], lower: ArrayLike, upper: ArrayLike, *args: ArrayLike) -> Floats:
     """For each element, the x between `lower` and `upper` where `function(x, *args)` changes sign.
@@ -19,3 +21,18 @@ def solve(function: Callable[..., Floats], lower: ArrayLike, upper: ArrayLike, *
     if not np.all(found.success):
         raise ArithmeticError("a root lies outside its bracket; please report the input that led here")
     return floats(found.x)
+
+
+def solve_within(
+    rising: Callable[[Floats, Floats], Floats],
+    keys: Floats,
+    lower: ArrayLike = -WIDEST_LOG_RATIO,
+    upper: ArrayLike = WIDEST_LOG_RATIO,
+) -> Floats:
+    """For each key, the log ratio where `rising(log_ratio, key)` crosses zero; infinite where it never does."""
+    low, high = np.full(keys.shape, lower), np.full(keys.shape, upper)
+    always, never = rising(low, keys) >= 0, rising(high, keys) <= 0
+    roots = np.where(always, -np.inf, np.inf)
+    if (crossing := ~always & ~never).any():
+        roots[crossing] = solve(rising, low[crossing], high[crossing], keys[crossing])
+    return roots

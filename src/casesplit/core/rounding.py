@@ -1,6 +1,8 @@
 """How numbers read: every display takes its rounding from here."""
 
 import math
+from collections.abc import Sequence
+from decimal import Decimal
 
 ABSENT = "-"
 
@@ -60,6 +62,27 @@ def p_value(value: float | None) -> str:
     return ">0.9999" if value > 0.9999 else f"{value:.5f}" if value < 0.001 else f"{value:.4f}"
 
 
+def error_rate(value: float | None) -> str:
+    """As `p_value`, for a rate that is truly zero where a look has no bound."""
+    return "0" if value == 0 else p_value(value)
+
+
+def risk(value: float, digits: int = 3) -> str:
+    """A risk, which may be very small, as a percentage with significant digits."""
+    return f"{Decimal(f'{value * 100 + 0.0:.{digits}g}'):f}%" if abs(value) < 0.1 else percent(value)
+
+
+def probability(value: float | None) -> str:
+    """A probability to be held against a threshold: six decimals, cut and not rounded, so 0.9949996 misses 0.995."""
+    if value is None or math.isnan(value):
+        return ABSENT
+    return ">0.999999" if value > 0.999999 else "<0.000001" if value < 1e-6 else f"{math.floor(value * 1e6) / 1e6:.6f}"
+
+
+def decimal(value: float | None) -> str:
+    return ABSENT if value is None or math.isnan(value) else f"{value:,.1f}"
+
+
 def number(value: float | None, digits: int = 4) -> str:
     """Significant digits, except that a whole part is never cut."""
     if value is None or math.isnan(value):
@@ -83,6 +106,11 @@ def yes_no(value: bool | None) -> str:
 
 def counted(how_many: float, noun: str) -> str:
     return f"{whole(how_many)} {noun}{'' if how_many == 1 else 's'}"
+
+
+def listing(items: Sequence[object]) -> str:
+    words = list(map(str, items))
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def prose_percents(estimate: float, lower: float, upper: float) -> tuple[str, str, str]:

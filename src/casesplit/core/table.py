@@ -73,6 +73,10 @@ class Table:
             shown.append([printable(column.show(*row)) for row in values])
         return [list(row) for row in zip(*shown, strict=True)]
 
+    def records(self) -> list[dict[str, Any]]:
+        """The unrounded rows, for JSON."""
+        return [dict(zip(self.data, row, strict=True)) for row in zip(*self.data.values(), strict=True)]
+
     def to_frame(self) -> "pl.DataFrame":
         import polars as pl
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationInfo
 
-from casesplit.core.percent import efficacy, probability
+from casesplit.core.percent import as_typed, efficacy, probability
 from casesplit.priors.base import Prior
 from casesplit.priors.spec import parse_prior
 
@@ -18,7 +18,7 @@ def _probability(value: Any, info: ValidationInfo) -> float:
     return probability(info.field_name or "probability", value)
 
 
-Ve: TypeAlias = Annotated[float, BeforeValidator(_efficacy), PlainSerializer(lambda ve: f"{ve * 100:.15g}%")]
+Ve: TypeAlias = Annotated[float, BeforeValidator(_efficacy), PlainSerializer(as_typed)]
 Probability: TypeAlias = Annotated[float, BeforeValidator(_probability)]
 Count: TypeAlias = Annotated[int, Field(strict=True, ge=1)]
 Number: TypeAlias = Annotated[float, Field(strict=True, allow_inf_nan=False)]

@@ -32,6 +32,9 @@ class Bounds:
     def __len__(self) -> int:
         return len(self.cases)
 
+    def copy(self) -> "Bounds":
+        return Bounds(self.cases.copy(), self.success.copy(), self.futility.copy())
+
     def without_futility(self) -> "Bounds":
         return Bounds.of(self.cases, self.success)
 

@@ -1,0 +1,44 @@
+"""Where the trial stops, and why, at each true VE."""
+
+import altair as alt
+import numpy as np
+
+from casesplit.charts import theme
+from casesplit.core.rounding import stated
+from casesplit.planning.design import Design
+
+_MOST_BARS, _MOST_PANELS = 12, 6
+
+
+def draw(design: Design) -> theme.Chart:
+    found, cases = design.characteristics, design.bounds.cases
+    starts = np.unique(np.linspace(0, cases.size, min(cases.size, _MOST_BARS), endpoint=False).astype(int))
+    ends = cases[np.append(starts[1:], cases.size) - 1]
+    panels = np.unique(np.linspace(0, found.ve.size - 1, _MOST_PANELS).round().astype(int))
+    names = [f"True VE {stated(ve)}" for ve in found.ve[panels]]
+    chances = np.stack([np.add.reduceat(side[panels], starts, axis=1) for side in (found.success, found.futility)])
+    outcome, panel, look = np.indices(chances.shape).reshape(3, -1)
+    rows = {
+        "outcome": np.array(["Success", "No success"])[outcome],
+        "ve": np.array(names)[panel],
+        "cases": ends[look],
+        "chance": chances.ravel(),
+    }
+    grouped = ends.size < cases.size
+    bars = (
+        alt.Chart(theme.data(rows))
+        .mark_bar()
+        .encode(
+            alt.X(
+                "cases:O",
+                title="Cases, up to" if grouped else "Cases at the look",
+                axis=alt.Axis(labelAngle=-90 if ends.size > 6 else 0),
+            ),
+            alt.Y("chance:Q", title="Chance of stopping", axis=theme.percent_axis(tickCount=4, grid=True)),
+            alt.Color("outcome:N", title=None).scale(
+                domain=["Success", "No success"], range=[theme.BLUE, theme.ORANGE]
+            ),
+        )
+    )
+    panel_chart = bars.properties(width=175, height=120).facet(alt.Facet("ve:N", sort=names, title=None), columns=3)
+    return panel_chart.properties(title=theme.title("Stopping by look", "Exact, with futility obeyed"))

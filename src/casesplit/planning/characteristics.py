@@ -1,0 +1,101 @@
+"""What a design does at any true VE."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from casesplit.core import checks
+from casesplit.core.arrays import Floats, floats
+from casesplit.core.percent import LOWEST_VE, efficacy
+from casesplit.core.result import Result
+from casesplit.core.rounding import chance, decimal, stated
+from casesplit.core.table import Column, Table
+from casesplit.planning.plan import Plan
+from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.stopping import Stopping
+
+MAX_CELLS = 25_000_000
+_LOOKS_SHOWN = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Characteristics(Result):
+    """`success` and `futility` have a row for each VE and a column for each look. Futility is obeyed."""
+
+    bounds: Bounds
+    ve: Floats
+    success: Floats
+    futility: Floats
+
+    @property
+    def power(self) -> Floats:
+        return floats(np.minimum(self.success.sum(axis=1), 1))
+
+    @property
+    def expected_cases(self) -> Floats:
+        return floats(self.success @ self.bounds.cases + self.futility @ self.bounds.cases)
+
+    @property
+    def title(self) -> str:
+        return "Operating characteristics"
+
+    def summary(self) -> str:
+        ends = dict.fromkeys((int(self.ve.argmin()), int(self.ve.argmax())))
+        return (
+            "The chance of success is "
+            + " and ".join(f"{chance(self.power[i])} at a VE of {stated(self.ve[i])}" for i in ends)
+            + "."
+        )
+
+    def rows(self) -> Table:
+        data = {
+            "ve": self.ve,
+            "power": self.power,
+            "early_futility": self.futility[:, :-1].sum(axis=1),
+            "expected_cases": self.expected_cases,
+        }
+        columns = [Column("True VE", "ve", stated)]
+        if 1 < len(self.bounds) <= _LOOKS_SHOWN:
+            for look in range(len(self.bounds)):
+                data |= {f"success_{look + 1}": self.success[:, look], f"futility_{look + 1}": self.futility[:, look]}
+                columns.append(Column(f"Success at look {look + 1}", f"success_{look + 1}", _rate))
+        columns += [
+            Column("Success overall", "power", _rate),
+            Column("Early futility", "early_futility", _rate),
+            Column("Expected cases", "expected_cases", decimal),
+        ]
+        return Table("Chances at each true VE, with futility obeyed", data, columns)
+
+    def fields(self) -> Mapping[str, Any]:
+        keys = ("ve", "success", "futility", "power", "expected_cases")
+        rows = zip(*(getattr(self, key) for key in keys), strict=True)
+        return {"characteristics": [dict(zip(keys, row, strict=True)) for row in rows]}
+
+    def methods(self) -> Sequence[str]:
+        return [
+            "Error rates, power and expected cases were computed exactly, by recursion over the binomial distribution "
+            "of the vaccine arm's cases at each look, with no simulation or normal approximation."
+        ]
+
+
+def _rate(value: float) -> str:
+    return "0" if value == 0 else "<0.0001" if value < 0.00005 else ">0.9999" if value > 0.99995 else f"{value:.4f}"
+
+
+def true_ves(values: Any) -> Floats:
+    """VEs as numbers, or as text such as "60%"."""
+    array = np.ravel(values)
+    if array.dtype.kind in "UO":
+        array = floats([efficacy("ve", value, perfect=True) for value in array])
+    ve = checks.numbers("ve", array)
+    checks.require("ve", ve, (ve <= 1) & (ve >= LOWEST_VE), "it must be a fraction of at most 1, such as 0.6 for 60%")
+    checks.count("the number of VEs", ve.size, least=1)
+    return ve
+
+
+def characteristics_of(bounds: Bounds, plan: Plan, ve: Any) -> Characteristics:
+    ves = true_ves(ve)
+    checks.count("the number of VEs times the number of looks", ves.size * len(bounds), most=MAX_CELLS)
+    return Characteristics(bounds, ves, *Stopping(bounds, plan.ratio).at(1 - ves))

@@ -1,0 +1,84 @@
+"""Several designs side by side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from casesplit.core.errors import InputError
+from casesplit.core.result import Result
+from casesplit.core.rounding import chance, decimal, error_rate, listing, stated, whole, yes_no
+from casesplit.core.table import Column, Table
+from casesplit.planning.design import Design, as_design
+from casesplit.planning.plan import Plan
+
+MAX_DESIGNS = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DesignComparison(Result):
+    designs: Mapping[str, Design]
+
+    @property
+    def title(self) -> str:
+        return "Designs side by side"
+
+    def summary(self) -> str:
+        sound = {name: found for name, found in self.designs.items() if found.meets_alpha and found.meets_power}
+        missed = [name for name in self.designs if name not in sound]
+        said = [f"Alpha or power is missed by {listing(missed)}."] if missed else []
+        if sound:
+            name = min(sound, key=lambda name: sound[name].hypotheses.expected_cases[1])
+            said.append(
+                f"Of the designs that meet their alpha and power, {name} expects the fewest cases at its target VE: "
+                f"{decimal(sound[name].hypotheses.expected_cases[1])}, and at most {sound[name].total:,}."
+            )
+        return " ".join(said)
+
+    def rows(self) -> Table:
+        figures = [
+            (Column("Null VE", "null_ve", stated), lambda found: found.plan.null_ve),
+            (Column("Target VE", "target_ve", stated), lambda found: found.plan.target_ve),
+            (Column("Looks", "looks", whole), lambda found: len(found.bounds)),
+            (Column("Most cases", "cases", whole), lambda found: found.total),
+            (Column("Alpha", "alpha", error_rate), lambda found: found.alpha),
+            (Column("Power", "power", chance), lambda found: found.power),
+            (Column("Meets both", "meets", yes_no), lambda found: found.meets_alpha and found.meets_power),
+            (
+                Column("Expected cases at the null", "cases_null", decimal),
+                lambda found: found.hypotheses.expected_cases[0],
+            ),
+            (
+                Column("Expected cases at the target", "cases_target", decimal),
+                lambda found: found.hypotheses.expected_cases[1],
+            ),
+        ]
+        data = {str(column.keys): list(map(figure, self.designs.values())) for column, figure in figures}
+        return Table(
+            "Overview",
+            {"plan": list(self.designs), **data},
+            [Column("Plan", "plan"), *(column for column, _ in figures)],
+        )
+
+    def tables(self) -> Sequence[Table]:
+        own = (
+            (name, table)
+            for name, found in self.designs.items()
+            for table in (found.rows(), found.characteristics.rows())
+        )
+        return [self.rows(), *(Table(f"{name}: {table.title}", table.data, table.columns) for name, table in own)]
+
+    def methods(self) -> Sequence[str]:
+        return [f"{name}: {found.protocol()}" for name, found in self.designs.items()]
+
+    def charts(self) -> Sequence[str]:
+        return ["power"]
+
+    def fields(self) -> Mapping[str, Any]:
+        return {"designs": [{"name": name, **found.fields()} for name, found in self.designs.items()]}
+
+
+def compare_designs(plans: Mapping[str, Plan | Design]) -> DesignComparison:
+    """`plans` maps a name to each plan or design."""
+    if not 1 <= len(plans) <= MAX_DESIGNS:
+        raise InputError(f"there are {len(plans)} plans; compare from 1 to {MAX_DESIGNS}")
+    return DesignComparison({name: as_design(plan) for name, plan in plans.items()})

@@ -1,0 +1,97 @@
+"""The one recursion: the chance of each vaccine count among the trials that are still running.
+
+Between two looks the count grows by a binomial, so a step is a convolution. At a look, the counts beyond a
+bound are cut away.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from casesplit.core import binomial
+from casesplit.core.arrays import Floats, floats
+from casesplit.sequential.bounds import Bounds
+
+_UNDERFLOW = 1e-305
+_WORTH_TRIMMING = 1000
+
+
+class Paths(NamedTuple):
+    """`chances[i]` belongs to the vaccine count `first + i`."""
+
+    first: int
+    chances: Floats
+
+    def advanced(self, cases: int, share: float) -> "Paths":
+        if not self.chances.size:
+            return self
+        step = binomial_step(cases, share)
+        return Paths(self.first + step.first, np.convolve(self.chances, step.chances)).trimmed()
+
+    def trimmed(self) -> "Paths":
+        if self.chances.size <= _WORTH_TRIMMING:
+            return self
+        kept = np.flatnonzero(self.chances > _UNDERFLOW)
+        return self.between(self.first + kept[0] - 1, self.first + kept[-1] + 1) if kept.size else NONE_RUNNING
+
+    def between(self, success: int, futility: int) -> "Paths":
+        """The counts strictly between the two bounds."""
+        start = max(success + 1 - self.first, 0)
+        return Paths(self.first + start, self.chances[start : max(futility - self.first, 0)])
+
+    def at_most(self, count: int) -> float:
+        return float(self.chances[: max(count + 1 - self.first, 0)].sum())
+
+    def at_least(self, count: int) -> float:
+        return float(self.chances[max(count - self.first, 0) :].sum())
+
+    def over(self, first: int, size: int) -> Floats:
+        """The chances of `size` counts from `first`, with zeros where there is no path."""
+        values = np.zeros(size)
+        inside = self.between(first - 1, first + size)
+        values[inside.first - first : inside.first - first + inside.chances.size] = inside.chances
+        return values
+
+
+START = Paths(0, np.ones(1))
+NONE_RUNNING = Paths(0, np.zeros(0))
+
+
+@lru_cache(maxsize=2048)
+def binomial_step(cases: int, share: float) -> Paths:
+    chances = np.array([1 - share, share]) if cases == 1 else binomial.pmf(cases, share)
+    step = Paths(0, chances).trimmed()
+    return Paths(step.first, step.chances.copy())
+
+
+def periods(cases: ArrayLike, share: ArrayLike) -> list[tuple[int, float]]:
+    """The new cases before each look, and the chance that each of them is in the vaccine arm."""
+    totals = np.asarray(cases).tolist()
+    shares = floats(share).tolist() if np.ndim(share) else [float(floats(share))] * len(totals)
+    return [(now - before, p) for before, now, p in zip([0, *totals], totals, shares, strict=False)]
+
+
+def reaching(bounds: Bounds, share: ArrayLike) -> Iterator[tuple[Paths, int, int]]:
+    """At each look: the paths that reach it, and its two bounds. `share` is one value, or one for each period."""
+    paths = START
+    for period, success, futility in zip(
+        periods(bounds.cases, share), bounds.success.tolist(), bounds.futility.tolist(), strict=True
+    ):
+        paths = paths.advanced(*period)
+        yield paths, success, futility
+        paths = paths.between(success, futility)
+
+
+def success_by_look(bounds: Bounds, share: ArrayLike) -> Floats:
+    return floats([paths.at_most(success) for paths, success, _ in reaching(bounds, share)])
+
+
+def futility_by_look(bounds: Bounds, share: ArrayLike) -> Floats:
+    return floats([paths.at_least(futility) for paths, _, futility in reaching(bounds, share)])
+
+
+def success_chance(bounds: Bounds, share: ArrayLike) -> float:
+    return min(float(success_by_look(bounds, share).sum()), 1.0)

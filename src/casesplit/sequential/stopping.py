@@ -1,0 +1,113 @@
+"""Stopping probabilities at many VEs, or averaged over a belief, from few runs of the recursion.
+
+Two VEs give any path chances whose ratio depends only on where the path ends. So the recursion runs once, at a
+reference VE, and its stopping points are reweighted. Past 1,000 cases one reference would underflow, and each
+VE uses the nearest of several.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from casesplit.core import binomial
+from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.recursion import NONE_RUNNING, Paths, periods, reaching
+
+_ONE_REFERENCE_UP_TO = 1000
+_REFERENCE_SPACING = 20  # in standard deviations of the final count
+_CELLS_AT_ONCE = 30_000  # small enough to stay in the processor's cache
+
+
+def _references(shares: Floats, cases: int) -> Floats:
+    """For each share, a nearby one at which nothing that matters to it underflows."""
+    if cases <= _ONE_REFERENCE_UP_TO:
+        return np.full(shares.shape, 0.5)
+    cells = np.ceil(np.pi * np.sqrt(cases) / _REFERENCE_SPACING)
+    cell = np.minimum(np.floor(np.arcsin(np.sqrt(shares)) / (np.pi / 2) * cells), cells - 1)
+    return floats(np.sin((cell + 0.5) / cells * np.pi / 2) ** 2)
+
+
+class _Exits(NamedTuple):
+    """Every stopping point. An outcome is 2 * look for success, and one more for futility."""
+
+    outcomes: Ints
+    counts: Floats
+    log_chances: Floats
+
+
+class Stopping:
+    """`ratio` is the exposure ratio: one value, or one for the period before each look."""
+
+    def __init__(self, bounds: Bounds, ratio: ArrayLike) -> None:
+        self._bounds = bounds
+        self._new_cases = np.diff(bounds.cases, prepend=0)
+        self._ratios = np.broadcast_to(floats(ratio), len(bounds))
+        self._typical_ratio = float(self._ratios @ self._new_cases) / max(int(bounds.cases[-1]), 1) or 1.0
+        self._exits: dict[float, _Exits] = {}
+
+    def at(self, rate_ratio: ArrayLike) -> tuple[Floats, Floats]:
+        """The chances of success and of futility, by rate ratio (1 - VE) and then by look."""
+        odds = np.maximum(floats(rate_ratio).ravel() * self._typical_ratio, 1e-300)
+        references = _references(odds / (1 + odds), int(self._bounds.cases[-1]))
+        chances = np.zeros((2 * len(self._bounds), odds.size))
+        for reference in np.unique(references).tolist():
+            chosen = np.flatnonzero(references == reference)
+            self._reweigh(reference, odds, chosen, chances)
+        return chances[0::2].T, chances[1::2].T
+
+    def _reweigh(self, reference: float, odds: Floats, chosen: Ints, chances: Floats) -> None:
+        reference_odds = reference / (1 - reference) * self._ratios / self._typical_ratio
+        if reference not in self._exits:
+            self._exits[reference] = self._find_exits(reference_odds / (1 + reference_odds))
+        outcomes, counts, log_chances = self._exits[reference]
+        starts = np.flatnonzero(np.diff(outcomes, prepend=-1))
+        looks, block = outcomes // 2, max(_CELLS_AT_ONCE // outcomes.size, 8)
+        points = np.column_stack([counts, log_chances])
+        tilts = odds[chosen] * (1 - reference) / reference
+        for start in range(0, chosen.size, block):
+            tilt = tilts[start : start + block]
+            growth = np.log1p(np.outer(reference_odds, tilt)) - np.log1p(reference_odds)[:, None]
+            logs = points @ np.stack([np.log(tilt), np.ones(tilt.size)])
+            logs -= np.cumsum(self._new_cases[:, None] * growth, axis=0)[looks]
+            summed = np.add.reduceat(np.exp(logs, out=logs), starts)
+            chances[outcomes[starts, None], chosen[start : start + block]] = np.minimum(summed, 1)
+
+    def _find_exits(self, shares: Floats) -> _Exits:
+        parts = []
+        for paths, success, futility in reaching(self._bounds, shares):
+            parts += [paths.between(-1, success + 1), paths.between(futility - 1, paths.first + paths.chances.size)]
+        sizes = np.array([part.chances.size for part in parts])
+        offsets = np.array([part.first for part in parts]) - (np.cumsum(sizes) - sizes)
+        chances = np.concatenate([part.chances for part in parts])
+        outcomes = np.repeat(np.arange(len(parts)), sizes)
+        counts, possible = offsets[outcomes] + np.arange(chances.size), chances > 0
+        return _Exits(outcomes[possible], floats(counts[possible]), np.log(chances[possible]))
+
+
+def average_success(bounds: Bounds, final_counts: Floats) -> float:
+    """The chance of success when VE is uncertain, from the chance of each final count had the trial run on.
+
+    Given the final count, every order of the cases is equally likely whatever VE is.
+    """
+    cases = int(bounds.cases[-1])
+    references = _references(np.arange(cases + 1) / max(cases, 1), cases)
+    total = 0.0
+    for reference in np.unique(references[final_counts > 1e-18]).tolist():
+        won = NONE_RUNNING
+        for period, (paths, success, _) in zip(
+            periods(bounds.cases, reference), reaching(bounds, reference), strict=True
+        ):
+            won = _sum(won.advanced(*period), paths.between(-1, success + 1))
+        near = references == reference
+        total += (won.over(0, cases + 1)[near] / binomial.pmf(cases, reference)[near]) @ final_counts[near]
+    return min(float(total), 1.0)
+
+
+def _sum(one: Paths, other: Paths) -> Paths:
+    if not (one.chances.size and other.chances.size):
+        return one if one.chances.size else other
+    first = min(one.first, other.first)
+    size = max(paths.first + paths.chances.size for paths in (one, other)) - first
+    return Paths(first, one.over(first, size) + other.over(first, size))

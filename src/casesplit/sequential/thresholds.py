@@ -1,0 +1,71 @@
+"""Success bounds from a threshold on the posterior probability, or from a least estimate."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from casesplit.core.arrays import Bools, Floats, Ints, floats
+from casesplit.core.scales import reaches, share_from_ve, ve_from_split
+from casesplit.inference.posterior import posterior
+from casesplit.priors.base import Prior
+from casesplit.sequential.search import last_true
+
+
+def estimate_ceiling(cases: Ints, ratio: ArrayLike, min_estimate: float | None) -> Ints:
+    """The most vaccine cases whose observed VE reaches `min_estimate`."""
+    if min_estimate is None:
+        return np.where(cases > 0, cases, -1)
+    above = np.minimum(np.floor(cases * share_from_ve(min_estimate, ratio)).astype(np.int64) + 1, cases)
+    return np.where(reaches(ve_from_split(above, cases - above, ratio), min_estimate), above, above - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class PosteriorRule:
+    """Success when the posterior probability that VE exceeds `null` is strictly above a threshold."""
+
+    prior: Prior
+    null: float
+    cases: Ints
+    ratio: ArrayLike  # up to each look
+
+    def probability(self, looks: Ints, counts: Ints) -> Floats:
+        ratios = floats(self.ratio)[looks] if np.ndim(self.ratio) else self.ratio
+        return posterior(self.prior, counts, self.cases[looks] - counts, ratios).prob_above(self.null)
+
+    def bounds(self, thresholds: ArrayLike, low: Ints, high: Ints) -> Ints:
+        """The bounds, given that they lie from `low` to `high`."""
+        needed = np.broadcast_to(floats(thresholds), self.cases.shape)
+        return last_true(lambda looks, counts: self.probability(looks, counts) > needed[looks], low, high)
+
+    def calibrate(
+        self, low: Ints, ceiling: Ints, free: Bools, keeps_alpha: Callable[[Ints], bool]
+    ) -> tuple[Ints, float]:
+        """The most lenient threshold, common to the `free` looks, that keeps alpha. The others stay at `low`."""
+        high = np.where(free, ceiling, low)
+        while (low < high).any():
+            look = np.argmax(high - low, keepdims=True)
+            pivot = float(self.probability(look, (low[look] + high[look] + 1) // 2)[0])
+            trial = self.bounds(pivot, low, high)
+            trial[look] = (low[look] + high[look] + 1) // 2
+            if keeps_alpha(trial):
+                low = trial
+            else:
+                high = trial
+                high[look] -= 1
+        inside, outside = np.flatnonzero(free & (low >= 0)), np.flatnonzero(free & (low < ceiling))
+        passes = self.probability(inside, low[inside]).min() if inside.size else 1.0
+        fails = self.probability(outside, low[outside] + 1).max() if outside.size else 0.0
+        threshold = _shortest_decimal(float(fails), float(passes))
+        return np.where(free, self.bounds(threshold, np.maximum(low - 2, -1), low), low), threshold
+
+
+def _shortest_decimal(least: float, below: float) -> float:
+    """A threshold fit for a protocol: from `least` up to but not including `below`, near their middle."""
+    for decimals in range(1, 16):
+        candidate = round((least + below) / 2, decimals)
+        if least <= candidate < below and not math.isclose(candidate, least, rel_tol=1e-13):
+            return candidate
+    return least

@@ -1,0 +1,90 @@
+"""Bounds, stopping probabilities and solved designs."""
+
+import json
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from casesplit.core.examples import example
+from casesplit.planning.design import design, operating_characteristics
+from casesplit.planning.plan import Plan
+from casesplit.planning.plan_file import read_plan
+from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.spending import spent
+from casesplit.sequential.stopping import Stopping
+from casesplit.validation.check import REFERENCE, Check, as_printed
+
+_PROTOCOL = "Pfizer's protocol C4591001, recomputed to more digits"
+_ENUMERATION = "an independent enumeration"
+_PFIZER_TABLE = {
+    0.3: (".006379 .002746 .002158 .002187 .007497", ".314656 .231063 .239347", ".020968", "80.29"),
+    0.5: (".054378 .051415 .062625 .075167 .195668", ".077669 .056493 .102603", ".439252", "120.36"),
+    0.6: (".149785 .160415 .174960 .160382 .220081", ".021249 .010272 .018647", ".865623", "103.02"),
+    0.7: (".368218 .310176 .195036 .084788 .036261", ".002635 .000488 .000584", ".994479", "65.54"),
+    0.8: (".722284 .238044 .036547 .002892 .000162", ".000068 .000002 .000001", ".999929", "41.61"),
+}
+_GSDESIGN_SETS = 20
+
+
+def checks() -> Iterator[Check]:
+    yield from _pfizer()
+    yield from _crossing()
+    yield from _solved()
+    for function, parameter, printed in (
+        ("obrien-fleming", None, "0.000394152"),
+        ("pocock", None, "0.0130784"),
+        ("hsd", -4, "0.00184383"),
+        ("power", 3, "0.0016"),
+    ):
+        obtained = float(spent(function, parameter, 0.025, 0.4))
+        yield as_printed("spending function", f"{function} at 40% of the cases", "gsDesign", printed, obtained)
+
+
+def _pfizer() -> Iterator[Check]:
+    found = design(read_plan(example("pfizer.toml")))
+    for look, bound in enumerate((6, 15, 25, 35, 53)):
+        yield Check(
+            "posterior rule", f"Pfizer: success at look {look + 1}", _PROTOCOL, bound, found.bounds.success[look], 0
+        )
+    for look, bound in enumerate((15, 26, 35)):
+        yield Check("predictive futility", f"Pfizer: look {look + 1}", _PROTOCOL, bound, found.bounds.futility[look], 0)
+    yield as_printed("recursion", "Pfizer: alpha", _PROTOCOL, "0.021800", found.alpha)
+    for ve, (success, futility, power, cases) in _PFIZER_TABLE.items():
+        at = operating_characteristics(found, ve)
+        for name, printed, obtained in (("success", success, at.success[0]), ("futility", futility, at.futility[0])):
+            for look, figure in enumerate(printed.split()):
+                yield as_printed(
+                    "recursion", f"Pfizer at {ve:.0%}: {name}, look {look + 1}", _PROTOCOL, figure, obtained[look]
+                )
+        yield as_printed("recursion", f"Pfizer at {ve:.0%}: power", _PROTOCOL, power, at.power[0])
+        yield as_printed("recursion", f"Pfizer at {ve:.0%}: expected cases", _PROTOCOL, cases, at.expected_cases[0])
+
+
+def _crossing() -> Iterator[Check]:
+    """For each set and side, the probability that is furthest from its reference value."""
+    for number, case in enumerate(json.loads((REFERENCE / "crossing.json").read_text("utf-8")), start=1):
+        bounds, shares = (
+            Bounds(*(np.array(case[key]) for key in ("looks", "success", "futility"))),
+            np.array(case["share"]),
+        )
+        source = "gsDesign 3.9.0, gsBinomialExact" if number <= _GSDESIGN_SETS else _ENUMERATION
+        for side, obtained in zip(("success", "futility"), Stopping(bounds, 1).at(shares / (1 - shares)), strict=True):
+            expected = np.array(case[f"p_{side}"])
+            tolerance = 1e-9 * expected + 1e-250
+            worst = np.unravel_index(np.argmax(np.abs(obtained - expected) / tolerance), expected.shape)
+            name = f"set {number}: {side}, the worst of {expected.size}"
+            yield Check("recursion", name, source, expected[worst], obtained[worst], tolerance[worst])
+
+
+def _solved() -> Iterator[Check]:
+    settings = [(0.7, 0.3, 3, 62), (0.6, 0.3, 1, 154), (0.5, 0.3, 1, 400), (0.3, 0, 2, 359)]
+    for (target, null, ratio, total), rule in product(settings, ("spending", "posterior")):
+        found = design(Plan(target_ve=target, null_ve=null, ratio=ratio, looks=1, success={"rule": rule}))
+        yield Check(
+            "fewest cases", f"one look, {target:.0%} v {null:.0%}, {rule} rule", _ENUMERATION, total, found.total, 0
+        )
+    best = design(Plan(target_ve=0.7, ratio=3, looks=[24, 44, 68], success={"rule": "optimal"}))
+    yield as_printed(
+        "optimal design", "70% v 30% at 3:1: mean cases", "an independent search", "40.86", best.mean_cases
+    )

@@ -1,0 +1,66 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import slow
+from scipy import stats
+
+import casesplit as cs
+
+# Target, null, ratio, looks, cap; the best known mean of the expected cases, and its bound with a look at every case.
+KNOWN = [
+    (0.7, 0.3, 3, 3, 68, 40.86, 33.35),
+    (0.6, 0.3, 1, 5, 163, 95.59, 84.04),
+    (0.5, 0.3, 1, 5, 436, 257.99, 224.74),
+    (0.3, 0, 2, 5, 395, 225.45, 194.32),
+]
+
+
+def optimal(success=None, **keys):
+    found = cs.design(cs.Plan(success={"rule": "optimal", **(success or {})}, **keys))
+    plan = found.plan
+    assert slow.alpha(found.bounds, plan.null_share, plan.binding) <= plan.alpha
+    assert slow.stops(found.bounds, plan.target_share)[0].sum() >= plan.power
+    assert found.lower_bound <= found.mean_cases + 1e-9
+    return found
+
+
+@pytest.mark.parametrize(("target", "null", "ratio", "looks", "cap", "mean", "floor"), KNOWN)
+def test_the_known_designs_are_matched(target, null, ratio, looks, cap, mean, floor):
+    keys = {"target_ve": target, "null_ve": null, "ratio": ratio, "max_cases": cap}
+    found, every = optimal(looks=looks, **keys), optimal(looks="every", **keys)
+    assert (len(found.bounds), found.total <= cap) == (looks, True)
+    assert round(found.mean_cases, 2) <= mean
+    assert every.lower_bound == pytest.approx(floor, abs=0.02)
+    assert every.mean_cases <= 1.05 * floor
+
+
+@pytest.mark.parametrize(("target", "cap", "weight"), [(0.9, 26, 0.5), (0.85, 32, 0.2)])
+def test_two_looks_against_every_possible_design(target, cap, weight):
+    shares, best = np.array([[slow.share(0.3)], [slow.share(target)]]), np.inf
+    for total, first in ((total, first) for total in range(cap - 9, cap + 1) for first in range(1, total)):
+        vaccine = np.arange(first + 1)
+        reach = stats.binom.pmf(vaccine, first, shares)
+        for final in range(total // 3):
+            later = reach * stats.binom.cdf(final - vaccine, total - first, shares)
+            for low, high in product(range(4), range(first // 2 + 2)):
+                won = reach[:, :low].sum(axis=1)
+                if low <= high and won[0] + later[0, low:].sum() <= 0.025 and won[1] + later[1, low:high].sum() >= 0.9:
+                    best = min(best, first + (total - first) * reach[:, low:high].sum(axis=1) @ [weight, 1 - weight])
+    assert optimal({"null_weight": weight}, target_ve=target, looks=2, max_cases=cap).mean_cases == pytest.approx(best)
+
+
+def test_options_are_obeyed_and_the_search_repeats():
+    keys = {"target_ve": 0.75, "looks": [15, 30, 45, 60], "futility": {"rule": "optimal", "at": [2], "binding": True}}
+    found = optimal({"min_estimate": 0.62}, **keys)
+    success, futility = found.bounds.listed()
+    assert [bound is None for bound in futility] == [True, False, True, False]
+    assert np.nanmin(found.rows().data["success_ve"]) >= 0.62
+    assert optimal({"min_estimate": 0.62}, **keys).bounds.listed() == (success, futility)
+
+
+@pytest.mark.parametrize(("target", "looks"), [(0.9, 5), (0.99, 5), (0.95, "every"), (0.7, 1)])
+def test_the_default_cap_is_a_stated_margin(target, looks):
+    found = optimal(target_ve=target, looks=looks)
+    assert found.total <= np.ceil(1.1 * cs.design(cs.Plan(target_ve=target)).total)
+    assert "10% above" in " ".join(found.notes())

@@ -1,0 +1,85 @@
+import contextlib
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import casesplit as cs
+from casesplit.planning.plan_file import TEMPLATES, parse_plan, template_text
+from casesplit.planning.rules import Futility, Success
+
+COUNTS = {"rule": "counts", "at_most": [3, 9]}
+
+
+def test_every_mistake_at_once():
+    with pytest.raises(cs.InputError) as caught:
+        parse_plan(
+            'target_ve = "30%"\nnull_ve = "60%"\npowr = 0.9\nalpha = 2.5\nlooks = [10, true]\n'
+            '[success]\nrule = "postrior"\nfinl = 0.9\nratio = 2\n[futility]\nrule = "predictive"\n'
+        )
+    for part in (
+        "powr is not a key; did you mean power?",
+        "alpha is 2.5; write 2.5% or 0.025",
+        "looks is '[10, True]'",
+        "success.rule is 'postrior'; did you mean posterior?",
+        "success.finl is not a key; did you mean final?",
+        "success.ratio belongs at the top",
+        "target_ve is 30% and null_ve is 60%",
+        "futility.below is missing",
+    ):
+        assert part in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"target_ve": 60}, r"^target_ve is 60; write 60% or 0.6$"),
+        ({"looks": [50, 50]}, "must rise"),
+        ({"looks": [10**9]}, "limit is 20,000"),
+        ({"looks": 164}, r"write \[164\]"),
+        ({"max_cases": 10**9}, "limit is 20,000"),
+        ({"max_cases": True}, "whole number"),
+        ({"looks": 2, "timing": [0.5, 0.9]}, "end at 1"),
+        ({"looks": 2, "success": COUNTS}, "needs looks as a list"),
+        ({"looks": [10, 20, 30], "success": COUNTS}, "has 2 values, but there are 3 looks"),
+        ({"looks": [2, 20], "success": COUNTS}, "has 3 where looks has only 2"),
+        ({"success": {"rule": "spending", "function": "hsd"}}, "success.parameter is missing"),
+        ({"success": {"rule": "spending", "final": 0.9}}, "success.final does not go with"),
+        ({"success": {"rule": "posterior", "prior": "haldane"}}, "improper"),
+        ({"looks": 2, "futility": {"rule": "spending", "at": [32]}}, "look numbers"),
+        ({"futility": {"rule": "optimal"}}, "sets both bounds"),
+        ({"harm": {}}, "harm.tail or false_alarm"),
+    ],
+)
+def test_refusals(keys, message):
+    with pytest.raises(cs.InputError, match=message):
+        cs.Plan(**{"target_ve": 0.6, **keys})
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_a_plan_survives_its_own_toml(template):
+    plan = parse_plan(template_text(template)).changed(null_ve="-150%", harm={"false_alarm": 0.05})
+    assert parse_plan(plan.to_toml()) == plan
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_plans_saved_on_windows(encoding, tmp_path):
+    text = "# Étude de phase 3\n" + template_text("pfizer")
+    (tmp_path / "a.toml").write_text(text, encoding, newline="\r\n")
+    assert cs.read_plan(tmp_path / "a.toml") == parse_plan(text)
+
+
+words = st.sampled_from(["every", "none", "60%", "pfizer", "posterior", "counts", "spending", "hsd", "predictive"])
+scalars = st.one_of(
+    st.none(), st.booleans(), st.integers(-2, 40), st.floats(), st.floats(0, 1), st.text(max_size=4), words
+)
+values = scalars | st.lists(scalars, max_size=3)
+sections = st.dictionaries(st.sampled_from([*Success.model_fields, *Futility.model_fields]), values, max_size=3)
+
+
+@settings(max_examples=400)
+@given(st.dictionaries(st.sampled_from([*cs.Plan.model_fields, "self", ""]), values | sections, max_size=3))
+def test_any_keys_give_a_plan_or_a_message(keys):
+    with contextlib.suppress(cs.InputError):
+        plan = cs.Plan(**{"target_ve": 0.8, **keys})
+        assert parse_plan(plan.to_toml()).to_toml() == plan.to_toml()
