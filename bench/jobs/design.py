@@ -1,0 +1,85 @@
+"""design, monitor and safety."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import casesplit as cs
+from bench.timing import Measurement, call, command, r_call, r_process
+from casesplit.sequential.recursion import binomial_step
+
+GSDESIGN = "library(gsDesign)"
+SOLVE_IN_R = (
+    "toBinomialExact(gsSurv(k = {looks}, test.type = 4, alpha = 0.025, beta = 0.1, sfu = sfLDOF, sfl = sfHSD, "
+    "sflpar = -2, lambdaC = 0.002, hr = {hr}, hr0 = 0.7, eta = 0.0001, gamma = 1, R = 8, T = 24, minfup = 16))"
+)
+BETA_SPENDING = {"rule": "spending", "function": "hsd", "parameter": -2}
+
+
+def _afresh(job):
+    """Seconds with no binomial left over from an earlier repeat."""
+    return call(lambda: (binomial_step.cache_clear(), job()), 9)
+
+
+def _characteristics(looks, success, futility, size: int) -> Measurement:
+    keys = {"success": {"rule": "counts", "at_most": success}, "futility": {"rule": "counts", "at_least": futility}}
+    plan, ve = cs.Plan(target_ve=0.6, looks=looks, **keys), np.linspace(0, 0.9, size)
+    ours = _afresh(lambda: cs.operating_characteristics(cs.design(plan), ve=ve).power)
+    n, a, b = (", ".join(map(str, values)) for values in (looks, success, futility))
+    setup = f"{GSDESIGN}; odds <- 1 - seq(0, 0.9, length.out = {size})"
+    peer = r_call(setup, f"gsBinomialExact({len(looks)}, odds / (1 + odds), c({n}), c({a}), c({b}))", 3)
+    job = f"Stopping chances, {len(looks)} looks to {looks[-1]:,} cases, {size:,} VEs"
+    return Measurement(job, ours, None, "`gsBinomialExact`", peer, 200)
+
+
+def measurements(folder: Path) -> Iterator[Measurement]:
+    yield _characteristics([32, 62, 92, 120, 164], [6, 15, 25, 35, 53], [15, 26, 35, 54, 54], 1001)
+    looks = np.arange(200, 2001, 200)
+    success = (looks * 7 / 17 - 50).astype(int)
+    futility = success + np.linspace(80, 1, 10).astype(int)
+    yield _characteristics(looks.tolist(), success.tolist(), futility.tolist(), 101)
+
+    for count, target in ((3, 0.7), (5, 0.6), (5, 0.5)):
+        plan = cs.Plan(target_ve=target, looks=count, futility=BETA_SPENDING)
+        peer = r_call(GSDESIGN, SOLVE_IN_R.format(looks=count, hr=1 - target))
+        job = f"Solve a spending design, {count} looks, {cs.design(plan).total} cases"
+        yield Measurement(
+            job, _afresh(lambda plan=plan: cs.design(plan).power), None, "`gsSurv` + `toBinomialExact`", peer
+        )
+
+    def saved(**keys) -> Path:
+        path = folder / "plan.toml"
+        path.write_text(cs.Plan(**keys).to_toml())
+        return path
+
+    solved = command(f"design {saved(target_ve=0.6, looks=5, futility=BETA_SPENDING)}")
+    yield Measurement(
+        "`design`, solved, process", *solved, "gsDesign", r_process(f"{GSDESIGN}; {SOLVE_IN_R.format(looks=5, hr=0.4)}")
+    )
+    for count in (5, "every"):
+        path = saved(target_ve=0.5, looks=count, max_cases=500, success={"rule": "optimal"})
+        yield Measurement(
+            f"`design`, optimal, 500 cases, looks = {count}, process", *command(f"design {path}", 1), most_seconds=10
+        )
+    path = saved(target_ve=0.37, looks=10, cases=5000, futility=BETA_SPENDING)
+    yield Measurement("`design`, 5,000 cases evaluated, process", *command(f"design {path}", 3), most_megabytes=200)
+    path = saved(target_ve=0.335, looks=5, futility=BETA_SPENDING)
+    yield Measurement("`design`, about 17,000 cases solved, process", *command(f"design {path}", 1))
+
+    history = f"monitor {cs.example('pfizer.toml')} {cs.example('pfizer-looks.csv')}"
+    yield Measurement("`monitor`, Pfizer's looks, process", *command(history), most_seconds=1)
+    vaccine = (np.arange(1, 2001) * 0.39).astype(int)
+    rows = {"vaccine_cases": vaccine, "control_cases": np.arange(1, 2001) - vaccine}
+    posterior = {
+        "success": {"rule": "posterior", "interim": 0.9999, "final": 0.98},
+        "futility": {"rule": "predictive", "below": 0.01},
+    }
+    for name, keys in (("spending", {"futility": BETA_SPENDING}), ("posterior and predictive", posterior)):
+        plan = cs.Plan(target_ve=0.4, looks=5, cases=2000, **keys)
+        seconds = call(lambda plan=plan: cs.monitor(plan, rows).to_json(), 3)
+        yield Measurement(f"`monitor`, 2,000 looks, {name} rules", seconds, most_seconds=1)
+    yield Measurement("`safety detect`, process", *command("safety detect --rate 0.02% --participants 15000"))
+    yield Measurement(
+        "`safety events`, 10 events, process", *command(f"safety events {cs.example('synthetic-adverse-events.csv')}")
+    )

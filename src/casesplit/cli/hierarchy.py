@@ -1,0 +1,33 @@
+"""casesplit hierarchy"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import casesplit as cs
+from casesplit.cli.options import DEFAULT_READING, Reading, named_files
+from casesplit.cli.output import TERMINAL, Output
+
+
+def hierarchy(
+    plan: Path,
+    /,
+    *looks: Path,
+    later_plans: Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)] = (),
+    reading: Reading = DEFAULT_READING,
+    output: Output = TERMINAL,
+) -> None:
+    """
+    Parameters
+    ----------
+    plan
+        The plan file. It serves every endpoint, unless --later-plans is given.
+    looks
+        A table of looks for each endpoint or population, in testing order.
+    later_plans
+        A plan for each endpoint after the first.
+    """
+    plans = [plan, *later_plans]
+    endpoints = {name: reading.source(path) for name, path in named_files(looks).items()}
+    output.deliver(cs.hierarchy([cs.read_plan(path) for path in plans], endpoints), [*plans, *looks])

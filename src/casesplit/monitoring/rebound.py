@@ -1,0 +1,143 @@
+"""The bounds that a design's rules give at the looks that were actually taken.
+
+A look's bounds depend only on that look and those before it, so a later row never changes a past decision.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from casesplit.core import binomial
+from casesplit.core.arrays import Bools, Floats, Ints, floats
+from casesplit.core.scales import share_from_ve
+from casesplit.planning.compilation import allowance, futility_looks, prospect_of
+from casesplit.planning.design import Design
+from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.prospects import futility_bounds
+from casesplit.sequential.search import last_true
+from casesplit.sequential.spending import Budget, spend
+from casesplit.sequential.thresholds import PosteriorRule, estimate_ceiling
+
+_SAME_SPLIT = 1 + 1e-9  # lets an error that was spent in the design be spent again, whatever the rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """The looks taken, then those still planned. The last is final.
+
+    `ratios` is the exposure ratio up to each look, and `period_ratios` that of the person-time since the last.
+    """
+
+    cases: Ints
+    ratios: Floats
+    period_ratios: Floats
+
+
+def exposure_ratios(time: tuple[Floats, Floats] | None, planned: float, looks: int) -> tuple[Floats, Floats]:
+    """Up to each look and since the last. A period in which an arm gained no time takes the ratio up to it."""
+    if time is None:
+        return np.full(looks, planned), np.full(looks, planned)
+    ratios = time[0] / time[1]
+    vaccine, control = np.diff(time, prepend=0)
+    return ratios, np.divide(vaccine, control, out=ratios.copy(), where=(vaccine > 0) & (control > 0))
+
+
+def schedule_for(design: Design, cases: Ints, ratios: Floats, period_ratios: Floats, *, final: bool) -> Schedule:
+    """Cases to come are taken to split by the exposure ratio so far."""
+    planned = design.bounds.cases[(design.bounds.cases > cases[-1]) & (not final)]
+    ahead = np.full(planned.size, ratios[-1])
+    return Schedule(np.append(cases, planned), np.append(ratios, ahead), np.append(period_ratios, ahead))
+
+
+def actual_bounds(design: Design, cases: ArrayLike, vaccine_time: ArrayLike, control_time: ArrayLike) -> Bounds:
+    """The bounds at those looks, the last being final, with that cumulative person-time."""
+    totals = np.asarray(cases, dtype=np.int64)
+    ratios = exposure_ratios((floats(vaccine_time), floats(control_time)), design.plan.ratio, totals.size)
+    return rebound(design, Schedule(totals, *ratios))
+
+
+def rebound(design: Design, schedule: Schedule) -> Bounds:
+    plan, cases = design.plan, schedule.cases
+    kept = _looks_as_planned(design, schedule)
+    if kept == len(design.bounds):
+        return design.bounds
+    is_final = np.arange(cases.size) == cases.size - 1
+    too_early = (cases < (plan.min_cases or 1)) & ~is_final
+    success = np.where(too_early, -1, estimate_ceiling(cases, schedule.ratios, plan.success.min_estimate))
+    tested = _futility_tested(design, cases) & ~is_final & ~too_early
+    futility = cases + 1
+    alpha = beta = None
+    if design.thresholds is None:
+        alpha = Budget(_alpha_allowed(design, cases), share_from_ve(plan.null_ve, schedule.period_ratios))
+        alpha.allowed[:kept] = np.nan
+        if plan.success.rule != "spending":
+            success[np.isin(cases, design.bounds.cases[design.bounds.success < 0]) & ~is_final] = -1
+    else:
+        thresholds = np.where(is_final, design.thresholds[1], design.thresholds[0])
+        rule = PosteriorRule(plan.prior, plan.null_ve, cases, schedule.ratios)
+        success = rule.bounds(thresholds, np.full_like(cases, -1), success)
+    tested[:kept] = False
+    if plan.futility and plan.futility.below is not None:
+        finals = _final_bounds(design, schedule.ratios)
+        prospect = prospect_of(plan, plan.futility)
+        futility = futility_bounds(prospect, plan.futility.below, cases, schedule.ratios, tested, design.total, finals)
+    elif tested.any():
+        allowed = np.where(tested, _beta_allowed(design, cases), np.nan)
+        beta = Budget(allowed, share_from_ve(plan.target_ve, schedule.period_ratios))
+    success[:kept], futility[:kept] = design.bounds.success[:kept], design.bounds.futility[:kept]
+    return Bounds.of(cases, *spend(cases, success, futility, alpha=alpha, beta=beta, binding=plan.binding))
+
+
+def _looks_as_planned(design: Design, schedule: Schedule) -> int:
+    """How many looks, from the first, are just as the design has them."""
+    size = min(len(design.bounds), schedule.cases.size)
+    same = design.bounds.cases[:size] == schedule.cases[:size]
+    same &= np.isclose(schedule.period_ratios[:size], design.plan.ratio, rtol=1e-12, atol=0)
+    same[-1] &= len(design.bounds) == schedule.cases.size
+    return size if same.all() else int(same.argmin())
+
+
+def _futility_tested(design: Design, cases: Ints) -> Bools:
+    """A look follows the planned interim look that is nearest to it."""
+    interims = design.bounds.cases[:-1]
+    if not interims.size:
+        rule = design.plan.futility
+        return np.full(cases.size, rule is not None and rule.at is None and rule.rule not in ("counts", "optimal"))
+    nearest = np.searchsorted((interims[1:] + interims[:-1]) / 2, cases)
+    return futility_looks(design.plan, len(design.bounds))[nearest]
+
+
+def _alpha_allowed(design: Design, cases: Ints) -> Floats:
+    """Counts and optimal bounds imply a spending function: their own alpha at each look, joined by lines."""
+    plan = design.plan
+    if plan.success.rule == "spending":
+        return np.append(allowance(plan.success, plan.alpha, cases[:-1] / design.total), plan.alpha)
+    allowed = np.interp(cases, np.append(0, design.bounds.cases), np.append(0, design.alpha_spent)) * _SAME_SPLIT
+    allowed[-1] = plan.alpha if plan.success.rule == "optimal" else design.alpha * _SAME_SPLIT
+    return floats(np.minimum(allowed, max(plan.alpha, design.alpha)))
+
+
+def _beta_allowed(design: Design, cases: Ints) -> Floats:
+    plan = design.plan
+    if plan.futility and plan.futility.rule == "spending":
+        return allowance(plan.futility, 1 - plan.power, cases / design.total)
+    spent = design.hypotheses.futility[1, :-1].cumsum()
+    return floats(np.interp(cases, np.append(0, design.bounds.cases[:-1]), np.append(0, spent)) * _SAME_SPLIT)
+
+
+def _final_bounds(design: Design, ratios: Floats) -> Ints:
+    """The planned final bound, moved to each exposure ratio by its threshold or else its nominal level."""
+    plan = design.plan
+    distinct, looks = np.unique(ratios, return_inverse=True)
+    totals = np.full(distinct.size, design.total)
+    none, ceiling = np.full_like(totals, -1), estimate_ceiling(totals, distinct, plan.success.min_estimate)
+    if design.thresholds is not None:
+        return PosteriorRule(plan.prior, plan.null_ve, totals, distinct).bounds(design.thresholds[1], none, ceiling)[
+            looks
+        ]
+    level = binomial.at_most(design.bounds.success[-1] + np.arange(2), design.total, plan.null_share).mean()
+    shares = share_from_ve(plan.null_ve, distinct)
+    return last_true(lambda rows, counts: binomial.at_most(counts, design.total, shares[rows]) < level, none, ceiling)[
+        looks
+    ]

@@ -1,0 +1,63 @@
+"""Monitoring and safety."""
+
+from collections.abc import Iterator
+
+from casesplit import safety
+from casesplit.core.examples import example
+from casesplit.monitoring.monitor import monitor
+from casesplit.planning.design import design
+from casesplit.planning.plan_file import read_plan
+from casesplit.validation.check import Check, as_printed
+
+_INDEPENDENT = "an independent computation"
+
+
+def checks() -> Iterator[Check]:
+    yield from _monitoring()
+    yield from _safety()
+
+
+def _monitoring() -> Iterator[Check]:
+    pfizer = design(read_plan(example("pfizer.toml")))
+    history = monitor(pfizer, example("pfizer-looks.csv"))
+    for look, bound in enumerate((26, 56)):
+        yield Check(
+            "monitoring",
+            f"Pfizer as run: bound at look {look + 1}",
+            _INDEPENDENT,
+            bound,
+            history.bounds.success[look],
+            0,
+        )
+    yield as_printed("monitoring", "Pfizer as run: alpha", _INDEPENDENT, "0.01905", history.alpha)
+    yield as_printed(
+        "predictive probability", "20 v 42", _INDEPENDENT, "0.53124", monitor(pfizer, [(20, 42)]).predictive_final or 0
+    )
+    yield as_printed(
+        "conditional power",
+        "40 v 80, at 60%",
+        "R, pbinom",
+        "0.6296892",
+        monitor(pfizer, [(40, 80)]).conditional_power or 0,
+    )
+    adjusted = monitor(pfizer, [(8, 86)]).adjusted
+    assert adjusted is not None
+    yield as_printed("stage-wise interval", "8 v 86 at the first look: lower", _INDEPENDENT, "0.808", adjusted.lower)
+    yield as_printed("stage-wise interval", "8 v 86 at the first look: upper", _INDEPENDENT, "0.961", adjusted.upper)
+
+
+def _safety() -> Iterator[Check]:
+    seen, needed = safety.detect(rate="0.02%", participants=15000), safety.detect(rate="0.02%", probability=0.95)
+    yield as_printed("rare event", "1 in 5,000 among 15,000", _INDEPENDENT, "0.9502", seen.probability)
+    yield Check("rare event", "participants for 95%", _INDEPENDENT, 14978, needed.participants, 0)
+    yield as_printed(
+        "rare event", "upper limit after 0 in 3,000", _INDEPENDENT, "0.000998", safety.limit(participants=3000).upper
+    )
+    alarm = safety.harm(tail=0.05, min_cases=5, max_cases=15)
+    for cases, expected, obtained in zip(
+        alarm.rule.cases, (5, 6, 7, 7, 8, 9, 9, 10, 10, 11, 12), alarm.rule.bounds, strict=True
+    ):
+        yield Check(
+            "harm bound", f"Pfizer, at {cases} severe cases", "Pfizer's protocol C4591001", expected, obtained, 0
+        )
+    yield as_printed("harm bound", "Pfizer: false alarms", _INDEPENDENT, "0.079", alarm.false_alarm)
