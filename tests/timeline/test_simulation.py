@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 
 import casesplit as cs
+from casesplit.monitoring.rebound import actual_bounds
+from casesplit.timeline.arrivals import Arrivals
+from casesplit.timeline.person_time import PersonTimeBounds
 from casesplit.timeline.population import population
 from casesplit.timeline.ranges import LEVELS, Histogram, date_of
 from casesplit.timeline.sizing import CasesBy
@@ -81,6 +84,26 @@ def test_person_time_restores_the_error_rates_under_depletion():
     result = cs.simulate(SMALL, trials=4000, seed=1, person_time=True)
     assert result.power.simulated == pytest.approx(result.power.exact, abs=0.03)
     assert result.alpha.simulated == pytest.approx(result.alpha.exact, abs=0.008)
+
+
+def test_person_time_bounds_follow_each_trials_own_ratios():
+    design = cs.design(SMALL)
+    trials = Arrivals(population(SMALL), design.bounds.cases).draw(np.random.default_rng(1), 300, person_time=True)
+    shared = PersonTimeBounds(design, trials)(trials)[0]
+    own = [
+        actual_bounds(design, design.bounds.cases, *years).success for years in trials.years.cumsum(2).swapaxes(0, 1)
+    ]
+    assert np.abs(shared - own).max() <= 1
+    assert (shared == own).mean() > 0.85
+    assert (shared[:, -1] > design.bounds.success[-1]).all()
+
+
+def test_progress_rises_to_the_end_and_changes_nothing():
+    seen = []
+    watched = cs.simulate(PLAN, trials=40_000, seed=1, ve=0.5, progress=seen.append)
+    assert seen == sorted(seen)
+    assert (seen[0] < 0.2, seen[-1]) == (True, 1)
+    assert watched.to_dict() == cs.simulate(PLAN, trials=40_000, seed=1, ve=0.5).to_dict()
 
 
 def test_a_drawn_seed_repeats_the_run():

@@ -17,7 +17,14 @@ _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down
 
 
 def draw(grid: Grid) -> theme.Chart:
-    swept = sorted(grid.swept, key=lambda key: -len(set(grid.column(key))))
+    # What differs only between plans is told by the plan's name.
+    plans = grid.column("plan")
+    swept = [
+        key
+        for key in grid.swept
+        if key == "plan" or len(set(zip(plans, grid.column(key), strict=True))) > len(set(plans))
+    ]
+    swept.sort(key=lambda key: -len(set(grid.column(key))))
     numeric = [key for key in swept if key != "plan" and None not in grid.column(key)]
     across = (numeric or swept or ["plan"])[0]
     others = [key for key in swept if key != across]
@@ -57,7 +64,7 @@ def draw(grid: Grid) -> theme.Chart:
     for panel in dict.fromkeys(panels):
         kept = {key: [v for v, own in zip(all_, panels, strict=True) if own == panel] for key, all_ in columns.items()}
         base = alt.Chart(theme.data(kept)).encode(horizontal, colour)
-        base = base if numeric else base.encode(alt.XOffset("line:N").scale(domain=names))
+        base = base if numeric or not by_line else base.encode(alt.XOffset("line:N").scale(domain=names))
         pair = [
             _series(base, success.scale(domain=[0, 1]), shape, bool(numeric)),
             _series(base, month, shape, bool(numeric))

@@ -1,12 +1,15 @@
 """The bounds of simulated trials whose rule is applied to each look's person-time."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints, floats
-from casesplit.monitoring.rebound import actual_bounds
+from casesplit.monitoring.rebound import Schedule, rebound
 from casesplit.planning.design import Design
 from casesplit.timeline.arrivals import Trials
 
+_BOUNDS_KEPT = 1_000_000
 _FINEST_STEP = 0.001
 _WIDEST_LOG_RATIO = 7.0
 
@@ -14,35 +17,30 @@ _WIDEST_LOG_RATIO = 7.0
 class PersonTimeBounds:
     """Trials whose ratios of person-time round alike share their bounds.
 
-    The step is the spread of the ratio among the first trials, and at least 0.1%. It is counted from their mean,
-    so that rounding hides no drift.
+    The step is the ratio's spread among the first trials, halved for the ratio up to a look, and at least 0.1%.
+    It is counted from their mean, so that rounding hides no drift.
     """
 
     def __init__(self, design: Design, first: Trials) -> None:
         self._design = design
-        years, came = first.years, np.isfinite(first.clock)
-        self._control = np.ma.array(years[1], mask=~came).mean(axis=0).filled(1)
-        logs = np.ma.array(self._log_ratios(years), mask=~came)
+        logs = np.ma.array(_log_ratios(first), mask=np.tile(np.isinf(first.clock), 2))
         self._centre = logs.mean(axis=0).filled(np.log(design.plan.ratio))
-        self._step = np.maximum(logs.std(axis=0).filled(0), _FINEST_STEP)
-        self._known: dict[bytes, Ints] = {}
+        self._step = np.maximum(logs.std(axis=0).filled(0) * np.repeat([0.5, 1], len(design.bounds)), _FINEST_STEP)
+        self._bounds = lru_cache(_BOUNDS_KEPT // len(design.bounds))(self._worked_out)
 
     def __call__(self, trials: Trials) -> Ints:
         """The success and the futility bounds, by trial and look."""
-        steps = np.rint((self._log_ratios(trials.years) - self._centre) / self._step)
-        steps[np.isinf(trials.clock)] = 0
-        distinct, which = np.unique(steps.astype(np.int64), axis=0, return_inverse=True)
-        return np.moveaxis(np.array([self._bounds(row) for row in distinct])[which.ravel()], 1, 0)
+        steps = np.rint((_log_ratios(trials) - self._centre) / self._step).astype(np.int64)
+        steps[np.tile(np.isinf(trials.clock), 2)] = 0
+        return np.moveaxis(np.array([self._bounds(row.tobytes()) for row in steps]), 1, 0)
 
-    @staticmethod
-    def _log_ratios(years: Floats) -> Floats:
-        return floats(np.clip(np.log(years[0] / years[1]), -_WIDEST_LOG_RATIO, _WIDEST_LOG_RATIO))
+    def _worked_out(self, steps: bytes) -> Ints:
+        ratios = np.exp(self._centre + np.frombuffer(steps, np.int64) * self._step)
+        bounds = rebound(self._design, Schedule(self._design.bounds.cases, *np.split(ratios, 2)))
+        return np.array([bounds.success, bounds.futility])
 
-    def _bounds(self, steps: Ints) -> Ints:
-        if (key := steps.tobytes()) not in self._known:
-            vaccine = self._control * np.exp(self._centre + steps * self._step)
-            bounds = actual_bounds(
-                self._design, self._design.bounds.cases, np.cumsum(vaccine), np.cumsum(self._control)
-            )
-            self._known[key] = np.array([bounds.success, bounds.futility])
-        return self._known[key]
+
+def _log_ratios(trials: Trials) -> Floats:
+    """By trial: up to each look, and then since the look before."""
+    vaccine, control = np.concatenate([np.cumsum(trials.years, axis=2), trials.years], axis=2)
+    return floats(np.clip(np.log(vaccine / control), -_WIDEST_LOG_RATIO, _WIDEST_LOG_RATIO))
