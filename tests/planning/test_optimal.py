@@ -38,7 +38,7 @@ def test_the_known_designs_are_matched(target, null, ratio, looks, cap, mean, fl
 @pytest.mark.parametrize(("target", "cap", "weight"), [(0.9, 26, 0.5), (0.85, 32, 0.2)])
 def test_two_looks_against_every_possible_design(target, cap, weight):
     shares, best = np.array([[slow.share(0.3)], [slow.share(target)]]), np.inf
-    for total, first in ((total, first) for total in range(cap - 9, cap + 1) for first in range(1, total)):
+    for total, first in [(n, m) for n in range(cap - 9, cap + 1) for m in range(1, n)]:
         vaccine = np.arange(first + 1)
         reach = stats.binom.pmf(vaccine, first, shares)
         for final in range(total // 3):

@@ -2,17 +2,36 @@
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 from casesplit import __version__
+from casesplit.cli.output import COMMAND_LINE
 from casesplit.core.errors import InputError
 
 # Each is the function of that name in the module of that name.
 COMMANDS = {
     "analyze": "Estimate efficacy from case counts, or from each row of a table.",
+    "compare": "Show several case splits side by side.",
+    "prior": "Say what a prior believes, on the VE, share and log-ratio scales.",
+    "decode": "List the splits that fit a press release.",
+    "explain": "Show how the case split carries the evidence.",
+    "init": "Write a commented plan file to start from.",
+    "design": "Turn a plan into bounds and their exact operating characteristics.",
+    "monitor": "Apply a plan to the looks that were taken.",
+    "hierarchy": "Test several endpoints or populations in a fixed order.",
+    "safety": "Rare events, adverse-event tables and harm bounds.",
+    "cohort": "Go from participant records to the efficacy tables.",
+    "synthetic": "Write a file of synthetic participants to practise on.",
+    "simulate": "Simulate a plan's calendar and outcomes.",
+    "enrol": "Find the participants needed to reach the cases by a date.",
+    "forecast": "Forecast the coming looks from a running trial's blinded cases.",
+    "grid": "Simulate many scenarios into one table.",
+    "serve": "Open the web app, on this computer only.",
+    "validate": "Check this installation against published and reference values.",
 }
 
 
@@ -28,6 +47,7 @@ def run(tokens: Sequence[str]) -> int:
     for position, (name, summary) in enumerate(COMMANDS.items()):
         module = name.replace("-", "_")
         app.command(f"casesplit.cli.{module}:{module}", name=name, help=summary, sort_key=position)
+    COMMAND_LINE.set(shlex.join(["casesplit", *tokens]))
     # The parser would take -10% for an option. With a true minus sign it is a value.
     tokens = [re.sub(r"^-(?=[\d.,]+%$)", "\N{MINUS SIGN}", token) for token in tokens]
     try:
@@ -40,12 +60,12 @@ def run(tokens: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Starting a thread for each core costs more than it saves on matrices of this size.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1

@@ -1,19 +1,18 @@
 """casesplit cohort"""
 
-from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
-import polars as pl
 from cyclopts import Parameter
 
 import casesplit as cs
 from casesplit.cli.options import DEFAULT_ANALYSIS, DEFAULT_READING, AnalysisOptions, Reading
-from casesplit.cli.output import TERMINAL, Output
+from casesplit.cli.output import TERMINAL, Output, Wanted
+from casesplit.core.combined import Combined
 from casesplit.core.errors import InputError
-from casesplit.core.files import written
+from casesplit.core.percent import as_typed
+from casesplit.core.result import Result
 from casesplit.data.frames import FRAME_FORMATS, write_frame
 
 Heading: TypeAlias = Annotated[str | None, Parameter(metavar="COLUMN")]
@@ -106,6 +105,16 @@ class Extracts:
     "Save the cumulative incidence curves."
 
 
+@Parameter(name="*", group="Allowing for interim looks")
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    plan: Path | None = None
+    "The trial's plan: sets the prior and null, and adds the decision and adjusted inference at the looks."
+    looks_taken: Path | None = None
+    "The table of looks as they were judged, as for monitor."
+
+
+_NO_TRIAL = Trial()
 _COLUMNS, _FOLLOW_UP, _MODELS, _NO_EXTRACTS = ColumnOptions(), FollowUpOptions(), ModelOptions(), Extracts()
 
 
@@ -118,6 +127,7 @@ def cohort(
     follow_up: FollowUpOptions = _FOLLOW_UP,
     models: ModelOptions = _MODELS,
     extracts: Extracts = _NO_EXTRACTS,
+    trial: Trial = _NO_TRIAL,
     analysis: AnalysisOptions = DEFAULT_ANALYSIS,
     reading: Reading = DEFAULT_READING,
     output: Output = TERMINAL,
@@ -130,31 +140,31 @@ def cohort(
     adsl
         An ADSL, or any table of participants, to take further columns from.
     """
-    if bool(extracts.looks) != bool(extracts.look_dates):
-        raise InputError("--looks FILE and --look-dates go together; give both")
-    targets = [
-        path.expanduser().resolve() for path in (vars(extracts) | vars(output)).values() if isinstance(path, Path)
-    ]
-    for target in {target for target in targets if targets.count(target) > 1}:
-        raise InputError(f"cannot write {target.name} twice; give each output its own name")
+    if extracts.looks and not extracts.look_dates:
+        raise InputError("--looks FILE needs --look-dates, the cut date of each look")
+    if extracts.look_dates and not (extracts.looks or trial.plan):
+        raise InputError("--look-dates goes with --looks FILE, to save the looks, or with --plan, to judge them")
+    if bool(trial.plan) != bool(trial.looks_taken or (trial.plan and extracts.look_dates)):
+        raise InputError("--plan goes with the looks that were taken; give it with --look-dates or --looks-taken")
     source = reading.source(file)
+    plan = cs.read_plan(trial.plan) if trial.plan else None
+    if plan:
+        planned = {"prior": plan.prior.spec, "null": as_typed(plan.null_ve)}
+        unset = (key for key in planned if getattr(analysis, key) == getattr(DEFAULT_ANALYSIS, key))
+        analysis = replace(analysis, **{key: planned[key] for key in unset})  # type: ignore[arg-type]
     result = cs.cohort(
         source,
         adsl=adsl and replace(source, table=adsl, columns={}, sheet=None),
         **vars(columns) | vars(follow_up) | vars(models) | analysis.keywords(),
     )
-    inputs = [path.expanduser() for path in (file, adsl) if path]
-    wanted: list[tuple[Path | None, Callable[[], pl.DataFrame]]] = [
-        (extracts.looks, lambda: result.looks(extracts.look_dates)),
-        (extracts.blinded, result.blinded),
-        (extracts.curves, lambda: result.incidence.to_frame()),
+    shown: Result = result
+    if plan:
+        taken = replace(source, table=trial.looks_taken, columns={}, sheet=None)
+        looks = taken if trial.looks_taken else result.looks(extracts.look_dates)
+        shown = Combined(result, {"monitoring": cs.monitor(plan, looks)})
+    further = [
+        Wanted(extracts.looks, FRAME_FORMATS, lambda draft: write_frame(result.looks(extracts.look_dates), draft)),
+        Wanted(extracts.blinded, FRAME_FORMATS, lambda draft: write_frame(result.blinded(), draft)),
+        Wanted(extracts.curves, FRAME_FORMATS, lambda draft: write_frame(result.incidence.to_frame(), draft)),
     ]
-    with ExitStack() as files:
-        for path, table in wanted:
-            if path:
-                write_frame(table(), files.enter_context(written(path, FRAME_FORMATS, inputs)))
-        try:
-            output.deliver(result, inputs)
-        except (BrokenPipeError, SystemExit):
-            files.close()  # whoever reads the output has left, as `head` does; the other files are already in place
-            raise
+    output.deliver(shown, [path for path in (file, adsl, trial.plan, trial.looks_taken) if path], further)

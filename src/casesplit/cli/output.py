@@ -3,8 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from cyclopts import Parameter
 from rich.console import Console
@@ -12,9 +14,20 @@ from rich.console import Console
 from casesplit.charts.export import CHART_FORMATS, plot, render
 from casesplit.core.display import show
 from casesplit.core.errors import InputError
-from casesplit.core.files import written
+from casesplit.core.files import check_destination, written
 from casesplit.core.result import Result
 from casesplit.core.saving import TABLE_FORMATS, write_result
+from casesplit.reports.export import REPORT_FORMATS, by_name, render_report
+
+COMMAND_LINE: ContextVar[str] = ContextVar("the command line, for reports", default="")
+
+
+class Wanted(NamedTuple):
+    """A file that the user may have asked for, and what writes its draft."""
+
+    path: Path | None
+    formats: Sequence[str]
+    write: Callable[[Path], object]
 
 
 @Parameter(name="*", group="Output")
@@ -28,17 +41,41 @@ class Output:
     "Save the chart as .png, .svg, .pdf or .html."
     chart: str | None = None
     "Which chart --plot saves, where there are several."
+    report: Path | None = None
+    "Save a report as .html or .docx."
 
-    def deliver(self, result: Result, inputs: Sequence[Path] = ()) -> None:
-        """Write every file asked for, or none; then print. `inputs` are the files that the command read."""
+    def __post_init__(self) -> None:
+        """Refuse a bad name now, not after a long search."""
         if self.chart and not self.plot:
             raise InputError(f"--chart {self.chart} needs --plot FILE to save it in")
+        for path, formats in ((self.output, TABLE_FORMATS), (self.plot, CHART_FORMATS), (self.report, REPORT_FORMATS)):
+            if path:
+                check_destination(path, formats)
+
+    def deliver(self, result: Result, inputs: Sequence[Path] = (), further: Sequence[Wanted] = ()) -> None:
+        """Write every file asked for, or none; then print. `inputs` are the files that the command read."""
+        read = [path.expanduser() for path in inputs]
+
+        def chart(draft: Path) -> None:
+            draft.write_bytes(render(plot(result, self.chart), draft.suffix))
+
+        def report(draft: Path) -> None:
+            draft.write_bytes(render_report(result, draft.suffix, inputs=by_name(read), command=COMMAND_LINE.get()))
+
+        own = [
+            Wanted(self.output, TABLE_FORMATS, lambda draft: write_result(result, draft)),
+            Wanted(self.plot, CHART_FORMATS, chart),
+            Wanted(self.report, REPORT_FORMATS, report),
+        ]
         with ExitStack() as files:
-            if self.output:
-                write_result(result, files.enter_context(written(self.output, TABLE_FORMATS, inputs)))
-            if self.plot:
-                draft = files.enter_context(written(self.plot, CHART_FORMATS, inputs))
-                draft.write_bytes(render(plot(result, self.chart), draft.suffix))
+            targets = set()
+            for path, formats, write in (*further, *own):
+                if path is None:
+                    continue
+                if (target := path.expanduser().resolve()) in targets:
+                    raise InputError(f"cannot write {target.name} twice; give each output its own name")
+                targets.add(target)
+                write(files.enter_context(written(path, formats, read)))
         if self.json:
             sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
             sys.stdout.writelines(result.json_pieces())

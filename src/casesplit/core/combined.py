@@ -38,6 +38,9 @@ class Combined(Result):
     def methods(self) -> Sequence[str]:
         return list(dict.fromkeys(paragraph for part in self.parts for paragraph in part.methods()))
 
+    def recipe(self) -> Mapping[str, str]:
+        return {name: text for part in self.parts for name, text in part.recipe().items()}
+
     def fields(self) -> Mapping[str, Any]:
         return {**self.main.fields(), **self.extras}
 

@@ -46,6 +46,14 @@ class Result(ABC):
         """What a reader needs to know in order to trust the tables."""
         return []
 
+    def appendix(self) -> Sequence[Table]:
+        """Tables that are too long for a screen, and go only into a report."""
+        return []
+
+    def recipe(self) -> Mapping[str, str]:
+        """What a report must record, beyond the tables and the files, to be reproduced: the plan, the seed."""
+        return {}
+
     def charts(self) -> Sequence[str]:
         """Names of the modules in `casesplit.charts` that draw this result, the default first."""
         return []

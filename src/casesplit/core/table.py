@@ -73,6 +73,10 @@ class Table:
             shown.append([printable(column.show(*row)) for row in values])
         return [list(row) for row in zip(*shown, strict=True)]
 
+    def within(self, name: str) -> "Table":
+        """The same table, with what it belongs to in front of its title."""
+        return Table(f"{name}: {self.title}", self.data, self.columns)
+
     def records(self) -> list[dict[str, Any]]:
         """The unrounded rows, for JSON."""
         return [dict(zip(self.data, row, strict=True)) for row in zip(*self.data.values(), strict=True)]

@@ -186,6 +186,9 @@ class Explanation(Result):
             "simulation": self.trials and {"trials": self.trials, "seed": self.seed, "frequencies": self.simulated},
         }
 
+    def recipe(self) -> Mapping[str, str]:
+        return {"Seed": str(self.seed)} if self.trials else {}
+
     def charts(self) -> Sequence[str]:
         return [
             "splits",

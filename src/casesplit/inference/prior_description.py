@@ -111,7 +111,7 @@ class PriorDescription(Result):
     def summary(self) -> str:
         median, lower, upper = prose_percents(self.ve.median, self.ve.lower, self.ve.upper)
         return (
-            f"This prior puts the median VE at {median}, with {stated(self.level)} of its probability from {lower} "
+            f"The prior puts the median VE at {median}, with {stated(self.level)} of its probability from {lower} "
             f"to {upper}. The chance that VE exceeds {stated(self.null)} is {_said(self.prob_above_null)}, and the "
             f"chance of harm is {_said(self.prob_harm)}. It is worth about {number(self.count, 2)} cases."
         )

@@ -76,6 +76,12 @@ class Hierarchy(Result):
         )
         return [order, *dict.fromkeys(run.design.protocol() for run in self.endpoints.values())]
 
+    def appendix(self) -> Sequence[Table]:
+        return [table.within(name) for name, run in self.endpoints.items() for table in run.tables()]
+
+    def recipe(self) -> Mapping[str, str]:
+        return {f"Plan for {name}": run.design.plan.to_toml() for name, run in self.endpoints.items()}
+
     def fields(self) -> Mapping[str, Any]:
         endpoints = [
             {"name": name, "decision": self.decisions[name], "alone": run} for name, run in self.endpoints.items()

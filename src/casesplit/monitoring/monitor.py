@@ -183,6 +183,9 @@ class Monitoring(Result):
     def methods(self) -> Sequence[str]:
         return [self.design.protocol(), *monitor_text.methods(self)]
 
+    def recipe(self) -> Mapping[str, str]:
+        return self.design.recipe()
+
     def charts(self) -> Sequence[str]:
         return ["path", "posterior", *(["conditional_power"] if self.outlook else [])]
 

@@ -17,7 +17,7 @@ from casesplit.sequential.bounds import Bounds
 from casesplit.sequential.stopping import Stopping
 
 MAX_CELLS = 25_000_000
-_LOOKS_SHOWN = 8
+_LOOKS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,17 +56,26 @@ class Characteristics(Result):
             "early_futility": self.futility[:, :-1].sum(axis=1),
             "expected_cases": self.expected_cases,
         }
-        columns = [Column("True VE", "ve", stated)]
-        if 1 < len(self.bounds) <= _LOOKS_SHOWN:
-            for look in range(len(self.bounds)):
-                data |= {f"success_{look + 1}": self.success[:, look], f"futility_{look + 1}": self.futility[:, look]}
-                columns.append(Column(f"Success at look {look + 1}", f"success_{look + 1}", _rate))
-        columns += [
-            Column("Success overall", "power", _rate),
+        columns = [
+            Column("True VE", "ve", stated),
+            Column("Success", "power", _rate),
             Column("Early futility", "early_futility", _rate),
             Column("Expected cases", "expected_cases", decimal),
         ]
         return Table("Chances at each true VE, with futility obeyed", data, columns)
+
+    def tables(self) -> Sequence[Table]:
+        looks = len(self.bounds)
+        if not 1 < looks <= _LOOKS_SHOWN:
+            return [self.rows()]
+        data: dict[str, Any] = {
+            "outcome": np.repeat(["success", "futility"], self.ve.size).tolist(),
+            "ve": np.tile(self.ve, 2),
+        }
+        data |= {f"look_{look + 1}": chances for look, chances in enumerate(np.vstack([self.success, self.futility]).T)}
+        columns = [Column(f"Look {look}", f"look_{look}", _rate) for look in range(1, looks + 1)]
+        first = [Column("Stops for", "outcome"), Column("True VE", "ve", stated)]
+        return [self.rows(), Table("Chances of stopping at each look", data, [*first, *columns])]
 
     def fields(self) -> Mapping[str, Any]:
         keys = ("ve", "success", "futility", "power", "expected_cases")

@@ -60,15 +60,14 @@ class DesignComparison(Result):
         )
 
     def tables(self) -> Sequence[Table]:
-        own = (
-            (name, table)
-            for name, found in self.designs.items()
-            for table in (found.rows(), found.characteristics.rows())
-        )
-        return [self.rows(), *(Table(f"{name}: {table.title}", table.data, table.columns) for name, table in own)]
+        own = ((name, found.rows(), found.characteristics.rows()) for name, found in self.designs.items())
+        return [self.rows(), *(table.within(name) for name, *tables in own for table in tables)]
 
     def methods(self) -> Sequence[str]:
         return [f"{name}: {found.protocol()}" for name, found in self.designs.items()]
+
+    def recipe(self) -> Mapping[str, str]:
+        return {f"Plan {name}": found.plan.to_toml() for name, found in self.designs.items()}
 
     def charts(self) -> Sequence[str]:
         return ["power"]

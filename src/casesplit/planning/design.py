@@ -122,13 +122,16 @@ class Design(Result):
 
     def tables(self) -> Sequence[Table]:
         extras = [self.robustness, self.sawtooth, self.harm.table() if self.harm else None]
-        return [design_tables.overview(self), self.rows(), self.characteristics.rows(), *filter(None, extras)]
+        return [design_tables.overview(self), self.rows(), *self.characteristics.tables(), *filter(None, extras)]
 
     def notes(self) -> Sequence[str]:
         return design_text.notes(self)
 
     def methods(self) -> Sequence[str]:
         return [self.protocol(), *self.characteristics.methods(), *design_text.search_methods(self)]
+
+    def recipe(self) -> Mapping[str, str]:
+        return {"Plan": self.plan.to_toml()}
 
     def charts(self) -> Sequence[str]:
         return ["bounds", "power", "stopping", *(["sawtooth"] if self.sawtooth else [])]

@@ -1,5 +1,6 @@
 """A trial's plan: its hypotheses, looks and stopping rules."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
@@ -95,7 +96,11 @@ class Plan(Scenario):
     def to_toml(self) -> str:
         import tomli_w
 
-        return tomli_w.dumps(self.model_dump(exclude_unset=True, exclude_none=True))
+        text = tomli_w.dumps(self.model_dump(exclude_unset=True, exclude_none=True))
+        # A list of numbers reads better on one line.
+        return re.sub(
+            r'(?m)\[\n((?: +(?:[-\d.e]+|"none"),\n)+)\]$', lambda rows: f"[{' '.join(rows[1].split())[:-1]}]", text
+        )
 
     @property
     def prior(self) -> Prior:

@@ -1,0 +1,127 @@
+import hashlib
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+
+import docx
+import polars as pl
+import pytest
+
+import casesplit as cs
+
+PLAN = cs.example("pfizer.toml")
+TRIAL = "--arm arm --vaccine Vaccine --dose dose_date --onset onset_date --end end_date --lag 7"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.ids, self.addresses, self.text = [], [], [], ""
+        self.feed(Path(path).read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.ids += [value for name, value in attributes if name == "id"]
+        self.addresses += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def in_order(text, *parts):
+    return re.search(".*".join(map(re.escape, parts)), text, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "analyze 8 162 --sensitivity",
+        f"analyze {cs.example('pfizer-subgroups.csv')} --pool Age",
+        "prior pfizer",
+        "decode --cases 94 --above 90%",
+        "explain --cases 20",
+        f"design {cs.example('pfizer-calendar.toml')}",
+        f"monitor {PLAN} {cs.example('pfizer-looks.csv')}",
+        f"hierarchy {PLAN} {cs.example('pfizer-looks.csv')}",
+        f"enrol {cs.example('pfizer-calendar.toml')} --by 6",
+        f"simulate {cs.example('pfizer-calendar.toml')} --trials 1000",
+        f"grid {cs.example('pfizer-calendar.toml')} --ve 50% 60% --trials 100 --jobs 1",
+        f"safety events {cs.example('synthetic-adverse-events.csv')}",
+        "safety limit --participants 3000",
+        "safety power --rate 1% --risk-ratio 2 --participants 900 900",
+        "safety harm --tail 5% --max-cases 15",
+    ],
+    ids=lambda line: "-".join(word for word in line.split()[:2] if word.isalpha()),
+)
+def test_every_command_has_a_report_that_stands_alone(cli, line):
+    figures = cli(f"{line} --report a.html --json").json
+    page = Page("a.html")
+    assert in_order(page.text, "Methods", "To reproduce", f"casesplit {cs.__version__}", f"casesplit {line}")
+    assert in_order(page.text, "Seed", str(figures.get("seed") or "none needed"))
+    assert "table" in page.tags
+    assert "script" not in page.tags
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+    assert len(page.ids) == len(set(page.ids))
+
+
+def test_a_design_report_in_word(cli):
+    plan = cs.example("pfizer-calendar.toml")
+    assert cli(f"design {plan} --report a.docx").status == 0
+    file = docx.Document("a.docx")
+    text = "\n".join(paragraph.text for paragraph in file.paragraphs)
+    assert in_order(
+        text, "Design report", "86.6% power", "Participants and dates", "The prior pfizer", "Methods", "looks = [32, 62"
+    )
+    cells = [cell.text for table in file.tables for row in table.rows for cell in row.cells]
+    assert "53 v 111" in cells
+    assert hashlib.sha256(plan.read_bytes()).hexdigest() in cells
+    assert len(file.inline_shapes) == 5
+
+
+def test_labels_stay_text(tmp_path):
+    labels = ["</script><img src=x>", "=1+1", "{{ 7 * 7 }}", "a\x00b\x0bc"]
+    result = cs.analyze_table(pl.DataFrame({"label": labels, "vaccine_cases": 1, "control_cases": 9}))
+    cs.report(result, tmp_path / "a.html")
+    cs.report(result, tmp_path / "a.docx")
+    page = Page(tmp_path / "a.html")
+    assert "img" not in page.tags
+    assert in_order(page.text, *labels[:3])
+    assert [cell.text for cell in docx.Document(tmp_path / "a.docx").tables[0].columns[0].cells][1:] == [
+        *labels[:3],
+        "a b c",
+    ]
+
+
+def test_a_table_too_long_to_chart_still_has_a_report(tmp_path):
+    cs.report(cs.analyze(list(range(600)), 300), tmp_path / "a.html")
+    assert in_order(Page(tmp_path / "a.html").text, "first 500 of 600 rows", "A chart is left out")
+
+
+def test_the_open_report_is_the_same_however_the_cases_split(cli):
+    people = cs.synthetic(4000, risk="3%")
+    pages = []
+    for table in (people, people.with_columns(pl.col("arm").shuffle(seed=1))):
+        table.write_csv("trial.csv")
+        assert cli(f"cohort trial.csv {TRIAL} --cut 2030-07-01 --blinded blinded.csv").status == 0
+        assert cli(f"forecast {PLAN} blinded.csv --report open.html").status == 0
+        pages.append(Page("open.html").text)
+    assert pages[0] == pages[1]
+    assert "Open committee report" in pages[0]
+
+
+def test_the_final_report_has_every_part_and_no_participant(cli):
+    cs.synthetic(6000).write_csv("trial.csv")
+    judged = f"--plan {PLAN} --look-dates 2030-08-01 2030-12-31"
+    figures = cli(f"cohort trial.csv {TRIAL} --by sex {judged} --report a.html --json").json
+    assert figures["monitoring"]["decision"] == "success"
+    text = Page("a.html").text
+    for part in (
+        "Final analysis report",
+        "Excluded",
+        "Prior and posterior",
+        "Stage-wise",
+        "Cumulative incidence",
+        "Cases, vaccine v control",
+    ):
+        assert part in text
+    assert "SYN-" not in Path("a.html").read_text("utf-8")
