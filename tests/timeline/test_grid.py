@@ -87,7 +87,7 @@ def test_results_of_other_inputs_are_never_reused(tmp_path):
 
 def test_the_command_keeps_progress_until_it_has_delivered(cli):
     line = f"grid {PATH} {cs.example('regions.toml')} --ve 30% 60% --trials 500 --jobs 1"
-    assert "does not exist" in cli(f"{line} --output missing/a.csv").refusal
+    assert "chart is" in cli(f"{line} --plot a.svg --chart pie").refusal
     assert "4 scenarios came from an earlier run" in cli(f"{line} --output a.csv --plot a.svg").out
     assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "a.svg"]
     assert Path("a.csv").read_text().splitlines()[3].startswith("regions,0.3,,1.0,10000,")

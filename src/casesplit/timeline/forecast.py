@@ -62,7 +62,7 @@ def forecast(
         raise InputError(f"the cut, {past.cut}, is beyond the plan's max_months, {design.plan.max_months:g}; raise it")
     most = max(int(design.bounds.cases[-1] - past.cases.sum()), 1)
     future = outlook(risk_set, shape, recent.cases + _JEFFREYS, recent.weighted_years, most, horizon)
-    return Forecast(design.bounds.cases, past, recent, future, start, elapsed, curve is not None, assumed)
+    return Forecast(design, past, recent, future, start, elapsed, curve is not None, assumed)
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class ComingLook:
 class Forecast(Result):
     """Months count from `start`; the cut ends at the month `elapsed`."""
 
-    planned: Ints
+    design: Design
     history: History
     recent: Recent
     outlook: Outlook
@@ -164,6 +164,10 @@ class Forecast(Result):
     elapsed: float
     follows_curve: bool
     assumptions: Sequence[str]
+
+    @property
+    def planned(self) -> Ints:
+        return self.design.bounds.cases
 
     @property
     def cases(self) -> int:
@@ -258,6 +262,9 @@ class Forecast(Result):
             "those still or later at risk are binomial; we integrated over its gamma posterior by quadrature to give "
             f"equal-tailed predictive ranges for each look's date. {' '.join(self.assumptions)}"
         ]
+
+    def recipe(self) -> Mapping[str, str]:
+        return self.design.recipe()
 
     def fields(self) -> Mapping[str, Any]:
         recent = self.recent

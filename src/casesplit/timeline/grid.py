@@ -83,7 +83,7 @@ def grid(
                 progress(len(figures) / total)
     dated = any(cell.people.start_date for cell in cells)
     rows = [_row(cell, figures[key], dated) for key, cell in zip(keys, cells, strict=True)]
-    return Grid(rows, trials, seed, person_time, resumed)
+    return Grid({cell.settings["plan"]: cell.design for cell in cells}, rows, trials, seed, person_time, resumed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,6 +181,7 @@ def _row(cell: _Cell, figures: Mapping[str, float], dated: bool) -> dict[str, An
 class Grid(Result):
     """One of `scenarios` for each combination. `resumed` of them came from the checkpoint."""
 
+    designs: Mapping[str, Design]
     scenarios: Sequence[Mapping[str, Any]]
     trials: int
     seed: int
@@ -234,6 +235,11 @@ class Grid(Result):
             f"We simulated {counted(self.trials, 'trial')} in each of {counted(len(self.scenarios), 'scenario')}, each "
             f"from the seed {self.seed}, and applied the stopping rule with {exposure}.",
         ]
+
+    def recipe(self) -> Mapping[str, str]:
+        return {f"Plan {name}": design.plan.to_toml() for name, design in self.designs.items()} | {
+            "Seed": str(self.seed)
+        }
 
     def fields(self) -> Mapping[str, Any]:
         return {"rows": list(self.scenarios), "trials": self.trials, "seed": self.seed, "person_time": self.person_time}

@@ -261,6 +261,9 @@ class Simulation(Result):
             f"the VE at full strength is the null, with futility {'obeyed' if self.design.binding else 'ignored'}.",
         ]
 
+    def recipe(self) -> Mapping[str, str]:
+        return {**self.design.recipe(), "Seed": str(self.seed)}
+
     def fields(self) -> Mapping[str, Any]:
         chances = {key: getattr(self, key) for key in ("success", "futility", "undecided", "never_reached")}
         return {

@@ -146,17 +146,21 @@ def _fewest(enough: Callable[[int], bool], least: int) -> int | None:
 
 
 def _calendar(people: Population, design: Design, goal: Goal | None) -> "Calendar":
-    return Calendar(people, design.bounds.cases, expected_months(people, design.bounds.cases), goal)
+    return Calendar(design, people, expected_months(people, design.bounds.cases), goal)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calendar(Result):
     """`months` is when the expected cases of `participants` reach each look's `cases`."""
 
+    design: Design
     people: Population
-    cases: Ints
     months: Floats
     goal: Goal | None
+
+    @property
+    def cases(self) -> Ints:
+        return self.design.bounds.cases
 
     @property
     def participants(self) -> int:
@@ -216,6 +220,9 @@ class Calendar(Result):
                 "participants that meet the goal under that distribution."
             )
         return [f"{wording.MODEL} {wording.scenario(self.people)}", text]
+
+    def recipe(self) -> Mapping[str, str]:
+        return self.design.recipe()
 
     def fields(self) -> Mapping[str, Any]:
         looks = zip(self.cases, floats(self.months), self.dates, strict=True)
