@@ -1,11 +1,16 @@
 """The process's entry point."""
 
+import atexit
+import gc
 import os
 
 
 def main() -> None:
     # Set before numpy loads: starting a thread for each core costs more than it saves on matrices of this size.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage. Collecting among them, then and at exit, is a fifth of a small job.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from casesplit.cli import app
 
     app.main()

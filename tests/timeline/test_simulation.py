@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import casesplit as cs
-from casesplit.monitoring.rebound import actual_bounds
+from casesplit.monitoring.rebound import Schedule, exposure_ratios, rebound
 from casesplit.timeline.arrivals import Arrivals
 from casesplit.timeline.person_time import PersonTimeBounds
 from casesplit.timeline.population import population
@@ -91,7 +91,8 @@ def test_person_time_bounds_follow_each_trials_own_ratios():
     trials = Arrivals(population(SMALL), design.bounds.cases).draw(np.random.default_rng(1), 300, person_time=True)
     shared = PersonTimeBounds(design, trials)(trials)[0]
     own = [
-        actual_bounds(design, design.bounds.cases, *years).success for years in trials.years.cumsum(2).swapaxes(0, 1)
+        rebound(design, Schedule(design.bounds.cases, *exposure_ratios(years, 1, len(design.bounds)))).success
+        for years in trials.years.cumsum(2).swapaxes(0, 1)
     ]
     assert np.abs(shared - own).max() <= 1
     assert (shared == own).mean() > 0.85

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import altair as alt
 import numpy as np
 
-from casesplit.core.table import printable
+from casesplit.core.table import printable, shortened
 
 Chart: TypeAlias = Any  # any top-level Altair chart
 
@@ -24,7 +24,7 @@ def data(columns: Mapping[str, Any]) -> Any:
 
     def cell(value: Any) -> Any:
         if isinstance(value, str):
-            return printable(value)
+            return printable(shortened(value))
         return None if isinstance(value, float) and not np.isfinite(value) else value
 
     lists = [values.tolist() if isinstance(values, np.ndarray) else list(values) for values in columns.values()]

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -61,12 +62,19 @@ def run(tokens: Sequence[str]) -> int:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # Leaving by an exception, as Ctrl-C does, clears away any draft file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
         status = 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 1
+    except MemoryError:
+        print("casesplit: there is not enough memory for this job; no file was written", file=sys.stderr)
+        status = 2
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would try to flush again
+        if not isinstance(error, BrokenPipeError):
+            print(f"casesplit: {error}", file=sys.stderr)
+        status = 2
     sys.exit(status)

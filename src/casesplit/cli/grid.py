@@ -7,7 +7,7 @@ from typing import Annotated, TypeAlias
 from cyclopts import Parameter
 
 import casesplit as cs
-from casesplit.cli.options import Percents
+from casesplit.cli.options import Percents, named_files
 from casesplit.cli.output import TERMINAL, Output, progress_bar
 from casesplit.timeline.checkpoint import fingerprint
 from casesplit.timeline.simulation import DEFAULT_TRIALS
@@ -56,8 +56,7 @@ def grid(
     checkpoint
         Keep finished scenarios here for good. By default they are kept in the current folder until the grid is done.
     """
-    stems = len({path.stem for path in plans}) == len(plans)
-    read = {path.stem if stems else str(path): cs.read_plan(path) for path in plans}
+    read = {name: cs.read_plan(path) for name, path in named_files(plans).items()}
     asked = fingerprint(plans, ve, control_rate, incidence_factor, participants, trials, seed, person_time)
     temporary = Path(f".casesplit-grid-{asked[:12]}")
     with progress_bar("Simulating scenarios") as progress:

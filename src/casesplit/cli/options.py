@@ -53,6 +53,8 @@ class Reading:
     "The decimal mark, point or comma, where the numbers leave it open."
     dates: str | None = None
     "day-first or month-first, where the dates leave it open."
+    encoding: str | None = None
+    "The text's encoding, such as windows-1252, where it is not detected."
 
     def source(self, path: Path) -> Source:
         columns = {}
@@ -61,7 +63,7 @@ class Reading:
             if not heading.strip():
                 raise InputError(f"--column is {quoted(mapping)}; write NAME=HEADING, such as vaccine_cases=tpos")
             columns[name.strip().replace("-", "_")] = heading.strip()
-        return Source(path, columns, self.sheet, self.decimal, self.dates)
+        return Source(path, columns, self.sheet, self.decimal, self.dates, encoding=self.encoding)
 
 
 def named_files(paths: Sequence[Path]) -> dict[str, Path]:

@@ -15,6 +15,7 @@ from casesplit.charts.export import CHART_FORMATS, plot, render
 from casesplit.core.display import show
 from casesplit.core.errors import InputError
 from casesplit.core.files import check_destination, written
+from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.core.saving import TABLE_FORMATS, write_result
 from casesplit.reports.export import REPORT_FORMATS, by_name, render_report
@@ -88,11 +89,14 @@ TERMINAL = Output()
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
+def progress_bar(description: str) -> Iterator[Progress]:
     """Give a function that takes the fraction done. The bar shows only on a terminal."""
-    from rich.progress import Progress
-
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    if not console.is_terminal:
+        yield lambda _: None
+        return
+    import rich.progress
+
+    with rich.progress.Progress(console=console, transient=True) as bar:
         task = bar.add_task(description, total=1)
         yield lambda done: bar.update(task, completed=done)

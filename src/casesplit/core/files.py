@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from casesplit.core.errors import InputError
@@ -28,12 +28,13 @@ def written(path: str | Path, formats: Sequence[str], inputs: Sequence[Path] = (
     target = check_destination(path, formats, inputs).resolve()
     draft = target.with_name(f".casesplit-{os.urandom(6).hex()}{Path(path).suffix.lower()}")
     try:
-        draft.touch()
         if target.exists():
+            draft.touch()
             shutil.copymode(target, draft)
         yield draft
         draft.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

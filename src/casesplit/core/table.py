@@ -11,12 +11,17 @@ if TYPE_CHECKING:
     import polars as pl
 
 MAX_ROWS_SHOWN = 500
+_LONGEST_CELL = 500
 # Control characters could move a terminal's cursor, and Word and SVG cannot hold them.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
     return _CONTROLS.sub(" ", text)
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
 
 
 def plain(value: object) -> str:
@@ -70,7 +75,7 @@ class Table:
         for column in self.columns:
             keys = (column.keys,) if isinstance(column.keys, str) else column.keys
             values = zip(*(self.data[key][:MAX_ROWS_SHOWN] for key in keys), strict=True)
-            shown.append([printable(column.show(*row)) for row in values])
+            shown.append([printable(shortened(column.show(*row))) for row in values])
         return [list(row) for row in zip(*shown, strict=True)]
 
     def within(self, name: str) -> "Table":

@@ -77,9 +77,7 @@ def read_counts(table: TableLike, *, ratio: float | None = None) -> CountTable:
     labels = labels.zip_with(groups == "", groups)
     if "label" in sheet:
         labels = sheet.text("label").fill_null(labels)
-    unused = ", ".join(map(quoted, sheet.unused_headings[:20]))
-    notes = [*sheet.notes, *([f"Columns not used: {unused}."] if unused else [])]
-    return CountTable(split, labels, groups, notes, sheet.row_numbers)
+    return CountTable(split, labels, groups, sheet.notes_with_unused, sheet.row_numbers)
 
 
 def read_pair(sheet: Sheet, kind: str) -> list[Floats]:

@@ -16,6 +16,7 @@ from casesplit.data.source import Source
 MAX_FILE_BYTES = 2_000_000_000
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
+MAX_CELLS = 1_000_000_000
 HEADER_WITHIN_ROWS = 100
 SEPARATORS = ",;\t|"
 _XPT_RECORD_BYTES = 80
@@ -51,8 +52,11 @@ def read_grid(source: Source, score: Score) -> Grid:
         return _typed(_sas(source, path))
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{source.label} is in a format that casesplit does not read; save it as .xlsx or .csv")
-    with path.open(encoding=_encoding(source, path)) as text:  # this also evens out line ends
-        return _delimited(source, text, score)
+    with path.open(encoding=source.encoding or _encoding(source, path)) as text:  # this also evens out line ends
+        try:
+            return _delimited(source, text, score)
+        except csv.Error as error:
+            raise InputError(f"{source.label} cannot be read: is a quotation mark left open? {error}") from None
 
 
 def _typed(frame: pl.LazyFrame) -> Grid:
@@ -94,10 +98,11 @@ def _sas(source: Source, path: Path) -> pl.LazyFrame:
         raise InputError(f"{source.label} is cut short, or is not a SAS transport file; copy it again")
     read = pyreadstat.read_xport if transport else pyreadstat.read_sas7bdat
     try:
-        try:
-            frame: pl.DataFrame = read(path, output_format="polars")[0]
-        except UnicodeError:  # a transport file does not name its encoding, and this is SAS's own on Windows
-            frame = read(path, output_format="polars", encoding="WINDOWS-1252")[0]
+        frame: pl.DataFrame = read(path, output_format="polars", encoding=source.encoding)[0]
+    except UnicodeError:  # a transport file does not name its encoding
+        raise InputError(
+            f"{source.label} holds text that is not UTF-8; name its encoding, such as --encoding windows-1252"
+        ) from None
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise InputError(f"{source.label} cannot be read as a SAS file: {error}") from None
     return frame.lazy()
@@ -141,13 +146,13 @@ def _delimited(source: Source, text: TextIO, score: Score) -> Grid:
     for separator in SEPARATORS:
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         for index, row in enumerate(rows):
+            if len(row) > MAX_COLUMNS:
+                raise InputError(f"{source.label} has more than {MAX_COLUMNS:,} columns, which is the limit")
             headings = [" ".join(cell.split()) for cell in row]
             candidates.append((headings, separator, index, rows.line_num))
     if not any(any(headings) for headings, *_ in candidates):
         raise InputError(f"{source.label} is empty")
     headings, separator, index, lines_used = max(candidates, key=lambda candidate: score(candidate[0]))
-    if len(headings) > MAX_COLUMNS:
-        raise InputError(f"{source.label} has {len(headings):,} columns; the limit is {MAX_COLUMNS:,}")
     body = io.BytesIO()
     body.write("".join(lines[lines_used:]).encode())
     while chunk := text.read(1 << 22):

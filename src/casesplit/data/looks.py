@@ -69,8 +69,7 @@ def read_looks(table: TableLike, most_cases: int) -> Looks:
         )
     repeated = np.append(False, (np.diff(columns, axis=1) == 0).all(axis=0))
     sheet.refuse(repeated, "vaccine_cases", "this row repeats the one before it; each look needs something new")
-    unused = [f"Columns not used: {', '.join(map(repr, sheet.unused_headings[:20]))}."] if sheet.unused_headings else []
-    return Looks(vaccine, control, time, harm, dates, _marked_final(sheet), [*sheet.notes, *unused])
+    return Looks(vaccine, control, time, harm, dates, _marked_final(sheet), sheet.notes_with_unused)
 
 
 def _as_table(table: TableLike) -> TableLike:

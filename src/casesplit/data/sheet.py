@@ -13,7 +13,7 @@ from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, choice, quoted
 from casesplit.data import dates, numerals
-from casesplit.data.formats import MAX_ROWS, Grid, read_grid
+from casesplit.data.formats import MAX_CELLS, MAX_ROWS, Grid, read_grid
 from casesplit.data.headings import Field, header_score, match_headings, missing_column
 from casesplit.data.source import Source, TableLike, as_source
 
@@ -41,8 +41,10 @@ class Sheet:
         return key in self.headings
 
     @property
-    def unused_headings(self) -> list[str]:
-        return [heading for heading in self.all_headings if heading and heading not in self.headings.values()]
+    def notes_with_unused(self) -> list[str]:
+        """For tables with optional columns, where a heading that was not understood must not pass unseen."""
+        unused = [quoted(heading) for heading in self.all_headings if heading and heading not in self.headings.values()]
+        return [*self.notes, *([f"Columns not used: {', '.join(unused[:20])}."] if unused else [])]
 
     @cached_property
     def row_numbers(self) -> Ints:
@@ -209,15 +211,16 @@ def _wanted_cells(source: Source, grid: Grid, positions: dict[str, int]) -> pl.D
         return pl.sum_horizontal(pl.lit(0, pl.UInt16), *counts).alias(_FILLED)
 
     beyond = str(len(grid.headings))
-    query = grid.cells.head(MAX_ROWS + 1).with_row_index(_ROW, offset=grid.first_row)
+    most = min(MAX_ROWS, MAX_CELLS // max(len(grid.headings), 1))
+    query = grid.cells.head(most + 1).with_row_index(_ROW, offset=grid.first_row)
     query = query.select(
         _ROW,
         *(tidy(str(position)).alias(key) for key, position in positions.items()),
         (tidy(beyond).is_not_null() if beyond in schema else pl.lit(False)).alias(_OVERFLOW),
     )
     cells = query.collect(engine="streaming" if grid.separator else "in-memory")
-    if cells.height > MAX_ROWS:
-        raise InputError(f"{source.label} has more than {MAX_ROWS:,} rows, which is the limit")
+    if cells.height > most:
+        raise InputError(f"{source.label} has more than {most:,} rows, which is the limit for {beyond} columns")
     if cells[_OVERFLOW].any():
         raise InputError(
             f"{source.label}, row {cells.filter(_OVERFLOW)[_ROW][0]} has more cells than the header's {beyond}; "

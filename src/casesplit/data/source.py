@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from casesplit.core.errors import InputError, quoted
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -12,7 +14,7 @@ class Source:
 
     `table` is a path, or a pandas or polars frame. `columns` maps casesplit's column names to the table's own
     headings. `decimal` is "point" or "comma", and `dates` is "day-first" or "month-first"; each is needed
-    only where the values are ambiguous. `name` is what messages call the table.
+    only where the values are ambiguous. `name` is what messages call the table. `encoding` is that of its text.
     """
 
     table: Any
@@ -21,6 +23,13 @@ class Source:
     decimal: str | None = None
     dates: str | None = None
     name: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding or "ascii")
+        except (LookupError, ValueError):
+            raise InputError(f"encoding is {quoted(self.encoding)}; give one such as utf-8 or windows-1252") from None
 
     @property
     def path(self) -> Path | None:

@@ -6,7 +6,6 @@ A look's bounds depend only on that look and those before it, so a later row nev
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from casesplit.core import binomial
 from casesplit.core.arrays import Bools, Floats, Ints, floats
@@ -48,13 +47,6 @@ def schedule_for(design: Design, cases: Ints, ratios: Floats, period_ratios: Flo
     planned = design.bounds.cases[(design.bounds.cases > cases[-1]) & (not final)]
     ahead = np.full(planned.size, ratios[-1])
     return Schedule(np.append(cases, planned), np.append(ratios, ahead), np.append(period_ratios, ahead))
-
-
-def actual_bounds(design: Design, cases: ArrayLike, vaccine_time: ArrayLike, control_time: ArrayLike) -> Bounds:
-    """The bounds at those looks, the last being final, with that cumulative person-time."""
-    totals = np.asarray(cases, dtype=np.int64)
-    ratios = exposure_ratios((floats(vaccine_time), floats(control_time)), design.plan.ratio, totals.size)
-    return rebound(design, Schedule(totals, *ratios))
 
 
 def rebound(design: Design, schedule: Schedule) -> Bounds:

@@ -1,6 +1,5 @@
 """The fewest cases at which a plan's rules meet both alpha and power."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,6 +9,7 @@ from scipy import special
 from casesplit.core import binomial
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError
+from casesplit.core.progress import Progress
 from casesplit.core.rounding import p_value, percent, stated
 from casesplit.core.scales import share_from_ve
 from casesplit.planning.compilation import Compiled, alpha_by_look, compile_rules, looks_for
@@ -18,8 +18,6 @@ from casesplit.sequential.bounds import MAX_CASES
 from casesplit.sequential.recursion import success_chance
 from casesplit.sequential.search import first_true, last_true
 from casesplit.sequential.thresholds import estimate_ceiling
-
-Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True, eq=False)

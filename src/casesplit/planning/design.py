@@ -10,11 +10,12 @@ import numpy as np
 from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError
 from casesplit.core.percent import Percent
+from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.core.table import Table
 from casesplit.inference.posterior import posterior
 from casesplit.planning import design_tables, design_text, robustness
-from casesplit.planning.case_count import Progress, fewest_cases
+from casesplit.planning.case_count import fewest_cases
 from casesplit.planning.characteristics import Characteristics, characteristics_of, true_ves
 from casesplit.planning.compilation import Compiled, alpha_by_look, compile_rules, looks_for
 from casesplit.planning.harm_rule import HarmRule, harm_rule

@@ -1,7 +1,7 @@
 """Many scenarios, simulated into one tidy table."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from casesplit.core import checks
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.percent import Percent
+from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.core.rounding import counted, number, percent, stated, whole
 from casesplit.core.table import Column, Table
@@ -43,7 +44,7 @@ def grid(
     jobs: int | None = None,
     scheduler: str | None = None,
     checkpoint: str | Path | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> "Grid":
     """Simulate every combination of the plans and the values given. What is left out stays as each plan has it.
 

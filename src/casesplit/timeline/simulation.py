@@ -2,14 +2,15 @@
 
 import datetime
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
 from casesplit.core.percent import Percent
+from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.core.rounding import ABSENT, chance, counted, number, p_value, percent, stated, whole
 from casesplit.core.table import Column, Table
@@ -22,8 +23,6 @@ from casesplit.timeline.tally import Tally, checked_seed, checked_trials, tally
 
 DEFAULT_TRIALS = 100_000
 
-Progress: TypeAlias = Callable[[float], None] | None
-
 
 def simulate(
     plan: Plan | Design,
@@ -33,7 +32,7 @@ def simulate(
     ve: Percent | None = None,
     participants: int | None = None,
     person_time: bool = False,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> "Simulation":
     """Simulate the plan's scenario. `ve` and `participants` replace its own.
 
@@ -43,7 +42,7 @@ def simulate(
     trials, seed, design = checked_trials(trials), checked_seed(seed), as_design(plan)
     people = population(design.plan).varied(ve=ve, participants=participants)
 
-    def stage(begin: float, end: float) -> Progress:
+    def stage(begin: float, end: float) -> Progress | None:
         return progress and (lambda done: progress(begin + (end - begin) * done))
 
     first = trials / (trials + 2 * _side_trials(trials))
@@ -142,7 +141,7 @@ class Simulation(Result):
     def power(self) -> ErrorRate:
         return self.error_rate("power")
 
-    def error_rate(self, name: Literal["alpha", "power"], progress: Progress = None) -> ErrorRate:
+    def error_rate(self, name: Literal["alpha", "power"], progress: Progress | None = None) -> ErrorRate:
         """It is simulated on first use, unless the main run gives it."""
         if name not in self._rates:
             design, counts = self.design, self.tally

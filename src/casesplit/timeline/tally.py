@@ -1,7 +1,7 @@
 """Applying a design to simulated trials, and keeping count in bounded memory."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from casesplit.core import checks
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.errors import InputError, quoted
+from casesplit.core.progress import Progress
 from casesplit.planning.design import Design
 from casesplit.timeline.arrivals import Arrivals, Trials
 from casesplit.timeline.population import Population
@@ -73,7 +74,7 @@ def tally(
     *,
     person_time: bool = False,
     obey_futility: bool = True,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Tally:
     looks = len(design.bounds)
     arrivals = Arrivals(people, design.bounds.cases)

@@ -7,7 +7,8 @@ follow the errors, moves the looks and bounds; and combined changes then use up 
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
-from casesplit.planning.case_count import Progress, cap_too_low, least_possible, single_look, too_large, tooth
+from casesplit.core.progress import Progress
+from casesplit.planning.case_count import cap_too_low, least_possible, single_look, too_large, tooth
 from casesplit.planning.compilation import futility_looks, looks_for
 from casesplit.planning.optimal.combining import descend_within, promising
 from casesplit.planning.optimal.dual import Relaxation

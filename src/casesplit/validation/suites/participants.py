@@ -68,8 +68,8 @@ def _cox(table: pl.DataFrame) -> Iterator[Figures]:
         for name, options in _MODELS.items():
             yield "Cox model", f"{name}, {ties}", f"{name} {ties}", _fit(cohort(table, ties=ties, **options).cox)
     results = {name: cohort(table, **_MODELS[name]) for name in ("plain", "stratified")}
-    yield "Log-rank test", "chi-square", "log-rank", {name: each.log_rank.chi_square for name, each in results.items()}
-    yield "Constant efficacy", "stratified", "constancy", {"chi-square": results["stratified"].waning.test.chi_square}
+    yield "log-rank test", "chi-square", "log-rank", {name: each.log_rank.chi_square for name, each in results.items()}
+    yield "constant efficacy", "stratified", "constancy", {"chi-square": results["stratified"].waning.test.chi_square}
     spared = table.with_columns(pl.col("case") & (pl.col("arm") == 0))
     yield "Cox model", "no vaccine case", "profile", {"lower limit": cohort(spared, **_MODELS["stratified"]).cox.lower}
 
@@ -82,30 +82,30 @@ def _over_time(table: pl.DataFrame) -> Iterator[Figures]:
         for row, arm in enumerate(("vaccine", "control"))
         for column, time in enumerate(points.time)
     }
-    yield "Cumulative incidence", "Kaplan-Meier", "incidence", figures
+    yield "cumulative incidence", "Kaplan-Meier", "incidence", figures
     waning = cohort(table, windows=[60, 120], **_DATED).waning
     figures = {
         f"{key.replace('_', ' ')}, days {part.label}": part.counts()[key]
         for key in ("vaccine_cases", "control_cases", "vaccine_time", "control_time")
         for part in waning.windows.parts
     }
-    yield "Efficacy over time", "windows", "windows", figures
+    yield "efficacy over time", "windows", "windows", figures
     curve: Any = waning.smooth
     figures = {
         f"{key}, day {curve.time[index]:g}": getattr(curve, key)[index]
         for key in ("ve", "lower", "upper")
         for index in (0, curve.time.size // 2, -1)
     }
-    yield "Efficacy over time", "spline", "smooth", figures
+    yield "efficacy over time", "spline", "smooth", figures
 
 
 def _regressions(table: pl.DataFrame) -> Iterator[Figures]:
     for ties in TIES:
         for name, model in (("adjusted", "stratified"), ("adjusted calendar", "calendar")):
             result = cohort(table, ties=ties, **_MODELS[model], **_ADJUSTED)
-            yield "Adjusted Cox model", f"{model}, {ties}", f"{name} {ties}", _fit(result.adjusted_cox)
+            yield "adjusted Cox model", f"{model}, {ties}", f"{name} {ties}", _fit(result.adjusted_cox)
     yield (
-        "Robust Poisson model",
+        "robust Poisson model",
         "adjusted",
         "poisson",
         _fit(cohort(table, poisson=True, **_DATED, **_ADJUSTED).poisson),
