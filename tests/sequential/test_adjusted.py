@@ -91,3 +91,48 @@ def test_the_confidence_sequence_meets_its_equation_with_changing_exposure():
     for ve in np.ravel(confidence_sequence(vaccine, control, RATIOS, np.array([2]), 0.95)):
         orders = stats.bernoulli.logpmf([[1], [0]], slow.share(ve, RATIOS)) * np.diff([vaccine, control], prepend=0)
         assert special.betaln(9.5, 55.5) - special.betaln(0.5, 0.5) - orders.sum() == pytest.approx(np.log(20))
+
+
+@pytest.mark.parametrize(
+    ("success", "futility", "vaccine", "median"),
+    [
+        ([-1, -1, 3], None, 0, 1),
+        ([-1, -1, 3], None, 12, -np.inf),
+        ([-1, -1, 3], None, 1, None),
+        ([-1, 0, 3], None, 1, None),
+        ([-1, -1, 3], [5, 8, 0], 11, None),
+    ],
+)
+def test_only_the_best_and_the_worst_outcome_have_an_estimate_at_the_edge(success, futility, vaccine, median):
+    bounds = Bounds.of([4, 8, 12], success, futility)
+    found = stagewise(bounds, RATIOS, 2, vaccine, null=0.3, level=0.95).median
+    if median is not None:
+        assert found == median
+    else:
+        shares = slow.share(found, RATIOS)
+        *_, last = slow.outcomes(bounds.cases, bounds.success, bounds.futility, shares)
+        won, lost = slow.stops(bounds, shares)[:, :2].sum(axis=1)
+        assert won + last[:vaccine].sum() == pytest.approx(lost + last[vaccine + 1 :].sum())
+
+
+@pytest.mark.parametrize(("vaccine", "success"), [(0, 9), (1, 9), (12, 9), (39, 9), (40, 9), (12, 35)])
+def test_repeated_limits_are_clopper_pearsons_at_the_nominal_level(vaccine, success):
+    tail = min(stats.binom.cdf(success, 40, slow.share(0.3, 2)), 0.5)
+    least = stats.betaprime.ppf(tail, vaccine, 41 - vaccine) if vaccine else 0
+    most = stats.betaprime.isf(tail, vaccine + 1, 40 - vaccine) if vaccine < 40 else np.inf
+    found = repeated_intervals(*np.array([[vaccine], [40 - vaccine], [success]]), np.array([2.0]), 0.3)
+    assert np.ravel(found) == pytest.approx([1 - most / 2, 1 - least / 2])
+
+
+@pytest.mark.parametrize("ratio", [0.02, 50])
+def test_the_confidence_sequence_scales_with_the_exposure_ratio(ratio):
+    def rate_ratios(ratio):
+        return 1 - np.ravel(confidence_sequence(np.array([30]), np.array([70]), np.array([ratio]), np.array([0]), 0.9))
+
+    assert rate_ratios(ratio) * ratio == pytest.approx(rate_ratios(1.0))
+
+
+def test_a_confidence_sequence_that_no_ve_fits_closes_on_the_likeliest():
+    # 40 v 60 at a ratio of 100, and 60 v 40 at 1/100: by symmetry the likeliest VE is 0.
+    limits = confidence_sequence(np.array([40, 100]), np.array([60, 100]), np.array([100, 0.01]), np.array([1]), 0.95)
+    assert np.ravel(limits) == pytest.approx([0, 0], abs=1e-9)

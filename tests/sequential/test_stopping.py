@@ -65,3 +65,20 @@ def test_a_calibrated_harm_bound_is_the_most_sensitive_that_fits(first, last, sh
         b for tail in [1e-30, *tails] if alarm_chances(cases, b := harm_bounds(cases, share, tail), share).sum() <= rate
     ]
     assert harm_bounds(cases, share, calibrated_tail(cases, share, rate)).tolist() == fitting[-1].tolist()
+
+
+@given(any_bounds())
+def test_a_belief_in_one_ve_averages_to_its_power(bounds):
+    total = bounds.cases[-1]
+    averaged = average_success(bounds, stats.binom.pmf(np.arange(total + 1), total, 0.15))
+    assert averaged == pytest.approx(slow.stops(bounds, 0.15)[0].sum(), abs=1e-12)
+
+
+def test_long_steps_keep_their_far_tails():
+    bounds = Bounds.of([3000, 6000], [600, 2000])
+    assert success_by_look(bounds, 0.5) == pytest.approx(
+        stats.binom.cdf([600, 2000], [3000, 6000], 0.5), rel=1e-9, abs=0
+    )
+    assert futility_by_look(Bounds.of([3000], [2399]), 0.5) == pytest.approx(
+        stats.binom.sf(2399, 3000, 0.5), rel=1e-9, abs=0
+    )

@@ -1,0 +1,211 @@
+"""What a committee reads: decisions, their wording, and the figures beside them."""
+
+import numpy as np
+import pytest
+import slow
+from scipy import special, stats
+
+import casesplit as cs
+
+
+def design(binding=False, **keys):
+    rules = {
+        "success": {"rule": "counts", "at_most": ["none", 8, 17]},
+        "futility": {"rule": "counts", "at_least": [12, "none", 18], "binding": binding},
+    }
+    return cs.design(cs.Plan(**{"target_ve": 0.7, "alpha": 0.03, "looks": [20, 40, 60], **rules, **keys}))
+
+
+ADVISORY, BINDING = design(), design(binding=True)
+HARM = design(futility=None, harm={"tail": 0.05, "min_cases": 6, "max_cases": 15})
+WON, GOING = [(4, 16), (8, 32)], [(4, 16), (9, 31)]
+
+
+def shown(result, title):
+    return next(table for table in result.tables() if table.title.startswith(title))
+
+
+@pytest.mark.parametrize(
+    ("plan", "looks", "decision", "words"),
+    [
+        (
+            ADVISORY,
+            [(1, 19)],
+            "continue",
+            "look 1, 1 of 20 cases is in the vaccine arm; this look has no success bound",
+        ),
+        (ADVISORY, [(11, 9)], "continue", ", and futility 12 or more."),
+        (ADVISORY, [(12, 8)], "futility", "bound is 12 or more. The bound is non-binding"),
+        (BINDING, [(12, 8)], "futility", "The bound is binding"),
+        (ADVISORY, WON, "success", "Success: at look 2, 8 of 40 cases are in the vaccine arm, and success needs 8 or"),
+        (
+            ADVISORY,
+            GOING,
+            "continue",
+            "Continue: at look 2, 9 of 40 cases are in the vaccine arm; success needs 8 or fewer.",
+        ),
+        (ADVISORY, [*GOING, (17, 43)], "success", "Success: at the final look"),
+        (ADVISORY, [*GOING, (18, 42)], "futility", "ends without success: at the final look, 18 of 60"),
+        (HARM, [(9, 1)], "harm", "split 9 v 1, and the bound is 9 or more"),
+    ],
+)
+def test_the_decision_on_each_side_of_each_bound(plan, looks, decision, words):
+    run = cs.monitor(plan, looks)
+    printed = run.to_dict()
+    assert (printed["decision"], printed["deciding_look"]) == (decision, len(looks))
+    assert words in printed["explanation"]
+    goes_on = decision == "continue" or "non-binding" in words
+    assert ("going on to succeed" in run.summary()) == ("conditional_power" in run.charts()) == goes_on
+    assert ("Allowing for the looks" in run.summary()) != goes_on
+    assert [look["cases"] for look in printed["remaining_looks"]] == ([20, 40, 60][len(looks) :] if goes_on else [])
+    assert (printed["adjusted"] is None) == (decision == "continue")
+
+
+@pytest.mark.parametrize("plan", [ADVISORY, BINDING], ids=["advisory", "binding"])
+def test_the_adjusted_p_value_counts_futility_only_if_it_binds(plan):
+    found = cs.monitor(plan, [*GOING, (17, 43)]).adjusted
+    assert found.p_value == pytest.approx(slow.alpha(plan.bounds, 7 / 17, plan.binding), rel=1e-10)
+
+
+def test_the_estimates_at_the_stop_and_with_the_overrun():
+    columns = {"vaccine_cases": [4, 5, 9], "control_cases": [16, 35, 40]}
+    run = cs.monitor(ADVISORY, columns | {"vaccine_time": [1.1, 2.2, 3.3], "control_time": [1, 2, 3]}, level="90%")
+    assert [look["look"] for look in run.to_dict()["looks"]] == [1, 2, 3]
+    assert [row[-1] for row in run.rows().cells()] == ["continue", "success", "(overrun)"]
+    assert [table.title for table in run.tables()[1:]] == [
+        "Efficacy at look 2 (5 v 35)",
+        "Efficacy with the overrun (9 v 40)",
+    ]
+    stop, overrun = run.tables()[1:]
+    assert [table.columns[-1].heading for table in (stop, overrun)] == ["p-value", "Interval"]
+    for table, split in ((stop, (5, 35)), (overrun, (9, 40))):
+        *_, sequence, credible, plain = ((row["lower"], row["upper"]) for row in table.records())
+        alone = cs.analyze(*split, ratio=1.1, level=0.9)
+        assert credible == pytest.approx((alone.credible.lower, alone.credible.upper))
+        assert plain == pytest.approx((alone.confidence.lower, alone.confidence.upper))
+        shares = slow.share(np.array(sequence), 1.1)
+        mixture = special.beta(split[0] + 0.5, split[1] + 0.5) / np.pi
+        assert shares ** split[0] * (1 - shares) ** split[1] / mixture == pytest.approx([0.1, 0.1])
+        assert sequence[0] < sequence[1]
+    row, (stagewise, repeated, *_) = run.to_dict()["looks"][1], stop.records()
+    assert stagewise["upper"] == pytest.approx(1 - stats.betaprime.ppf(0.05, 5, 36) / 1.1)
+    tail = stats.binom.cdf(row["success"], 40, slow.share(0.3, 1.1))
+    limits = 1 - np.array([stats.betaprime.isf(tail, 6, 35), stats.betaprime.ppf(tail, 5, 36)]) / 1.1
+    assert (
+        [repeated["lower"], repeated["upper"]]
+        == [row["repeated_lower"], row["repeated_upper"]]
+        == pytest.approx(limits)
+    )
+    assert (row["sequence_lower"], row["sequence_upper"]) == (stop.data["lower"][2], stop.data["upper"][2])
+    assert run.subject_of("posterior").ve == pytest.approx(1 - 9 / 40 / 1.1)
+    assert run.subject_of("path") is run
+
+
+def test_rows_after_the_planned_total_are_overrun():
+    run = cs.monitor(ADVISORY, [*GOING, (18, 42), (18, 100)])
+    assert (run.decisions[2:], run.bounds.cases.tolist()) == (["futility", "futility"], [20, 40, 60])
+    assert not any("Repeated" in row["method"] for row in run.tables()[-1].records())
+
+
+def test_a_long_table_keeps_the_sequence_at_the_stop_and_the_latest_hundred_looks():
+    run = cs.monitor(ADVISORY, [*WON, *((8, control) for control in range(33, 140))])
+    assert np.flatnonzero(~np.isnan(run.sequence[0])).tolist() == [1, *range(9, 109)]
+
+
+@pytest.mark.parametrize(
+    ("looks", "needs"),
+    [
+        ([(8, 12)], ["at most 0 of 20", "at most 9 of 40"]),
+        ([(9, 11)], ["out of reach", "at most 8 of 40"]),
+        ([(2, 18), (9, 31)], ["at most 8 of 20"]),
+    ],
+)
+def test_what_success_needs_of_the_cases_to_come(looks, needs):
+    assert [row[-1] for row in shown(cs.monitor(ADVISORY, looks), "Looks still").cells()] == needs
+
+
+def test_success_can_be_assured_and_a_long_plan_shows_its_next_looks_and_its_last():
+    totals = list(range(40, 52))
+    plan = design(looks=totals, success={"rule": "counts", "at_most": [*["none"] * 11, 14]}, futility=None)
+    for vaccine, need in ((3, "assured"), (4, "at most 10 of 11")):
+        run = cs.monitor(plan, [(vaccine, 40 - vaccine)])
+        rows = shown(run, "Looks still").cells()
+        assert [int(row[0]) for row in rows] == [*range(41, 50), 51]
+        assert [row[-1] for row in rows] == [*["out of reach"] * 9, need]
+        assert len(run.to_dict()["remaining_looks"]) == 11
+
+
+def test_with_no_case_yet_there_is_no_estimate_to_condition_on():
+    assert cs.monitor(ADVISORY, [(0, 0)]).to_dict()["conditional_power_at_estimate"] is None
+
+
+@pytest.mark.parametrize(("cases", "watched"), [([5, 6, 14, 17, 19], [6, 14, 17]), ([15, 16], [15]), ([18, 19], [18])])
+def test_harm_is_watched_from_its_first_check_to_the_row_that_reaches_its_last(cases, watched):
+    rows = cs.monitor(HARM, [(3, total - 3) for total in cases]).to_dict()["looks"]
+    expected = [np.sum(stats.binom.sf(np.arange(n + 1) - 1, n, 0.5) > 0.05) if n in watched else None for n in cases]
+    assert [row["harm"] for row in rows] == expected
+
+
+def test_columns_appear_with_the_data_that_they_show():
+    def headings(plan, **more):
+        run = cs.monitor(plan, {"vaccine_cases": [4], "control_cases": [16], **more})
+        return dict(zip((column.heading for column in run.rows().columns), run.rows().cells()[0], strict=True))
+
+    optional = {"Date", "Exposure ratio", "Harm cases", "Harm at or worse"}
+    assert not optional & set(headings(ADVISORY))
+    assert optional & set(headings(HARM)) == {"Harm at or worse"}
+    full = headings(
+        HARM, date=["2021-03-01"], vaccine_time=[3], control_time=[2], vaccine_harm_cases=[1], control_harm_cases=[2]
+    )
+    assert (full["Date"], full["Exposure ratio"], full["Harm cases"]) == ("2021-03-01", "1.5", "1 v 2")
+
+
+@pytest.mark.parametrize(
+    ("words", "said", "unsaid"),
+    [
+        ("and still planned", (ADVISORY, GOING), (ADVISORY, [*GOING, (17, 43)])),
+        ("futility bound at look 1.", (ADVISORY, [(12, 8), (12, 28)]), (ADVISORY, [(12, 8)])),
+        ("rows after look 2 are overrun", (ADVISORY, [*WON, (9, 40)]), (ADVISORY, WON)),
+        (
+            "taken as planned, 1:1",
+            (ADVISORY, WON),
+            (ADVISORY, {"vaccine_cases": [1], "control_cases": [2], "vaccine_time": [1], "control_time": [1]}),
+        ),
+        (HARM.harm.describe(), (HARM, WON), (ADVISORY, WON)),
+    ],
+    ids=["planned", "passed", "overrun", "exposure", "harm"],
+)
+def test_a_note_appears_only_when_it_is_true(words, said, unsaid):
+    assert words in " ".join(cs.monitor(*said).notes())
+    assert words not in " ".join(cs.monitor(*unsaid).notes())
+
+
+def test_an_interval_that_disagrees_with_the_decision_is_explained():
+    assert "other side of the null" not in " ".join(cs.monitor(ADVISORY, WON).notes())
+    assert stats.binom.cdf(8, 40, 7 / 17) > 0.0005
+    assert "tests at 0.0005 with" in " ".join(cs.monitor(ADVISORY, WON, level="99.9%").notes())
+
+
+def test_bounds_that_pass_alpha_on_plan_are_blamed_on_the_plan():
+    assert "The plan's own bounds put alpha past" in cs.monitor(design(alpha=0.01), WON).summary()
+
+
+def test_a_hierarchy_claims_successes_in_order_and_explains_the_first_that_fails():
+    result = cs.hierarchy(HARM, {"a": WON, "b": GOING, "c": WON, "d": [(9, 1)]})
+    assert result.decisions == {"a": "success", "b": "continue", "c": "not tested", "d": "harm"}
+    summary = result.summary()
+    assert summary.startswith("Success may be claimed for a. For b: Continue")
+    assert "For d: Stop for harm" in summary
+    assert "For c" not in summary
+    assert cs.hierarchy(HARM, {"b": GOING, "a": WON}).summary().startswith("No success may be claimed. For b")
+
+
+def test_a_hierarchy_has_the_largest_alpha_of_its_plans():
+    lax = design(success={"rule": "counts", "at_most": ["none", 8, 20]}, futility=None)
+    result = cs.hierarchy([ADVISORY, lax], {"a": WON, "b": WON})
+    assert result.alpha == pytest.approx(slow.alpha(lax.bounds, 7 / 17))
+    assert "alpha past the plan's" in result.summary()
+    assert "For b" not in cs.hierarchy([ADVISORY, lax], {"a": GOING, "b": WON}).summary()
+    for endpoints in ({}, {"a": WON, "b": WON, "c": WON}):
+        with pytest.raises(cs.InputError, match="2 plans for"):
+            cs.hierarchy([ADVISORY, lax], endpoints)
