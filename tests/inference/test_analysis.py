@@ -93,3 +93,16 @@ def test_a_table_gives_each_row_its_own_analysis():
 def test_bad_input(counts, options, message):
     with pytest.raises(cs.InputError, match=message):
         cs.analyze(*counts, **options)
+
+
+def test_far_quantiles_keep_their_digits():
+    # With no control case under a flat prior, the share is below s with probability s ** (vaccine + 1).
+    vaccine = np.array([3, 10**10])
+    after = cs.analyze(vaccine, 0, prior="uniform").posterior
+    for chance in (0.025, 1e-14, np.array([1e-14, 0.5])):
+        odds = 1 / np.expm1(-np.log1p(-chance) / (vaccine + 1))
+        assert after.quantile(chance) == pytest.approx(1 - odds, rel=1e-10)
+
+
+def test_the_rule_may_ask_for_a_perfect_estimate():
+    assert cs.analyze([0, 1], 90, min_estimate="100%").meets_fda_rule.tolist() == [True, False]

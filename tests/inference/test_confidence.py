@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -109,3 +110,33 @@ def test_the_largest_counts(method, level):
     counts = np.array([0, 1, 1000, 10**10])
     interval = cs.analyze(counts[:, None], counts, method=method, level=level).confidence
     assert (interval.lower < interval.upper).all()
+
+
+@pytest.mark.parametrize(("vaccine", "control"), [(8, 162), (0, 1), (1, 0), (30, 20)])
+def test_the_score_method_for_rates_is_wilsons(vaccine, control):
+    result, cases = cs.analyze(vaccine, control, ratio=2, method="score"), vaccine + control
+    shares = stats.binomtest(vaccine, cases).proportion_ci(method="wilson")
+    odds = 2 * (1 - np.array([result.confidence.upper, result.confidence.lower]))
+    assert 1 - 1 / (1 + odds) == pytest.approx(shares)
+    null = 1.4 / 2.4
+    assert result.p_value == pytest.approx(stats.norm.cdf(vaccine, cases * null, math.sqrt(cases * null * (1 - null))))
+
+
+def test_the_score_method_suits_each_row_of_a_mixed_table():
+    people = {"vaccine_participants": [None, 40, None], "control_participants": [None, 30, None]}
+    table = pl.DataFrame({"vaccine_cases": [8, 8, 0], "control_cases": [20, 20, 0], "ratio": [1, None, 1], **people})
+    found = cs.analyze_table(table, method="score")
+    alone = [cs.analyze(8, 20, participants=given, method="score").p_value for given in (None, (40, 30))]
+    assert found.analysis.p_value == pytest.approx([*alone, math.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize(("vaccine", "control", "n1", "n0"), [(3, 12, 40, 25), (0, 6, 50, 50), (9, 11, 10, 12)])
+def test_the_odds_ratios_p_value_is_a_hypergeometric_mid_p(vaccine, control, n1, n0):
+    null = stats.nchypergeom_fisher(n1 + n0, n1, vaccine + control, 0.7)
+    found = cs.analyze(vaccine, control, participants=(n1, n0), method="odds-mid-p").p_value
+    assert found == pytest.approx(null.cdf(vaccine) - null.pmf(vaccine) / 2)
+
+
+def test_the_odds_ratio_refuses_more_cases_than_it_can_list():
+    with pytest.raises(cs.InputError, match="at most 1,000,000 cases"):
+        cs.analyze(1, 10**6, participants=(10**7, 10**7), method="odds-mid-p").to_dict()

@@ -62,3 +62,56 @@ def test_against_decimal_rounding(cases, pick, decimals, shift):
 )
 def test_refusals(cli, arguments, message):
     assert message in cli(f"decode {arguments}").refusal
+
+
+@pytest.mark.parametrize(
+    ("vaccine", "control", "figures"),
+    [(1, 8, {88}), (3, 8, {62, 63}), (9, 8, {-12, -13}), (11, 8, {-38}), (199, 200, {0, 1}), (201, 200, {0, -1})],
+)
+def test_an_exact_half_may_go_away_from_zero_or_to_the_even_digit(vaccine, control, figures):
+    below = 100 * (control - vaccine) // control
+    for figure in (below, below + 1):
+        result = cs.decode(vaccine + control, ve=f"{figure}%")
+        assert (result.nearest is None and (vaccine, control) in result.splits) == (figure in figures)
+
+
+def test_the_ends_of_the_range():
+    assert cs.decode(3, below="100%").splits == [(1, 2), (2, 1), (3, 0)]
+    assert cs.decode(1, above=0).splits == [(0, 1)]
+    assert cs.decode(3, ve="-300%").nearest.split == (2, 1)
+    with pytest.raises(cs.InputError, match="no VE is both"):
+        cs.decode(94, above="90%", below="90%")
+
+
+def test_the_nearest_split_at_unequal_arms():
+    result = cs.decode(95, ve="97.3%", ratio=2)
+    assert (result.nearest.split, result.nearest.ve) == ((5, 90), pytest.approx(1 - 5 / 90 / 2))
+    assert result.summary().startswith(
+        "At an exposure ratio of 2, no split rounds to 97.3%. The nearest is 5 v 90, at 97.22%"
+    )
+    assert [table.title for table in result.tables()] == ["The nearest split"]
+
+
+@pytest.mark.parametrize(("imbalance", "fits"), [(1.019, True), (1.021, False)])
+def test_an_imbalance_of_two_percent_is_ordinary(imbalance, fits):
+    # 5 v 90 rounds to 94.5% at exposure ratios from (5/90) / 0.0555 to (5/90) / 0.0545.
+    for ratio in (5 / 90 / 0.0555 / imbalance, 5 / 90 / 0.0545 * imbalance):
+        result = cs.decode(95, ve="94.5%", ratio=ratio)
+        assert result.splits == [(5, 90)] * fits
+        assert ("ordinary imbalance" in result.summary()) == fits
+
+
+def test_the_summary_gives_the_interval_of_the_worst_split():
+    worst = cs.analyze(8, 86).credible
+    limits = f"95% credible interval is {worst.lower:.1%} to {worst.upper:.1%}."
+    several, one = cs.decode(94, above="90%"), cs.decode(94, above="90%", below="91%")
+    assert several.summary() == f"With equal arms, 9 splits fit, from 0 v 94 to 8 v 86. At worst, the {limits}"
+    assert one.summary() == f"With equal arms, only 8 v 86 fits. Its {limits}"
+    assert one.title == "94 cases, VE above 90% and below 91%"
+    assert (len(several.tables()[0]), several.charts(), several.notes()) == (
+        9,
+        ["forest"],
+        cs.analyze([8], [86]).notes(),
+    )
+    none = cs.decode(10, above="90%", below="95%")
+    assert (none.tables(), none.charts(), none.notes()) == ([], [], [])

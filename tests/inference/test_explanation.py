@@ -37,3 +37,46 @@ def test_the_width_is_that_of_the_expected_split():
 def test_the_command(cli):
     assert cli("explain --cases 94 --ve -10% 90% --observed 8 --json").json["observed"]["control_cases"] == 86
     assert "limit is 94" in cli("explain --cases 94 --observed 95").refusal
+
+
+def test_the_rows_are_the_binomials_modes_and_central_ranges():
+    result = cs.explain(90, ve=[0, 0.5, 0.75, "100%"], level=0.8, observed=8)
+    rows, shares = result.rows().data, [1 / 2, 1 / 3, 1 / 5, 0]
+    assert rows["likeliest_control_cases"].tolist() == [45, 60, 72, 90]
+    assert rows["lower_vaccine_cases"].tolist() == stats.binom.ppf(0.1, 90, shares).tolist()
+    assert rows["upper_vaccine_cases"].tolist() == stats.binom.ppf(0.9, 90, shares).tolist()
+    assert "45 v 45 at VE 0% and 0 v 90 at VE 100%" in result.summary()
+    assert result.summary().endswith(cs.analyze(8, 82, level=0.8).summary())
+
+
+def test_a_central_range_that_ends_on_a_tie():
+    # Of two cases, none is in the vaccine arm with chance exactly 1/4, and at most one with 3/4.
+    rows = cs.explain(2, ve=[0], level=0.5).rows().data
+    assert (rows["lower_vaccine_cases"][0], rows["upper_vaccine_cases"][0]) == (0, 1)
+
+
+def test_a_simulation_is_declared_with_its_seed_and_its_gap():
+    exact, simulated = cs.explain(20), cs.explain(20, trials=50, seed=7)
+    printed = simulated.to_dict()
+    gaps = np.abs(np.array(printed["simulation"]["frequencies"]) - printed["probabilities"]).max(axis=1)
+    assert [row["largest_gap"] for row in printed["rows"]] == pytest.approx(gaps)
+    assert simulated.convergence[1][:, -1] == pytest.approx(gaps)
+    assert [row[-1] for row in simulated.rows().cells()] == [f"{gap:.2g}" for gap in gaps]
+    assert simulated.posterior_map().shape == (60, 21)
+    for result in (exact, simulated):
+        declared = ["seed 7" in result.notes()[-1], "seed 7" in result.methods()[0], "Seed" in result.recipe()]
+        assert [*declared, "convergence" in result.charts()] == [result is simulated] * 4
+
+
+@pytest.mark.parametrize(
+    ("options", "lowest"),
+    [({}, -0.2), ({"ve": [-0.5, 0.9]}, -0.6), ({"null": -0.3}, -0.4), ({"observed": 66}, -1), ({"observed": 99}, -5)],
+)
+def test_the_maps_reach_every_ve_in_play(options, lowest):
+    assert cs.explain(**options).bands[[0, -1]] == pytest.approx([lowest, 1])
+
+
+@pytest.mark.parametrize("size", [0, 9])
+def test_too_few_or_too_many_ves(size):
+    with pytest.raises(cs.InputError, match="give 1 to 8"):
+        cs.explain(ve=np.linspace(0, 0.9, size).tolist())

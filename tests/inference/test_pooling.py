@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import casesplit as cs
+from casesplit.data.counts import read_counts
 from casesplit.inference.strata import heterogeneity as module
 from casesplit.inference.strata.common import Strata
+from casesplit.inference.strata.disjoint import disjoint_sets
 from casesplit.inference.strata.heterogeneity import heterogeneity
 from casesplit.priors.spec import parse_prior
 
@@ -170,3 +172,132 @@ def test_a_total_can_be_left_out_and_a_coincidence_is_not_one():
 def test_the_bcg_trials_differ(shared_data):
     columns = {"vaccine_cases": "tpos", "vaccine_noncases": "tneg", "control_cases": "cpos", "control_noncases": "cneg"}
     assert "efficacy differs" in cs.pool(cs.Source(shared_data / "bcg_trials.csv", columns)).summary()
+
+
+def test_with_one_row_that_has_cases_the_figures_are_that_rows():
+    common, alone = pooled([0, 1, 0], [0, 0, 0], ratio=[5, 2, 3]), cs.analyze(1, 0, ratio=2)
+    assert (common.ve, common.confidence.lower, common.heterogeneity.p_value) == (-math.inf, -math.inf, 1)
+    assert common.credible == alone.credible
+    assert "without a finite estimate" in common.sentence()
+
+
+def test_the_common_ve_expects_the_vaccine_cases_that_were_seen():
+    strata = Strata(np.array([3, 1, 5]), np.array([0, 0, 9]), np.array([2, 1, 0.5]))
+    odds = strata.ratio * (1 - strata.ve)
+    assert strata.cases @ (odds / (1 + odds)) == pytest.approx(9)
+    assert strata.typical_ratio == pytest.approx(stats.gmean([2, 1, 0.5], weights=[3, 1, 14]))
+
+
+def test_a_row_at_the_typical_ratio_does_not_hide_the_others():
+    strata = Strata(np.array([6, 3, 1]), np.array([2, 5, 7]), np.array([4, 1, 0.25]))
+    x = np.linspace(-6, 6, 4001)
+    density = stats.binom.pmf(strata.vaccine, 8, special.expit(x[:, None] + np.log(strata.ratio))).prod(axis=1)
+    assert strata.posterior(parse_prior("haldane")).mean() == pytest.approx(np.average(-np.expm1(x), weights=density))
+
+
+def test_a_large_common_p_value_near_the_centre():
+    strata = Strata(np.array([41_000, 41_300]), np.array([59_000, 58_700]), np.ones(2))
+    assert strata.p_value(0.3) == pytest.approx(stats.binom.cdf(82_300, 200_000, 7 / 17), rel=1e-8)
+    assert strata.confidence(0.95).lower == pytest.approx(cs.analyze(82_300, 117_700).confidence.lower, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("vaccine", "control"), [([0, 2, 1, 2], [2, 0, 1, 0]), ([0, 3, 0], [3, 0, 2]), ([1, 1], [1, 1])]
+)
+def test_sampling_reaches_the_tables_at_the_edges(monkeypatch, vaccine, control):
+    strata = Strata(np.array(vaccine), np.array(control), np.ones(len(vaccine)))
+    counted = heterogeneity(strata)
+    monkeypatch.setattr(module, "_MOST_PARTIAL_TABLES", 0)
+    sampled = heterogeneity(strata)
+    assert abs(sampled.p_value - counted.p_value) < 4 * sampled.standard_error < 0.015
+
+
+def test_a_sampled_p_value_says_so_and_is_never_zero(monkeypatch):
+    def result(vaccine):
+        return cs.pool(pl.DataFrame({"vaccine_cases": vaccine, "control_cases": [60, 45]}))
+
+    assert "seeded draws" not in " ".join(result([5, 6]).notes())
+    monkeypatch.setattr(module, "_MOST_PARTIAL_TABLES", 0)
+    assert "seeded draws" in (notes := " ".join(result([5, 6]).notes()))
+    assert "near the least" not in notes
+    assert "near the least" in " ".join((extreme := result([0, 90])).notes())
+    assert 1 <= extreme.sets["All rows"].heterogeneity.p_value * module.DRAWS < 2
+
+
+def test_the_average_and_the_spread_against_a_normal_model():
+    # With thousands of cases in a row, its log ratio is as good as normal.
+    vaccine, control = np.array([4000, 6000, 3000, 9000]), np.array([20_000, 19_000, 21_000, 18_000])
+    result = cs.pool(pl.DataFrame({"vaccine_cases": vaccine, "control_cases": control}), prior="normal(0, 2)")
+    found = result.sets["All rows"].partial
+    mean, spread = np.linspace(-4, 2, 601), np.linspace(0, 3, 301)
+    sds = np.sqrt(spread[:, None] ** 2 + 1 / vaccine + 1 / control)
+    joint = stats.norm.pdf(np.log(vaccine / control), mean[:, None, None], sds).prod(axis=2)
+    joint *= np.outer(stats.norm.pdf(mean, 0, 2), stats.norm.pdf(spread, 0, 0.5))
+
+    def quantiles(chances, grid, density):
+        below = np.append(0, np.cumsum(density[1:] + density[:-1]))
+        return np.interp(chances, below / below[-1], grid)
+
+    average = -np.expm1(quantiles([0.975, 0.5, 0.025], mean, joint.sum(axis=1)))
+    assert [found.average.lower, found.average.median, found.average.upper] == pytest.approx(average, abs=5e-4)
+    assert found.spread == pytest.approx(quantiles(0.5, spread, joint.sum(axis=0)), abs=5e-4)
+    common, variation, _ = result.tables()
+    assert common.cells()[0][1:3] == ["22,000 v 78,000", f"{1 - 22 / 78:.1%}"]
+    assert variation.cells()[0][4:6] == [f"{found.spread:.2g}", f"{average[1]:.1%}"]
+    assert "pooled, it is about 71.8%" in result.summary()
+
+
+def sets_of(rows, names=("all",)):
+    table = read_counts(pl.DataFrame(rows, ["group", "label", "vaccine_cases", "control_cases"], orient="row"))
+    return {name: found.tolist() for name, found in disjoint_sets(table, names, []).items()}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([("A", "a", 1, 1), ("A", "b", 2, 2), ("A", "c", 3, 3)], "row 3 .* is the sum .* give each row's person-time"),
+        ([("A", "a", 0, 4), ("A", "b", 0, 5), ("A", "c", 0, 9)], "row 3 .* is the sum"),
+        ([("A", "a", 1, 4), ("A", "b", 2, 5), ("B", "c", 3, 9), ("C", "d", 7, 1)], "row 3 .* is the sum"),
+        ([("A", "a", 3, 9), ("A", "Total", 3, 9)], "row 2 .* labelled as a total .*'Total'$"),
+        (
+            [("A", "a", 0, 4), ("A", "b", 2, 0), ("B", "c", 1, 1), ("B", "d", 1, 3), ("C", "e", 9, 9)],
+            "'A' and 'B' add up",
+        ),
+        ([("A", "a", 0, 0), ("A", "b", 0, 0)], "1 to 10,000,000 cases"),
+        ([("A", "a", 1, 10**7), ("A", "b", 0, 0)], "1 to 10,000,000 cases"),
+        ([("A", "a", 1, 2)], "2 to 200 rows"),
+    ],
+)
+def test_rows_that_cannot_be_pooled(rows, message):
+    with pytest.raises(cs.InputError, match=message):
+        sets_of(rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("A", "a", 1, 4), ("A", "b", 2, 5), ("A", "c", 3, 20)],
+        [("A", "a", 1, 4), ("B", "b", 1, 4)],
+        [("A", "a", 1, 4), ("A", "b", 6, 9), ("A", "All", 3, 20)],
+        [("A", "a", 1, 4), ("A", "b", 6, 9), ("A", "All", 8, 5)],
+        [("A", "a", 0, 1), ("A", "b", 0, 0)],
+    ],
+)
+def test_rows_that_only_look_like_totals(rows):
+    assert sets_of(rows) == {"All rows": list(range(len(rows)))}
+
+
+def test_groups_are_chosen_by_their_names():
+    rows = [("all", "a", 1, 4), ("all", "b", 2, 6), ("ALL", "c", 5, 5), ("ALL", "d", 9, 1)]
+    assert sets_of(rows, ["ALL"]) == {"ALL": [2, 3]}
+    assert sets_of(rows[:2], []) == {"all": [0, 1]}
+    with pytest.raises(cs.InputError, match="name each group"):
+        sets_of(rows, [])
+    with pytest.raises(cs.InputError, match=r"use one of 'all', 'ALL'$"):
+        sets_of(rows, ["Age"])
+
+
+@pytest.mark.parametrize("spread", [0.049, 5.1])
+def test_the_spread_has_limits(spread):
+    with pytest.raises(cs.InputError, match="spread"):
+        cs.pool(PFIZER, "Age", spread=spread)

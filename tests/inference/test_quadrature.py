@@ -137,3 +137,10 @@ def test_a_peak_far_from_both_prior_and_data_is_always_found():
     prior = parse_prior("beta(300000, 20000)")
     summed = QuadraturePosterior(prior, vaccine, control, np.ones(1500))
     assert summed.quantile(0.025) == pytest.approx(posterior(prior, vaccine, control, 1).quantile(0.025), rel=1e-9)
+
+
+def test_the_log_density_is_normalised():
+    x = np.array([-2.0, -0.5, 0.3])
+    found = posterior(parse_prior("mixture(0.5 * beta(2, 3), 0.5 * beta(2, 3))"), 4, 9, 2)
+    assert found.log_density(x) == pytest.approx(stats.betaprime.logpdf(2 * np.exp(x), 6, 12) + math.log(2) + x)
+    assert found.log_evidence == pytest.approx(stats.betabinom.logpmf(4, 13, 2, 3) - math.log(math.comb(13, 4)))

@@ -5,6 +5,7 @@ from scipy import stats
 
 import casesplit as cs
 from casesplit.inference.conflict import conflict_p_value
+from casesplit.inference.sensitivity import sensitivity_of_rows
 from casesplit.priors.spec import parse_prior
 
 
@@ -64,3 +65,55 @@ def test_compare_reads_splits_as_people_write_them(cli, splits):
 )
 def test_compare_refusals(cli, arguments, message):
     assert message in cli(f"compare {arguments}").refusal
+
+
+@pytest.mark.parametrize(
+    ("split", "options", "words"),
+    [
+        ((8, 162), {}, "holds under all 7 priors."),
+        ((47, 47), {}, "none of the 7 priors. It fails under pessimistic, so there is no tipping point."),
+        ((5, 10), {"prior": "beta(ve=90%, count=200)"}, "1 of the 8 priors. Even the weakest prior centred on VE 0%"),
+        ((0, 10**9), {"priors": "jeffreys"}, "all 2 priors."),
+    ],
+)
+def test_the_summary_counts_the_priors_under_which_it_holds(split, options, words):
+    assert words in cs.sensitivity(*split, **options).summary()
+
+
+def test_a_tipping_point_as_people_read_it():
+    result = cs.sensitivity(8, 162, ratio=2, priors=["haldane", "beta(50, 50)"])
+    sceptic, at_null = result.tipping_points
+    assert (sceptic.ve, at_null.ve) == (0, 0.3)
+    assert f"centred on VE 0% must be worth {sceptic.count:.0f} cases." in result.summary()
+    priors, points = result.tables()
+    assert points.cells()[0][2] == f"{sceptic.count * 2 / 3:.0f} v {sceptic.count / 3:.0f}"
+    assert [row[-1] for row in priors.cells()] == ["no", "-", "yes"]
+    assert "central 95%" in result.notes()[0]
+    assert len(cs.sensitivity(47, 47, priors="jeffreys").tables()) == 1
+
+
+def test_a_table_gives_each_rows_range_over_the_priors():
+    splits, priors = [(8, 162), (5, 10), (47, 47)], ["pessimistic", "beta(ve=90%, count=200)"]
+    result = sensitivity_of_rows(cs.analyze(*zip(*splits, strict=True), null=-0.1), ["a", "b", "c"], priors=priors)
+    for row, split in zip(result.rows().records(), splits, strict=True):
+        lowers = [cs.analyze(*split, prior=prior).credible.lower for prior in priors]
+        assert (row["vaccine_cases"], row["control_cases"]) == split
+        assert (row["least_lower"], row["greatest_lower"]) == (min(lowers), max(lowers))
+        assert row["priors_holding"] == sum(lower > -0.1 for lower in lowers)
+        assert not row["conflict"]
+        if lowers[0] > -0.1:
+            tipped = cs.analyze(*split, prior=f"beta(ve=-10%, count={row['tipping_count']})")
+            assert tipped.credible.lower == pytest.approx(-0.1)
+        else:
+            assert math.isnan(row["tipping_count"])
+    assert result.summary().startswith("In 2 of 3 rows")
+    assert result.rows().columns[4].heading == "Tipping point at VE -10%"
+
+
+def test_sensitivity_refuses_what_it_cannot_show():
+    with pytest.raises(cs.InputError, match="give one split"):
+        cs.sensitivity([1, 2], [3, 4])
+    with pytest.raises(cs.InputError, match="31 priors"):
+        cs.sensitivity(1, 2, priors=["jeffreys"] * 31)
+    with pytest.raises(cs.InputError, match="201 rows"):
+        sensitivity_of_rows(cs.analyze([1] * 201, 2), ["a"] * 201)

@@ -209,3 +209,9 @@ def test_a_hierarchy_has_the_largest_alpha_of_its_plans():
     for endpoints in ({}, {"a": WON, "b": WON, "c": WON}):
         with pytest.raises(cs.InputError, match="2 plans for"):
             cs.hierarchy([ADVISORY, lax], endpoints)
+
+
+def test_the_worst_outcome_is_given_no_estimate():
+    run = cs.monitor(BINDING, [(20, 0)])
+    assert "Allowing for the looks" not in run.summary()
+    assert [table.title for table in run.tables()[1:]] == ["Efficacy at look 1 (20 v 0)"]

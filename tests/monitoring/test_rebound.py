@@ -35,7 +35,7 @@ def looks(cases, ratio=None, final=False):
 
 
 @pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize(("cases", "ratio"), [([20, 47, 75, 100, 135], 1), ([25, 58, 80, 101], 1.1)])
+@pytest.mark.parametrize(("cases", "ratio"), [([20, 47, 75, 100, 135], 1), ([25, 58, 80, 101], 1.1), (LOOKS, 0.8)])
 def test_each_look_spends_what_its_rule_allows(rule, cases, ratio):
     design = planned(rule)
     bounds = cs.monitor(design, looks(cases, ratio, final=True)).bounds
@@ -114,7 +114,7 @@ def test_an_interim_look_at_a_plan_with_none(futility, has_one):
 
 @pytest.mark.parametrize("ratio", [0.7, 0.9, 1, 1.05, 1.4])
 @pytest.mark.parametrize(
-    "success", [COUNTS, {"rule": "posterior", "prior": "uniform", "interim": 0.9999, "final": 0.9}]
+    "success", [COUNTS, {"rule": "posterior", "prior": "beta(1, 12)", "interim": 0.9999, "final": 0.9}]
 )
 def test_conditional_power_futility_aims_at_the_final_bound_moved_to_the_exposure(success, ratio):
     plan = cs.Plan(target_ve=0.65, looks=LOOKS, success=success, futility={"rule": "conditional-power", "below": 0.2})
@@ -122,9 +122,8 @@ def test_conditional_power_futility_aims_at_the_final_bound_moved_to_the_exposur
     if success is COUNTS:
         final = np.sum(stats.binom.cdf(counts, 120, null) < stats.binom.cdf([37, 38], 120, 7 / 17).mean()) - 1
     else:
-        final = np.sum(stats.beta.cdf(null, 1 + counts, 121 - counts) > 0.9) - 1
+        final = np.sum(stats.beta.cdf(null, 1 + counts, 132 - counts) > 0.9) - 1
     bounds = cs.monitor(plan, looks([2, 50], ratio)).bounds
-    assert bounds.success[0] == -1
     for now, futility in zip(bounds.cases[:-1], bounds.futility, strict=False):
         assert futility == np.sum(stats.binom.cdf(final - counts[: now + 1], 120 - now, slow.share(0.65, ratio)) >= 0.2)
 
@@ -134,9 +133,15 @@ def test_a_period_in_which_an_arm_gained_no_time_takes_the_ratio_so_far():
     run = cs.monitor(planned("spending"), {**looks(LOOKS), **time})
     assert run.schedule.period_ratios == pytest.approx([2, 0.5, 1.5, 3])
     assert "gained no person-time" in " ".join(run.notes())
+    assert "gained no person-time" not in " ".join(cs.monitor(planned("spending"), looks(LOOKS, 1)).notes())
 
 
 def test_stopping_at_a_planned_interim_makes_it_the_final_look():
     bounds = cs.monitor(planned("spending"), looks([30, 60], final=True)).bounds
     assert bounds.success[0] == planned("spending").bounds.success[0]
     assert slow.alpha(bounds, 7 / 17) <= 0.025 < slow.alpha(Bounds.of([30, 60], bounds.success + np.arange(2)), 7 / 17)
+
+
+def test_a_look_too_small_to_meet_a_posterior_threshold_has_no_success_bound():
+    plan = cs.Plan(target_ve=0.65, looks=LOOKS, success={"rule": "posterior", "interim": 0.995, "final": 0.986})
+    assert cs.monitor(plan, [(0, 2)]).bounds.listed()[0][0] is None

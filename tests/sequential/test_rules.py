@@ -74,7 +74,7 @@ def test_the_most_cases_that_reach_a_least_estimate():
     assert estimate_ceiling(np.arange(3), 1, None).tolist() == [-1, 1, 2]
 
 
-@pytest.mark.parametrize("alpha", [1e-9, 0.001, 0.004, 0.025, 0.1, 1.1])
+@pytest.mark.parametrize("alpha", [1e-9, 5e-7, 0.001, 0.004, 0.025, 0.1, 1.1])
 @pytest.mark.parametrize("free", [[True, True, True], [True, True, False]])
 def test_a_calibrated_threshold_is_the_most_lenient_and_gives_its_bounds_back(alpha, free):
     cases, free, fixed = np.array([4, 12, 30]), np.array(free), np.array([-1, -1, 1])

@@ -1,0 +1,113 @@
+"""An analysis as people read it."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import casesplit as cs
+from casesplit.inference import table as table_module
+from casesplit.inference.analysis_text import prose_chance
+
+MIXED = pl.DataFrame(
+    {
+        "label": ["first", "second"],
+        "vaccine_cases": [8, 0],
+        "control_cases": [162, 5],
+        "vaccine_participants": [500, None],
+        "control_participants": [400, None],
+        "ratio": [None, 2],
+    }
+)
+
+
+def facts(result):
+    return {fact: value for table in result.tables() for fact, value in table.cells()}
+
+
+def headings(result):
+    return [column.heading for column in result.tables()[0].columns]
+
+
+def test_the_facts_of_one_split():
+    result = cs.analyze(8, 162, time=(2214.5, 2222.5), participants=(17411, 17511), prior="uniform", thresholds=[0.9])
+    ratio, shown, printed = 2214.5 / 2222.5, facts(result), result.to_dict()
+    assert (shown["Person-time"], shown["Participants"]) == ("2,214.5 v 2,222.5", "17,411 v 17,511")
+    inputs = [printed[f"{arm}_{kind}"] for kind in ("time", "participants") for arm in ("vaccine", "control")]
+    assert inputs == [2214.5, 2222.5, 17411, 17511]
+    assert shown["Vaccine share of cases"] == f"{8 / 170:.1%}"
+    assert printed["posterior_mean"] == pytest.approx(1 - stats.betaprime.mean(9, 163) / ratio)
+    assert shown["Posterior mean"] == f"{printed['posterior_mean']:.1%}"
+    above = stats.betaprime.cdf(0.1 * ratio, 9, 163)
+    assert (printed["prob_above"]["90%"], printed["prob_at_most"]["90%"]) == pytest.approx((above, 1 - above))
+    assert shown["Chance that VE > 90%"] == f"{above:.2%}"
+    assert f"30% or less: {stats.betaprime.sf(0.7 * ratio, 9, 163):.1e}" in shown["Chance that VE > 30%"]
+    assert shown["FDA two-part rule"].startswith("met")
+
+
+def test_the_facts_of_a_bare_split_with_no_control_case():
+    shown = facts(cs.analyze(3, 0))
+    assert not {"Person-time", "Participants"} & set(shown)
+    assert shown["Posterior mean"] == "does not exist"
+    assert shown["FDA two-part rule"].startswith("not met")
+
+
+@pytest.mark.parametrize(
+    ("split", "words"), [((0, 0), "With no cases"), ((0, 9), "is observed at 100%"), ((9, 9), "is about 0%")]
+)
+def test_the_sentence_fits_the_split(split, words):
+    assert words in cs.analyze(*split).summary()
+
+
+def test_a_chance_in_prose_gains_a_digit_near_the_ends_and_never_reads_as_certain():
+    chances = [0.00095, 0.001, 0.095, 0.1, 0.9, 0.905, 0.999, 0.9991]
+    said = ["under 0.1%", "0.1%", "9.5%", "10%", "90%", "90.5%", "99.9%", "over 99.9%"]
+    assert list(map(prose_chance, chances)) == said
+
+
+@pytest.mark.parametrize(
+    ("words", "vaccine", "options"),
+    [
+        ("1 - the risk ratio", 8, {"method": "katz"}),
+        ("1 - the odds ratio", 8, {"method": "odds-mid-p"}),
+        ("no limits or p-value", [8, 0], {"method": "wald"}),
+        ("Cases are vaccine v control", [8, 9], {"prior": "uniform_ve"}),
+        ("outside the central 95%", 400, {"prior": "uniform_ve"}),
+    ],
+)
+def test_a_note_appears_only_when_it_applies(words, vaccine, options):
+    assert words in " ".join(cs.analyze(vaccine, 162, participants=(900, 900), **options).notes())
+    assert words not in " ".join(cs.analyze(8, 162, participants=(900, 900)).notes())
+
+
+def test_several_splits_are_shown_as_rows():
+    several = cs.analyze([8, 20, 0], [162, 20, 30])
+    assert several.summary().startswith("In 2 of 3 rows")
+    assert [row[0] for row in several.tables()[0].cells()] == ["8 v 162", "20 v 20", "0 v 30"]
+    assert (several.charts(), cs.analyze(8, 162).charts()) == (["forest"], ["posterior", "share"])
+    assert "Exposure from" not in headings(several)
+    assert headings(cs.analyze_table(MIXED))[:3] == ["Label", "Cases", "Exposure from"]
+    assert headings(cs.analyze_table(MIXED.with_columns(group=pl.Series(["", "Age"]))))[0] == "Group"
+
+
+@pytest.mark.parametrize("options", [{"method": "katz"}, {"prior": "haldane"}])
+def test_a_refusal_names_the_row_at_fault(options):
+    with pytest.raises(cs.InputError, match=r"row 2.*(needs the participants|improper)"):
+        cs.analyze_table(MIXED, **options)
+
+
+def test_json_written_in_slices_is_whole(monkeypatch):
+    monkeypatch.setattr(table_module, "_JSON_ROWS_AT_ONCE", 1)
+    rows = json.loads(cs.analyze_table(MIXED).to_json())["rows"]
+    assert [(row["label"], row["control_cases"]) for row in rows] == [("first", 162), ("second", 5)]
+
+
+def test_a_comparison_shows_labels_only_if_they_add_to_the_splits():
+    assert headings(cs.compare([(3, 91), (8, 86)], ratio=2))[0] == "Cases"
+    named = cs.compare([(3, 91), (47, 47)], labels=["good", "poor"], prior="uniform")
+    assert headings(named)[0] == "Label"
+    median, lower, upper = 1 - stats.betaprime.ppf([0.5, 0.975, 0.025], 4, 92)
+    assert f"{median:.0%} ({lower:.0%} to {upper:.0%}) for good; 0% (" in named.summary()
+    assert len(cs.compare(np.full((20, 2), 5).tolist())) == 20
