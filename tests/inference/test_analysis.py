@@ -106,3 +106,8 @@ def test_far_quantiles_keep_their_digits():
 
 def test_the_rule_may_ask_for_a_perfect_estimate():
     assert cs.analyze([0, 1], 90, min_estimate="100%").meets_fda_rule.tolist() == [True, False]
+
+
+def test_the_posterior_mean_exists_from_the_first_control_case():
+    means = cs.analyze(2, [0, 1], prior="uniform", ratio=2).posterior.mean()
+    assert means == pytest.approx([math.nan, 1 - stats.betaprime.mean(3, 2) / 2], nan_ok=True)

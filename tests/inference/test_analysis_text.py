@@ -18,7 +18,7 @@ MIXED = pl.DataFrame(
         "control_cases": [162, 5],
         "vaccine_participants": [500, None],
         "control_participants": [400, None],
-        "ratio": [None, 2],
+        "exposure_ratio": [None, 2],
     }
 )
 

@@ -124,7 +124,9 @@ def test_the_score_method_for_rates_is_wilsons(vaccine, control):
 
 def test_the_score_method_suits_each_row_of_a_mixed_table():
     people = {"vaccine_participants": [None, 40, None], "control_participants": [None, 30, None]}
-    table = pl.DataFrame({"vaccine_cases": [8, 8, 0], "control_cases": [20, 20, 0], "ratio": [1, None, 1], **people})
+    table = pl.DataFrame(
+        {"vaccine_cases": [8, 8, 0], "control_cases": [20, 20, 0], "exposure_ratio": [1, None, 1], **people}
+    )
     found = cs.analyze_table(table, method="score")
     alone = [cs.analyze(8, 20, participants=given, method="score").p_value for given in (None, (40, 30))]
     assert found.analysis.p_value == pytest.approx([*alone, math.nan], nan_ok=True)

@@ -26,6 +26,7 @@ def test_bounds_are_strict_at_exact_ties():
     assert cs.decode(110, above=0.9).splits[-1] == (9, 101)
     assert cs.decode(17, below="30%").splits[0] == (8, 9)
     assert cs.decode(111, above="90%", ratio=1.1).splits[-1] == (10, 101)
+    assert cs.decode(1101, above="90%", ratio=1.01).splits[-1] == (100, 1001)
     assert cs.decode(7, above="50%", ratio=1 / 3).splits == [(0, 7)]
     assert "no split fits" in str(cs.decode(10, above="90%", below="95%"))
 

@@ -51,7 +51,7 @@ def test_exact_limits_solve_their_equations(rows):
 
 @pytest.mark.parametrize(("vaccine", "control"), [([3, 5], [48, 114]), ([0, 0], [5, 25]), ([10**5, 2], [10**6, 9])])
 def test_with_one_ratio_the_common_ve_is_that_of_the_sum(vaccine, control):
-    common, alone = pooled(vaccine, control, ratio=[2, 2]), cs.analyze(sum(vaccine), sum(control), ratio=2)
+    common, alone = pooled(vaccine, control, exposure_ratio=[2, 2]), cs.analyze(sum(vaccine), sum(control), ratio=2)
     assert (common.ve, common.confidence.lower, common.confidence.upper) == pytest.approx(
         (alone.ve, alone.confidence.lower, alone.confidence.upper), abs=1e-9
     )
@@ -102,7 +102,7 @@ def test_sampling_agrees_with_counting(monkeypatch):
 @pytest.mark.parametrize("spec", ["pessimistic", "uniform_ve"])
 def test_partial_pooling_against_gauss_rules(spec):
     vaccine, control, ratio = np.array([0, 4, 3]), np.array([5, 12, 4]), np.array([1, 2, 0.5])
-    found = pooled(vaccine, control, {"prior": spec}, ratio=ratio).partial.rows
+    found = pooled(vaccine, control, {"prior": spec}, exposure_ratio=ratio).partial.rows
 
     def rule(size, start, end):
         points, weights = special.roots_legendre(size)
@@ -175,7 +175,7 @@ def test_the_bcg_trials_differ(shared_data):
 
 
 def test_with_one_row_that_has_cases_the_figures_are_that_rows():
-    common, alone = pooled([0, 1, 0], [0, 0, 0], ratio=[5, 2, 3]), cs.analyze(1, 0, ratio=2)
+    common, alone = pooled([0, 1, 0], [0, 0, 0], exposure_ratio=[5, 2, 3]), cs.analyze(1, 0, ratio=2)
     assert (common.ve, common.confidence.lower, common.heterogeneity.p_value) == (-math.inf, -math.inf, 1)
     assert common.credible == alone.credible
     assert "without a finite estimate" in common.sentence()
@@ -257,7 +257,10 @@ def sets_of(rows, names=("all",)):
     [
         ([("A", "a", 1, 1), ("A", "b", 2, 2), ("A", "c", 3, 3)], "row 3 .* is the sum .* give each row's person-time"),
         ([("A", "a", 0, 4), ("A", "b", 0, 5), ("A", "c", 0, 9)], "row 3 .* is the sum"),
-        ([("A", "a", 1, 4), ("A", "b", 2, 5), ("B", "c", 3, 9), ("C", "d", 7, 1)], "row 3 .* is the sum"),
+        (
+            [("A", "a", 1, 4), ("A", "b", 2, 5), ("B", "c", 3, 9), ("C", "d", 7, 1), ("D", "e", 9, 2)],
+            "row 3 .* is the sum",
+        ),
         ([("A", "a", 3, 9), ("A", "Total", 3, 9)], "row 2 .* labelled as a total .*'Total'$"),
         (
             [("A", "a", 0, 4), ("A", "b", 2, 0), ("B", "c", 1, 1), ("B", "d", 1, 3), ("C", "e", 9, 9)],
@@ -301,3 +304,17 @@ def test_groups_are_chosen_by_their_names():
 def test_the_spread_has_limits(spread):
     with pytest.raises(cs.InputError, match="spread"):
         cs.pool(PFIZER, "Age", spread=spread)
+
+
+@pytest.mark.parametrize(("rows", "widest", "scale"), [(8, 1, 0.05), (6, 0.004, 2)], ids=["far apart", "close"])
+def test_the_spread_when_the_rows_overrule_its_prior(rows, widest, scale):
+    vaccine, control = (40_000 * np.exp(np.linspace(-widest, widest, rows))).astype(int), np.full(rows, 100_000)
+    found = pooled(vaccine, control, {"prior": "normal(0, 2)", "spread": scale}).partial.spread
+    spreads = np.linspace(0, 12 * found, 4001)
+    # The normal model again, with the mean integrated out.
+    weights, seen = 1 / (spreads[:, None] ** 2 + 1 / vaccine + 1 / control), np.log(vaccine / control)
+    precision = weights.sum(axis=1) + 1 / 4
+    logs = np.log(weights).sum(axis=1) - np.log(precision) - weights @ seen**2 + (weights @ seen) ** 2 / precision
+    density = special.softmax((logs - (spreads / scale) ** 2) / 2)
+    below = np.append(0, np.cumsum(density[1:] + density[:-1]))
+    assert found == pytest.approx(np.interp(0.5, below / below[-1], spreads), rel=5e-3)  # it is shown to two digits

@@ -34,7 +34,7 @@ def test_the_conflict_p_value_is_a_beta_binomial_tail(vaccine, control):
 def test_a_conflict_is_flagged_even_unasked():
     assert "conflict" in str(cs.analyze(90, 10, prior="uniform_ve"))
     assert "conflict" not in str(cs.analyze(10, 90, prior="uniform_ve"))
-    assert "data conflict" in cs.sensitivity(47, 47, prior="robust(8, 162, vague=0)").summary()
+    assert "conflict with the prior robust" in cs.sensitivity(47, 47, prior="robust(8, 162, vague=0)").summary()
     assert math.isnan(cs.sensitivity(8, 162, prior="haldane").conflict_p_values[0])
 
 
