@@ -91,6 +91,10 @@ def test_typed_sources(tmp_path):
             "vaccine_cases,control_cases,vaccine n,control n\n9,2,3,3\n",
             "row 2, column 'vaccine_cases' is 9; that is more",
         ),
+        ("vaccine_cases,control_cases,Vaccine person-years,Placebo person-days\n1,2,3,999\n", "different units"),
+        ("Vaccine cases (%),Placebo cases (%)\n1,2\n", "no column vaccine_cases"),
+        ("Vaccine cases (per 1000),Placebo cases (per 1000)\n1,2\n", "no column vaccine_cases"),
+        ("vaccine_cases,control_cases,Ratio\n8,162,0.049\n", "exposure ratio or a result"),
         (HEADER, "no rows"),
         ("", "empty"),
     ],
@@ -106,7 +110,7 @@ def test_the_decimal_option_settles_an_ambiguous_file(saved):
 
 
 def test_rows_may_take_their_exposure_from_different_columns(saved):
-    path = saved("vaccine_cases,control_cases,vaccine_time,control_time,ratio\n1,2,3,1,\n1,2,,,2\n")
+    path = saved("vaccine_cases,control_cases,vaccine_time,control_time,exposure_ratio\n1,2,3,1,\n1,2,,,2\n")
     assert seen(path)[3] == [3, 2]
 
 
@@ -123,3 +127,14 @@ def test_a_stray_cell_far_away_is_refused_before_it_is_allocated(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(cs.InputError, match="column XFD"):
         read_counts(tmp_path / "a.xlsx")
+
+
+def test_averages_and_results_are_not_taken_for_exposure(saved):
+    text = "vaccine_cases,control_cases,Vaccine follow-up (months),Placebo follow-up (months),Ratio,Vaccine N,Placebo N"
+    table = read_counts(saved(text + "\n16,16,6,6,0.5,20000,10000\n"))
+    assert table.split.ratio.tolist() == [2]
+    assert "'Ratio'" in table.notes[0]
+    assert (
+        read_counts(saved(text.replace("(months)", "(person-months)") + "\n16,16,6,8,0.5,200,100\n")).split.ratio
+        == 0.75
+    )

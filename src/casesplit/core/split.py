@@ -13,7 +13,8 @@ from casesplit.core.arrays import Floats, Ints
 from casesplit.core.errors import InputError
 
 ARMS = ("vaccine", "control")
-RATIO_SOURCES = ("person-time", "participants", "given ratio", "equal arms assumed")
+EQUAL_ARMS = "equal arms assumed"
+RATIO_SOURCES = ("person-time", "participants", "given ratio", EQUAL_ARMS)
 
 
 @dataclass(frozen=True, eq=False)

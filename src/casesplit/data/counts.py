@@ -9,8 +9,8 @@ import polars as pl
 from casesplit.core import checks
 from casesplit.core.arrays import Floats, Ints
 from casesplit.core.errors import InputError, quoted
-from casesplit.core.split import ARMS, CaseSplit, require_enough_people
-from casesplit.data.headings import Field
+from casesplit.core.split import ARMS, EQUAL_ARMS, RATIO_SOURCES, CaseSplit, require_enough_people
+from casesplit.data.headings import Field, time_unit
 from casesplit.data.sheet import Sheet, read_sheet
 from casesplit.data.source import TableLike
 
@@ -26,7 +26,7 @@ _FIELDS = [
     *TIME_FIELDS,
     *PARTICIPANT_FIELDS,
     *(Field(f"{arm}_noncases", "people") for arm in ARMS),
-    Field("ratio", "number", aliases=("exposure_ratio", "allocation_ratio")),
+    Field("exposure_ratio", "number", aliases=("allocation_ratio",)),  # a bare "ratio" may well be the result
 ]
 
 
@@ -63,15 +63,21 @@ def read_counts(table: TableLike, *, ratio: float | None = None) -> CountTable:
             )
             people[index] = np.fmax(people[index], total)
         require_enough_people(sheet.place(f"{arm}_cases"), cases[index], people[index])
-    ratios = _exposure(sheet, "ratio")
+    ratios = _exposure(sheet, "exposure_ratio")
     if ratio is not None:
         ratios = np.where(np.isnan(ratios), checks.amount("ratio", ratio), ratios)
     split = CaseSplit(cases[0], cases[1], (time[0], time[1]), (people[0], people[1]), ratios)
     # Equal arms are assumed only for a table that says nothing of exposure, never for a gap in one that does.
-    for key in ("vaccine_time", "vaccine_participants", "vaccine_noncases", "ratio"):
+    for key in ("vaccine_time", "vaccine_participants", "vaccine_noncases", "exposure_ratio"):
         if key in sheet:
             unknown = np.isnan(time[0]) & np.isnan(people[0]) & np.isnan(ratios)
             sheet.refuse(unknown, key, "this row gives no person-time, participants or ratio")
+    for heading in sheet.all_headings if (split.source_index == RATIO_SOURCES.index(EQUAL_ARMS)).any() else ():
+        if heading.casefold() == "ratio":
+            raise InputError(
+                f"{sheet.source.label}: the column {quoted(heading)} could be the exposure ratio or a result; say "
+                f"--column exposure_ratio={heading} to use it, or --ratio 1 for equal arms"
+            )
     labels = "Row " + pl.Series(sheet.row_numbers).cast(pl.String)
     groups = sheet.text("group").fill_null("") if "group" in sheet else pl.repeat("", len(sheet), eager=True)
     labels = labels.zip_with(groups == "", groups)
@@ -85,6 +91,10 @@ def read_pair(sheet: Sheet, kind: str) -> list[Floats]:
     keys = [f"{arm}_{kind}" for arm in ARMS]
     if any(key in sheet for key in keys):
         sheet.need(*keys)
+        headings = [sheet.headings[key] for key in keys]
+        if kind == "time" and len({time_unit(heading) for heading in headings} - {None}) > 1:
+            both = " and ".join(map(quoted, headings))
+            raise InputError(f"{sheet.source.label}: the columns {both} are in different units; give both in one")
     values = [_exposure(sheet, key) for key in keys]
     for own, other in ((0, 1), (1, 0)):
         sheet.refuse(np.isnan(values[own]) & ~np.isnan(values[other]), keys[own], "the other arm has a value")

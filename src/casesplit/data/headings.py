@@ -13,13 +13,16 @@ _SYNONYMS = {
     "vaccine": "vaccinated vaccines vaccinees vax vacc treatment treated active intervention",
     "control": "controls placebo comparator unvaccinated ctrl",
     "cases": "case events event infections",
-    "time": "years year days months weeks pyears pyrs py pys pt persontime personyears exposure followup",
+    "time": "years year days months weeks pyears pyrs py pys pt persontime personyears exposure",
     "participants": "participant subjects people persons n total size enrolled randomised randomized",
     "noncases": "noncase nonevents",
 }
 _WORD_FOR = {synonym: word for word, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
 _FILLERS = {"of", "in", "the", "arm", "group", "number", "no", "num", "count", "cumulative", "at", "risk"}
-_TIME_FILLERS = {"person", "surveillance", "participants", "1000", "1", "000"}
+_TIME_FILLERS = {"person", "surveillance", "participants", "1000", "1", "000", "followup"}
+# A heading with one of these holds a rate, an average or an increment: never the total that we want.
+_NOT_TOTALS = {"per", "percent", "pct", "rate", "mean", "median", "average", "new"}
+_TIME_UNITS = {"year": "years yr yrs py pys pyrs pyears", "month": "months", "week": "weeks", "day": "days"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Field:
     aliases: tuple[str, ...] = ()
 
 
+@lru_cache(maxsize=4096)
 def _words(heading: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading))
     joined = re.sub(r"\b(non|follow)[\W_]+", r"\1", spaced.casefold())
@@ -51,9 +55,23 @@ def spelling(heading: str) -> str:
 @lru_cache(maxsize=4096)
 def _meaning(heading: str) -> frozenset[str]:
     """A heading's words in our vocabulary, so that "Placebo cases" and "cases_control" are alike."""
-    words = {_WORD_FOR.get(word, word) for word in _words(heading)}
+    own = set(_words(heading))
+    if "followup" in own and not own & {"person", "total", "py", "pyrs"}:  # more often each person's than the sum
+        return frozenset()
+    words = {_WORD_FOR.get(word, word) for word in own}
     words -= _FILLERS | (_TIME_FILLERS if "time" in words else set())
     return frozenset(words - {"participants"} if words & {"cases", "noncases"} else words)
+
+
+def _may_be(field: Field, heading: str) -> bool:
+    if field.kind in ("text", "date") or field.key in _NOT_TOTALS:
+        return True
+    return "%" not in heading and _NOT_TOTALS.isdisjoint(_words(heading))
+
+
+def time_unit(heading: str) -> str | None:
+    words = set(_words(heading))
+    return next((unit for unit, others in _TIME_UNITS.items() if words & {unit, *others.split()}), None)
 
 
 def _positions(field: Field, headings: Sequence[str], mapped: Mapping[str, str]) -> list[int]:
@@ -62,7 +80,8 @@ def _positions(field: Field, headings: Sequence[str], mapped: Mapping[str, str])
     candidates = [
         (index, heading)
         for index, heading in enumerate(headings)
-        if 0 < len(heading) < 200 and (field.key in mapped or heading not in mapped.values())
+        if 0 < len(heading) < 200
+        and (field.key in mapped or (heading not in mapped.values() and _may_be(field, heading)))
     ]
     for name in names:
         if field.key in mapped and (found := [index for index, heading in candidates if heading == name]):
@@ -73,8 +92,7 @@ def _positions(field: Field, headings: Sequence[str], mapped: Mapping[str, str])
     return [
         index
         for index, heading in candidates
-        if _meaning(heading) in meanings
-        or ("%" not in heading and _meaning(re.sub(r"[(\[].*[)\]]", "", heading)) in meanings)
+        if _meaning(heading) in meanings or _meaning(re.sub(r"[(\[].*[)\]]", "", heading)) in meanings
     ]
 
 
