@@ -178,3 +178,29 @@ def test_unequal_person_time_and_assurance():
 def test_plans_that_cannot_be_met(keys, message):
     with pytest.raises(cs.InputError, match=message):
         cs.design(cs.Plan(**{"target_ve": 0.6, **keys}))
+
+
+@pytest.mark.parametrize("success", [SUCCESS[0], SUCCESS[1], SUCCESS[4]])
+@pytest.mark.parametrize(("looks", "total", "below"), [(3, 140, 0.1), (8, 182, 0.2), (5, 160, 0.05)])
+def test_binding_predictive_futility_agrees_with_its_own_final_bound(success, looks, total, below):
+    futility = {"rule": "predictive", "below": below, "binding": True}
+    found = cs.design(cs.Plan(target_ve=0.6, looks=looks, cases=total, success=success, futility=futility))
+    bounds = found.bounds
+    for cases, bound in zip(bounds.cases[:-1], bounds.futility, strict=False):
+        vaccine = np.array([bound - 1, bound])
+        chances = stats.betabinom.cdf(
+            bounds.success[-1] - vaccine, total - cases, 0.700102 + vaccine, 1 + cases - vaccine
+        )
+        assert chances[0] >= below > chances[1]
+    assert slow.alpha(bounds, 7 / 17, binding=True) <= 0.025
+    assert found.power > 0.7
+
+
+def test_hard_binding_futility_solves_to_a_sensible_size():
+    futility = {"rule": "conditional-power", "below": 0.2, "ve": "estimate", "binding": True}
+    assert cs.design(cs.Plan(target_ve=0.6, looks=10, futility=futility)).total < 400
+
+
+def test_futility_that_can_never_give_the_power_is_refused_early():
+    with pytest.raises(cs.InputError, match="at 616 cases it is still"):
+        cs.design(cs.Plan(target_ve=0.6, looks="every", max_cases=300, futility={"rule": "predictive", "below": 0.1}))

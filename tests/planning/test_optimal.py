@@ -64,3 +64,8 @@ def test_the_default_cap_is_a_stated_margin(target, looks):
     found = optimal(target_ve=target, looks=looks)
     assert found.total <= np.ceil(1.1 * cs.design(cs.Plan(target_ve=target)).total)
     assert "10% above" in " ".join(found.notes())
+
+
+def test_with_fixed_timing_a_generous_cap_costs_nothing():
+    tight, loose = (optimal(target_ve=0.6, looks=3, timing=[0.33, 0.67, 1], max_cases=cap) for cap in (200, 500))
+    assert loose.mean_cases <= 1.01 * tight.mean_cases < 105

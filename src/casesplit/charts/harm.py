@@ -38,7 +38,7 @@ def draw(result: HarmBound) -> theme.Chart:
             width=theme.WIDTH,
             height=theme.HEIGHT - 40,
             title=theme.title(
-                "Alarms from the harm bound", f"Checked at every case, with a one-sided tail of {rule.tail:.4g}"
+                "Alarms from the harm bound", f"Checked at every case, with a one-sided tail of {rule.tail:.15g}"
             ),
         )
     )

@@ -22,6 +22,7 @@ _FIELDS = [
     *(Field(f"{arm}_harm_cases", "count", aliases=(f"{arm}_severe_cases", f"{arm}_severe")) for arm in ARMS),
     Field("date", "date", aliases=("cut_date", "look_date", "cutoff", "cutoff_date")),
     Field("final", "text", aliases=("is_final", "final_look")),
+    Field("safety_only", "text"),
 ]
 _Column = TypeVar("_Column", Ints, Floats)
 _YES, _NO = ["true", "yes", "y", "t", "1", "1.0", "x", "final"], ["false", "no", "n", "f", "0", "0.0", "", "interim"]
@@ -37,6 +38,7 @@ class Looks:
     harm: tuple[Ints, Ints] | None
     dates: NDArray[np.datetime64] | None
     marked_final: Bools
+    safety_only: Bools
     notes: Sequence[str]
 
     @property
@@ -49,7 +51,8 @@ def read_looks(table: TableLike, most_cases: int) -> Looks:
     sheet = read_sheet(_as_table(table), _FIELDS)
     vaccine, control = (_cumulative(sheet, f"{arm}_cases", sheet.counts(f"{arm}_cases")) for arm in ARMS)
     sheet.refuse(vaccine + control > most_cases, "control_cases", f"the limit is {most_cases:,} cases in all")
-    columns: list[Ints | Floats] = [vaccine, control]
+    safety_only = _flags(sheet, "safety_only")
+    columns: list[Ints | Floats] = [vaccine, control, safety_only.astype(np.int64)]
     time = harm = dates = None
     times = read_pair(sheet, "time")
     if not np.isnan(times[0]).all():
@@ -69,7 +72,7 @@ def read_looks(table: TableLike, most_cases: int) -> Looks:
         )
     repeated = np.append(False, (np.diff(columns, axis=1) == 0).all(axis=0))
     sheet.refuse(repeated, "vaccine_cases", "this row repeats the one before it; each look needs something new")
-    return Looks(vaccine, control, time, harm, dates, _marked_final(sheet), sheet.notes_with_unused)
+    return Looks(vaccine, control, time, harm, dates, _flags(sheet, "final"), safety_only, sheet.notes_with_unused)
 
 
 def _as_table(table: TableLike) -> TableLike:
@@ -88,9 +91,9 @@ def _cumulative(sheet: Sheet, key: str, values: _Column) -> _Column:
     return values
 
 
-def _marked_final(sheet: Sheet) -> Bools:
-    if "final" not in sheet:
+def _flags(sheet: Sheet, key: str) -> Bools:
+    if key not in sheet:
         return np.zeros(len(sheet), dtype=bool)
-    words = sheet.text("final").fill_null("").str.to_lowercase()
-    sheet.refuse(~words.is_in(_YES + _NO).to_numpy(), "final", "write yes or no")
+    words = sheet.text(key).fill_null("").str.to_lowercase()
+    sheet.refuse(~words.is_in(_YES + _NO).to_numpy(), key, "write yes or no")
     return words.is_in(_YES).to_numpy()

@@ -34,8 +34,11 @@ def sentence(analysis: "Analysis") -> str:
     estimate, lower, upper = prose_percents(analysis.ve, credible.lower, credible.upper)
     if not math.isfinite(analysis.ve):
         finding = "has no finite estimate"
+    elif credible.lower <= analysis.ve <= credible.upper:
+        finding = f"is about {estimate}"
     else:
-        finding = f"is about {estimate}" if vaccine else f"is observed at {estimate}"
+        median = prose_percents(credible.median, credible.lower, credible.upper)[0]
+        finding = f"is observed at {estimate}, with a posterior median of {median}"
     return (
         f"With {counted(vaccine, 'case')} in the vaccine arm and {control:,} in the control arm, efficacy "
         f"{finding} ({credible.name} {lower} to {upper}), and the chance that it exceeds "

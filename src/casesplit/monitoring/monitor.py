@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from casesplit.core.arrays import Floats, Ints
+from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.percent import Percent, as_typed, probability
 from casesplit.core.result import Result
 from casesplit.core.scales import share_from_ve
@@ -59,14 +59,18 @@ class Monitoring(Result):
     def harm_split(self) -> tuple[Ints, Ints]:
         return self.looks.harm or (self.looks.vaccine, self.looks.control)
 
+    @property
+    def harm_signals(self) -> Bools:
+        """The rows that cross the harm bound, overrun ones included."""
+        if self.harm_bounds is None:
+            return np.zeros(self.looks.cases.size, dtype=bool)
+        return self.harm_split[0] >= self.harm_bounds
+
     @cached_property
     def _crossings(self) -> list[str]:
         rows = slice(self.tested)
         vaccine = self.looks.vaccine[rows]
-        harmed = (
-            np.zeros(self.tested, bool) if self.harm_bounds is None else (self.harm_split[0] >= self.harm_bounds)[rows]
-        )
-        crossed = [harmed, vaccine <= self.bounds.success[rows], vaccine >= self.bounds.futility[rows]]
+        crossed = [self.harm_signals[rows], vaccine <= self.bounds.success[rows], vaccine >= self.bounds.futility[rows]]
         return list(np.select(crossed, ["harm", "success", "futility"], "continue").tolist())
 
     @cached_property
@@ -229,7 +233,8 @@ def monitor(
     ratios, period_ratios = exposure_ratios(taken.time, design.plan.ratio, taken.cases.size)
     final = taken.marked_final | (taken.cases >= design.total)
     rows = slice(int(final.argmax()) + 1 if final.any() else final.size)
-    schedule = schedule_for(design, taken.cases[rows], ratios[rows], period_ratios[rows], final=bool(final.any()))
+    so_far = Schedule(taken.cases[rows], ratios[rows], period_ratios[rows], taken.safety_only[rows])
+    schedule = schedule_for(design, so_far, final=bool(final.any()))
     chosen_level = 1 - 2 * design.plan.alpha if level is None else probability("level", level)
     ves = tuple(true_ves(at).tolist()) if len(at) else ()
     return Monitoring(design, taken, ratios, schedule, rebound(design, schedule), rows.stop, chosen_level, ves)

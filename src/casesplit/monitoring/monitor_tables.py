@@ -62,6 +62,7 @@ def looks(run: "Monitoring") -> Table:
         watched = np.sum(run.harm_split, axis=0)
         data["harm_vaccine_cases"], data["harm_control_cases"], data["harm_cases"] = *run.harm_split, watched
         data["harm"] = [int(bound) if bound <= n else None for bound, n in zip(run.harm_bounds, watched, strict=True)]
+        data["harm_signal"] = run.harm_signals
         if taken.harm:
             harm.append(Column("Harm cases", ("harm_vaccine_cases", "harm_control_cases"), versus))
         harm.append(Column("Harm at or worse", ("harm", "harm_cases"), split_at))

@@ -38,6 +38,10 @@ def _decision(run: "Monitoring") -> str:
 
 def summary(run: "Monitoring") -> str:
     said = [_decision(run)]
+    if run.decision != "harm" and run.harm_signals.any():
+        row = int(run.harm_signals.argmax())
+        split = versus(run.harm_split[0][row], run.harm_split[1][row])
+        said.append(f"The harm bound was crossed afterwards, at look {row + 1}, by a split of {split}.")
     if run.conditional_power is not None:
         target = stated(run.design.plan.target_ve)
         said.append(f"If VE is {target}, the chance of going on to succeed is {prose_chance(run.conditional_power)}.")
@@ -84,6 +88,8 @@ def notes(run: "Monitoring") -> list[str]:
         )
     if run.design.harm:
         said.append(run.design.harm.describe())
+    elif run.looks.harm:
+        said.append("The table's harm cases were not tested, since the plan has no [harm] section.")
     return said
 
 

@@ -14,6 +14,7 @@ from casesplit.planning.compilation import allowance, futility_looks, prospect_o
 from casesplit.planning.design import Design
 from casesplit.sequential.bounds import Bounds
 from casesplit.sequential.prospects import futility_bounds
+from casesplit.sequential.recursion import reaching
 from casesplit.sequential.search import last_true
 from casesplit.sequential.spending import Budget, spend
 from casesplit.sequential.thresholds import PosteriorRule, estimate_ceiling
@@ -26,11 +27,13 @@ class Schedule:
     """The looks taken, then those still planned. The last is final.
 
     `ratios` is the exposure ratio up to each look, and `period_ratios` that of the person-time since the last.
+    A look that is only `for_safety` has no bounds.
     """
 
     cases: Ints
     ratios: Floats
     period_ratios: Floats
+    for_safety: Bools | bool = False
 
 
 def exposure_ratios(time: tuple[Floats, Floats] | None, planned: float, looks: int) -> tuple[Floats, Floats]:
@@ -42,11 +45,16 @@ def exposure_ratios(time: tuple[Floats, Floats] | None, planned: float, looks: i
     return ratios, np.divide(vaccine, control, out=ratios.copy(), where=(vaccine > 0) & (control > 0))
 
 
-def schedule_for(design: Design, cases: Ints, ratios: Floats, period_ratios: Floats, *, final: bool) -> Schedule:
-    """Cases to come are taken to split by the exposure ratio so far."""
-    planned = design.bounds.cases[(design.bounds.cases > cases[-1]) & (not final)]
-    ahead = np.full(planned.size, ratios[-1])
-    return Schedule(np.append(cases, planned), np.append(ratios, ahead), np.append(period_ratios, ahead))
+def schedule_for(design: Design, taken: Schedule, *, final: bool) -> Schedule:
+    """Add the looks still planned. Cases to come are taken to split by the exposure ratio so far."""
+    planned = design.bounds.cases[(design.bounds.cases > taken.cases[-1]) & (not final)]
+    ahead = np.full(planned.size, taken.ratios[-1])
+    return Schedule(
+        np.append(taken.cases, planned),
+        np.append(taken.ratios, ahead),
+        np.append(taken.period_ratios, ahead),
+        np.append(np.broadcast_to(taken.for_safety, taken.cases.shape), np.zeros(planned.size, dtype=bool)),
+    )
 
 
 def rebound(design: Design, schedule: Schedule) -> Bounds:
@@ -55,16 +63,16 @@ def rebound(design: Design, schedule: Schedule) -> Bounds:
     if kept == len(design.bounds):
         return design.bounds
     is_final = np.arange(cases.size) == cases.size - 1
-    too_early = (cases < (plan.min_cases or 1)) & ~is_final
-    success = np.where(too_early, -1, estimate_ceiling(cases, schedule.ratios, plan.success.min_estimate))
-    tested = _futility_tested(design, cases) & ~is_final & ~too_early
+    untested = ((cases < (plan.min_cases or 1)) | schedule.for_safety) & ~is_final
+    success = np.where(untested, -1, estimate_ceiling(cases, schedule.ratios, plan.success.min_estimate))
+    tested = _futility_tested(design, cases) & ~is_final & ~untested
     futility = cases + 1
     alpha = beta = None
     if design.thresholds is None:
         alpha = Budget(_alpha_allowed(design, cases), share_from_ve(plan.null_ve, schedule.period_ratios))
         alpha.allowed[:kept] = np.nan
-        if plan.success.rule != "spending":
-            success[np.isin(cases, design.bounds.cases[design.bounds.success < 0]) & ~is_final] = -1
+        if plan.success.rule != "spending" and len(design.bounds) > 1:
+            success[(design.bounds.success[_nearest_interim(design, cases)] < 0) & ~is_final] = -1
     else:
         thresholds = np.where(is_final, design.thresholds[1], design.thresholds[0])
         rule = PosteriorRule(plan.prior, plan.null_ve, cases, schedule.ratios)
@@ -74,6 +82,8 @@ def rebound(design: Design, schedule: Schedule) -> Bounds:
         finals = _final_bounds(design, schedule.ratios)
         prospect = prospect_of(plan, plan.futility)
         futility = futility_bounds(prospect, plan.futility.below, cases, schedule.ratios, tested, design.total, finals)
+        if plan.binding and alpha:
+            success = np.minimum(success, futility - 1)
     elif tested.any():
         allowed = np.where(tested, _beta_allowed(design, cases), np.nan)
         beta = Budget(allowed, share_from_ve(plan.target_ve, schedule.period_ratios))
@@ -86,36 +96,46 @@ def _looks_as_planned(design: Design, schedule: Schedule) -> int:
     size = min(len(design.bounds), schedule.cases.size)
     same = design.bounds.cases[:size] == schedule.cases[:size]
     same &= np.isclose(schedule.period_ratios[:size], design.plan.ratio, rtol=1e-12, atol=0)
+    same &= ~np.broadcast_to(schedule.for_safety, schedule.cases.shape)[:size]
     same[-1] &= len(design.bounds) == schedule.cases.size
     return size if same.all() else int(same.argmin())
 
 
-def _futility_tested(design: Design, cases: Ints) -> Bools:
-    """A look follows the planned interim look that is nearest to it."""
+def _nearest_interim(design: Design, cases: Ints) -> Ints:
+    """A look has the kinds of bound that the nearest planned interim look has."""
     interims = design.bounds.cases[:-1]
-    if not interims.size:
+    return np.searchsorted((interims[1:] + interims[:-1]) / 2, cases)
+
+
+def _futility_tested(design: Design, cases: Ints) -> Bools:
+    if len(design.bounds) == 1:
         rule = design.plan.futility
         return np.full(cases.size, rule is not None and rule.at is None and rule.rule not in ("counts", "optimal"))
-    nearest = np.searchsorted((interims[1:] + interims[:-1]) / 2, cases)
-    return futility_looks(design.plan, len(design.bounds))[nearest]
+    return futility_looks(design.plan, len(design.bounds))[_nearest_interim(design, cases)]
 
 
 def _alpha_allowed(design: Design, cases: Ints) -> Floats:
-    """Counts and optimal bounds imply a spending function: their own alpha at each look, joined by lines."""
-    plan = design.plan
+    """Counts and optimal bounds imply a spending function: their own alpha at each look, joined by lines.
+
+    Each look may spend half a count more than it did, or the least drift in person-time would cost it a whole one.
+    """
+    plan, bounds = design.plan, design.bounds
     if plan.success.rule == "spending":
         return np.append(allowance(plan.success, plan.alpha, cases[:-1] / design.total), plan.alpha)
-    allowed = np.interp(cases, np.append(0, design.bounds.cases), np.append(0, design.alpha_spent)) * _SAME_SPLIT
-    allowed[-1] = plan.alpha if plan.success.rule == "optimal" else design.alpha * _SAME_SPLIT
-    return floats(np.minimum(allowed, max(plan.alpha, design.alpha)))
+    looks = reaching(bounds if plan.binding else bounds.without_futility(), plan.null_share)
+    spent = design.alpha_spent + floats([paths.over(success + 1, 1)[0] for paths, success, _ in looks]) / 2
+    allowed = np.interp(cases, np.append(0, bounds.cases), np.append(0, spent)) * _SAME_SPLIT
+    allowed[-1] = plan.alpha if plan.success.rule == "optimal" else spent[-1] * _SAME_SPLIT
+    return floats(np.minimum(allowed, plan.alpha if design.meets_alpha else design.alpha * _SAME_SPLIT))
 
 
 def _beta_allowed(design: Design, cases: Ints) -> Floats:
-    plan = design.plan
+    plan, bounds = design.plan, design.bounds
     if plan.futility and plan.futility.rule == "spending":
         return allowance(plan.futility, 1 - plan.power, cases / design.total)
-    spent = design.hypotheses.futility[1, :-1].cumsum()
-    return floats(np.interp(cases, np.append(0, design.bounds.cases[:-1]), np.append(0, spent)) * _SAME_SPLIT)
+    next_in = floats([paths.over(futility - 1, 1)[0] for paths, _, futility in reaching(bounds, plan.target_share)])
+    spent = (design.hypotheses.futility[1].cumsum() + next_in / 2)[:-1]
+    return floats(np.interp(cases, np.append(0, bounds.cases[:-1]), np.append(0, spent)) * _SAME_SPLIT)
 
 
 def _final_bounds(design: Design, ratios: Floats) -> Ints:

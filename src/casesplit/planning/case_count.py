@@ -12,12 +12,14 @@ from casesplit.core.errors import InputError
 from casesplit.core.progress import Progress
 from casesplit.core.rounding import p_value, percent, stated
 from casesplit.core.scales import share_from_ve
-from casesplit.planning.compilation import Compiled, alpha_by_look, compile_rules, looks_for
+from casesplit.planning.compilation import Compiled, alpha_by_look, compile_rules, looks_for, rises
 from casesplit.planning.plan import Plan
 from casesplit.sequential.bounds import MAX_CASES
 from casesplit.sequential.recursion import success_chance
 from casesplit.sequential.search import first_true, last_true
 from casesplit.sequential.thresholds import estimate_ceiling
+
+_WORST_INFLATION = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Candidate:
 
 def candidate(plan: Plan, total: int) -> Candidate:
     cases = looks_for(plan, total)
-    if not cases.size or cases[0] < 1 or (cases[1:] <= cases[:-1]).any():
+    if not rises(cases):
         return Candidate(total, None, np.nan, np.nan)
     compiled = compile_rules(plan, cases)
     alpha = float(alpha_by_look(compiled.bounds, plan.null_share, plan.binding).sum())
@@ -72,8 +74,8 @@ def least_possible(plan: Plan) -> int:
 def too_large(plan: Plan) -> InputError:
     return InputError(
         f"no design within the limit of {MAX_CASES:,} cases has {stated(plan.power)} power for target_ve "
-        f"{stated(plan.target_ve)} against null_ve {stated(plan.null_ve)} under these rules; ask for less power "
-        "or a higher target, or ease the futility rule or min_estimate"
+        f"{stated(plan.target_ve)} against null_ve {stated(plan.null_ve)}; ask for less power or a higher target"
+        + (", or lower min_estimate" if plan.success.min_estimate is not None else "")
     )
 
 
@@ -85,6 +87,16 @@ def tooth(plan: Plan) -> int:
     return min(int(np.ceil(2 / (nearest - plan.target_share))), 1000)
 
 
+def smallest_single_look(plan: Plan) -> int:
+    start = least_possible(plan)
+    while start <= MAX_CASES:
+        totals = np.arange(start, min(start + 4 * tooth(plan), MAX_CASES + 1))
+        if (enough := single_look(plan, totals)[1] >= plan.power).any():
+            return int(totals[enough][0])
+        start = int(totals[-1]) + 1
+    raise too_large(plan)
+
+
 def fewest_cases(plan: Plan, progress: Progress) -> Candidate:
     """Power is a sawtooth in the total. So find where it first reaches the goal, then try every total near there."""
     least, width = least_possible(plan), tooth(plan)
@@ -94,11 +106,19 @@ def fewest_cases(plan: Plan, progress: Progress) -> Candidate:
         progress(min(tried.cache_info().currsize / (3 * width + 10), 0.95))
         return tried(total).power >= plan.power
 
-    # Stride up a tooth at a time.
-    teeth = first_true(lambda k: powerful(min(least + k * width, MAX_CASES)), 0, (MAX_CASES - least) // width + 1, 1)
-    first = min(least + teeth * width, MAX_CASES)
+    # Stride up a tooth at a time. Futility that costs too much power does so at any size, so do not go far.
+    single = smallest_single_look(plan)
+    to_part_the_looks = 1 / np.diff((0, *plan.timing)).min() if plan.timing else plan.looks
+    fewest = max(single, plan.min_cases or 0, 0 if isinstance(to_part_the_looks, str | tuple) else to_part_the_looks)
+    most = int(min(max(_WORST_INFLATION * fewest, plan.max_cases or 0), MAX_CASES))
+    teeth = first_true(lambda k: powerful(min(least + k * width, most)), 0, (most - least) // width + 1, 1)
+    first = min(least + teeth * width, most)
     if not powerful(first):
-        raise too_large(plan)
+        raise InputError(
+            f"these rules do not reach {stated(plan.power)} power: at {most:,} cases it is still "
+            f"{percent(tried(most).power)}, where one look needs {single:,}; ease the futility rule or the "
+            f"thresholds, or take fewer looks (the limit is {MAX_CASES:,} cases)"
+        )
     total = first - 1
     while total >= max(least, first - 3 * width):
         if powerful(total):

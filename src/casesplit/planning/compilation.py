@@ -1,21 +1,21 @@
 """From a plan's rules to integer bounds at given looks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Bools, Floats, Ints, floats
-from casesplit.core.errors import InputError
 from casesplit.planning.plan import Plan
 from casesplit.planning.rules import Futility, Success
 from casesplit.sequential import prospects
 from casesplit.sequential.bounds import Bounds
 from casesplit.sequential.recursion import success_by_look, success_chance
+from casesplit.sequential.search import first_true
 from casesplit.sequential.spending import Budget, spend, spent
 from casesplit.sequential.thresholds import PosteriorRule, estimate_ceiling
-
-_MOST_ROUNDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,11 @@ def looks_for(plan: Plan, total: int) -> Ints:
         return np.arange(plan.min_cases or 1, total + 1)
     timing = floats(plan.timing) if plan.timing else np.arange(1, plan.looks + 1) / plan.looks
     return np.floor(timing * total + 0.5 + 1e-9).astype(np.int64)
+
+
+def rises(cases: Ints) -> bool:
+    """Whether each look has more cases than the one before."""
+    return bool(cases.size and cases[0] > 0 and (cases[1:] > cases[:-1]).all())
 
 
 def futility_looks(plan: Plan, looks: int) -> Bools:
@@ -62,30 +67,16 @@ def allowance(rule: Success | Futility, total: float, fractions: ArrayLike) -> F
 
 
 def compile_rules(plan: Plan, cases: Ints) -> Compiled:
-    """Binding futility and success depend on each other. They alternate, and success, which keeps alpha, is last."""
-    compiled = _success(plan, cases, cases + 1)
-    futility = _futility(plan, compiled.bounds)
-    for _ in range(_MOST_ROUNDS if plan.binding else 0):
-        binding = futility
-        compiled = _success(plan, cases, binding)
-        if np.array_equal(futility := _futility(plan, compiled.bounds), binding):
-            break
-    else:
-        futility = compiled.bounds.futility if plan.binding else futility
-    return Compiled(Bounds.of(cases, compiled.bounds.success, futility), compiled.thresholds)
-
-
-def _success(plan: Plan, cases: Ints, futility: Ints) -> Compiled:
-    """The success bounds, were `futility` binding."""
-    rule = plan.success
+    rule, futility_for = plan.success, _futility_rule(plan, cases)
     ceiling = estimate_ceiling(cases, plan.ratio, rule.min_estimate)
+
+    def completed(success: Ints) -> Bounds:
+        return Bounds.of(cases, success, futility_for(success))
+
     if rule.at_most is not None:
-        given = [-1 if bound is None else bound for bound in rule.at_most]
-        return Compiled(Bounds.of(cases, np.minimum(given, ceiling), futility))
+        return Compiled(completed(np.minimum([-1 if bound is None else bound for bound in rule.at_most], ceiling)))
     if rule.rule == "spending":
-        alpha = Budget(allowance(rule, plan.alpha, cases / cases[-1]), plan.null_share)
-        beta = _beta_budget(plan, cases) if plan.binding else None
-        return Compiled(Bounds.of(cases, *spend(cases, ceiling, futility, alpha=alpha, beta=beta, binding=True)))
+        return Compiled(_spent(plan, cases, ceiling, futility_for))
     posterior = PosteriorRule(plan.prior, plan.null_ve, cases, plan.ratio)
     thresholds = np.append(np.full(cases.size - 1, rule.interim or np.nan), rule.final or np.nan)
     free, none = np.isnan(thresholds), np.full_like(cases, -1)
@@ -93,11 +84,39 @@ def _success(plan: Plan, cases: Ints, futility: Ints) -> Compiled:
     calibrated = rule.final or 1.0
     if free.any():
 
-        def keeps_alpha(bounds: Ints) -> bool:
-            return success_chance(Bounds.of(cases, bounds, futility), plan.null_share) <= plan.alpha
+        def keeps_alpha(tried: Ints) -> bool:
+            bounds = completed(tried) if plan.binding else Bounds.of(cases, tried)
+            return success_chance(bounds, plan.null_share) <= plan.alpha
 
         success, calibrated = posterior.calibrate(success, ceiling, free, keeps_alpha)
-    return Compiled(Bounds.of(cases, success, futility), (rule.interim or calibrated, rule.final or calibrated))
+    return Compiled(completed(success), (rule.interim or calibrated, rule.final or calibrated))
+
+
+def _spent(plan: Plan, cases: Ints, ceiling: Ints, futility_for: Callable[[Ints], Ints]) -> Bounds:
+    rule = plan.futility
+    alpha = Budget(allowance(plan.success, plan.alpha, cases / cases[-1]), plan.null_share)
+
+    def within(futility: Ints, *, binding: bool) -> Bounds:
+        most = np.append(np.minimum(ceiling, futility - 1)[:-1], ceiling[-1])
+        bounds = spend(cases, most, futility, alpha=alpha, beta=_beta_budget(plan, cases), binding=binding)
+        return Bounds.of(cases, *bounds)
+
+    if rule is None or rule.below is None:
+        return within(futility_for(ceiling) if rule and rule.at_least else cases + 1, binding=plan.binding)
+    unbound = within(cases + 1, binding=False).success
+    if not plan.binding:
+        return Bounds.of(cases, unbound, futility_for(unbound))
+
+    # Futility looks ahead to the final bound, and by binding frees alpha for it. Take the highest that agrees.
+    @cache
+    def ending_at(final: int) -> Bounds:
+        found = within(futility_for(np.array([final])), binding=True)
+        return Bounds.of(cases, np.append(found.success[:-1], final), found.futility)
+
+    def too_lenient(final: int) -> bool:
+        return success_chance(ending_at(final), plan.null_share) > plan.alpha
+
+    return ending_at(first_true(too_lenient, 0, int(ceiling[-1]), int(unbound[-1]) + 1) - 1)
 
 
 def _beta_budget(plan: Plan, cases: Ints) -> Budget | None:
@@ -107,26 +126,26 @@ def _beta_budget(plan: Plan, cases: Ints) -> Budget | None:
     return Budget(np.where(futility_looks(plan, cases.size), allowed, np.nan), plan.target_share)
 
 
-def _futility(plan: Plan, bounds: Bounds) -> Ints:
-    rule, cases = plan.futility, bounds.cases
+def _futility_rule(plan: Plan, cases: Ints) -> Callable[[Ints], Ints]:
+    """The futility bounds, as a function of the success bounds."""
+    rule = plan.futility
     if rule is None:
-        return cases + 1
+        return lambda _: cases + 1
     if rule.at_least is not None:
-        return _given_futility(plan, rule.at_least, bounds)
-    if rule.below is None:
-        return spend(cases, bounds.success, cases + 1, alpha=None, beta=_beta_budget(plan, cases), binding=False)[1]
-    ratios, final = np.full(cases.size, plan.ratio), np.full(cases.size, bounds.success[-1])
-    tested = futility_looks(plan, cases.size)
-    return prospects.futility_bounds(prospect_of(plan, rule), rule.below, cases, ratios, tested, int(cases[-1]), final)
+        given = [total + 1 if bound is None else bound for bound, total in zip(rule.at_least, cases, strict=True)]
+        return lambda _: np.array(given)
+    if (below := rule.below) is None:
+        beta = _beta_budget(plan, cases)
+        return lambda success: spend(cases, success, cases + 1, alpha=None, beta=beta, binding=False)[1]
+    prospect, tested, ratios = (
+        prospect_of(plan, rule),
+        futility_looks(plan, cases.size),
+        np.full(cases.size, plan.ratio),
+    )
 
+    @cache
+    def before(final: int) -> Ints:
+        finals = np.full(cases.size, final)
+        return prospects.futility_bounds(prospect, below, cases, ratios, tested, int(cases[-1]), finals)
 
-def _given_futility(plan: Plan, at_least: tuple[int | None, ...], bounds: Bounds) -> Ints:
-    given = np.array([n + 1 if bound is None else bound for bound, n in zip(at_least, bounds.cases, strict=True)])
-    if plan.success.at_most is None:
-        return given
-    for look, (low, high) in enumerate(zip(plan.success.at_most, at_least, strict=True), start=1):
-        if low is not None and high is not None and high <= low:
-            raise InputError(
-                f"futility.at_least is {high} at look {look}, where success.at_most is {low}; it must be higher"
-            )
-    return given
+    return lambda success: before(int(success[-1]))

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError
 from casesplit.core.percent import Percent
@@ -17,7 +15,7 @@ from casesplit.inference.posterior import posterior
 from casesplit.planning import design_tables, design_text, robustness
 from casesplit.planning.case_count import fewest_cases
 from casesplit.planning.characteristics import Characteristics, characteristics_of, true_ves
-from casesplit.planning.compilation import Compiled, alpha_by_look, compile_rules, looks_for
+from casesplit.planning.compilation import Compiled, alpha_by_look, compile_rules, looks_for, rises
 from casesplit.planning.harm_rule import HarmRule, harm_rule
 from casesplit.planning.plan import Plan
 from casesplit.sequential.bounds import Bounds
@@ -185,7 +183,7 @@ def design(plan: Plan, *, at: Sequence[Percent] = (), progress: Progress | None 
 
 def _as_it_stands(plan: Plan, total: int) -> Compiled:
     cases = looks_for(plan, total)
-    if cases[0] < 1 or (np.diff(cases) < 1).any():
+    if not rises(cases):
         raise InputError(f"timing puts the looks at {cases.tolist()} cases; each needs more cases than the one before")
     return compile_rules(plan, cases)
 

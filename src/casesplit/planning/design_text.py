@@ -154,6 +154,9 @@ def notes(design: "Design") -> list[str]:
         from casesplit.planning.optimal.problem import DEFAULT_MARGIN
 
         said.append(f"With no max_cases, the cap was {DEFAULT_MARGIN:.0%} above the smallest single-look design.")
+    given = plan.futility.at_least[-1] if plan.futility and plan.futility.at_least else None
+    if given not in (None, last := design.bounds.futility[-1]):
+        said.append(f"The last look leaves no count undecided, so futility there is {last}, not {given}.")
     if design.harm:
         said.append("Alpha, power and expected cases leave the harm bound aside.")
     return [*said, f"For the protocol: {design.protocol()}"]

@@ -38,7 +38,7 @@ class HarmRule:
     def describe(self) -> str:
         return (
             f"Harm is checked at every case from {self.cases[0]:,} to {self.cases[-1]:,}, and is declared when the "
-            f"one-sided binomial probability of so many vaccine cases, were VE zero, is at most {self.tail:.4g}; the "
+            f"one-sided binomial probability of so many vaccine cases, were VE zero, is at most {self.tail:.15g}; the "
             f"false alarms add up to {self.false_alarms[-1]:.1%}."
         )
 

@@ -176,6 +176,9 @@ class Plan(Scenario):
                 for bound, cases in zip(bounds, listed, strict=True):
                     if bound is not None and bound > cases:
                         yield f'{key} has {bound} where looks has only {cases} cases; write "none" for no bound'
+        for look, (low, high) in enumerate(zip(*(bounds or () for bounds in lists.values()), strict=False), start=1):
+            if low is not None and high is not None and high <= low:
+                yield f"futility.at_least is {high} at look {look}, where success.at_most is {low}; it must be higher"
         if futility and (futility.rule == "optimal") != (self.success.rule == "optimal"):
             yield (
                 f'futility.rule is "{futility.rule}" and success.rule is "{self.success.rule}"; "optimal" sets '

@@ -43,7 +43,9 @@ def stagewise(bounds: Bounds, ratios: Floats, look: int, vaccine: int, *, null: 
         return np.choose(which.astype(int), [worse - confidence, worse - better, confidence - better])
 
     lower, median, upper = ve_from_log_ratio(solve_within(excess, np.arange(3.0))).tolist()
-    if vaccine == 0 and (bounds.success[:look] < 0).all():
+    if cases[-1] == 0:
+        median = np.nan
+    elif vaccine == 0 and (bounds.success[:look] < 0).all():
         median = 1.0
     elif vaccine == cases[-1] and (bounds.futility[:look] > cases[:-1]).all():
         median = -np.inf

@@ -7,7 +7,7 @@ from casesplit.core import binomial
 from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.sequential.bounds import Bounds
 from casesplit.sequential.recursion import futility_by_look
-from casesplit.sequential.search import last_true
+from casesplit.sequential.search import last_true, shortest_decimal
 
 
 def harm_bounds(cases: Ints, share: ArrayLike, tail: float) -> Ints:
@@ -39,4 +39,5 @@ def calibrated_tail(cases: Ints, share: float, false_alarm: float) -> float:
             low, quiet = tail, bounds
         else:
             high, noisy = tail, bounds
-    return float(binomial.at_least(quiet, cases, share).max() or low)
+    inside, outside = (binomial.at_least(counts, cases, share) for counts in (quiet, quiet - 1))
+    return shortest_decimal(float(inside.max()), float(outside.min()))

@@ -1,5 +1,6 @@
-"""Searches over whole numbers."""
+"""Searches over whole numbers and decimals."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable
 
@@ -29,3 +30,12 @@ def first_true(holds: Callable[[int], bool], low: int, high: int, guess: int) ->
             low, probe = probe + 1, probe + step
         step *= 2
     return low + bisect_left(range(low, stop), True, key=holds)
+
+
+def shortest_decimal(least: float, below: float) -> float:
+    """A threshold fit for a protocol: from `least` up to but not including `below`, near their middle."""
+    for decimals in range(1, 16):
+        candidate = round((least + below) / 2, decimals)
+        if least <= candidate < below and not math.isclose(candidate, least, rel_tol=1e-13):
+            return candidate
+    return least

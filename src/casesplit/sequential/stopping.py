@@ -63,7 +63,7 @@ class Stopping:
             self._exits[reference] = self._find_exits(reference_odds / (1 + reference_odds))
         outcomes, counts, log_chances = self._exits[reference]
         starts = np.flatnonzero(np.diff(outcomes, prepend=-1))
-        looks, block = outcomes // 2, max(_CELLS_AT_ONCE // outcomes.size, 8)
+        looks, block = outcomes // 2, max(_CELLS_AT_ONCE // max(outcomes.size, 1), 8)
         points = np.column_stack([counts, log_chances])
         tilts = odds[chosen] * (1 - reference) / reference
         for start in range(0, chosen.size, block):

@@ -1,6 +1,5 @@
 """Success bounds from a threshold on the posterior probability, or from a least estimate."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.core.scales import reaches, share_from_ve, ve_from_split
 from casesplit.inference.posterior import posterior
 from casesplit.priors.base import Prior
-from casesplit.sequential.search import last_true
+from casesplit.sequential.search import last_true, shortest_decimal
 
 
 def estimate_ceiling(cases: Ints, ratio: ArrayLike, min_estimate: float | None) -> Ints:
@@ -58,14 +57,5 @@ class PosteriorRule:
         inside, outside = np.flatnonzero(free & (low >= 0)), np.flatnonzero(free & (low < ceiling))
         passes = self.probability(inside, low[inside]).min() if inside.size else 1.0
         fails = self.probability(outside, low[outside] + 1).max() if outside.size else 0.0
-        threshold = _shortest_decimal(float(fails), float(passes))
+        threshold = shortest_decimal(float(fails), float(passes))
         return np.where(free, self.bounds(threshold, np.maximum(low - 2, -1), low), low), threshold
-
-
-def _shortest_decimal(least: float, below: float) -> float:
-    """A threshold fit for a protocol: from `least` up to but not including `below`, near their middle."""
-    for decimals in range(1, 16):
-        candidate = round((least + below) / 2, decimals)
-        if least <= candidate < below and not math.isclose(candidate, least, rel_tol=1e-13):
-            return candidate
-    return least

@@ -4,12 +4,14 @@ From each of several timings: backward induction gives prices and first bounds; 
 follow the errors, moves the looks and bounds; and combined changes then use up what alpha and beta are left.
 """
 
+from functools import cache
+
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
 from casesplit.core.progress import Progress
-from casesplit.planning.case_count import cap_too_low, least_possible, single_look, too_large, tooth
-from casesplit.planning.compilation import futility_looks, looks_for
+from casesplit.planning.case_count import cap_too_low, least_possible, single_look, smallest_single_look, tooth
+from casesplit.planning.compilation import futility_looks, looks_for, rises
 from casesplit.planning.optimal.combining import descend_within, promising
 from casesplit.planning.optimal.dual import Relaxation
 from casesplit.planning.optimal.moves import descend
@@ -88,19 +90,31 @@ def _key(bounds: Bounds) -> bytes:
     return bounds.cases.tobytes() + bounds.success.tobytes() + bounds.futility.tobytes()
 
 
-def _smallest_single_look(plan: Plan) -> int:
-    start = least_possible(plan)
-    while start <= MAX_CASES:
-        totals = np.arange(start, min(start + 4 * tooth(plan), MAX_CASES + 1))
-        if (enough := single_look(plan, totals)[1] >= plan.power).any():
-            return int(totals[enough][0])
-        start = int(totals[-1]) + 1
-    raise too_large(plan)
+def _best_totals(plan: Plan, cap: int, single: int) -> list[Ints]:
+    """With the timing fixed, the totals whose lower bounds are least, and one at which a single look would do."""
+    problem = Problem(plan, cap, futility_looks(plan, looks_for(plan, cap).size), free_timing=False)
+
+    @cache
+    def lower_bound(total: int) -> float:
+        cases = looks_for(plan, total)
+        return Relaxation(problem, cases).best(_first_prices(problem, single), 30)[0] if rises(cases) else np.inf
+
+    coarse = np.geomspace(min(least_possible(plan), cap), min(cap, 3 * single), 12).round().astype(int).tolist()
+    centre = min(coarse, key=lower_bound)
+    near = np.linspace(max(0.9 * centre, coarse[0]), min(1.1 * centre, cap), 40).round().astype(int).tolist()
+    totals = [*sorted(sorted(set(near)), key=lower_bound)[:10], min(single, cap)]
+    return [looks_for(plan, total) for total in totals if lower_bound(total) < np.inf] or [looks_for(plan, cap)]
+
+
+def _first_prices(problem: Problem, single: int) -> Floats:
+    return single / 4 / problem.limits
 
 
 def _starting_looks(plan: Plan, cap: int, single: int) -> list[Ints]:
-    if not isinstance(plan.looks, int) or plan.timing:
+    if not isinstance(plan.looks, int) or (plan.timing and plan.cases):
         return [looks_for(plan, cap)]
+    if plan.timing:
+        return _best_totals(plan, cap, single)
     looks, steps = plan.looks, np.arange(plan.looks)
     # Beyond some size a higher cap no longer helps, so the last look starts no further out than that.
     last = cap if plan.cases else min(cap, max(round(single * (1.1 + 0.1 * np.log(looks))), looks))
@@ -123,17 +137,17 @@ def _plain_design(plan: Plan, cases: Ints, single: int) -> Bounds:
 def _search(plan: Plan, cap: int, single: int, progress: Progress) -> tuple[Bounds, float] | None:
     starts = _starting_looks(plan, cap, single)
     looks = starts[0].size
-    if starts[0][0] < 1 or (np.diff(starts[0]) < 1).any():
+    if not rises(starts[0]):
         return None
     free = isinstance(plan.looks, int) and not plan.timing
     problem = Problem(plan, cap, futility_looks(plan, looks), free_timing=free)
     search, few = _Search(problem), looks <= _FEW_LOOKS
     ends_at_single = (
-        np.arange(single - looks + 1, single + 1) if free and not plan.cases and looks <= single <= cap else starts[0]
+        np.arange(single - looks + 1, single + 1) if free and not plan.cases and looks <= single <= cap else starts[-1]
     )
     search.figures(_plain_design(plan, ends_at_single, single))
-    lower_bound, dual_prices = Relaxation(problem, starts[0]).best(single * np.array([0.25, 0.25]) / problem.limits, 50)
-    if not free and lower_bound > cap:
+    lower_bound, dual_prices = Relaxation(problem, starts[0]).best(_first_prices(problem, single), 50)
+    if len(starts) == 1 and not free and lower_bound > cap:
         return None
     prices = np.minimum(dual_prices, 4 * single / problem.limits)
     for index, cases in enumerate(starts):
@@ -151,7 +165,7 @@ def _search(plan: Plan, cap: int, single: int, progress: Progress) -> tuple[Boun
         return None
     search.use_slack(search.best, prices)
     best = _with_spare_alpha_used(problem, search.best)
-    if free:
+    if not np.array_equal(best.cases, starts[0]):
         lower_bound = Relaxation(problem, best.cases).best(dual_prices, 80)[0]
     return best, max(lower_bound, float(best.cases[0]))
 
@@ -169,7 +183,7 @@ def _with_spare_alpha_used(problem: Problem, bounds: Bounds) -> Bounds:
 
 def optimal_bounds(plan: Plan, progress: Progress) -> tuple[Bounds, float]:
     """The best bounds found, and a proven lower bound on the expected cases of any rule with their looks."""
-    single = _smallest_single_look(plan)
+    single = smallest_single_look(plan)
     fewest = plan.looks if isinstance(plan.looks, int) else plan.min_cases or 1
     default_cap = max(min(int(np.ceil(single * (1 + DEFAULT_MARGIN) - 1e-9)), MAX_CASES), fewest)
     cap = plan.total or plan.max_cases or default_cap
