@@ -16,7 +16,6 @@ def measurements(folder: Path) -> Iterator[Measurement]:
     yield Measurement(
         "`analyze 8 162`, process", *command("analyze 8 162", 11), "gsDesign", r_process(one_interval, 11)
     )
-    yield Measurement("`analyze`, 15-row table, process", *command(f"analyze {cs.example('pfizer-subgroups.csv')}"))
     yield Measurement("`analyze 8 162 --plot`, process", *command(f"analyze 8 162 --plot {folder}/a.png", 3))
 
     # Counts this spread out rarely repeat, so sharing work between equal rows does not flatter the result.

@@ -1,4 +1,4 @@
-"""design, monitor and safety."""
+"""design and monitor."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -79,7 +79,3 @@ def measurements(folder: Path) -> Iterator[Measurement]:
         plan = cs.Plan(target_ve=0.4, looks=5, cases=2000, **keys)
         seconds = call(lambda plan=plan: cs.monitor(plan, rows).to_json(), 3)
         yield Measurement(f"`monitor`, 2,000 looks, {name} rules", seconds, most_seconds=1)
-    yield Measurement("`safety detect`, process", *command("safety detect --rate 0.02% --participants 15000"))
-    yield Measurement(
-        "`safety events`, 10 events, process", *command(f"safety events {cs.example('synthetic-adverse-events.csv')}")
-    )
