@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, quoted
 from casesplit.web.form import Argument, Field, Form
 
 GENERAL = ""
@@ -45,17 +45,21 @@ def placed(error: InputError, form: Form, files: Mapping[str, str]) -> Mistakes:
 
 
 def _place(message: str, form: Form, files: Mapping[str, str]) -> tuple[str, str]:
-    """A message starts with what it is about; failing that, it may name the option that mends it, or a file."""
+    """A message starts with what it is about; failing that, it may name an option, quote a value or name a file."""
     text, mentioned = _with_labels(message, form)
+    fields = [field for field in form.fields() if field.role != "form"]
     for name, key in files.items():
         if message.startswith(name):
-            return mentioned or key, text.rstrip(".") + "."
-    fields = [field for field in form.fields() if field.role != "form"]
+            typed = (field for field in fields if field.widget in ("text", "lines"))
+            quoting = (f.key for f in typed if any(quoted(line) in text for line in form.text(f.key).splitlines()))
+            return mentioned or next(quoting, key), text.rstrip(".") + "."
     for field in fields:
-        if subject := re.match(rf"{re.escape(field.target)}(?:\[\d+\])?(?= (?:is|has|needs|reaches|puts) )", text):
-            return field.key, sentence("this" + text[subject.end() :])
-    for field in fields:
-        if any(re.match(rf"(?:the )?{name}\b", text) for name in (re.escape(field.target), *field.called)):
+        if subject := re.match(rf"{re.escape(field.target)}(?:\[\d+\])?(?=(:)| (?:is|has|needs|reaches|puts) )", text):
+            rest = text[subject.end() :]
+            return field.key, sentence(rest[2:] if subject[1] else f"this{rest}")
+    names = [(name, field) for field in fields for name in field.called]
+    for name, field in [*names, *((re.escape(field.target), field) for field in fields)]:
+        if re.match(rf"(?:the )?{name}\b", text):
             return field.key, sentence(text)
     return mentioned or next((key for name, key in files.items() if name in text), GENERAL), sentence(text)
 

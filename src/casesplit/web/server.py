@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from casesplit.core import checks
 from casesplit.core.errors import InputError
 from casesplit.web.threads import in_thread
-from casesplit.web.warming import warm_up
+from casesplit.web.warming import Warming
 
 if TYPE_CHECKING:
     import uvicorn
@@ -33,24 +33,25 @@ def serve(*, port: int = DEFAULT_PORT, browser: bool = True, max_upload_mb: int 
     ):
         # Shiny would pass inputs and errors to any telemetry that the environment has set up.
         os.environ["SHINY_OTEL_COLLECT"] = "none"
+        warming = Warming()
         import uvicorn
 
         from casesplit.web.app import create_app
         from casesplit.web.guard import Guard
 
         port = listener.getsockname()[1]
-        app = Guard(create_app(Path(root), most_megabytes, warm_up()), port)
+        app = Guard(create_app(Path(root), most_megabytes, warming), port)
         # No access log: addresses hold the visits' keys and the names of files.
         config = uvicorn.Config(
             app, log_level="warning", access_log=False, proxy_headers=False, timeout_graceful_shutdown=2
         )
         config.load()
+        warming.start()
         server = uvicorn.Server(config)
         address = f"http://{_LOOPBACK}:{port}/"
         print(f"casesplit is at {address} on this computer only. Press Ctrl+C to stop it.", flush=True)
         if browser:
             in_thread(lambda: webbrowser.open(address))
-        # A notebook's own event loop is running in this thread, so the server gets another.
         _run_until_stopped(server, listener)
 
 
@@ -60,6 +61,7 @@ def _run_until_stopped(server: "uvicorn.Server", listener: socket.socket) -> Non
     stops = [getattr(signal, name) for name in names if hasattr(signal, name)]
     before = {stop: signal.signal(stop, server.handle_exit) for stop in stops}
     try:
+        # In a notebook, this thread already runs an event loop.
         running = in_thread(lambda: server.run([listener]))
         while not running.done():
             with suppress(TimeoutError):

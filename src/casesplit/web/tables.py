@@ -7,6 +7,7 @@ from pathlib import Path
 from casesplit.core.errors import InputError
 from casesplit.data.source import Source
 from casesplit.web.form import Argument, Field, Form
+from casesplit.web.mistakes import placed
 from casesplit.web.uploads import File
 
 MAX_PASTED = 2_000_000
@@ -95,12 +96,15 @@ class Picker(Field):
             return []
         offered = []
         for table in (each for each in form.fields() if isinstance(each, TableFile)):
+            file = None
             try:
                 if file := table.file(form):
                     source = Source(table.path(form, file), sheet=table.reading(form).get("sheet"), name=file.name)
                     offered += _choices(file, source, heading)
-            except InputError:
-                continue  # the job itself says what is wrong with the table
+            except InputError as error:
+                # The job itself says what is wrong with the table, unless it cannot start without this field.
+                if self.required:
+                    raise placed(error, form, {file.name if file else "": table.key}) from None
         return list(dict.fromkeys(offered))
 
 

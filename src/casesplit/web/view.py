@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from casesplit import __version__
 from casesplit.charts.export import plot, render
@@ -21,6 +22,10 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
+)
+# A browser would break a date at its hyphens.
+_TEMPLATES.filters["whole_dates"] = lambda text: Markup(
+    re.sub(r"\b\d{4}-\d\d-\d\d\b", r'<span class="date">\g<0></span>', str(escape(text)))
 )
 _CHART_LABELS = {
     "bayes": "Bayes' rule",

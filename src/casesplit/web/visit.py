@@ -22,6 +22,7 @@ from casesplit.web.uploads import Uploads
 from casesplit.web.warming import Warming
 
 _T = TypeVar("_T")
+_LOG = logging.getLogger(__name__)
 _PROGRESS_SECONDS = 0.25
 _FAULT = "casesplit met a fault of its own. The terminal that runs it has the details."
 
@@ -92,7 +93,7 @@ class Visit:
         run = self._runs.get(job)
         if run is None or run.serial != serial or (outcome := run.outcome) is None:
             raise InputError("the inputs have changed since that result; try again")
-        await asyncio.wrap_future(self._warming.everything)
+        await self._warming.everything()
         return await self._workers["downloads"].run(lambda: download(*outcome, kind, name))
 
     def _start(self, run: Run, name: str, work: Callable[[], Awaitable[None]]) -> None:
@@ -104,7 +105,7 @@ class Visit:
             except InputError as error:
                 await self._tell(run, mistakes={GENERAL: sentence(str(error))})
             except Exception:
-                logging.getLogger(__name__).exception("The %s page failed", run.job.name)
+                _LOG.exception("The %s page failed", run.job.name)
                 await self._tell(run, mistakes={GENERAL: _FAULT})
 
         if name in run.tasks:
@@ -125,7 +126,7 @@ class Visit:
             task.cancel()
 
     async def _answer(self, run: Run, chart: str) -> None:
-        await asyncio.wrap_future(self._warming.opening if run.is_opening else self._warming.everything)
+        await (self._warming.opening() if run.is_opening else self._warming.everything())
         with tempfile.TemporaryDirectory(dir=self.uploads.folder, ignore_cleanup_errors=True) as scratch:
             form = Form(run.job, run.values, self.uploads, Path(scratch))
             form = replace(form, design=replace(form, job=JOBS["design"], values=run.design))
@@ -156,8 +157,12 @@ class Visit:
             chart = await self._work(run, lambda: view.chart_html(result, name, self._downloads(run)))
         except InputError as error:
             await self._tell(run, chart="", excuse=sentence(str(error)))
+        except Exception:
+            _LOG.exception("The %s chart failed", name)
+            await self._tell(run, chart="", excuse=_FAULT)
         else:
             await self._tell(run, chart=chart)
+        self._warming.proceed()
 
     def _downloads(self, run: Run) -> str:
         return f"{self.address}/downloads/{run.job.name}/{run.serial}"

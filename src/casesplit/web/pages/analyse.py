@@ -59,12 +59,17 @@ POOL = Job(
                     "disjoint",
                     "Groups to pool",
                     "One on each line. Within a group, nobody may be in two rows. Write all for the whole table.",
-                    "Age\nSex\nCountry",
+                    "Country",
                     option="--pool",
                     required=True,
-                    called=["group", "pool", "the table has the groups"],
+                    called=["group", "pool", "table has (?:no group|the groups)"],
                 ),
-                Lines("without", "Rows to leave out", "The label of a total, for instance; one on each line."),
+                Lines(
+                    "without",
+                    "Rows to leave out",
+                    "The label of a total, for instance; one on each line.",
+                    called=["table has no row"],
+                ),
                 Number("spread", "Spread", "How far the rows' log ratios may plausibly differ.", placeholder="0.5"),
             ],
         ),
@@ -84,7 +89,15 @@ def _column(key: str, label: str, help: str, default: str = "", shape: str = "")
 
 
 _COLUMNS = [
-    _column("arm", "Arm", "The column that gives each person's arm.", "arm"),
+    Picker(
+        "arm",
+        "Arm",
+        "The column that gives each person's arm.",
+        "arm",
+        placeholder="Pick a column",
+        required=True,
+        of_example=True,
+    ),
     Pickers(
         "vaccine",
         "Vaccine arm",

@@ -43,7 +43,7 @@ COMPARE = Job(
     "compare",
     [
         Group(
-            "Splits",
+            "",
             [
                 Splits(
                     "splits",

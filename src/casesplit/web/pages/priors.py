@@ -12,7 +12,7 @@ DESCRIBE = Job(
     "prior",
     [
         Group(
-            "Prior",
+            "",
             [
                 Field(
                     "prior",

@@ -153,7 +153,7 @@ def plan_fields(choices: Mapping[str, str] | None = None, *, text: str = "pfizer
         PlanSource(
             "plan",
             "Plan",
-            "A plan file can hold everything that the forms can, and more.",
+            "A plan file can say more than the forms can.",
             next(iter(choices)),
             choices=choices,
             role="positional",

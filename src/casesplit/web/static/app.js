@@ -2,7 +2,7 @@
 
 import { field, fill, forgetExample, mark, offer, restoreExample, showRelevant, showUpload, values } from "./form.js";
 
-const TYPING_MS = 30;
+const TYPING_MS = 15;
 const TYPING_A_DOCUMENT_MS = 250;
 const MISTAKE_MS = 450; // "6" on the way to "60%" is not yet a mistake
 const { mostMegabytes, mostPasted } = document.body.dataset;

@@ -1,0 +1,97 @@
+"""The web app, as seen from a real browser."""
+
+import re
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import Browser, Page, sync_playwright
+
+from bench.timing import CASESPLIT, Measurement
+
+QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+_SETTLED = ".job[data-state=done]:not([aria-busy])"
+_UPDATES = {
+    "an analysis": ("counts", "control", ["86", "90", "185", "101", "47", "66", "120"]),
+    "a design with given looks": ("design", "target_ve", ["65%", "70%", "55%", "62%", "75%", "58%", "68%"]),
+    "a solved three-look design": ("design", "target_ve", ["65%", "70%", "55%", "62%", "75%", "58%", "68%"]),
+}
+# Seconds from the key press until the new text, and until the new chart is decoded.
+_TYPE = """async ([name, text]) => {
+  const changed = (part) => new Promise((done) =>
+    new MutationObserver((_, watcher) => (watcher.disconnect(), done(performance.now())))
+      .observe(document.querySelector(part), { childList: true }));
+  const [lead, chart, input] = [changed(".lead"), changed(".chart"), document.querySelector(`[name="${name}"]`)];
+  const start = performance.now();
+  input.value = text;
+  input.dispatchEvent(new Event("input", { bubbles: true }));
+  await chart;
+  await document.querySelector(".chart img").decode();
+  return [await lead, performance.now()].map((end) => (end - start) / 1000);
+}"""
+
+
+@contextmanager
+def _server() -> Iterator[str]:
+    with subprocess.Popen(
+        [CASESPLIT, "serve", "--port", "0", "--no-browser"], stdout=subprocess.PIPE, text=True
+    ) as run:
+        try:
+            yield re.findall(r"http\S+", run.stdout.readline())[0]
+        finally:
+            run.terminate()
+
+
+def _open(page: Page, address: str) -> float:
+    page.goto(address, wait_until="commit")
+    page.wait_for_function(f"document.querySelector('{_SETTLED}')", polling=10)
+    return time.perf_counter()
+
+
+def _first_page(browser: Browser) -> tuple[float, float]:
+    """Seconds from the command, and from the moment at which it opens the browser."""
+    page = browser.new_page(bypass_csp=True)
+    started = time.perf_counter()
+    with _server() as address:
+        opened = time.perf_counter()
+        shown = _open(page, address)
+        page.close()
+    return shown - started, shown - opened
+
+
+def _download(page: Page, link: str) -> float:
+    start = time.perf_counter()
+    with page.expect_download() as coming:
+        page.get_by_role("link", name=link, exact=True).click()
+    coming.value.path()
+    return time.perf_counter() - start
+
+
+def measurements(folder: Path) -> Iterator[Measurement]:
+    if (chromium := shutil.which("chromium")) is None:
+        print("chromium was not found, so the web app is left out.")
+        return
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+        whole, opening = map(statistics.median, zip(*(_first_page(browser) for _ in range(5)), strict=True))
+        yield Measurement("Web: first page with its chart, from opening the browser", opening, most_seconds=2)
+        yield Measurement("Web: the same, from typing `casesplit serve`", whole)
+        with _server() as address:
+            page = browser.new_page(bypass_csp=True)  # only so that the timers above can run
+            _open(page, f"{address}#design")
+            for name, (job, key, texts) in _UPDATES.items():
+                page.goto("about:blank")
+                _open(page, f"{address}#{job}")
+                if "solved" in name:
+                    page.get_by_role("button", name="Spending").click()
+                    page.wait_for_selector(_SETTLED)
+                times = [page.evaluate(_TYPE, [key, text]) for text in texts]
+                text, chart = map(statistics.median, zip(*times, strict=True))
+                yield Measurement(f"Web: {name}, from key to text", text, most_seconds=0.3)
+                yield Measurement(f"Web: {name}, from key to chart", chart, most_seconds=0.3)
+                slowest = max(_download(page, link) for link in ("Report", "Word report"))
+                yield Measurement(f"Web: {name}, the slower of its HTML and Word reports", slowest, most_seconds=3)
