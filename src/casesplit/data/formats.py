@@ -143,7 +143,7 @@ def _encoding(source: Source, path: Path) -> str:
 def _delimited(source: Source, text: TextIO, score: Score) -> Grid:
     lines = list(islice(iter(lambda: text.readline(100_000), ""), HEADER_WITHIN_ROWS))
     candidates = []
-    for separator in SEPARATORS:
+    for separator in [mark for mark in SEPARATORS if any(mark in line for line in lines)] or ",":
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         for index, row in enumerate(rows):
             if len(row) > MAX_COLUMNS:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -18,6 +18,7 @@ _SYNONYMS = {
     "noncases": "noncase nonevents",
 }
 _WORD_FOR = {synonym: word for word, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
+_LONGEST_HEADING = 200
 _FILLERS = {"of", "in", "the", "arm", "group", "number", "no", "num", "count", "cumulative", "at", "risk"}
 _TIME_FILLERS = {"person", "surveillance", "participants", "1000", "1", "000", "followup"}
 # A heading with one of these holds a rate, an average or an increment: never the total that we want.
@@ -80,7 +81,7 @@ def _positions(field: Field, headings: Sequence[str], mapped: Mapping[str, str])
     candidates = [
         (index, heading)
         for index, heading in enumerate(headings)
-        if 0 < len(heading) < 200
+        if 0 < len(heading) < _LONGEST_HEADING
         and (field.key in mapped or (heading not in mapped.values() and _may_be(field, heading)))
     ]
     for name in names:
@@ -96,9 +97,18 @@ def _positions(field: Field, headings: Sequence[str], mapped: Mapping[str, str])
     ]
 
 
-def header_score(cells: Sequence[str], fields: Iterable[Field], mapped: Mapping[str, str]) -> tuple[int, int]:
+def header_scorer(fields: Sequence[Field], mapped: Mapping[str, str]) -> Callable[[Sequence[str]], tuple[int, int]]:
     """How much a row looks like the header: the fields that it names, then the cells that it fills."""
-    return sum(bool(_positions(field, cells, mapped)) for field in fields), sum(map(bool, cells))
+    names = [*mapped.values(), *(name for field in fields for name in (field.key, *field.aliases))]
+    spellings, words = set(map(spelling, names)), {word for name in names for word in _meaning(name)}
+
+    def score(cells: Sequence[str]) -> tuple[int, int]:
+        # Nearly every row is data, and has no cell worth comparing with each field.
+        short = [cell for cell in cells if 0 < len(cell) < _LONGEST_HEADING]
+        likely = [cell for cell in short if spelling(cell) in spellings or len(_meaning(cell) & words) > 1]
+        return sum(bool(likely and _positions(field, likely, mapped)) for field in fields), sum(map(bool, cells))
+
+    return score
 
 
 def match_headings(

@@ -14,7 +14,7 @@ from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, choice, quoted
 from casesplit.data import dates, numerals
 from casesplit.data.formats import MAX_CELLS, MAX_ROWS, Grid, read_grid
-from casesplit.data.headings import Field, header_score, match_headings, missing_column
+from casesplit.data.headings import Field, header_scorer, match_headings, missing_column
 from casesplit.data.source import Source, TableLike, as_source
 
 _ROW, _FILLED, _OVERFLOW = " row", " filled", " overflow"
@@ -165,7 +165,7 @@ def read_sheet(table: TableLike, fields: Sequence[Field]) -> Sheet:
     """Read the wanted `fields` from a path, a data frame or a `Source`."""
     source = as_source(table)
     with _reading(source):
-        grid = read_grid(source, lambda cells: header_score(cells, fields, source.columns))
+        grid = read_grid(source, header_scorer(fields, source.columns))
         positions = match_headings(source.label, grid.headings, fields, source.columns)
         cells = _wanted_cells(source, grid, positions)
     cells, notes = _without_footnotes(cells)
