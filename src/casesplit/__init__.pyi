@@ -1,8 +1,33 @@
+from . import safety as safety
 from .charts.export import plot as plot
 from .core.errors import InputError as InputError
 from .core.examples import example as example
 from .data.source import Source as Source
 from .inference.analysis import analyze as analyze
+from .inference.comparison import compare as compare
+from .inference.decoding import decode as decode
+from .inference.explanation import explain as explain
+from .inference.pooling import pool as pool
+from .inference.prior_description import prior as prior
+from .inference.sensitivity import sensitivity as sensitivity
 from .inference.table import analyze_table as analyze_table
+from .monitoring.hierarchy import hierarchy as hierarchy
+from .monitoring.monitor import monitor as monitor
+from .participants.cohort import cohort as cohort
+from .participants.synthetic import synthetic as synthetic
+from .planning.comparison import compare_designs as compare_designs
+from .planning.design import design as design
+from .planning.design import operating_characteristics as operating_characteristics
+from .planning.plan import Plan as Plan
+from .planning.plan_file import init as init
+from .planning.plan_file import read_plan as read_plan
+from .reports.bundles import final_report as final_report
+from .reports.export import report as report
+from .timeline.forecast import forecast as forecast
+from .timeline.grid import grid as grid
+from .timeline.simulation import simulate as simulate
+from .timeline.sizing import enrol as enrol
+from .validation.run import validate as validate
+from .web.server import serve as serve
 
 __version__: str

@@ -153,7 +153,6 @@ class Explanation(Result):
         said = [
             f"The exposure ratio is {number(self.ratio)}. A trial rules out {stated(self.null)} when its "
             f"{stated(self.level)} credible interval, under the prior {self.prior}, lies above it.",
-            f"Charts: {', '.join(self.charts())}.",
         ]
         if self.trials:
             said.append(

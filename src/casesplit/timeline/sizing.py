@@ -209,7 +209,7 @@ class Calendar(Result):
     def notes(self) -> Sequence[str]:
         unsure = self.people.spread or self.people.ve is None
         medians = ["Expected cases are at the median incidence and VE; a chance allows for their uncertainty."]
-        months = f"{wording.MONTHS_NOTE} For their ranges, run casesplit simulate."
+        months = f"{wording.MONTHS_NOTE} Simulating the plan gives their ranges."
         return [wording.scenario(self.people), *(medians if unsure else []), months]
 
     def methods(self) -> Sequence[str]:
