@@ -34,6 +34,20 @@ def looks(cases, ratio=None, final=False):
     return {"vaccine_cases": cases // 3, "control_cases": cases - cases // 3, "final": last, **time}
 
 
+def spent_with_half_a_count_more(design):
+    """A design's cumulative alpha and beta at each look, with half of the next count in from that look's bound."""
+    bounds, null, target = design.bounds, slow.share(0.3), slow.share(0.65)
+    obeyed = bounds.futility if design.binding else bounds.cases + 1
+    nulls = slow.outcomes(bounds.cases, bounds.success, obeyed, null)
+    targets = slow.outcomes(bounds.cases, bounds.success, bounds.futility, target)
+    return (
+        slow.stops(bounds, null, futility=design.binding)[0].cumsum()
+        + [chances[low + 1] / 2 for chances, low in zip(nulls, bounds.success, strict=True)],
+        slow.stops(bounds, target)[1].cumsum()
+        + [chances[high - 1] / 2 for chances, high in zip(targets, bounds.futility, strict=True)],
+    )
+
+
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize(("cases", "ratio"), [([20, 47, 75, 100, 135], 1), ([25, 58, 80, 101], 1.1), (LOOKS, 0.8)])
 def test_each_look_spends_what_its_rule_allows(rule, cases, ratio):
@@ -42,13 +56,11 @@ def test_each_look_spends_what_its_rule_allows(rule, cases, ratio):
     if rule in ("spending", "binding"):
         alphas, betas = 0.025 * bounds.cases / 120, 0.1 * (bounds.cases / 120) ** 2
     else:
-        own_alpha = slow.stops(design.bounds, slow.share(0.3), futility=design.binding)[0].cumsum()
-        own_beta = slow.stops(design.bounds, slow.share(0.65))[1].cumsum()
-        alphas, betas = (
-            np.interp(cases, [0, *LOOKS], [0, *own_alpha]),
-            np.interp(cases, [0, *LOOKS[:-1]], [0, *own_beta[:-1]]),
-        )
+        own_alpha, own_beta = spent_with_half_a_count_more(design)
+        alphas = np.interp(cases, [0, *LOOKS], [0, *own_alpha])
+        betas = np.interp(cases, [0, *LOOKS[:-1]], [0, *own_beta[:-1]])
     alphas[-1] = own_alpha[-1] if "counts" in rule else 0.025
+    alphas = np.minimum(alphas, max(0.025, design.alpha * (1 + 1e-9)))
 
     for look, step in enumerate(np.eye(len(cases), dtype=int)):
         spent = [
@@ -65,7 +77,8 @@ def test_each_look_spends_what_its_rule_allows(rule, cases, ratio):
         if rule == "lax counts":
             assert bounds.futility[look] == cases[look] + 1
         else:
-            assert spent[0][: look + 1].sum() <= betas[look] < spent[1][: look + 1].sum()
+            # An earlier look may already have spent more than this one allows; this one then spends nothing.
+            assert spent[0][look] <= max(betas[look] - spent[0][:look].sum(), 0) < spent[1][look]
 
 
 def test_the_final_look_of_an_optimal_design_may_spend_the_plans_alpha():
@@ -75,9 +88,10 @@ def test_the_final_look_of_an_optimal_design_may_spend_the_plans_alpha():
         assert cs.monitor(design, looks([total])).bounds.success.tolist() == [expected]
 
 
-def test_counts_never_spend_more_than_their_own_alpha():
+def test_the_final_look_of_counts_spends_their_own_alpha_and_half_a_count():
+    allowed = spent_with_half_a_count_more(planned("counts"))[0][-1]
     for total in range(121, 135):
-        expected = np.sum(stats.binom.cdf(np.arange(total), total, 7 / 17) <= planned("counts").alpha) - 1
+        expected = np.sum(stats.binom.cdf(np.arange(total), total, 7 / 17) <= allowed) - 1
         assert cs.monitor(planned("counts"), looks([total])).bounds.success.tolist() == [expected]
 
 

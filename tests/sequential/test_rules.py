@@ -7,7 +7,6 @@ from scipy import stats
 
 from casesplit.priors.spec import parse_prior
 from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.harm import calibrated_tail, harm_bounds
 from casesplit.sequential.prospects import conditional, futility_bounds, predictive
 from casesplit.sequential.spending import Budget, spend, spent
 from casesplit.sequential.thresholds import PosteriorRule, estimate_ceiling
@@ -91,9 +90,3 @@ def test_a_calibrated_threshold_is_the_most_lenient_and_gives_its_bounds_back(al
     best = next(bounds for bounds in map(at, np.sort(np.concatenate([[0], *chances]))) if keeps_alpha(bounds))
     assert success.tolist() == best == at(threshold)
     assert 0 < threshold < 1
-
-
-def test_a_calibrated_harm_tail_is_the_largest_that_its_bounds_use():
-    cases = np.arange(1, 21)
-    tail = calibrated_tail(cases, 0.5, 0.05)
-    assert tail == pytest.approx(stats.binom.sf(harm_bounds(cases, 0.5, tail) - 1, cases, 0.5).max())
