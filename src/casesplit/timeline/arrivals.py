@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints, floats
-from casesplit.timeline.curves import WIDEST_SCORE, Curves, curves, running
+from casesplit.timeline.curves import Curves, benefits, curves, running
 from casesplit.timeline.population import Population
 
 _DRAWS_AT_ONCE = 100_000  # of one group: about what the processor's cache holds
 _NEVER = 1e300
+_FINE_SCORES = 8193
 _LARGEST_STRETCH = 2.0
 
 
@@ -36,6 +37,7 @@ class Arrivals:
     def __init__(self, people: Population, looks: Ints) -> None:
         self.looks, self._cases, self._starts = looks, int(looks[-1]), np.append(0, looks[:-1])
         self.curves: Curves = curves(people)
+        self._benefits = benefits(people, _FINE_SCORES)
         self.sizes = people.sizes(people.enrolled(self._cases))
         expected = self.curves.cases(self.sizes)
         self.clock = running(np.diff(self.curves.months) * (np.diff(expected) > 0).any(axis=(0, 1)))
@@ -62,9 +64,12 @@ class Arrivals:
         node, offsets = np.zeros(trials, np.int64), np.zeros((2, trials))
         for axis, scores in enumerate((self.curves.incidence_scores, self.curves.ve_scores)):
             if len(scores) > 1:
-                place = (random.standard_normal(trials) + WIDEST_SCORE) / (scores[1] - scores[0])
-                nearest = np.clip(np.rint(place), 0, len(scores) - 1)
-                node, offsets[axis] = node * len(scores) + nearest.astype(np.int64), np.clip(place - nearest, -1, 1)
+                drawn, nodes = random.standard_normal(trials), scores
+                if axis:  # a prior can have gaps, so a VE is placed among the nodes by its value and not its score
+                    drawn, nodes = (np.interp(values, *self._benefits) for values in (drawn, scores))
+                nearest = np.searchsorted((nodes[1:] + nodes[:-1]) / 2, drawn)
+                spacing = np.maximum(np.gradient(nodes), 1e-300)[nearest]
+                node, offsets[axis] = node * len(scores) + nearest, np.clip((drawn - nodes[nearest]) / spacing, -2, 2)
 
         clock, vaccine = np.empty((trials, len(self.looks))), np.empty((trials, len(self.looks)), np.int64)
         rows = int(np.clip(_DRAWS_AT_ONCE // max(group.width for group in self._groups), 128, 2_048))

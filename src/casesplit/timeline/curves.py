@@ -60,6 +60,12 @@ def normal_weights(scores: Floats) -> Floats:
     return floats(density / density.sum())
 
 
+def benefits(people: Population, points: int) -> tuple[Floats, Floats]:
+    """Evenly spaced normal scores, and -log(1 - VE) at each under the plan's belief."""
+    scores = np.linspace(-WIDEST_SCORE, WIDEST_SCORE, points if people.ve is None else 1)
+    return scores, -np.log(np.maximum(1 - people.ves(scores), 1e-15))
+
+
 @dataclass(frozen=True, eq=False)
 class Curves:
     """Uncertain incidence and VE are each tabulated at evenly spaced normal scores.

@@ -110,7 +110,7 @@ class Population:
         if self.ve is not None or self.protection.prior is None:
             return np.full(np.shape(scores), self.ve)
         belief = posterior(self.protection.prior, 0, 0, self.ratio)
-        return np.clip([float(belief.quantile(p)) for p in special.ndtr(scores)], LOWEST_VE, 1)
+        return np.clip(belief.quantile(special.ndtr(scores)), LOWEST_VE, 1)
 
     def varied(self, *, ve: Percent | None = None, participants: int | None = None, factor: float = 1) -> "Population":
         """With another VE or size, or with every rate times `factor`. Regions and periods keep their shares."""

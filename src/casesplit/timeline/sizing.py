@@ -20,7 +20,7 @@ from casesplit.planning.design import Design, as_design
 from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import MAX_PARTICIPANTS, When, moment, month_of
 from casesplit.timeline import wording
-from casesplit.timeline.curves import WIDEST_SCORE, curves, normal_weights
+from casesplit.timeline.curves import WIDEST_SCORE, benefits, curves, normal_weights
 from casesplit.timeline.population import Population, has_scenario, population
 from casesplit.timeline.ranges import date_of, in_words, when
 
@@ -81,8 +81,14 @@ class CasesBy:
             # The chance of reaching the cases turns from 0 to 1 within about 1 / sqrt(cases) of log incidence.
             fine = np.linspace(-WIDEST_SCORE, WIDEST_SCORE, 65 + 2 * int(6 * people.spread * math.sqrt(cases)))
             risk, scores = np.exp(CubicSpline(scores, np.log(np.maximum(risk, 1e-200)), axis=2)(fine)), fine
+        ve_scores = table.ve_scores
+        if len(ve_scores) > 1:
+            # A prior can have gaps, which a few nodes would misplace; the log risk is nearly linear in the log ratio.
+            ve_scores, values = benefits(people, 1025 if len(scores) == 1 else 129)
+            nodes, logs = np.interp(table.ve_scores, ve_scores, values), np.log(np.maximum(risk, 1e-200))
+            risk = np.exp(np.apply_along_axis(lambda own: np.interp(values, nodes, own), 3, logs))
         self._risk = np.minimum(risk, 1).reshape(2 * len(people.sites), -1)
-        self._weights = np.outer(normal_weights(scores), normal_weights(table.ve_scores)).ravel()
+        self._weights = np.outer(normal_weights(scores), normal_weights(ve_scores)).ravel()
 
     def mean(self, participants: int) -> float:
         """At the median incidence and VE."""
