@@ -113,8 +113,8 @@ def test_the_vaccine_is_never_guessed():
 
 @pytest.mark.parametrize("row", ["6,,3,1,NA", "6,NA,3,1,NA", "6,P,,1,NA", "6,P,3,.,NA", "6,P,3,1,", ",P,3,1,NA"])
 def test_missing_values(run, row):
-    assert "row 7" in run(TIMED + row, "--by region").refusal
-    found = run(TIMED + row, "--by region --exclude-missing").json
+    assert "row 7" in run(TIMED + row, "--by region --strata region").refusal
+    found = run(TIMED + row, "--by region --strata region --exclude-missing").json
     assert (totals(found), fates(found)) == ([1, 2, 30, 43], {"missing_value": 1, "analysed": 5})
     assert [(part["label"], *totals(part)) for part in found["subgroups"]] == [
         ("NA", 1, 1, 10, 35),
@@ -220,4 +220,7 @@ def test_cdisc_pilot(cli, shared_data):
     assert (found["vaccine_cases"], found["control_cases"]) == (61, 29)
     assert fates(found) == {"another_arm": 84, "analysed": 170}
     assert [part["label"] for part in found["subgroups"][:3]] == ["<65", "65-80", ">80"]
-    assert (found["subgroups"][3]["control_participants"], found["subgroups"][3]["ve"]) == (0, None)
+    assert [part["label"] for part in found["subgroups"][3:]] == [
+        "BLACK OR AFRICAN AMERICAN",
+        "WHITE",
+    ]  # not a lone third

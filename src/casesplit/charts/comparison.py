@@ -59,6 +59,11 @@ def draw(comparison: Comparison) -> theme.Chart:
         title=theme.title(
             "Posterior distributions of vaccine efficacy",
             f"Each is drawn to the same height, with its median and {credible.name} (shaded).",
+            *(
+                ["A posterior runs off the axis to the left; its figures give the whole of it."]
+                if (credible.lower < left).any()
+                else []
+            ),
             shorten(f"Dotted line: the null, {stated(chosen.null)}. Prior: {chosen.prior}.", 110),
         ),
     )

@@ -23,7 +23,7 @@ def along(field: str, last_month: float, start: datetime.date | None) -> Any:
     domain = positions([0, last_month], start).tolist()
     if start is None:
         axis = alt.Axis(grid=True, tickCount=8)
-        return alt.X(f"{field}:Q", title="Months from the start of enrolment", axis=axis).scale(
+        return alt.X(f"{field}:Q", title="Months from the start of the trial", axis=axis).scale(
             domain=domain, nice=False
         )
     months = int(np.select([last_month <= 10, last_month <= 18, last_month <= 28], [1, 2, 3], 6))

@@ -12,6 +12,7 @@ from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError
 from casesplit.data.dates import one_date
 from casesplit.data.headings import Field
+from casesplit.data.ids import ID_FIELD, require_distinct_ids
 from casesplit.data.sheet import Sheet, read_sheet
 from casesplit.data.source import TableLike
 
@@ -19,10 +20,11 @@ Days: TypeAlias = NDArray[np.datetime64]
 
 # No field names an arm, so no such column leaves the reader.
 _FIELDS = [
+    ID_FIELD,
     Field("enrolment_date", "date", True, ("enrollment_date", "enrolled", "randomisation_date", "randomization_date")),
     Field("start_date", "date"),
     Field("case_date", "date", True, ("onset_date", "event_date")),
-    Field("end_date", "date", aliases=("dropout_date", "withdrawal_date")),
+    Field("end_date", "date", aliases=("dropout_date", "withdrawal_date", "exit_date", "discontinuation_date")),
     Field("cut_date", "date", aliases=("cutoff_date", "data_cut")),
 ]
 _CURVE_FIELDS = [Field("date", "date", True), Field("rate", "number", True, ("incidence", "level", "cases"))]
@@ -51,6 +53,8 @@ class EpidemicCurve:
 def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) -> Blinded:
     """`cut` is the last day that the data cover, where the table does not say; or an earlier day to look back from."""
     sheet = read_sheet(table, _FIELDS)
+    if "id" in sheet:
+        require_distinct_ids(sheet, np.ones(len(sheet), dtype=bool))
     enrolment = sheet.dates("enrolment_date")
     start, case, end, cuts = (
         sheet.dates(key, optional=True) if key in sheet else np.full(len(sheet), "NaT", "datetime64[D]")

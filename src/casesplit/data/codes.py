@@ -52,6 +52,12 @@ class Coded:
         words = _WORDS_BESIDE_NUMBERS if numeric and len(marks) < len(self.labels) else _WORDS
         return self.empty | self.among(mark for mark in marks if mark not in words)
 
+    def with_label_for_missing(self) -> "Coded":
+        missing = self.unlabelled
+        if not missing.any():
+            return self
+        return Coded([*self.labels, "(missing)"], np.where(missing, np.int32(len(self.labels)), self.codes))
+
     def among(self, values: Iterable[str]) -> Bools:
         """The rows that hold any of `values`, however they are spelled."""
         rows = np.zeros(self.codes.size, dtype=bool)

@@ -142,7 +142,9 @@ class Explanation(Result):
                 ("lower_vaccine_cases", "upper_vaccine_cases"),
                 lambda lower, upper: f"{whole(lower)} to {whole(upper)}",
             ),
-            Column(f"Chance of ruling out {stated(self.null)}", "prob_rules_out_null", chance),
+            Column(
+                f"Chance of ruling out {stated(self.null)}", "prob_rules_out_null", lambda p: chance(p) if p else "0%"
+            ),
         ]
         if self.simulated is not None:
             data["largest_gap"] = np.abs(self.simulated - self.exact).max(axis=1)

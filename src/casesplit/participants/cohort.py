@@ -106,6 +106,7 @@ def cohort(
     layout = Layout(
         roles={key: heading for key, heading in roles.items() if heading is not None},
         groups=_texts([*choices.by, *choices.strata, *choices.factors]),
+        modelled=_texts([*choices.strata, *choices.factors]),
         numbers=choices.covariates,
         vaccine=_texts(vaccine),
         control=_texts(control),

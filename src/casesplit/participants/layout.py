@@ -10,12 +10,11 @@ from casesplit.core.arrays import Bools
 from casesplit.core.errors import InputError, quoted
 from casesplit.data.codes import Coded, coded, listed
 from casesplit.data.headings import Field, listing, spelling
+from casesplit.data.ids import ID_FIELD, require_distinct_ids
 from casesplit.data.sheet import Sheet, read_headings, read_sheet
 from casesplit.data.source import TableLike, as_source
 
 EVERYONE = "all"
-_ID_NAMES = "USUBJID participant_id subject_id patient_id pub_id ptid pid SUBJID participant subject"
-_ID = Field("id", "text", aliases=tuple(_ID_NAMES.split()))
 _ARM = Field("arm", "text", aliases=("TRTP", "TRT01P"))
 _TIMED = [Field("time", "number", aliases=("AVAL",)), Field("STARTDT", "date"), Field("ADT", "date")]
 _DATED = [Field(f"{name}_date", "date") for name in ("dose", "onset", "end")]
@@ -28,6 +27,7 @@ class Layout:
 
     roles: Mapping[str, str]
     groups: tuple[str, ...]
+    modelled: tuple[str, ...]  # those of `groups` that a model needs
     numbers: tuple[str, ...]
     vaccine: tuple[str, ...]
     control: tuple[str, ...]
@@ -100,7 +100,7 @@ def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
     dated = any(field.key in mapped for field in _DATED)
     if dated and "time" in mapped:
         raise InputError("both a follow-up time and dates are named; give --time, or else --dose, --onset and --end")
-    fields = [_ID, _ARM, *_OUTCOME, *([] if dated else _TIMED), *([] if "time" in mapped else _DATED)]
+    fields = [ID_FIELD, _ARM, *_OUTCOME, *([] if dated else _TIMED), *([] if "time" in mapped else _DATED)]
     fields += [Field(key_of(heading), "number" if heading in layout.numbers else "text") for heading in further]
     moved = {}
     if adsl is not None:
@@ -113,13 +113,13 @@ def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
     chosen = _parameter_rows(main, layout.param)
     notes = list(main.notes)
     if "id" in main:
-        _require_distinct_ids(main, chosen)
+        require_distinct_ids(main, chosen)
     else:
         notes.append("No column of ids was found, so each row is taken to be a different person; --id names one.")
     if adsl is None:
         return Columns(main, None, chosen, notes)
     Columns(main, None, chosen, notes).need("id", "ids, by which ADSL is joined,", "--id")
-    wanted = [_ID, *(field for field in fields if field.key in moved or (field is _ARM and "arm" not in main))]
+    wanted = [ID_FIELD, *(field for field in fields if field.key in moved or (field is _ARM and "arm" not in main))]
     subjects = read_sheet(replace(as_source(adsl), columns={**moved, "id": main.headings["id"]}), wanted)
     if (absent := len(subjects) - int(chosen.sum())) > 0:
         notes.append(f"{subjects.source.label} has {absent:,} more participants, with no record of this endpoint.")
@@ -140,21 +140,9 @@ def _parameter_rows(sheet: Sheet, param: str | None) -> Bools:
     return rows
 
 
-def _require_distinct_ids(sheet: Sheet, rows: Bools) -> None:
-    ids = sheet.cells["id"]
-    if ids.has_nulls():
-        rows = rows & ids.is_not_null().to_numpy()
-    hashes = ids.hash().to_numpy()[rows]  # sorting these is several times quicker than comparing the ids
-    hashes.sort()
-    if (hashes[1:] == hashes[:-1]).any():
-        repeated = np.zeros(len(sheet), dtype=bool)
-        repeated[rows] = ids.filter(rows).is_duplicated().to_numpy()
-        sheet.refuse(repeated, "id", "the id is duplicated, and each participant must have one row")
-
-
 def _lined_up(subjects: Sheet, main: Sheet, chosen: Bools) -> Sheet:
     subjects.refuse(subjects.cells["id"].is_null().to_numpy(), "id", "each participant needs an id")
-    _require_distinct_ids(subjects, np.ones(len(subjects), dtype=bool))
+    require_distinct_ids(subjects, np.ones(len(subjects), dtype=bool))
     positions = main.text("id").replace_strict(
         subjects.text("id"), pl.int_range(len(subjects), eager=True), default=None
     )

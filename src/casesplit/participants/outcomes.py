@@ -13,6 +13,8 @@ from casesplit.data.codes import NO, YES, listed
 from casesplit.data.headings import spelling
 from casesplit.participants.layout import Columns, Layout
 
+_LONGEST_BEFORE_DOSE = 5 * 365
+
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
@@ -35,6 +37,8 @@ def read_outcomes(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
     if "time" not in columns and any(f"{name}_date" in columns for name in ("dose", "onset", "end")):
         return _from_dates(columns, layout, rows)
     columns.need("time", "follow-up time", "--time, or those of dates with --dose, --onset and --end")
+    if not layout.inclusive:
+        raise InputError(f"day_count is for dates, but the time is given, in {columns.heading('time')}; leave it out")
     time = columns.holder("time").numbers("time", optional=True)
     columns.refuse(rows & (time < 0), "time", "a follow-up time cannot be negative")
     columns.refuse(rows & (time > LARGEST_AMOUNT), "time", f"the limit is {LARGEST_AMOUNT:g}")
@@ -42,12 +46,15 @@ def read_outcomes(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
     origin = f"Time is from {columns.heading('time')} and cases from {_flag_origin(columns, key)}"
     outcomes = Outcomes(time, case, {"time": np.isnan(time), key: unknown}, origin)
     if "STARTDT" in columns and "ADT" in columns:
-        # ADaM's dates serve for cuts and calendar time, but only where they give the very same times.
+        # Most rows show how AVAL counts days. The dates serve for cuts only if no row says otherwise.
         with suppress(InputError):
             start, stop, known = _days(columns, "STARTDT"), _days(columns, "ADT"), rows & ~np.isnan(time)
+            dated = known & ~np.isnan(stop - start)
             for inclusive in (True, False):
-                if ((stop >= start) & (stop - start + inclusive == time))[known].all():
-                    return replace(outcomes, dose=start, inclusive=inclusive)
+                agree = ((stop >= start) & (stop - start + inclusive == time))[dated]
+                if 2 * agree.sum() > agree.size:
+                    usable = agree.all() and not np.isnan(start[known]).any()
+                    return replace(outcomes, dose=start if usable else None, inclusive=inclusive)
     return outcomes
 
 
@@ -98,8 +105,10 @@ def _from_dates(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
     if "onset_date" in columns:
         onset = _days(columns, "onset_date")
         columns.refuse(rows & (onset > end), "onset_date", "the onset is after the end of follow-up")
+        rule = "it is years before the dose; leave the onset empty where there was no case"
+        columns.refuse(rows & (onset < dose - _LONGEST_BEFORE_DOSE), "onset_date", rule)
         case, marked = ~np.isnan(onset), columns.heading("onset_date")
-        if columns.is_named("event") or columns.is_named("CNSR"):
+        if "event" in columns or "CNSR" in columns:
             key, flagged, gaps[key] = _flag(columns, layout, rows)
             rule = f"there is an onset, but {columns.heading(key)} says that there is no case"
             columns.refuse(rows & case & ~flagged & ~gaps[key], "onset_date", rule)

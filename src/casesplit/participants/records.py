@@ -53,7 +53,9 @@ def read_records(table: TableLike, adsl: TableLike, layout: Layout) -> Records:
     needed = {"arm": no_arm, **outcomes.gaps}
     if "id" in columns:
         needed["id"] = columns.main.cells["id"].is_null().to_numpy()
-    needed |= {key_of(name): values.unlabelled for name, values in labels.items()}
+    needed |= {key_of(name): labels[name].unlabelled for name in layout.modelled}
+    # Asking for a table of subgroups must not change who is in the main analysis.
+    labels |= {name: values.with_label_for_missing() for name, values in labels.items() if name not in layout.modelled}
     needed |= {key_of(name): np.isnan(values) for name, values in numbers.items()}
     for key, gap in {**gaps, **needed}.items() if not layout.exclude_missing else ():
         way = "say --ongoing if follow-up goes on to the cut, " if key == "end_date" else ""

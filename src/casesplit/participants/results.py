@@ -14,6 +14,7 @@ from casesplit.core.arrays import Floats, Numbers
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.interval import ConfidenceInterval, CredibleInterval
 from casesplit.core.result import Result
+from casesplit.core.rounding import counted
 from casesplit.core.table import Table
 from casesplit.data.dates import one_date
 from casesplit.inference.analysis import Analysis, analyze_split
@@ -139,18 +140,23 @@ class Cohort(Result):
         labels, codes = self.follow_up.records.labels[heading].labels, self._codes(heading)
         sizes = np.bincount(codes)
         present = np.flatnonzero(sizes)
-        if present.size > MAX_SUBGROUPS or present.size == codes.size:
+        if present.size > MAX_SUBGROUPS or 2 * (sizes == 1).sum() > codes.size:
             raise InputError(
                 f"by is {quoted(heading)}, which has {present.size:,} values among {codes.size:,} participants; "
                 f"choose a column that puts them in groups, at most {MAX_SUBGROUPS}"
             )
         members = np.split(np.argsort(codes.astype(np.min_scalar_type(sizes.size)), kind="stable"), np.cumsum(sizes))
         parts = []
-        for code in present:
+        for code in np.flatnonzero(sizes > 1):  # a subgroup of one would be that participant's row
             sample = self.follow_up.sample.take(members[code])
             strata, dose = (None if own is None else own[members[code]] for own in (self._strata, self._calendar))
             parts.append(Part(heading, labels[int(code)], sample.totals(), self._cox(risk_sets(sample, strata, dose))))
         return parts
+
+    @property
+    def lone_values(self) -> dict[str, int]:
+        """For each column of subgroups, how many of its values belong to one participant alone."""
+        return {heading: int((np.bincount(self._codes(heading)) == 1).sum()) for heading in self.choices.by}
 
     @cached_property
     def subgroups(self) -> Breakdown | None:
@@ -231,7 +237,12 @@ class Cohort(Result):
         return results_text.tables(self)
 
     def notes(self) -> Sequence[str]:
-        return results_text.notes(self)
+        lone = (
+            f"Not shown: {counted(how_many, 'subgroup')} of {quoted(heading)} with only one participant."
+            for heading, how_many in self.lone_values.items()
+            if how_many
+        )
+        return [*results_text.notes(self), *lone]
 
     def methods(self) -> Sequence[str]:
         return results_text.methods(self)

@@ -68,7 +68,8 @@ def _tests(result: "Cohort") -> Table:
 def _convention(result: "Cohort") -> str:
     lag, outcomes = result.follow_up.lag, result.follow_up.records.outcomes
     if outcomes.dose is None:
-        less = f", less the lag of {lag:g}; a case counts from that time on" if lag else ""
+        when = "after that day" if outcomes.inclusive else "from that time on"
+        less = f", less the lag of {lag:g}; a case counts {when}" if lag else ""
         return f"Person-time is the follow-up time, in the table's own unit{less}."
     first = f"the dose date plus {counted(lag, 'day')}" if lag else "the dose date"
     return (

@@ -137,7 +137,8 @@ def _risk_set(plan: Plan, past: History, participants: int | None) -> tuple[Risk
 
     learned = past.dropouts is not None
     rate = (past.dropouts or 0) * _DAYS_A_YEAR / past.at_risk.sum() if learned else incidence.dropout_rate
-    dropout = f"The dropout hazard is {number(rate, 3)} a year, {'as seen so far' if learned else 'as planned'}."
+    source = "as seen so far" if learned else "as planned" if rate else "since neither the table nor the plan gives one"
+    dropout = f"The dropout hazard is {number(rate, 3)} a year, {source}."
     return RiskSet(past.remaining, days, arrived, rate), [enrolment, dropout]
 
 

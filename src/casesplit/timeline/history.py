@@ -7,8 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from casesplit.core.arrays import Ints
+from casesplit.core.errors import InputError
 from casesplit.core.rounding import counted
 from casesplit.data.blinded import Blinded, Days
+
+_LAST_DAYS, _MANY = 28, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,13 @@ def history(data: Blinded, lag_days: int) -> History:
     last = np.minimum(np.where(end < length - 1, end, never), np.where(case < length, case, never))
     followed = start <= last
     present = (enrolment < length) & (last == never)
+    leaving = int((followed & (last < case) & (last >= length - 1 - _LAST_DAYS)).sum())
+    if leaving >= _MANY and 3 * leaving > present.sum():
+        raise InputError(
+            f"{leaving:,} of {leaving + present.sum():,} people end their follow-up in the {_LAST_DAYS} days before "
+            f"the cut, {data.cut}. These look like last contacts, not dropouts: leave end_date empty for people "
+            "still followed, or set the cut to a day up to which they were"
+        )
 
     left_out = {
         "before that person's time began to count": ((case < start) & (case < length)).sum(),

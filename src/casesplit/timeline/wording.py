@@ -8,7 +8,7 @@ from casesplit.core.rounding import counted, number, stated
 from casesplit.planning.scenario import DAYS_A_MONTH, MAX_MONTHS
 from casesplit.timeline.population import Population, Site
 
-MONTHS_NOTE = "Months are counted from the start of enrolment; a month is a twelfth of 365.25 days."
+MONTHS_NOTE = "Months are counted from the start of the trial; a month is a twelfth of 365.25 days."
 MODEL = (
     "Participants enter independently, following the enrolment curve of their region. They are at risk from the end "
     "of the lag until they fall ill or drop out, so the cohort is finite and is depleted by its cases. The hazard "

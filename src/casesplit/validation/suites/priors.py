@@ -77,7 +77,9 @@ def _splits() -> Iterator[Check]:
 
 def _strata() -> Iterator[Check]:
     """Four synthetic strata whose exposure ratios differ widely."""
-    table = pl.DataFrame({"vaccine_cases": [0, 3, 7, 12], "control_cases": [5, 20, 9, 80], "ratio": [1.0, 2, 0.5, 3]})
+    table = pl.DataFrame(
+        {"vaccine_cases": [0, 3, 7, 12], "control_cases": [5, 20, 9, 80], "exposure_ratio": [1.0, 2, 0.5, 3]}
+    )
     (pooled,) = pool(table, prior="normal(0, 2)").sets.values()
     partial = pooled.partial
     for method, case, way, expected, obtained, tolerance in (
