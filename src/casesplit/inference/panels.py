@@ -18,7 +18,7 @@ from casesplit.core.arrays import Bools, Floats, Ints, floats
 LogDensity: TypeAlias = Callable[[Floats, Ints], Floats]
 
 _ORDER = 20
-_ROOTS = np.concatenate([[-1], legendre.legroots(legendre.legder(np.eye(_ORDER)[-1])), [1]])
+_ROOTS = np.concatenate([[-1], legendre.legroots(legendre.legder(np.eye(_ORDER)[-1])).real, [1]])
 _STEPS = (_ROOTS + 1) / 2
 WEIGHTS = 1 / (_ORDER * (_ORDER - 1) * legendre.legval(_ROOTS, np.eye(_ORDER)[-1]) ** 2)
 _MEAN_AND_LAST_TERMS = np.column_stack([WEIGHTS, np.linalg.inv(legendre.legvander(_ROOTS, _ORDER - 1))[-2:].T])
