@@ -76,7 +76,9 @@ def blinded(random, people, rate, highest, cut_day, *, enrolment_days=90, lag_da
     ill, leaves, first = ill * month, leaves * month, np.datetime64("2026-01-01")
 
     def dates(days, known):
-        return np.where(known, first + np.where(known, days, 0).astype(int), np.datetime64("NaT"))[entry <= cut_day]
+        return np.where(known, first + np.where(known, days, 0).astype("m8[D]"), np.datetime64("NaT", "D"))[
+            entry <= cut_day
+        ]
 
     columns = dates(entry, True), dates(ill, ill < cut_day + 1), dates(leaves, (leaves < cut_day) & np.isinf(ill))
-    return columns, (first + cut_day).item(), np.sort(ill)
+    return columns, (first + np.timedelta64(cut_day, "D")).item(), np.sort(ill)

@@ -17,8 +17,8 @@ START, CUT = np.datetime64("2026-01-01"), "2026-02-19"
 
 def large_trial(cases, people=200_000):
     """Everyone enrols on one day, 50 days before the end of the cut."""
-    dates = np.full(people, np.datetime64("NaT"), "datetime64[D]")
-    dates[:cases] = START + np.arange(cases) % 50
+    dates = np.full(people, np.datetime64("NaT", "D"), "datetime64[D]")
+    dates[:cases] = START + (np.arange(cases) % 50).astype("m8[D]")
     return pl.DataFrame({"enrolment_date": np.full(people, START), "case_date": dates})
 
 

@@ -52,8 +52,9 @@ def draw(grid: Grid) -> theme.Chart:
     top = 1.05 * months.max(where=np.isfinite(months), initial=1e-3)
     if numeric:
         # Lines stand a little apart, so that none hides another.
-        nudge = np.ptp(values) * min(0.02, 0.3 / len(ticks) / len(names))
-        values = [x + nudge * (names.index(line) - (len(names) - 1) / 2) for x, line in zip(values, lines, strict=True)]
+        nudge = float(np.ptp(np.array(values))) * min(0.02, 0.3 / len(ticks) / len(names))
+        shifts = [nudge * (names.index(line) - (len(names) - 1) / 2) for line in lines]
+        values = (np.array(values) + shifts).tolist()
     columns = {"x": values, "line": lines, "success": grid.column("success"), "month": months[1]}
     columns |= {"lower": np.minimum(months[0], top), "upper": np.minimum(months[2], top)}
     success = alt.Y("success:Q", title="Chance of success", axis=theme.percent_axis(grid=True, tickCount=5))

@@ -49,7 +49,7 @@ def draw(incidence: Incidence) -> theme.Chart:
             alt.StrokeDash("arm:N", legend=legend).scale(domain=_ARMS, range=[[1, 0], [6, 2]]),
         ),
     ]
-    margin = -58 - 3.4 * len(whole(marks.at_risk.max()))
+    margin = -58 - 3.4 * len(whole(int(marks.at_risk.max())))
 
     def label(words: str, y: float, **style: Any) -> theme.Chart:
         layer = alt.Chart(theme.data({"text": [words]})).mark_text(align="left", fontSize=11, **style)

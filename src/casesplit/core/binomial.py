@@ -24,11 +24,11 @@ def at_most(vaccine: ArrayLike, cases: ArrayLike, share: ArrayLike) -> Floats:
     """The chance of `vaccine` or fewer, accurate however small it is."""
     k, n = floats(vaccine), floats(cases)
     inside = special.betaincc(np.maximum(k + 1, 1), np.maximum(n - k, 1), share)
-    return np.where(k < 0, 0.0, np.where(k >= n, 1.0, inside))
+    return floats(np.where(k < 0, 0.0, np.where(k >= n, 1.0, inside)))
 
 
 def at_least(vaccine: ArrayLike, cases: ArrayLike, share: ArrayLike) -> Floats:
     """The chance of `vaccine` or more, accurate however small it is."""
     k, n = floats(vaccine), floats(cases)
     inside = special.betainc(np.maximum(k, 1), np.maximum(n - k + 1, 1), share)
-    return np.where(k <= 0, 1.0, np.where(k > n, 0.0, inside))
+    return floats(np.where(k <= 0, 1.0, np.where(k > n, 0.0, inside)))

@@ -94,7 +94,7 @@ class QuadraturePosterior(Posterior):
     def weighted_points(self, cuts: ArrayLike = ()) -> tuple[Floats, Floats]:
         """For one split, log ratios and weights that sum to 1, a row for each panel. Panels also end at `cuts`."""
         panels = self._panels
-        inside = np.clip(np.arcsinh(cuts), panels.lower[0], panels.upper[-1])
+        inside = np.clip(np.arcsinh(floats(cuts)), float(panels.lower[0]), float(panels.upper[-1]))
         edges = np.unique(np.concatenate([panels.lower, panels.upper[-1:], inside]))
         lower, upper = edges[:-1], edges[1:]
         weights = panels.heights(lower, upper, np.zeros(lower.size, dtype=np.int64)) * np.outer(upper - lower, WEIGHTS)

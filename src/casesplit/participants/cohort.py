@@ -136,7 +136,7 @@ def _texts(values: Any) -> tuple[str, ...]:
 def _times(name: str, values: Any) -> Floats:
     times = np.unique(checks.numbers(name, values))
     for time in times:
-        checks.require(name, time, np.isfinite(time) & (time >= 0), "it must be a number, 0 or more")
+        checks.require(name, time, np.asarray(np.isfinite(time) & (time >= 0)), "it must be a number, 0 or more")
     return times
 
 

@@ -27,7 +27,7 @@ def split_log_likelihood(vaccine: ArrayLike, control: ArrayLike, log_odds: Float
 def beta_log_density(a: ArrayLike, b: ArrayLike, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:
     """The log density of log(1 - VE) when the share is beta(a, b); without its constant if improper."""
     constant = np.where(np.minimum(a, b) > 0, special.betaln(a, b), 0)
-    return floats(split_log_likelihood(a, b, floats(log_ratio) + np.log(ratio)) - constant)
+    return floats(split_log_likelihood(a, b, floats(log_ratio) + np.log(floats(ratio))) - constant)
 
 
 def beta_peak(a: ArrayLike, b: ArrayLike, ratio: ArrayLike) -> tuple[Floats, Floats]:

@@ -35,7 +35,9 @@ class Paths(NamedTuple):
         if self.chances.size <= _WORTH_TRIMMING:
             return self
         kept = np.flatnonzero(self.chances > _UNDERFLOW)
-        return self.between(self.first + kept[0] - 1, self.first + kept[-1] + 1) if kept.size else NONE_RUNNING
+        return (
+            self.between(self.first + int(kept[0]) - 1, self.first + int(kept[-1]) + 1) if kept.size else NONE_RUNNING
+        )
 
     def between(self, success: int, futility: int) -> "Paths":
         """The counts strictly between the two bounds."""

@@ -37,7 +37,7 @@ def spent(function: str, parameter: float | None, total: float, fractions: Array
         part = np.expm1(-parameter * t) / np.expm1(-parameter) if parameter else t
     else:
         part = t ** (parameter or 1)
-    return total * np.where(t < 1, part, 1.0)
+    return floats(total * np.where(t < 1, part, 1.0))
 
 
 @dataclass(frozen=True)

@@ -237,7 +237,7 @@ class Forecast(Result):
         past, recent = self.history, self.recent
         lower, median, upper = (number(recent.rate(level), 3) for level in (0.025, 0.5, 0.975))
         facts = [
-            ("Participants", whole(past.enrolled.sum())),
+            ("Participants", whole(int(past.enrolled.sum()))),
             ("At risk at the cut", whole(past.remaining)),
             ("Cases", whole(self.cases)),
             ("Person-years", number(self.person_years)),

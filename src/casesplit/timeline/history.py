@@ -66,8 +66,8 @@ def history(data: Blinded, lag_days: int) -> History:
         "before that person's time began to count": ((case < start) & (case < length)).sum(),
         "after the cut": ((case >= length) & (case < never)).sum(),
     }
-    notes = [f"Not counted: {counted(count, 'case')} {why}." for why, count in left_out.items() if count]
-    if late := (enrolment >= length).sum():
+    notes = [f"Not counted: {counted(int(count), 'case')} {why}." for why, count in left_out.items() if count]
+    if late := int((enrolment >= length).sum()):
         notes.append(f"Not counted: {counted(late, 'participant')} enrolled after the cut.")
     return History(
         first=first.item(),

@@ -46,7 +46,9 @@ class Outlook:
             before, after = np.where(early, middle, before), np.where(early, after, middle)
             low, high = np.where(early, chance, low), np.where(early, high, chance)
         part = (wanted - low) / np.maximum(high - low, 1e-200)
-        return np.where(possible, self.months[before] + part * (self.months[after] - self.months[before]), np.inf)
+        return floats(
+            np.where(possible, self.months[before] + part * (self.months[after] - self.months[before]), np.inf)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,4 +62,4 @@ class Score(Method):
         z = (split.vaccine - odds * split.control) / np.sqrt(odds * np.maximum(cases, 1))
         if (risks := _of_risks(split)).any():
             z[risks] = koopman_z(floats(np.log1p(-null)), *_two_by_two(split.take(risks)))
-        return np.where(cases > 0, special.ndtr(z), np.nan)
+        return floats(np.where(cases > 0, special.ndtr(z), np.nan))

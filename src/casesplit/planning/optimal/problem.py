@@ -70,7 +70,7 @@ class Problem:
 def _step(cases: int, share: float) -> Paths:
     step = binomial_step(cases, share)
     kept = np.flatnonzero(step.chances > 1e-20)
-    return step.between(step.first + kept[0] - 1, step.first + kept[-1] + 1)
+    return step.between(step.first + int(kept[0]) - 1, step.first + int(kept[-1]) + 1)
 
 
 def expected_from(values: Paths, cases: int, share: float, first: int, size: int) -> Floats:
