@@ -172,6 +172,7 @@ def test_endpoints_in_a_fixed_order(pfizer):
         ({"vaccine_time": [2, None], "control_time": [2, None]}, "row 2.*every look"),
         ({"vaccine_cases": [5, 5], "control_cases": [9, 9]}, "row 2.*repeats"),
         ({"date": ["2021-03-01", "2021-02-01"]}, "row 2, column 'date'"),
+        ({"look": ["1", "Total"]}, "row 2.*cumulative already"),
         ({"final": ["no", "perhaps"]}, "row 2, column 'final'"),
         ({"control_cases": [9, 10**9]}, "row 2.*limit"),
     ],

@@ -23,6 +23,7 @@ _FIELDS = [
     Field("date", "date", aliases=("cut_date", "look_date", "cutoff", "cutoff_date")),
     Field("final", "text", aliases=("is_final", "final_look")),
     Field("safety_only", "text"),
+    Field("look", "text", aliases=("label", "analysis")),
 ]
 _Column = TypeVar("_Column", Ints, Floats)
 _YES, _NO = ["true", "yes", "y", "t", "1", "1.0", "x", "final"], ["false", "no", "n", "f", "0", "0.0", "", "interim"]
@@ -49,6 +50,9 @@ class Looks:
 def read_looks(table: TableLike, most_cases: int) -> Looks:
     """Besides a table, this takes a dict of columns or a list of (vaccine, control) pairs."""
     sheet = read_sheet(_as_table(table), _FIELDS)
+    if "look" in sheet:
+        totals = sheet.text("look").str.contains(r"(?i)^(grand )?(totals?|sum)\W*$").fill_null(False).to_numpy()
+        sheet.refuse(totals, "look", "the rows are cumulative already, so delete this one")
     vaccine, control = (_cumulative(sheet, f"{arm}_cases", sheet.counts(f"{arm}_cases")) for arm in ARMS)
     sheet.refuse(vaccine + control > most_cases, "control_cases", f"the limit is {most_cases:,} cases in all")
     safety_only = _flags(sheet, "safety_only")
