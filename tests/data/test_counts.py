@@ -61,7 +61,13 @@ def test_typed_sources(tmp_path):
     for row in ([], ["A title"], frame.columns, frame.row(0), [], frame.row(1)):
         sheet.append([None, *row])
     book.save(tmp_path / "a.XLSX")
-    for source in (frame, pd.DataFrame(frame.to_dict(as_series=False)), tmp_path / "a[1].parquet", tmp_path / "a.XLSX"):
+    for source in (
+        frame,
+        frame.to_dict(as_series=False),
+        pd.DataFrame(frame.to_dict(as_series=False)),
+        tmp_path / "a[1].parquet",
+        tmp_path / "a.XLSX",
+    ):
         assert seen(source) == EXPECTED
     sheet["C6"] = -1
     book.save(tmp_path / "a.xlsx")

@@ -57,8 +57,10 @@ def test_each_look_spends_what_its_rule_allows(rule, cases, ratio):
         alphas, betas = 0.025 * bounds.cases / 120, 0.1 * (bounds.cases / 120) ** 2
     else:
         own_alpha, own_beta = spent_with_half_a_count_more(design)
+        own_alpha = [min(own_alpha[look:]) for look in range(len(LOOKS))]
+        own_beta = [min(own_beta[look:-1]) for look in range(len(LOOKS) - 1)]
         alphas = np.interp(cases, [0, *LOOKS], [0, *own_alpha])
-        betas = np.interp(cases, [0, *LOOKS[:-1]], [0, *own_beta[:-1]])
+        betas = np.interp(cases, [0, *LOOKS[:-1]], [0, *own_beta])
     alphas[-1] = own_alpha[-1] if "counts" in rule else 0.025
     alphas = np.minimum(alphas, max(0.025, design.alpha * (1 + 1e-9)))
 
@@ -77,8 +79,7 @@ def test_each_look_spends_what_its_rule_allows(rule, cases, ratio):
         if rule == "lax counts":
             assert bounds.futility[look] == cases[look] + 1
         else:
-            # An earlier look may already have spent more than this one allows; this one then spends nothing.
-            assert spent[0][look] <= max(betas[look] - spent[0][:look].sum(), 0) < spent[1][look]
+            assert spent[0][: look + 1].sum() <= betas[look] < spent[1][: look + 1].sum()
 
 
 def test_the_final_look_of_an_optimal_design_may_spend_the_plans_alpha():

@@ -97,7 +97,7 @@ def whole(value: float | None) -> str:
 
 
 def versus(vaccine: float | None, control: float | None) -> str:
-    return ABSENT if vaccine is None else f"{whole(vaccine)} v {whole(control)}"
+    return ABSENT if vaccine is None or math.isinf(vaccine) else f"{whole(vaccine)} v {whole(control)}"
 
 
 def yes_no(value: bool | None) -> str:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -69,6 +69,11 @@ def _from_caller(source: Source, score: Score) -> pl.LazyFrame:
     table = source.table
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
         return table.lazy()
+    if isinstance(table, Mapping):
+        try:
+            return pl.LazyFrame(table, strict=False)
+        except (TypeError, ValueError, pl.exceptions.PolarsError):
+            raise InputError("give the table's columns as lists of one length") from None
     import narwhals as nw
 
     try:

@@ -1,11 +1,10 @@
 """The looks that a trial has taken, with cumulative counts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from casesplit.core.arrays import Bools, Floats, Ints
@@ -14,7 +13,7 @@ from casesplit.core.split import ARMS
 from casesplit.data.counts import CASE_FIELDS, TIME_FIELDS, read_pair
 from casesplit.data.headings import Field
 from casesplit.data.sheet import Sheet, read_sheet
-from casesplit.data.source import Source, TableLike
+from casesplit.data.source import TableLike
 
 _FIELDS = [
     *CASE_FIELDS,
@@ -48,7 +47,7 @@ class Looks:
 
 
 def read_looks(table: TableLike, most_cases: int) -> Looks:
-    """Besides a table, this takes a dict of columns or a list of (vaccine, control) pairs."""
+    """Besides a table, this takes a list of (vaccine, control) pairs."""
     sheet = read_sheet(_as_table(table), _FIELDS)
     if "look" in sheet:
         totals = sheet.text("look").str.contains(r"(?i)^(grand )?(totals?|sum)\W*$").fill_null(False).to_numpy()
@@ -80,14 +79,12 @@ def read_looks(table: TableLike, most_cases: int) -> Looks:
 
 
 def _as_table(table: TableLike) -> TableLike:
-    if not isinstance(table, Mapping | list | tuple | np.ndarray):
+    if not isinstance(table, list | tuple | np.ndarray):
         return table
     try:
-        if not isinstance(table, Mapping):
-            table = dict(zip(("vaccine_cases", "control_cases"), zip(*table, strict=True), strict=True))
-        return Source(pl.DataFrame(table, strict=False), name="the looks")
-    except (TypeError, ValueError, pl.exceptions.PolarsError):
-        raise InputError("give the looks as (vaccine, control) pairs, or as columns of one length") from None
+        return dict(zip(("vaccine_cases", "control_cases"), zip(*table, strict=True), strict=True))
+    except (TypeError, ValueError):
+        raise InputError("give the looks as (vaccine, control) pairs, or as a table") from None
 
 
 def _cumulative(sheet: Sheet, key: str, values: _Column) -> _Column:

@@ -114,16 +114,21 @@ def _futility_tested(design: Design, cases: Ints) -> Bools:
     return futility_looks(design.plan, len(design.bounds))[_nearest_interim(design, cases)]
 
 
-def _alpha_allowed(design: Design, cases: Ints) -> Floats:
-    """Counts and optimal bounds imply a spending function: their own alpha at each look, joined by lines.
+def _with_leeway(spent: Floats, next_count: list[float]) -> Floats:
+    """Half a count more at each look, or the least drift in person-time would cost it a whole one.
 
-    Each look may spend half a count more than it did, or the least drift in person-time would cost it a whole one.
+    No look may take what a later one needs.
     """
+    return floats(np.minimum.accumulate((spent + floats(next_count) / 2)[::-1])[::-1])
+
+
+def _alpha_allowed(design: Design, cases: Ints) -> Floats:
+    """Counts and optimal bounds imply a spending function: their own alpha at each look, joined by lines."""
     plan, bounds = design.plan, design.bounds
     if plan.success.rule == "spending":
         return np.append(allowance(plan.success, plan.alpha, cases[:-1] / design.total), plan.alpha)
     looks = reaching(bounds if plan.binding else bounds.without_futility(), plan.null_share)
-    spent = design.alpha_spent + floats([paths.over(success + 1, 1)[0] for paths, success, _ in looks]) / 2
+    spent = _with_leeway(design.alpha_spent, [paths.over(success + 1, 1)[0] for paths, success, _ in looks])
     allowed = np.interp(cases, np.append(0, bounds.cases), np.append(0, spent)) * _SAME_SPLIT
     allowed[-1] = plan.alpha if plan.success.rule == "optimal" else spent[-1] * _SAME_SPLIT
     return floats(np.minimum(allowed, plan.alpha if design.meets_alpha else design.alpha * _SAME_SPLIT))
@@ -133,8 +138,8 @@ def _beta_allowed(design: Design, cases: Ints) -> Floats:
     plan, bounds = design.plan, design.bounds
     if plan.futility and plan.futility.rule == "spending":
         return allowance(plan.futility, 1 - plan.power, cases / design.total)
-    next_in = floats([paths.over(futility - 1, 1)[0] for paths, _, futility in reaching(bounds, plan.target_share)])
-    spent = (design.hypotheses.futility[1].cumsum() + next_in / 2)[:-1]
+    next_in = [paths.over(futility - 1, 1)[0] for paths, _, futility in reaching(bounds, plan.target_share)]
+    spent = _with_leeway(design.hypotheses.futility[1, :-1].cumsum(), next_in[:-1])
     return floats(np.interp(cases, np.append(0, bounds.cases[:-1]), np.append(0, spent)) * _SAME_SPLIT)
 
 
