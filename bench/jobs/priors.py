@@ -36,7 +36,7 @@ def measurements(folder: Path) -> Iterator[Measurement]:
     random = np.random.default_rng(1)
     for most in (20, 1000):
         table = {"vaccine_cases": random.integers(0, most // 2, 30), "control_cases": random.integers(1, most, 30)}
-        frame = pl.DataFrame({**table, "ratio": random.uniform(0.5, 2, 30)})
+        frame = pl.DataFrame({**table, "exposure_ratio": random.uniform(0.5, 2, 30)})
         seconds = call(lambda frame=frame: cs.pool(frame).to_dict())
         yield Measurement(f"Pooling 30 rows of up to {most:,} control cases", seconds, most_seconds=0.5)
     yield Measurement("`analyze 8 162 --sensitivity`, process", *command("analyze 8 162 --sensitivity"))

@@ -37,3 +37,9 @@ def test_the_forest_plot_keeps_labels_as_text_and_draws_arrows(tmp_path):
 def test_formats(suffix, start, tmp_path):
     cs.plot(cs.analyze(8, 162), file=tmp_path / f"a{suffix}")
     assert (tmp_path / f"a{suffix}").read_bytes().startswith(start)
+
+
+def test_a_notebook_shows_a_chart_without_the_network():
+    shown = cs.plot(cs.analyze(8, 162))._repr_mimebundle_(include=None, exclude=None)
+    assert list(shown) == ["image/svg+xml"]
+    assert "<script" not in shown["image/svg+xml"]

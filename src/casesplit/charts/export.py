@@ -25,19 +25,21 @@ def plot(result: Result, chart: str | None = None, *, file: str | Path | None = 
         raise InputError("this result has no chart")
     name = choice("chart", chart, names) if chart else names[0]
     drawn = themed(import_module(f"casesplit.charts.{name}").draw(result.subject_of(name)))
+    # In a notebook, Altair's own display would fetch its scripts from the network.
+    object.__setattr__(drawn, "_repr_mimebundle_", lambda **_: {"image/svg+xml": render(drawn, ".svg").decode()})
     if file is not None:
         with written(file, CHART_FORMATS) as draft:
             draft.write_bytes(render(drawn, draft.suffix))
     return drawn
 
 
-def render(chart: "Chart", suffix: str) -> bytes:
+def render(chart: "Chart", suffix: str, *, scale: float = _PNG_SCALE) -> bytes:
     """The chart as the content of a file. HTML is a page round the SVG: no script, and no outside request."""
     import vl_convert
 
     spec = chart.to_dict(validate=False)
     if suffix == ".png":
-        return vl_convert.vegalite_to_png(spec, scale=_PNG_SCALE, allowed_base_urls=[])
+        return vl_convert.vegalite_to_png(spec, scale=scale, allowed_base_urls=[])
     if suffix == ".pdf":
         return vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[])
     svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])

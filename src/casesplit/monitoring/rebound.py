@@ -114,12 +114,13 @@ def _futility_tested(design: Design, cases: Ints) -> Bools:
     return futility_looks(design.plan, len(design.bounds))[_nearest_interim(design, cases)]
 
 
-def _with_leeway(spent: Floats, next_count: list[float]) -> Floats:
+def _with_leeway(spent: Floats, next_count: list[float], bounded: Bools) -> Floats:
     """Half a count more at each look, or the least drift in person-time would cost it a whole one.
 
-    No look may take what a later one needs.
+    No look may take what a later one that is `bounded` needs.
     """
-    return floats(np.minimum.accumulate((spent + floats(next_count) / 2)[::-1])[::-1])
+    most = np.minimum.accumulate(np.where(bounded, spent + floats(next_count) / 2, np.inf)[::-1])[::-1]
+    return floats(np.maximum.accumulate(np.where(bounded, most, spent)))
 
 
 def _alpha_allowed(design: Design, cases: Ints) -> Floats:
@@ -128,7 +129,8 @@ def _alpha_allowed(design: Design, cases: Ints) -> Floats:
     if plan.success.rule == "spending":
         return np.append(allowance(plan.success, plan.alpha, cases[:-1] / design.total), plan.alpha)
     looks = reaching(bounds if plan.binding else bounds.without_futility(), plan.null_share)
-    spent = _with_leeway(design.alpha_spent, [paths.over(success + 1, 1)[0] for paths, success, _ in looks])
+    next_in = [paths.over(success + 1, 1)[0] for paths, success, _ in looks]
+    spent = _with_leeway(design.alpha_spent, next_in, bounds.success >= 0)
     allowed = np.interp(cases, np.append(0, bounds.cases), np.append(0, spent)) * _SAME_SPLIT
     allowed[-1] = plan.alpha if plan.success.rule == "optimal" else spent[-1] * _SAME_SPLIT
     return floats(np.minimum(allowed, plan.alpha if design.meets_alpha else design.alpha * _SAME_SPLIT))
@@ -139,7 +141,9 @@ def _beta_allowed(design: Design, cases: Ints) -> Floats:
     if plan.futility and plan.futility.rule == "spending":
         return allowance(plan.futility, 1 - plan.power, cases / design.total)
     next_in = [paths.over(futility - 1, 1)[0] for paths, _, futility in reaching(bounds, plan.target_share)]
-    spent = _with_leeway(design.hypotheses.futility[1, :-1].cumsum(), next_in[:-1])
+    spent = _with_leeway(
+        design.hypotheses.futility[1, :-1].cumsum(), next_in[:-1], (bounds.futility <= bounds.cases)[:-1]
+    )
     return floats(np.interp(cases, np.append(0, bounds.cases[:-1]), np.append(0, spent)) * _SAME_SPLIT)
 
 

@@ -16,6 +16,7 @@ from casesplit.core.result import Result
 from casesplit.core.table import Table, printable
 from casesplit.reports.bundles import bundle
 
+PICTURE_SCALE = 2  # sharp in print, and drawn in half the time of a journal's
 _REPEATS = {"share"}  # charts that show nothing new beside the others
 
 
@@ -85,7 +86,7 @@ def _section(result: Result, picture: str, drawn: set[str], methods: Sequence[st
         except InputError as error:
             notes.append(f"A chart is left out: {error}.")
         else:
-            figures.append(Figure(str(chart.title["text"]), render(chart, picture)))
+            figures.append(Figure(str(chart.title["text"]), render(chart, picture, scale=PICTURE_SCALE)))
     return Section(
         printable(result.title), [*result.tables(), *result.appendix()], figures, list(map(printable, notes))
     )

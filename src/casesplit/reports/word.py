@@ -13,11 +13,11 @@ from docx.oxml.ns import nsdecls
 from docx.shared import Emu, Mm, Pt, RGBColor
 
 from casesplit.core.table import Table, printable
-from casesplit.reports.document import Document, Figure
+from casesplit.reports.document import PICTURE_SCALE, Document, Figure
 
 _INK, _GREY, _ACCENT = RGBColor(0x22, 0x22, 0x22), RGBColor(0x5C, 0x5C, 0x5C), RGBColor(0x00, 0x5A, 0x8D)
 _TEXT_WIDTH, _TALLEST_FIGURE = Mm(174), Mm(225)
-_MM_A_PIXEL = 0.075
+_MM_A_PIXEL = 0.225 / PICTURE_SCALE
 _LETTER, _CELL_PADDING = Mm(1.55), Mm(4)
 _KEPT_TOGETHER = 20
 # Name: size, bold, colour, space before, space after.
