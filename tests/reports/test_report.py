@@ -125,3 +125,10 @@ def test_the_final_report_has_every_part_and_no_participant(cli):
     ):
         assert part in text
     assert "SYN-" not in Path("a.html").read_text("utf-8")
+
+
+def test_a_running_trial_gets_a_closed_report_not_a_final_one(tmp_path):
+    cohort = cs.cohort(cs.synthetic(2000), vaccine="Vaccine")
+    for looks, title in (([(20, 42)], "Closed committee report"), ([(4, 90)], "Final analysis report")):
+        cs.report(cs.final_report(cs.monitor(cs.read_plan(PLAN), looks), cohort), tmp_path / "a.html")
+        assert in_order(Page(tmp_path / "a.html").text, title, "Disposition", "Looks taken")

@@ -28,6 +28,10 @@ def require(name: Name, values: ArrayLike, valid: Bools, rule: str) -> None:
     raise InputError(f"{where} is {value:.15g}; {rule}{others}")
 
 
+def require_between(name: str, value: float, least: float, most: float) -> None:
+    require(name, value, np.asarray(least <= value <= most), f"it must lie between {least:g} and {most:,.0f}")
+
+
 def numbers(name: Name, values: Any) -> Floats:
     try:
         array = np.asarray(values)

@@ -1,6 +1,6 @@
 """The one error that bad input raises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
@@ -11,6 +11,11 @@ def quoted(value: object, longest: int = 60) -> str:
     """Users' text for a message: shortened, with control characters spelled out."""
     text = str(value)
     return repr(text if len(text) <= longest else text[:longest] + "...")
+
+
+def quoted_list(values: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return (", ".join(map(quoted, values[:most])) or "none") + more
 
 
 def suggestion(given: str, valid: Iterable[str]) -> str:

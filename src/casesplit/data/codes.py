@@ -14,7 +14,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from casesplit.core.arrays import Bools
-from casesplit.core.errors import quoted
 from casesplit.data.headings import Field
 from casesplit.data.sheet import NOT_GIVEN, Sheet, read_sheet
 from casesplit.data.source import TableLike, as_source
@@ -123,11 +122,6 @@ def _small_numbers(values: NDArray[Any]) -> Coded | None:
     seen = np.bincount(whole) > 0 if most - least > 1 else np.ones(int(most - least) + 1, dtype=bool)
     labels = list(map(str, (np.flatnonzero(seen) + int(least)).tolist()))
     return Coded(labels, whole if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1).take(whole))
-
-
-def listed(labels: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return (", ".join(map(quoted, labels[:most])) or "none") + more
 
 
 def column_values(table: TableLike, heading: str, *, most: int = 20) -> list[str]:

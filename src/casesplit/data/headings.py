@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from casesplit.core.errors import InputError, quoted, suggestion
+from casesplit.core.errors import InputError, quoted, quoted_list, suggestion
 
 _SYNONYMS = {
     "vaccine": "vaccinated vaccines vaccinees vax vacc treatment treated active intervention",
@@ -129,7 +129,7 @@ def match_headings(
         if positions:
             found[field.key] = positions[0]
         elif field.key in mapped:
-            raise InputError(f"{label} has no column {quoted(mapped[field.key])}; {listing(headings)}")
+            raise InputError(f"{label} has no column {quoted(mapped[field.key])}; {its_headings(headings)}")
         elif field.required:
             raise missing_column(label, field.key, headings)
     return found
@@ -137,11 +137,9 @@ def match_headings(
 
 def missing_column(label: str, key: str, headings: Sequence[str]) -> InputError:
     return InputError(
-        f"{label} has no column {key}; {listing(headings)}. Name the right one with --column {key}=HEADING"
+        f"{label} has no column {key}; {its_headings(headings)}. Name the right one with --column {key}=HEADING"
     )
 
 
-def listing(headings: Sequence[str]) -> str:
-    named = [quoted(heading) for heading in headings if heading]
-    more = f" and {len(named) - 20} more" if len(named) > 20 else ""
-    return f"its headings are {', '.join(named[:20])}{more}"
+def its_headings(headings: Sequence[str]) -> str:
+    return f"its headings are {quoted_list([heading for heading in headings if heading], 20)}"

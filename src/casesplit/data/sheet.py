@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
-from casesplit.core.errors import InputError, choice, quoted
+from casesplit.core.errors import InputError, choice, quoted, quoted_list
 from casesplit.data import dates, numerals
 from casesplit.data.formats import MAX_CELLS, MAX_ROWS, Grid, read_grid
 from casesplit.data.headings import Field, header_scorer, match_headings, missing_column
@@ -43,8 +43,8 @@ class Sheet:
     @property
     def notes_with_unused(self) -> list[str]:
         """For tables with optional columns, where a heading that was not understood must not pass unseen."""
-        unused = [quoted(heading) for heading in self.all_headings if heading and heading not in self.headings.values()]
-        return [*self.notes, *([f"Columns not used: {', '.join(unused[:20])}."] if unused else [])]
+        unused = [heading for heading in self.all_headings if heading and heading not in self.headings.values()]
+        return [*self.notes, *([f"Columns not used: {quoted_list(unused, 20)}."] if unused else [])]
 
     @cached_property
     def row_numbers(self) -> Ints:

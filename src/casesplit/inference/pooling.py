@@ -8,6 +8,7 @@ import numpy as np
 
 from casesplit.core import checks
 from casesplit.core.arrays import Ints
+from casesplit.core.checks import require_between
 from casesplit.core.interval import ConfidenceInterval, CredibleInterval
 from casesplit.core.result import Result
 from casesplit.core.rounding import (
@@ -30,7 +31,6 @@ from casesplit.inference.strata.disjoint import disjoint_sets
 from casesplit.inference.strata.heterogeneity import DRAWS, Heterogeneity, heterogeneity
 from casesplit.inference.strata.partial import PartialPooling, partial_pooling
 from casesplit.inference.table import TableAnalysis, analyze_counts
-from casesplit.priors.base import require_between
 
 DIFFERENT_BELOW = 0.05
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from casesplit.core.arrays import Bools
-from casesplit.core.errors import InputError, quoted
-from casesplit.data.codes import Coded, coded, listed
-from casesplit.data.headings import Field, listing, spelling
+from casesplit.core.errors import InputError, quoted, quoted_list
+from casesplit.data.codes import Coded, coded
+from casesplit.data.headings import Field, its_headings, spelling
 from casesplit.data.ids import ID_FIELD, require_distinct_ids
 from casesplit.data.sheet import Sheet, read_headings, read_sheet
 from casesplit.data.source import TableLike, as_source
@@ -86,7 +86,8 @@ class Columns:
     def need(self, key: str, what: str, option: str) -> None:
         if key not in self:
             raise InputError(
-                f"{self.main.source.label}: name the column of {what} with {option}; {listing(self.main.all_headings)}"
+                f"{self.main.source.label}: name the column of {what} with {option}; "
+                f"{its_headings(self.main.all_headings)}"
             )
 
 
@@ -136,7 +137,7 @@ def _parameter_rows(sheet: Sheet, param: str | None) -> Bools:
     names = codes.labels
     rows = codes.among([param or names[0]])
     if not rows.any() or (param is None and len(names) > 1):
-        raise InputError(f"{sheet.source.label} has the parameters {listed(names, 20)}; choose one with --param")
+        raise InputError(f"{sheet.source.label} has the parameters {quoted_list(names, 20)}; choose one with --param")
     return rows
 
 

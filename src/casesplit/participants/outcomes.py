@@ -8,8 +8,8 @@ import numpy as np
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.checks import LARGEST_AMOUNT
-from casesplit.core.errors import InputError
-from casesplit.data.codes import NO, YES, listed
+from casesplit.core.errors import InputError, quoted_list
+from casesplit.data.codes import NO, YES
 from casesplit.data.headings import spelling
 from casesplit.participants.layout import Columns, Layout
 
@@ -89,8 +89,10 @@ def _flag(columns: Columns, layout: Layout, rows: Bools) -> tuple[str, Bools, Bo
     others = flags.present(rows & ~case & ~unknown)
     for code in layout.case:
         if not flags.matching([code]):
-            raise InputError(f"no row of {columns.heading('event')} is the case code {code!r}; it has {listed(others)}")
-    columns.notes.append(f"Codes of {columns.heading('event')} taken as censored: {listed(others)}.")
+            raise InputError(
+                f"no row of {columns.heading('event')} is the case code {code!r}; it has {quoted_list(others)}"
+            )
+    columns.notes.append(f"Codes of {columns.heading('event')} taken as censored: {quoted_list(others)}.")
     return "event", case, unknown
 
 

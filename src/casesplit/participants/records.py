@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from casesplit.core.arrays import Bools, Floats
-from casesplit.core.errors import InputError, quoted
-from casesplit.data.codes import NO, YES, Coded, listed
+from casesplit.core.errors import InputError, quoted, quoted_list
+from casesplit.data.codes import NO, YES, Coded
 from casesplit.data.sheet import NOT_GIVEN
 from casesplit.data.source import TableLike
 from casesplit.participants.layout import Columns, Layout, conditions, key_of, read_columns
@@ -65,7 +65,9 @@ def read_records(table: TableLike, adsl: TableLike, layout: Layout) -> Records:
     for name, values in labels.items():
         marks = values.among(label for label in values.labels if label in NOT_GIVEN)
         if (marked := marks & wanted & ~incomplete).any():
-            notes.append(f"In {quoted(name)}, {listed(values.present(marked))} is taken as a label, not as missing.")
+            notes.append(
+                f"In {quoted(name)}, {quoted_list(values.present(marked))} is taken as a label, not as missing."
+            )
     return Records(
         columns.chosen, vaccine, control, other_arm, incomplete, populations, outcomes, labels, numbers, notes
     )
@@ -87,7 +89,7 @@ def _arms(columns: Columns, layout: Layout, rows: Bools) -> tuple[Bools, Bools, 
         for value in values or [""]:
             if not arms.matching([value]):
                 problem = f"no row is {quoted(value)}" if value else "the vaccine arm is never guessed"
-                there = listed(arms.labels)
+                there = quoted_list(arms.labels)
                 raise InputError(f"the column {heading} has {there}, and {problem}; name one of them with --{option}")
         return arms.among(values)
 
@@ -97,17 +99,17 @@ def _arms(columns: Columns, layout: Layout, rows: Bools) -> tuple[Bools, Bools, 
         control = named("control", layout.control)
         no_arm &= ~control
         if (vaccine & control).any():
-            raise InputError(f"{listed(arms.present(vaccine & control))} is named as both vaccine and control")
+            raise InputError(f"{quoted_list(arms.present(vaccine & control))} is named as both vaccine and control")
     else:
         controls = arms.present(rows & ~vaccine & ~no_arm)
         if len(controls) != 1:
-            there = listed(arms.present(rows & ~vaccine))
+            there = quoted_list(arms.present(rows & ~vaccine))
             raise InputError(f"beside the vaccine, the column {heading} has {there}; name the control with --control")
         control = arms.among(controls)
-    note = f"In {heading}, the vaccine arm is {listed(arms.matching(layout.vaccine))} and the control arm is "
-    note += listed(arms.matching(layout.control or controls))
+    note = f"In {heading}, the vaccine arm is {quoted_list(arms.matching(layout.vaccine))} and the control arm is "
+    note += quoted_list(arms.matching(layout.control or controls))
     if (others := rows & ~(vaccine | control | no_arm)).any():
-        note += f"; left out: {listed(arms.present(others))}"
+        note += f"; left out: {quoted_list(arms.present(others))}"
     return vaccine, control, no_arm, note + "."
 
 
@@ -124,7 +126,7 @@ def _population(columns: Columns, name: str, gaps: dict[str, Bools]) -> Populati
             rule = f"a population flag is Y or N, or 1 or 0; for other codes write --population {heading}=VALUE"
             columns.refuse(columns.chosen & ~(inside | blank | values.among(NO)), key, rule)
         elif not inside.any():
-            raise InputError(f"no row is in the population {name}; the column has {listed(values.labels)}")
+            raise InputError(f"no row is in the population {name}; the column has {quoted_list(values.labels)}")
         if heading.upper().endswith("FL") and (value is None or value.lower() in YES):
             blank = np.zeros_like(blank)  # ADaM leaves a flag empty to mean no
         outside |= ~inside & ~blank

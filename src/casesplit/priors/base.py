@@ -64,11 +64,6 @@ def spelled_percent(value: float) -> str:
     return spelled(value) if 0 < abs(value) < 1e-9 else f"{Decimal(spelled(value)).scaleb(2):f}%"
 
 
-def require_between(name: str, value: float, least: float, most: float) -> None:
-    if not least <= value <= most:
-        raise InputError(f"{name} is {value:g}; it must lie between {least:g} and {most:,.0f}")
-
-
 def require_range(lowest: float, highest: float) -> None:
     if not highest - lowest >= NARROWEST_RANGE * (1 - highest + 1e-3):
         raise InputError(

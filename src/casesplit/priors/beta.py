@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from casesplit.core.arrays import Bools, Floats, floats
-from casesplit.core.checks import MAX_COUNT
-from casesplit.priors.base import Prior, require_between, spelled, spelled_percent
+from casesplit.core.checks import MAX_COUNT, require_between
+from casesplit.priors.base import Prior, spelled, spelled_percent
 
 # The protocol of Pfizer's trial C4591001 chose this so that the mean share stands for a VE of 30%.
 PFIZER_A = 0.700102

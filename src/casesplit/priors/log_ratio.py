@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from casesplit.core.arrays import Bools, Floats, floats
+from casesplit.core.checks import require_between
 from casesplit.core.rounding import percent
-from casesplit.priors.base import Prior, require_between, spelled
+from casesplit.priors.base import Prior, spelled
 
 FARTHEST_CENTRE, SMALLEST_SCALE, LARGEST_SCALE, MOST_DEGREES = 40, 1e-4, 10_000, 1_000_000
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2

@@ -42,10 +42,8 @@ def design_report(design: Design) -> Bundle:
     return Bundle(design, extras, "Design report")
 
 
-def final_report(run: Monitoring, cohort: Cohort | None = None) -> Bundle:
-    """With the participants' tables, the final analysis; without them, the committee's closed report."""
-    if cohort is None:
-        return Bundle(run, {}, "Closed committee report", UNBLINDED)
+def final_report(run: Monitoring, cohort: Cohort) -> Bundle:
+    """The participants' tables with the adjusted inference. While the trial may go on, it is a closed report."""
     return _analysis_report(cohort, {"monitoring": run})
 
 

@@ -19,6 +19,7 @@ from casesplit.core.table import Column, Table
 from casesplit.planning.design import Design, as_design
 from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import MAX_PARTICIPANTS, When, moment, month_of
+from casesplit.sequential.search import first_true
 from casesplit.timeline import wording
 from casesplit.timeline.curves import WIDEST_SCORE, benefits, curves, normal_weights
 from casesplit.timeline.population import Population, has_scenario, population
@@ -144,11 +145,7 @@ def _solve(people: Population, design: Design, by: When, probability: float | No
 def _fewest(enough: Callable[[int], bool], least: int) -> int | None:
     if not enough(MAX_PARTICIPANTS):
         return None
-    short, ample = least - 1, MAX_PARTICIPANTS
-    while ample - short > 1:
-        middle = max(math.isqrt(short * ample), short + 1)
-        short, ample = (short, middle) if enough(middle) else (middle, ample)
-    return ample
+    return first_true(enough, least, MAX_PARTICIPANTS, least)
 
 
 def _calendar(people: Population, design: Design, goal: Goal | None) -> "Calendar":
