@@ -3,8 +3,10 @@ import io
 import openpyxl
 import polars as pl
 import pytest
+from rich.console import Console
 
 import casesplit as cs
+from casesplit.core.display import show
 from casesplit.core.files import written
 
 HOSTILE = ["=1+1", "</script><b>", "\x1b[2J[bold]x", "{=A1}"]
@@ -41,3 +43,11 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         draft.write_text("half")
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("width", [60, 80, 140])
+def test_a_wide_table_fits_the_terminal_with_every_figure_whole(width):
+    result, screen = cs.analyze_table(cs.example("pfizer-subgroups.csv")), io.StringIO()
+    show(result, Console(file=screen, width=width, force_terminal=True, color_system=None))
+    assert max(map(len, screen.getvalue().splitlines())) <= width
+    assert all(cell in screen.getvalue() for row in result.rows().cells() for cell in row[2:])

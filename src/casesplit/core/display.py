@@ -1,7 +1,9 @@
 """A result in a terminal or a notebook."""
 
+from collections.abc import Iterator
 from html import escape
 from io import StringIO
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -10,7 +12,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from casesplit.core.table import Table, printable
+from casesplit.core.table import Column, Table, printable
 
 if TYPE_CHECKING:
     from casesplit.core.result import Result
@@ -29,7 +31,10 @@ def show(result: "Result", console: Console) -> None:
         console.print()
         if table.title:
             say(table.title, "bold")
-        console.print(_terminal_table(table, console), crop=False)
+        for index, part in enumerate(_terminal_tables(table, console.width if console.is_terminal else None)):
+            if index:
+                console.print()
+            console.print(part, crop=False)
         if table.footnote:
             say(table.footnote)
     if notes := result.notes():
@@ -38,30 +43,43 @@ def show(result: "Result", console: Console) -> None:
             say(note)
 
 
-def _terminal_table(table: Table, console: Console) -> RichTable:
-    """Text wraps to fit the screen. Numbers never do: a table too wide for it overruns instead."""
+def _widths(column: Column, texts: list[str]) -> tuple[int, int]:
+    """The least and the most room that a column takes. Text can wrap, and numbers never do."""
+    headings = [*column.heading.split(), " "]
+    in_three_lines = len(column.heading) // 3 + 2 * (" " in column.heading)
+    most = min(max(in_three_lines, *map(cell_len, [*texts, *headings])), PROSE_WIDTH)
+    if not column.is_text:
+        return most, most
+    return min(
+        most, max(14, *(cell_len(word) for text in [*texts, *headings] for word in text.split() or [""])), 40
+    ), most
+
+
+def _terminal_tables(table: Table, room: int | None) -> Iterator[RichTable]:
+    """A table too wide for the screen goes on below, with the columns that name its rows repeated."""
     cells = table.cells()
-    shown = RichTable(box=box.SIMPLE_HEAD, show_header=table.has_headings, show_edge=False, padding=(0, 1, 0, 0))
-    widest, narrowest = [], []
-    for index, column in enumerate(table.columns):
-        texts = [row[index] for row in cells]
-        words = [word for text in texts for word in text.split()] if column.is_text else texts
-        heading = " " * (len(column.heading) // 3 + 2 * (" " in column.heading))  # in about three lines
-        widest.append(min(max(map(cell_len, [*texts, *column.heading.split(), heading, " "])), PROSE_WIDTH))
-        least = max(map(cell_len, [*words, *column.heading.split(), " "]))
-        narrowest.append(min(widest[-1], max(least, 14), 40))
-    widths = list(widest)
-    gaps = 2 * len(widths) - 1
-    while console.is_terminal and sum(widths) + gaps > console.width and widths != narrowest:
-        widths[max(range(len(widths)), key=lambda index: widths[index] - narrowest[index])] -= 1
-    for column, width in zip(table.columns, widths, strict=True):
-        shown.add_column(
-            Text(printable(column.heading)), justify="left" if column.is_text else "right", width=width, overflow="fold"
-        )
-    shown.width = sum(widths) + gaps + 1
-    for row in cells:
-        shown.add_row(*map(Text, row))
-    return shown
+    least, most = zip(
+        *(_widths(column, [row[i] for row in cells]) for i, column in enumerate(table.columns)), strict=True
+    )
+    naming = list(takewhile(lambda index: table.columns[index].is_text, range(min(len(least) - 1, 2)))) or [0]
+    parts = [list(naming)]
+    for index in range(len(naming), len(least)):
+        if room and parts[-1] != naming and sum(least[i] + 2 for i in (*parts[-1], index)) > room:
+            parts.append(list(naming))
+        parts[-1].append(index)
+    for part in parts:
+        widths = {index: most[index] for index in part}
+        while room and sum(widths.values()) + 2 * len(part) > room and any(widths[i] > least[i] for i in part):
+            widths[max((widths[i] - least[i], i) for i in part)[1]] -= 1
+        shown = RichTable(box=box.SIMPLE_HEAD, show_header=table.has_headings, show_edge=False, padding=(0, 1, 0, 0))
+        shown.width = sum(widths.values()) + 2 * len(part)
+        for index, width in widths.items():
+            column = table.columns[index]
+            heading = Text(printable(column.heading))
+            shown.add_column(heading, justify="left" if column.is_text else "right", width=width, overflow="fold")
+        for row in cells:
+            shown.add_row(*(Text(row[index]) for index in part))
+        yield shown
 
 
 def as_text(result: "Result") -> str:
