@@ -49,6 +49,10 @@ def _pfizer() -> Iterator[Check]:
         )
     for look, bound in enumerate((15, 26, 35)):
         yield Check("predictive futility", f"Pfizer: look {look + 1}", _PROTOCOL, bound, found.bounds.futility[look], 0)
+    assurance = design(found.plan.changed(design_prior="beta(5, 12)")).assurance or 0
+    yield as_printed(
+        "assurance", "Pfizer under beta(5, 12)", "gsBinomialExact, integrated in R", "0.6354514", assurance
+    )
     yield as_printed("recursion", "Pfizer: alpha", _PROTOCOL, "0.021800", found.alpha)
     for ve, (success, futility, power, cases) in _PFIZER_TABLE.items():
         at = operating_characteristics(found, ve)

@@ -10,11 +10,14 @@ from casesplit.planning.plan_file import read_plan
 from casesplit.validation.check import Check, as_printed
 
 _INDEPENDENT = "an independent computation"
+_R = "R, from the defining equation"
 
 
 def checks() -> Iterator[Check]:
     yield from _monitoring()
+    yield from _after_two_looks()
     yield from _safety()
+    yield from _adverse_events()
 
 
 def _monitoring() -> Iterator[Check]:
@@ -61,3 +64,24 @@ def _safety() -> Iterator[Check]:
             "harm bound", f"Pfizer, at {cases} severe cases", "Pfizer's protocol C4591001", expected, obtained, 0
         )
     yield as_printed("harm bound", "Pfizer: false alarms", _INDEPENDENT, "0.079", alarm.false_alarm)
+
+
+def _after_two_looks() -> Iterator[Check]:
+    run = monitor(read_plan(example("pfizer.toml")), [(9, 23), (13, 49)])
+    expected = {"p_value": "0.0066923", "lower": "0.4165915", "median": "0.7055965", "upper": "0.8580797"}
+    for name, printed in expected.items():
+        yield as_printed("stage-wise interval", f"13 v 49 at look 2: {name}", _R, printed, getattr(run.adjusted, name))
+    yield as_printed("repeated interval", "13 v 49 at look 2: lower", _R, "0.3983971", run.repeated[0][1])
+    yield as_printed("confidence sequence", "13 v 49: lower", _R, "0.3227867", run.sequence[0][1])
+
+
+def _adverse_events() -> Iterator[Check]:
+    figures = safety.events(example("synthetic-adverse-events.csv")).figures
+    for name, source, printed in (
+        ("p_value", "R, fisher.test", "0.0624875"),
+        ("q_value", "R, p.adjust", "0.1249750"),
+        ("difference_lower", "R, from prop.test's limits", "-3.682689e-05"),
+    ):
+        yield as_printed("adverse events", f"4 v 0 of 15,000: {name}", source, printed, figures[name][7])
+    tripled = safety.power(rate="0.1%", risk_ratio=3, participants=15000)
+    yield as_printed("power for an increase", "0.1% to 0.3% in 15,000 an arm", _R, "0.9727685", tripled.power)

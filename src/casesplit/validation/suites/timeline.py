@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 from scipy import special
 
 from casesplit.core.examples import example
 from casesplit.planning.design import design
 from casesplit.planning.plan import Plan
 from casesplit.planning.plan_file import read_plan
+from casesplit.planning.scenario import DAYS_A_MONTH
+from casesplit.timeline.forecast import forecast
 from casesplit.timeline.population import population
 from casesplit.timeline.simulation import simulate
 from casesplit.timeline.sizing import enrol, expected_months
@@ -18,7 +21,18 @@ _CLOSED_FORM = "the closed form for even enrolment and constant hazards"
 _ORDER_STATISTIC = "the beta distribution of an order statistic"
 
 
+def _forecast() -> Iterator[Check]:
+    """In a cohort too large to be depleted, the wait for 12 more cases after 20 in 50 days is beta prime."""
+    enrolled = np.full(100_000, np.datetime64("2026-01-01"))
+    ill = np.where(np.arange(enrolled.size) < 20, np.datetime64("2026-01-25"), np.datetime64("NaT", "D"))
+    found = forecast(Plan(target_ve=0.6, looks=[32]), {"enrolment_date": enrolled, "case_date": ill}, cut="2026-02-19")
+    for name, days in {"lower": 13.6686, "median": 28.9287, "upper": 58.4659}.items():
+        wait = (getattr(found.looks[0].month, name) - found.elapsed) * DAYS_A_MONTH
+        yield Check("forecast", f"days to case 32: {name}", "R, qbeta", days, wait, 0.002 * days)
+
+
 def checks() -> Iterator[Check]:
+    yield from _forecast()
     hazards = {"control_rate": -math.log(1 - 0.013), "dropout_rate": -math.log(1 - 0.02)}
     pfizer = design(read_plan(example("pfizer-calendar.toml")).changed(incidence=hazards))
     months = expected_months(population(pfizer.plan), pfizer.bounds.cases)
