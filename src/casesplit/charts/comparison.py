@@ -9,6 +9,7 @@ from casesplit.charts import theme
 from casesplit.charts.posterior import LOWEST_VE_DRAWN
 from casesplit.core.rounding import percent, percent_range, stated
 from casesplit.core.scales import log_ratio_from_ve
+from casesplit.core.table import shortened
 from casesplit.inference.comparison import Comparison
 
 _STRIP_HEIGHT, _PLOT_WIDTH = 64, 480
@@ -41,7 +42,7 @@ def draw(comparison: Comparison) -> theme.Chart:
         ]
     words = {
         "y": size - 0.75 - np.arange(size),
-        "label": [label if len(label) <= 40 else label[:39] + "…" for label in comparison.table.labels],
+        "label": [shortened(label, 40) for label in comparison.table.labels],
         "figures": [
             f"{percent(median)} ({percent_range(lower, upper)})"
             for median, lower, upper in zip(credible.median, credible.lower, credible.upper, strict=True)

@@ -10,6 +10,7 @@ import numpy as np
 from casesplit.charts import theme
 from casesplit.core.errors import InputError
 from casesplit.core.rounding import percent, percent_range, stated, versus
+from casesplit.core.table import shortened
 from casesplit.inference.analysis import Analysis
 from casesplit.inference.table import TableAnalysis
 
@@ -78,7 +79,7 @@ def forest_of(
     )
 
     def text(at: Any, words: Sequence[str], x: float, **style: Any) -> theme.Chart:
-        shown = [word if len(word) <= _LONGEST_LABEL else word[: _LONGEST_LABEL - 1] + "…" for word in words]
+        shown = [shortened(word, _LONGEST_LABEL) for word in words]
         layer = alt.Chart(theme.data({"row": at, "text": shown})).mark_text(**{"align": "left", **style})
         return layer.encode(vertical, text="text:N", x=alt.value(x))
 

@@ -5,9 +5,7 @@ from pathlib import Path
 import casesplit as cs
 from casesplit.cli.options import Percents, named_files
 from casesplit.cli.output import TERMINAL, Output, progress_bar
-from casesplit.core.combined import Combined
 from casesplit.core.errors import InputError
-from casesplit.core.result import Result
 
 
 def design(plan: Path, /, *others: Path, at: Percents = (), output: Output = TERMINAL) -> None:
@@ -21,7 +19,7 @@ def design(plan: Path, /, *others: Path, at: Percents = (), output: Output = TER
     at
         True VEs at which to give the chances of stopping, such as 30% 50% 60%.
     """
-    from casesplit.timeline.sizing import calendar
+    from casesplit.timeline.sizing import with_calendar
 
     designs = {}
     for name, path in named_files([plan, *others]).items():
@@ -30,7 +28,5 @@ def design(plan: Path, /, *others: Path, at: Percents = (), output: Output = TER
                 designs[name] = cs.design(cs.read_plan(path), at=at, progress=progress)
         except InputError as error:
             raise InputError(f"{path.name}: {error}") if others else error from None
-    result: Result = cs.compare_designs(designs) if others else designs[plan.stem]
-    if not others and (dates := calendar(designs[plan.stem])):
-        result = Combined(result, {"calendar": dates})
+    result = cs.compare_designs(designs) if others else with_calendar(designs[plan.stem])
     output.deliver(result, [plan, *others])

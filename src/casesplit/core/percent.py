@@ -34,7 +34,8 @@ def fraction(name: str, value: Percent) -> float:
 
 def as_typed(value: float) -> str:
     """Text that `fraction` reads back as `value`, even beyond -1."""
-    return f"{Decimal(repr(float(value))).scaleb(2):f}%"
+    digits = repr(float(value))
+    return digits if 0 < abs(value) < 1e-9 else f"{Decimal(digits).scaleb(2):f}%"
 
 
 def efficacy(name: str, value: Percent, *, perfect: bool = False) -> float:

@@ -20,8 +20,8 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(" ", text)
 
 
-def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
+def shortened(text: str, longest: int = _LONGEST_CELL) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def plain(value: object) -> str:

@@ -18,7 +18,7 @@ from casesplit.inference.analysis import Analysis, analyze
 from casesplit.monitoring import monitor_tables, monitor_text
 from casesplit.monitoring.outlook import Outlook, outlook_after
 from casesplit.monitoring.rebound import Schedule, exposure_ratios, rebound, schedule_for
-from casesplit.planning.characteristics import true_ves
+from casesplit.planning.characteristics import asked_ves
 from casesplit.planning.compilation import alpha_by_look
 from casesplit.planning.design import Design, as_design
 from casesplit.planning.plan import Plan
@@ -236,5 +236,5 @@ def monitor(
     so_far = Schedule(taken.cases[rows], ratios[rows], period_ratios[rows], taken.safety_only[rows])
     schedule = schedule_for(design, so_far, final=bool(final.any()))
     chosen_level = 1 - 2 * design.plan.alpha if level is None else probability("level", level)
-    ves = tuple(true_ves(at).tolist()) if len(at) else ()
+    ves = asked_ves(at)
     return Monitoring(design, taken, ratios, schedule, rebound(design, schedule), rows.stop, chosen_level, ves)

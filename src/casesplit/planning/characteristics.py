@@ -8,7 +8,7 @@ import numpy as np
 
 from casesplit.core import checks
 from casesplit.core.arrays import Floats, floats
-from casesplit.core.percent import LOWEST_VE, efficacy
+from casesplit.core.percent import LOWEST_VE, Percent, efficacy
 from casesplit.core.result import Result
 from casesplit.core.rounding import chance, decimal, stated
 from casesplit.core.table import Column, Table
@@ -102,6 +102,11 @@ def true_ves(values: Any) -> Floats:
     checks.require("ve", ve, (ve <= 1) & (ve >= LOWEST_VE), "it must be a fraction of at most 1, such as 0.6 for 60%")
     checks.count("the number of VEs", ve.size, least=1)
     return ve
+
+
+def asked_ves(at: Sequence[Percent]) -> tuple[float, ...]:
+    """The VEs of an `at` option, which may be empty."""
+    return tuple(true_ves(at).tolist()) if len(at) else ()
 
 
 def characteristics_of(bounds: Bounds, plan: Plan, ve: Any) -> Characteristics:

@@ -14,7 +14,7 @@ from casesplit.core.table import Table
 from casesplit.inference.posterior import posterior
 from casesplit.planning import design_tables, design_text, robustness
 from casesplit.planning.case_count import fewest_cases
-from casesplit.planning.characteristics import Characteristics, characteristics_of, true_ves
+from casesplit.planning.characteristics import Characteristics, asked_ves, characteristics_of
 from casesplit.planning.compilation import Compiled, alpha_by_look, compile_rules, looks_for, rises
 from casesplit.planning.harm_rule import HarmRule, harm_rule
 from casesplit.planning.plan import Plan
@@ -169,7 +169,7 @@ def design(plan: Plan, *, at: Sequence[Percent] = (), progress: Progress | None 
     """
     if not isinstance(plan, Plan):
         raise InputError("give a Plan: read one with read_plan(path), or build one with Plan(...)")
-    ves = tuple(true_ves(at).tolist()) if len(at) else ()
+    ves = asked_ves(at)
     progress = progress or (lambda _: None)
     if plan.success.rule == "optimal":
         from casesplit.planning.optimal.search import optimal_bounds

@@ -189,6 +189,5 @@ class Plan(Scenario):
             yield f"futility.at has {max(futility.at)}, but there are {count} looks; give look numbers, from 1"
         priors = {"success.prior": self.success.prior, "futility.prior": futility and futility.prior}
         for key, prior in {**priors, "design_prior": self.design_prior}.items():
-            shapes = prior.beta_shapes(self.ratio) if prior else None
-            if shapes is not None and min(shapes) <= 0:
+            if isinstance(prior, Prior) and not prior.is_proper:
                 yield f"{key} is {prior}, which is improper and has no posterior while an arm has no case"

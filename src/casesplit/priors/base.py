@@ -2,13 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from decimal import Decimal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import InputError
+from casesplit.core.percent import as_typed
 from casesplit.core.scales import log_ratio_from_ve
 
 NARROWEST_RANGE = 1e-6
@@ -60,14 +60,10 @@ def spelled(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def spelled_percent(value: float) -> str:
-    return spelled(value) if 0 < abs(value) < 1e-9 else f"{Decimal(spelled(value)).scaleb(2):f}%"
-
-
 def require_range(lowest: float, highest: float) -> None:
     if not highest - lowest >= NARROWEST_RANGE * (1 - highest + 1e-3):
         raise InputError(
-            f"the prior's min_ve is {spelled_percent(lowest)} and its max_ve is {spelled_percent(highest)}; "
+            f"the prior's min_ve is {as_typed(lowest)} and its max_ve is {as_typed(highest)}; "
             "min_ve must be clearly the lower"
         )
 

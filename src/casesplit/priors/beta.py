@@ -9,7 +9,8 @@ from scipy import special
 
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.checks import MAX_COUNT, require_between
-from casesplit.priors.base import Prior, spelled, spelled_percent
+from casesplit.core.percent import as_typed
+from casesplit.priors.base import Prior, spelled
 
 # The protocol of Pfizer's trial C4591001 chose this so that the mean share stands for a VE of 30%.
 PFIZER_A = 0.700102
@@ -109,12 +110,12 @@ class FixedBBetaPrior(BetaPrior):
 def beta_from_count(ve: float, count: float) -> BetaPrior:
     require_between("the beta prior's count", count, SMALLEST_SHAPE, MAX_COUNT)
     b = count / (2 - ve)
-    return CentredBetaPrior(b * (1 - ve), b, f"beta(ve={spelled_percent(ve)}, count={spelled(count)})")
+    return CentredBetaPrior(b * (1 - ve), b, f"beta(ve={as_typed(ve)}, count={spelled(count)})")
 
 
 def beta_from_b(ve: float, b: float) -> BetaPrior:
     require_between("the beta prior's b", b, SMALLEST_SHAPE, MAX_COUNT)
-    return FixedBBetaPrior(b * (1 - ve), b, f"beta(ve={spelled_percent(ve)}, b={spelled(b)})")
+    return FixedBBetaPrior(b * (1 - ve), b, f"beta(ve={as_typed(ve)}, b={spelled(b)})")
 
 
 NAMED_BETAS = {

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from casesplit.core import checks
 from casesplit.core.errors import InputError, choice, quoted
-from casesplit.core.percent import efficacy, fraction, probability
-from casesplit.priors.base import Prior, spelled, spelled_percent
+from casesplit.core.percent import as_typed, efficacy, fraction, probability
+from casesplit.priors.base import Prior, spelled
 from casesplit.priors.beta import NAMED_BETAS, BetaPrior, beta_from_b, beta_from_count
 from casesplit.priors.log_ratio import NormalPrior, StudentPrior
 from casesplit.priors.mixture import MixturePrior
@@ -75,7 +75,7 @@ def _normal(call: Call) -> Prior:
     if given.keys() != {"ve", "sd"}:
         raise _misused(call, "normal(0, 1)", "normal(ve=30%, sd=1)")
     ve, sd = _ve(given, "ve"), _number(given, "sd")
-    return NormalPrior(math.log1p(-ve), sd, f"normal(ve={spelled_percent(ve)}, sd={spelled(sd)})")
+    return NormalPrior(math.log1p(-ve), sd, f"normal(ve={as_typed(ve)}, sd={spelled(sd)})")
 
 
 def _student_t(call: Call) -> Prior:
@@ -85,7 +85,7 @@ def _student_t(call: Call) -> Prior:
     if given.keys() != {"df", "ve", "scale"}:
         raise _misused(call, "student_t(3, 0, 1)", "student_t(df=3, ve=30%, scale=1)")
     df, ve, scale = _number(given, "df"), _ve(given, "ve"), _number(given, "scale")
-    name = f"student_t(df={spelled(df)}, ve={spelled_percent(ve)}, scale={spelled(scale)})"
+    name = f"student_t(df={spelled(df)}, ve={as_typed(ve)}, scale={spelled(scale)})"
     return StudentPrior(df, math.log1p(-ve), scale, name)
 
 

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.errors import InputError
+from casesplit.core.percent import as_typed
 from casesplit.core.rounding import stated
 from casesplit.core.scales import log_ratio_from_ve
-from casesplit.priors.base import Prior, spelled_percent
+from casesplit.priors.base import Prior
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class MixturePrior(Prior):
 
     @property
     def spec(self) -> str:
-        terms = (f"{spelled_percent(weight)} * {part}" for weight, part in zip(self.weights, self.parts, strict=True))
+        terms = (f"{as_typed(weight)} * {part}" for weight, part in zip(self.weights, self.parts, strict=True))
         return self.name or f"mixture({', '.join(terms)})"
 
     def describe(self) -> str:

@@ -16,9 +16,10 @@ from scipy import special
 
 from casesplit.core.arrays import Floats, floats
 from casesplit.core.errors import InputError
+from casesplit.core.percent import as_typed
 from casesplit.core.rounding import counted
 from casesplit.core.scales import log_ratio_from_ve
-from casesplit.priors.base import NARROWEST_RANGE, Prior, spelled_percent
+from casesplit.priors.base import NARROWEST_RANGE, Prior
 from casesplit.priors.log_ratio import LOG_ROOT_TWO_PI
 
 # One quantile fixes no spread, so it takes the one that a flat prior on the share gives the log ratio.
@@ -73,4 +74,4 @@ class QuantilePrior(Prior):
 
 
 def _spelled(statement: tuple[float, float]) -> str:
-    return "=".join(map(spelled_percent, statement))
+    return "=".join(map(as_typed, statement))

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.errors import InputError
+from casesplit.core.percent import as_typed
 from casesplit.core.rounding import stated, versus
-from casesplit.priors.base import Prior, spelled, spelled_percent
+from casesplit.priors.base import Prior, spelled
 from casesplit.priors.beta import NAMED_BETAS, beta_log_density, beta_peak
 from casesplit.priors.mixture import MixturePrior
 
@@ -34,7 +35,7 @@ class EarlierTrialPrior(Prior):
 
     def spec_with(self, vague: float) -> str:
         ratio = "" if self.ratio == 1 else f", ratio={spelled(self.ratio)}"
-        weights = f"discount={spelled_percent(self.discount)}, vague={spelled_percent(vague)}"
+        weights = f"discount={as_typed(self.discount)}, vague={as_typed(vague)}"
         return f"robust({self.vaccine}, {self.control}, {weights}{ratio})"
 
     def describe(self) -> str:

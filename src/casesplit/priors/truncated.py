@@ -9,9 +9,10 @@ from scipy import special
 
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.errors import InputError
+from casesplit.core.percent import as_typed
 from casesplit.core.rounding import stated
 from casesplit.core.scales import control_share_from_ve, share_from_ve
-from casesplit.priors.base import Prior, confined, require_range, spelled_percent
+from casesplit.priors.base import Prior, confined, require_range
 from casesplit.priors.beta import BetaPrior
 
 
@@ -28,8 +29,8 @@ class TruncatedBetaPrior(Prior):
 
     @property
     def spec(self) -> str:
-        lowest = f", min_ve={spelled_percent(self.min_ve)}" if self.min_ve > -math.inf else ""
-        highest = f", max_ve={spelled_percent(self.max_ve)}" if self.max_ve < 1 or not lowest else ""
+        lowest = f", min_ve={as_typed(self.min_ve)}" if self.min_ve > -math.inf else ""
+        highest = f", max_ve={as_typed(self.max_ve)}" if self.max_ve < 1 or not lowest else ""
         return f"{self.beta.spec.removesuffix(')')}{lowest}{highest})"
 
     def describe(self) -> str:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Floats, floats
+from casesplit.core.percent import as_typed
 from casesplit.core.rounding import stated
-from casesplit.priors.base import Prior, confined, require_range, spelled_percent
+from casesplit.priors.base import Prior, confined, require_range
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class UniformVePrior(Prior):
     def spec(self) -> str:
         if self.ve_range == (0, 1):
             return "uniform_ve"
-        return f"uniform_ve({spelled_percent(self.min_ve)}, {spelled_percent(self.max_ve)})"
+        return f"uniform_ve({as_typed(self.min_ve)}, {as_typed(self.max_ve)})"
 
     def describe(self) -> str:
         return f"flat on VE from {stated(self.min_ve)} to {stated(self.max_ve)}"

@@ -30,11 +30,11 @@ class Bundle(Combined):
         return self.name or self.main.title
 
 
-def design_report(design: Design) -> Bundle:
+def _design_report(design: Design, attached: Mapping[str, Result]) -> Bundle:
     """For the protocol and the regulator: the design, its calendar, and the prior if a rule rests on one."""
     plan = design.plan
     extras: dict[str, Result] = {}
-    if dates := calendar(design):
+    if dates := attached.get("calendar") or calendar(design):
         extras["calendar"] = dates
     if design.thresholds or (plan.futility and plan.futility.rule == "predictive"):
         deciding = plan.prior if design.thresholds else plan.predictive_prior
@@ -60,7 +60,7 @@ def bundle(result: Result) -> Bundle:
         return result
     main, extras = (result.main, result.extras) if isinstance(result, Combined) else (result, {})
     if isinstance(main, Design):
-        return design_report(main)
+        return _design_report(main, extras)
     if isinstance(main, Monitoring | Hierarchy):
         return Bundle(main, extras, "Closed committee report", UNBLINDED)
     if isinstance(main, Forecast):

@@ -11,6 +11,7 @@ from scipy import special
 
 from casesplit.core import percent
 from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.core.combined import Combined
 from casesplit.core.errors import InputError
 from casesplit.core.percent import Percent
 from casesplit.core.result import Result
@@ -57,6 +58,12 @@ def calendar(design: Design) -> "Calendar | None":
             raise InputError(f"goal.by: {goal.out_of_reach(people)} Choose a later date")
         people = people.varied(participants=goal.participants)
     return _calendar(people, design, goal) if people.participants else None
+
+
+def with_calendar(design: Design) -> Result:
+    """The design as every interface shows it: with its calendar, if the plan has a scenario."""
+    dates = calendar(design)
+    return Combined(design, {"calendar": dates}) if dates else design
 
 
 def expected_months(people: Population, cases: Ints) -> Floats:

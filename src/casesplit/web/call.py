@@ -2,13 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import casesplit as cs
 from casesplit.core.errors import InputError
+from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.web.form import Argument, Field, Form
 from casesplit.web.mistakes import placed, read_all
@@ -65,7 +66,7 @@ class Call:
             inside = "\n" + "".join(f"    {part},\n" for part in parts)
         return f"import casesplit as cs\n\n{start}{inside})\nprint(result)"
 
-    def run(self, designs: "Designs", progress: Callable[[float], None]) -> Result:
+    def run(self, designs: "Designs", progress: Progress) -> Result:
         job = self.form.job
         values = [argument.value for _, argument in self._with_role("positional")]
         options = {field.target: argument.value for field, argument in self._with_role("option")}
@@ -101,18 +102,16 @@ class Designs:
     def __init__(self) -> None:
         self._found: dict[str, Design] = {}
 
-    def solved(self, plan: "Plan", progress: Callable[[float], None]) -> "Design":
+    def solved(self, plan: "Plan", progress: Progress) -> "Design":
         key = repr(without_scenario(plan))
         found = self._found.get(key) or cs.design(plan, progress=progress)
         self._found = dict([*self._found.items(), (key, found)][-_DESIGNS_KEPT:])
         return replace(found, plan=plan)
 
-    def shown(self, plan: "Plan", progress: Callable[[float], None], at: Any = ()) -> Result:
+    def shown(self, plan: "Plan", progress: Progress, at: Any = ()) -> Result:
         """As the command shows it: with the calendar, if the plan has a scenario."""
-        from casesplit.core.combined import Combined
-        from casesplit.planning.characteristics import true_ves
-        from casesplit.timeline.sizing import calendar
+        from casesplit.planning.characteristics import asked_ves
+        from casesplit.timeline.sizing import with_calendar
 
-        ves = tuple(true_ves(at).tolist()) if at else ()
-        design = replace(self.solved(plan, progress), at=ves)
-        return Combined(design, {"calendar": dates}) if (dates := calendar(design)) else design
+        ves = asked_ves(at)
+        return with_calendar(replace(self.solved(plan, progress), at=ves))

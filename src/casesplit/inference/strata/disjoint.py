@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from casesplit.core.arrays import Ints
-from casesplit.core.errors import InputError, quoted
+from casesplit.core.errors import InputError, quoted, quoted_list
 from casesplit.data.counts import CountTable
 
 ALL, ALL_ROWS = "all", "All rows"
@@ -24,7 +24,7 @@ def disjoint_sets(table: CountTable, names: Sequence[str], without: Sequence[str
     groups = [group for group in table.groups.unique(maintain_order=True) if group]
     if not names and len(groups) > 1:
         raise InputError(
-            f"the table has the groups {_listed(groups)}, and rows can overlap; name each group whose rows are "
+            f"the table has the groups {quoted_list(groups, 20)}, and rows can overlap; name each group whose rows are "
             "disjoint, or say all if no participant is in two rows of the table"
         )
     labels = table.labels.unique(maintain_order=True).to_list() if without else []
@@ -41,14 +41,10 @@ def disjoint_sets(table: CountTable, names: Sequence[str], without: Sequence[str
     return sets
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(quoted, names[:20])) + (", ..." if len(names) > 20 else "")
-
-
 def _named(kind: str, given: str, names: Sequence[str]) -> str:
     matches = [given] if given in names else [name for name in names if name.casefold() == given.strip().casefold()]
     if len(matches) != 1:
-        way_out = f"use one of {_listed(names)}" if names else "it has no groups, so say all to pool its rows"
+        way_out = f"use one of {quoted_list(names, 20)}" if names else "it has no groups, so say all to pool its rows"
         raise InputError(f"the table has no {kind} {quoted(given)}; {way_out}")
     return matches[0]
 
