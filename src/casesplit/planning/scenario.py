@@ -121,6 +121,9 @@ class Pace(Section):
 class Enrolment(Pace):
     participants: People | None = None
     non_evaluable: Share = 0.0
+    follow_up_months: Annotated[Months, Field(gt=0)] | None = Field(
+        None, description="Each person's time at risk ends this many months after their enrolment."
+    )
 
 
 class Season(Section):
@@ -204,7 +207,17 @@ class Scenario(Section):
             return sum(region.size or 0 for region in self.regions)
         return (self.enrolment.participants or self.enrolment.listed) if self.enrolment else None
 
+    @property
+    def follow_up_months(self) -> float | None:
+        """How long after enrolment each person's time at risk ends, if it does."""
+        return self.enrolment.follow_up_months if self.enrolment else None
+
     def conflicts(self) -> Iterator[str]:
+        if self.follow_up_months and self.incidence and self.incidence.lag_days >= self.follow_up_months * DAYS_A_MONTH:
+            yield (
+                f"enrolment.follow_up_months is {self.follow_up_months:g}, which ends before incidence.lag_days,"
+                f" {self.incidence.lag_days:g}, so no case could count; both run from enrolment"
+            )
         tables: list[tuple[str, Pace | Rates | None]] = [("enrolment", self.enrolment), ("incidence", self.incidence)]
         for row, region in enumerate(self.regions or (), 1):
             where = f"regions row {row} ({quoted(region.name)})"
