@@ -1,7 +1,7 @@
 """A table of case counts, one split to a row."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -39,6 +39,7 @@ class CountTable:
     groups: pl.Series
     notes: Sequence[str] = ()
     row_numbers: Ints | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
 
     def row_name(self, index: int) -> str:
         number = index + 1 if self.row_numbers is None else self.row_numbers[index]
@@ -83,7 +84,7 @@ def read_counts(table: TableLike, *, ratio: float | None = None) -> CountTable:
     labels = labels.zip_with(groups == "", groups)
     if "label" in sheet:
         labels = sheet.text("label").fill_null(labels)
-    return CountTable(split, labels, groups, sheet.notes_with_unused, sheet.row_numbers)
+    return CountTable(split, labels, groups, sheet.notes_with_unused, sheet.row_numbers, sheet.headings)
 
 
 def read_pair(sheet: Sheet, kind: str) -> list[Floats]:

@@ -1,15 +1,17 @@
 """The looks that a trial has taken, with cumulative counts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from casesplit.core.arrays import Bools, Floats, Ints
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, quoted_list
 from casesplit.core.split import ARMS
+from casesplit.data.codes import coded
 from casesplit.data.counts import CASE_FIELDS, TIME_FIELDS, read_pair
 from casesplit.data.headings import Field
 from casesplit.data.sheet import Sheet, read_sheet
@@ -23,14 +25,27 @@ _FIELDS = [
     Field("final", "text", aliases=("is_final", "final_look")),
     Field("safety_only", "text"),
     Field("look", "text", aliases=("label", "analysis")),
+    Field("planned_look", "text"),
+    Field("spending_time", "number"),
+    Field("endpoint", "text"),
+    Field("log_ratio", "number"),
+    Field("se", "number"),
+    Field("median_follow_up", "number", aliases=("median_follow_up_months",)),
+    Field("exposure_ratio", "number", aliases=("allocation_ratio",)),
 ]
+NOT_SAID, EXTRA = 0, -1  # in `Looks.planned_look`
 _Column = TypeVar("_Column", Ints, Floats)
 _YES, _NO = ["true", "yes", "y", "t", "1", "1.0", "x", "final"], ["false", "no", "n", "f", "0", "0.0", "", "interim"]
 
 
 @dataclass(frozen=True, eq=False)
 class Looks:
-    """`harm` holds the cases that the harm bound watches, where they are not the primary ones."""
+    """One endpoint's looks. A column that the table lacks is None, and an empty cell of numbers is NaN.
+
+    `harm` holds the cases that the harm bound watches, where they are not the primary ones. `ratio` is the exposure
+    ratio up to each look, where the table gives that and no person-time. `planned_look` counts from 1, or is `EXTRA`
+    or `NOT_SAID`. `follow_up` is the median, in months. `columns` gives the heading that filled each role.
+    """
 
     vaccine: Ints
     control: Ints
@@ -40,15 +55,50 @@ class Looks:
     marked_final: Bools
     safety_only: Bools
     notes: Sequence[str]
+    columns: Mapping[str, str] = field(default_factory=dict)
+    ratio: Floats | None = None
+    planned_look: Ints | None = None
+    spending_time: Floats | None = None
+    log_ratio: Floats | None = None
+    se: Floats | None = None
+    follow_up: Floats | None = None
 
     @property
     def cases(self) -> Ints:
         return self.vaccine + self.control
 
 
-def read_looks(table: TableLike, most_cases: int) -> Looks:
-    """Besides a table, this takes a list of (vaccine, control) pairs."""
+def read_looks(table: TableLike, most_cases: int, *, ratio: float | None = None, harm: bool = False) -> Looks:
+    """The looks of a plan with one endpoint. Besides a table, this takes a list of (vaccine, control) pairs.
+
+    `ratio` is the plan's, against which person-time is checked. `harm` says whether the plan has a harm rule.
+    """
     sheet = read_sheet(_as_table(table), _FIELDS)
+    if "endpoint" in sheet and len(names := coded(sheet, "endpoint").labels) > 1:
+        raise InputError(
+            f"{sheet.source.label} has the endpoints {quoted_list(names)}, but the plan has one; keep the rows of "
+            "one endpoint, or list each under [[endpoints]] in the plan"
+        )
+    return _looks(sheet, most_cases, ratio)
+
+
+def read_endpoint_looks(
+    table: TableLike, most_cases: int, ratios: Mapping[str, float], *, harm: bool = False
+) -> dict[str, Looks]:
+    """The looks of each endpoint that has rows. `ratios` gives the name of each of the plan's, with its ratio."""
+    sheet = read_sheet(_as_table(table), _FIELDS)
+    if len(ratios) == 1 and "endpoint" not in sheet:
+        return {name: _looks(sheet, most_cases, ratio) for name, ratio in ratios.items()}
+    sheet.need("endpoint")
+    endpoints = coded(sheet, "endpoint")
+    sheet.refuse(~endpoints.among(ratios), "endpoint", f"the plan's endpoints are {quoted_list(list(ratios), 20)}")
+    rows = {name: np.flatnonzero(endpoints.among([name])) for name in ratios}
+    return {
+        name: _looks(sheet.take(pl.Series(own)), most_cases, ratios[name]) for name, own in rows.items() if own.size
+    }
+
+
+def _looks(sheet: Sheet, most_cases: int, ratio: float | None) -> Looks:
     if "look" in sheet:
         totals = sheet.text("look").str.contains(r"(?i)^(grand )?(totals?|sum)\W*$").fill_null(False).to_numpy()
         sheet.refuse(totals, "look", "the rows are cumulative already, so delete this one")
@@ -75,7 +125,38 @@ def read_looks(table: TableLike, most_cases: int) -> Looks:
         )
     repeated = np.append(False, (np.diff(columns, axis=1) == 0).all(axis=0))
     sheet.refuse(repeated, "vaccine_cases", "this row repeats the one before it; each look needs something new")
-    return Looks(vaccine, control, time, harm, dates, _flags(sheet, "final"), safety_only, sheet.notes_with_unused)
+    spending_time, log_ratio, se, follow_up, ratios = (
+        sheet.numbers(key, optional=True) if key in sheet else None
+        for key in ("spending_time", "log_ratio", "se", "median_follow_up", "exposure_ratio")
+    )
+    return Looks(
+        vaccine,
+        control,
+        time,
+        harm,
+        dates,
+        _flags(sheet, "final"),
+        safety_only,
+        sheet.notes_with_unused,
+        sheet.headings,
+        ratios if time is None else None,
+        _planned_look(sheet),
+        spending_time,
+        log_ratio,
+        se,
+        follow_up,
+    )
+
+
+def _planned_look(sheet: Sheet) -> Ints | None:
+    if "planned_look" not in sheet:
+        return None
+    words = sheet.text("planned_look").str.to_lowercase()
+    numbers = words.cast(pl.Float64, strict=False).fill_null(NOT_SAID).to_numpy()
+    extra, numbered = (words == "extra").fill_null(False).to_numpy(), np.isin(numbers, np.arange(1, 100_000))
+    rule = "give the number of the plan's look, from 1, or write extra"
+    sheet.refuse(~(extra | numbered | sheet.missing("planned_look")), "planned_look", rule)
+    return np.select([extra, numbered], [EXTRA, numbers], NOT_SAID).astype(np.int64)
 
 
 def _as_table(table: TableLike) -> TableLike:

@@ -1,6 +1,6 @@
 """Where a table comes from, and how to read what its own content leaves open."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,9 +12,20 @@ from casesplit.core.errors import InputError, quoted
 class Source:
     """A table with reading options. Wherever a table is wanted, a bare path or data frame does as well.
 
-    `table` is a path, or a pandas or polars frame. `columns` maps casesplit's column names to the table's own
-    headings. `decimal` is "point" or "comma", and `dates` is "day-first" or "month-first"; each is needed
-    only where the values are ambiguous. `name` is what messages call the table. `encoding` is that of its text.
+    Args:
+        table: A path, a pandas or polars frame, a dict of columns or a list of rows.
+        columns: The table's own heading for a column, such as vaccine_cases=tpos.
+        sheet: The sheet of a workbook, or the data frame in an RData file.
+        decimal: The decimal mark, point or comma, where the numbers leave it open.
+        dates: day-first or month-first, where the dates leave it open.
+        name: What messages call the table.
+        encoding: The text's encoding, such as windows-1252, where it is not detected.
+        ignore: The headings of columns that do not matter.
+        confirm: The headings of columns whose extreme values are real, or cut for a cut long after the data end.
+
+    Examples:
+        >>> Source("looks.csv", ignore="Comment").ignore
+        ('Comment',)
     """
 
     table: Any
@@ -24,8 +35,13 @@ class Source:
     dates: str | None = None
     name: str | None = None
     encoding: str | None = None
+    ignore: Sequence[str] = ()
+    confirm: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        for name in ("ignore", "confirm"):
+            given = getattr(self, name) or ()
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given)))
         try:
             "a".encode(self.encoding or "ascii")
         except (LookupError, ValueError):
