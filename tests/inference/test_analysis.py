@@ -69,6 +69,7 @@ def test_a_table_gives_each_row_its_own_analysis():
     table = cs.analyze_table(cs.example("pfizer-subgroups.csv"), thresholds=[0.7])
     assert json.loads(table.to_json()) == table.to_dict()
     alone = cs.analyze(0, 5, time=(102, 106), thresholds=[0.7]).to_dict()
+    del alone["notes"]
     assert table.to_dict()["rows"][4] == {"label": "75 and over", "group": "Older adults", **alone}
 
 

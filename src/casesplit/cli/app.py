@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from casesplit import __version__
+from casesplit.cli.options import as_flag
 from casesplit.cli.output import COMMAND_LINE
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, worded_by
 
 # Each is the function of that name in the module of that name.
 COMMANDS = {
@@ -52,7 +53,8 @@ def run(tokens: Sequence[str]) -> int:
     # The parser would take -10% for an option. With a true minus sign it is a value.
     tokens = [re.sub(r"^-(?=[\d.,]+%$)", "\N{MINUS SIGN}", token) for token in tokens]
     try:
-        return int(app(tokens, exit_on_error=False, print_error=False) or 0)
+        with worded_by(as_flag):
+            return int(app(tokens, exit_on_error=False, print_error=False) or 0)
     except (InputError, CycloptsError) as error:
         from casesplit.core.table import printable
 
@@ -61,7 +63,9 @@ def run(tokens: Sequence[str]) -> int:
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for stream in (sys.stdout, sys.stderr):
+        # Windows would write a pipe or a file in its legacy code page, which has no ≥.
+        stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")  # type: ignore[union-attr]
     # Leaving by an exception, as Ctrl-C does, clears away any draft file.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

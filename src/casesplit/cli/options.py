@@ -1,6 +1,8 @@
 """Options that mean the same in every command."""
 
-from collections.abc import Sequence
+import inspect
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
@@ -8,14 +10,77 @@ from typing import Annotated, Any, TypeAlias
 from cyclopts import Parameter
 
 from casesplit.core.errors import InputError, quoted
+from casesplit.core.options import TYPED_KINDS, Option, declared
+from casesplit.core.table import printable
 from casesplit.data.source import Source
 
+Command: TypeAlias = Callable[..., Any]
 # Kept as text for the library to read, so that 60% and 0.6 are checked in one place.
 Percent: TypeAlias = Annotated[str, Parameter(metavar="PERCENT")]
 Percents: TypeAlias = Annotated[
     tuple[str, ...], Parameter(consume_multiple=True, metavar="PERCENT", show_default=False)
 ]
 Pair: TypeAlias = Annotated[tuple[float, float] | None, Parameter(metavar="VACCINE CONTROL")]
+
+
+_TYPES = {"number": float, "count": int, "path": Path}
+_METAVARS = {"percent": "PERCENT", "column": "COLUMN", "code": "CODE", "date": "DATE", "ratio": "RATIO"}
+
+
+def as_flag(keyword: str, value: object) -> str:
+    """An option as it is typed on the command line."""
+    flag = "--column" if keyword == "columns" else "--" + keyword.replace("_", "-")
+    if isinstance(value, dict):
+        value = [f"{role}={heading}" for role, heading in value.items()]
+    values = [] if value is None or value is True else value if isinstance(value, list | tuple) else [value]
+    return " ".join([flag, *(shlex.quote(printable(str(item))) for item in values)])
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    """The default is shown, but only the library applies it: the command line passes on just what was typed."""
+    kind: Any = _TYPES.get(option.kind, str)
+    settings: dict[str, Any] = {"group": option.group or None, "show_default": False}
+    if option.kind in _METAVARS:
+        settings["metavar"] = _METAVARS[option.kind]
+    if option.kind == "flag":
+        kind = bool
+    elif option.kind == "pair":
+        kind, settings["metavar"] = tuple[float, float], "VACCINE CONTROL"
+    elif option.many:
+        kind = tuple[kind, ...]
+        # A code is one word whatever it looks like, and the option is repeated for several.
+        settings |= {"json_list": False} if option.kind == "code" else {"consume_multiple": True}
+    settings["help"] = option.help + (f" Default: {option.default_text}." if option.default_text else "")
+    return inspect.Parameter(
+        option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=inspect.Parameter.empty if option.required else None,
+        annotation=Annotated[kind if option.required else kind | None, Parameter(**settings)],
+    )
+
+
+def options_of(function: Callable[..., Any], *, without: Sequence[str] = ()) -> Callable[[Command], Command]:
+    """Give a command the options that a library function declares. Those that were typed arrive in its `**options`.
+
+    Tables, plans and what the command names in its own signature are left to the command.
+    """
+
+    def extend(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        taken = {*without, *(parameter.name for parameter in own)}
+        derived = [_parameter(o) for o in declared(function).values() if o.name not in taken and o.kind in TYPED_KINDS]
+        last = [parameter for parameter in own if parameter.name in ("reading", "output")]
+        parameters = [*(parameter for parameter in own if parameter not in last), *derived, *last]
+
+        def run(*arguments: Any, **keywords: Any) -> Any:
+            return command(*arguments, **keywords)
+
+        run.__name__, run.__doc__ = command.__name__, command.__doc__
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return extend
 
 
 @Parameter(name="*", group="Analysis")

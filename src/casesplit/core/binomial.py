@@ -32,3 +32,18 @@ def at_least(vaccine: ArrayLike, cases: ArrayLike, share: ArrayLike) -> Floats:
     k, n = floats(vaccine), floats(cases)
     inside = special.betainc(np.maximum(k, 1), np.maximum(n - k + 1, 1), share)
     return floats(np.where(k <= 0, 1.0, np.where(k > n, 0.0, inside)))
+
+
+def sum_pmf(sizes: ArrayLike, shares: Floats, first: int, length: int) -> Floats:
+    """The chances that a sum of binomials is `first`, `first + 1`, ..., by inverting its characteristic function.
+
+    `shares[i]` goes with `sizes[i]`, and may be an array, giving a row for each of its values. The `length` counts
+    must hold all but a negligible part of the distribution, since the rest wraps round on to them.
+    """
+    angles = -2 * np.pi * np.fft.rfftfreq(length)
+    turns = np.expm1(1j * angles)
+    logs = np.zeros((*shares.shape[1:], angles.size), complex) - 1j * angles * first
+    for size, share in zip(np.asarray(sizes), shares, strict=True):
+        if size:
+            logs += size * special.log1p(np.multiply.outer(share, turns))
+    return floats(np.fft.irfft(np.exp(logs), length))

@@ -1,5 +1,6 @@
 """Range checks on numbers and arrays. Each is written so that NaN fails it."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -8,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, quoted
+from casesplit.core.percent import quotient
 
 MAX_COUNT = 10**10
 SMALLEST_AMOUNT, LARGEST_AMOUNT = 1e-15, 1e15
+_VERSUS = re.compile(r"\s*(?:versus|against|vs?\.?|to|:)\s*|,?\s+", re.IGNORECASE)
 
 # What a message calls a value: a plain name, or a function of its position, such as a file's row and column.
 Name: TypeAlias = str | Callable[[int], str]
@@ -25,7 +28,7 @@ def require(name: Name, values: ArrayLike, valid: Bools, rule: str) -> None:
     where = name(first) if callable(name) else f"{name}[{first}]" if np.ndim(valid) else name
     value = np.broadcast_to(values, np.shape(valid)).flat[first]
     others = f" ({bad.size:,} values in all)" if bad.size > 1 else ""
-    raise InputError(f"{where} is {value:.15g}; {rule}{others}")
+    raise InputError(f"{where} is {value:.15g}", rule + others, None if callable(name) else name)
 
 
 def require_between(name: str, value: float, least: float, most: float) -> None:
@@ -39,7 +42,7 @@ def numbers(name: Name, values: Any) -> Floats:
             return array.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         pass
-    raise InputError(f"{name} is {quoted(values)}; it must be a number")
+    raise InputError(f"{name} is {quoted(values)}", "it must be a number", None if callable(name) else name)
 
 
 def counts(name: Name, values: Any, *, least: int = 0, most: int = MAX_COUNT) -> Ints:
@@ -51,8 +54,8 @@ def counts(name: Name, values: Any, *, least: int = 0, most: int = MAX_COUNT) ->
 
 
 def amounts(name: Name, values: Any) -> Floats:
-    """Person-time, ratios and the like."""
-    array = numbers(name, values)
+    """Person-time, ratios and the like. A ratio may be typed as `2:1` or `1/3`."""
+    array = numbers(name, quotient(values) or values if isinstance(values, str) else values)
     require(name, array, array > 0, "it must be a number above 0")
     usable = (array >= SMALLEST_AMOUNT) & (array <= LARGEST_AMOUNT)
     require(name, array, usable, f"it must lie between {SMALLEST_AMOUNT:g} and {LARGEST_AMOUNT:g}")
@@ -68,13 +71,16 @@ def amount(name: str, value: Any) -> float:
 
 
 def pair(name: str, values: Any) -> tuple[Any, Any]:
+    """Two values, or text such as `5 versus 90`."""
+    if isinstance(values, str) and len(parts := _VERSUS.split(values.strip())) == 2:
+        values = parts
     if isinstance(values, str) or not np.iterable(values) or len(list(values)) != 2:
-        raise InputError(f"{name} is {quoted(values)}; give two values, vaccine first and control second")
+        raise InputError(f"{name} is {quoted(values)}", "give two values, vaccine first and control second", name)
     vaccine, control = values
     return vaccine, control
 
 
 def _single(name: str, array: Floats | Ints) -> float:
     if array.ndim:
-        raise InputError(f"{name} has {array.size} values; give one number")
+        raise InputError(f"{name} has {array.size} values", "give one number", name)
     return float(array)

@@ -38,6 +38,14 @@ class Combined(Result):
     def methods(self) -> Sequence[str]:
         return list(dict.fromkeys(paragraph for part in self.parts for paragraph in part.methods()))
 
+    def columns(self) -> Mapping[str, str]:
+        """The main result's heading stands where two tables have the same role."""
+        return {role: heading for part in reversed(self.parts) for role, heading in part.columns().items()}
+
+    @property
+    def unblinded(self) -> bool:
+        return any(part.unblinded for part in self.parts)
+
     def recipe(self) -> Mapping[str, str]:
         return {name: text for part in self.parts for name, text in part.recipe().items()}
 

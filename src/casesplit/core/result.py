@@ -46,6 +46,15 @@ class Result(ABC):
         """What a reader needs to know in order to trust the tables."""
         return []
 
+    def columns(self) -> Mapping[str, str]:
+        """Where a table was read: the heading that filled each role."""
+        return {}
+
+    @property
+    def unblinded(self) -> bool:
+        """Whether this may tell how a trial's cases split. Only a result made without arms can say no."""
+        return True
+
     def appendix(self) -> Sequence[Table]:
         """Tables that are too long for a screen, and go only into a report."""
         return []
@@ -64,7 +73,11 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain Python values; one that is infinite or does not exist is None."""
-        return dict(_strict(self.fields()))
+        return dict(_strict({**self.fields(), **self.reading_fields()}))
+
+    def reading_fields(self) -> dict[str, Any]:
+        """The keys that every JSON object ends with."""
+        return {"notes": list(self.notes()), **({"columns": dict(columns)} if (columns := self.columns()) else {})}
 
     def json_pieces(self) -> Iterator[str]:
         yield json.dumps(self.to_dict(), allow_nan=False)

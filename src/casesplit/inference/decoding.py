@@ -11,7 +11,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from casesplit.core import checks
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, option
+from casesplit.core.options import Ratio, public
 from casesplit.core.percent import Percent, efficacy
 from casesplit.core.result import Result
 from casesplit.core.rounding import counted, number, percent, stated, versus
@@ -117,23 +118,37 @@ class Decoding(Result):
         return self.analysis
 
 
+@public()
 def decode(
     cases: int,
     *,
     ve: Percent | None = None,
     above: Percent | None = None,
     below: Percent | None = None,
-    ratio: float = 1,
+    ratio: Ratio = 1,
     **options: Unpack[Options],
 ) -> Decoding:
-    """List the splits of `cases` whose VE rounds to `ve` as typed, or lies strictly `above` and `below` bounds.
+    """List the splits that fit a press release.
 
-    >>> decode(94, above="90%").splits[-1]
-    (8, 86)
+    Args:
+        cases: The cases in both arms together.
+        ve: The reported VE, with the digits that were printed: 95% and 95.0% differ.
+        above: A VE that the result is said to exceed.
+        below: A VE that the result is said to fall short of.
+        ratio: Vaccine exposure over control exposure.
+        **options: The options of `analyze`.
+
+    Returns:
+        `splits`, as (vaccine, control) pairs; `nearest`, where none rounds to `ve`; and their `analysis`.
+
+    Examples:
+        >>> decode(94, above="90%").splits[-1]
+        (8, 86)
     """
     total, ratio = checks.count("cases", cases, least=1, most=MAX_DECODED_CASES), checks.amount("ratio", ratio)
     if (ve is None) == (above is None and below is None):
-        raise InputError("give either the reported figure, as in --ve 94.5%, or a bound, as in --above 90%")
+        reported, bound = option("ve", "94.5%"), option("above", "90%")
+        raise InputError(f"give either the reported figure, as in {reported}, or a bound, as in {bound}", field="ve")
     exact_ratio = Fraction(ratio).limit_denominator(10**6) if 1e-3 < ratio < 1e3 else Fraction(ratio)
 
     def first(reached: Callable[[Fraction], bool]) -> int:

@@ -9,7 +9,9 @@ import numpy as np
 
 from casesplit.core import binomial, checks
 from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.core.defaults import DEFAULT_LEVEL, DEFAULT_NULL
 from casesplit.core.errors import InputError
+from casesplit.core.options import Ratio, public
 from casesplit.core.percent import Percent, efficacy, probability
 from casesplit.core.result import Result
 from casesplit.core.rounding import chance, counted, number, percent, stated, versus, whole
@@ -202,22 +204,38 @@ class Explanation(Result):
         ]
 
 
+@public()
 def explain(
     cases: int = 100,
     *,
-    ve: Sequence[Percent] = (0, 0.5, 0.75, 0.9),
+    ve: Percent | Sequence[Percent] = (0, 0.5, 0.75, 0.9),
     observed: int | None = None,
-    ratio: float = 1,
+    ratio: Ratio = 1,
     prior: str | Prior = DEFAULT_PRIOR,
-    level: Percent = 0.95,
-    null: Percent = 0.3,
+    level: Percent = DEFAULT_LEVEL,
+    null: Percent = DEFAULT_NULL,
     trials: int | None = None,
     seed: int = 1,
 ) -> Explanation:
-    """Show how `cases` split at each true `ve`. `observed` is a count of vaccine cases to mark.
+    """Show how the case split carries the evidence.
 
-    >>> explain(100).rows().data["likeliest_difference"]
-    array([ 0, 34, 60, 82])
+    Args:
+        cases: The cases in both arms together.
+        ve: The true VEs to show.
+        observed: A count of vaccine cases to mark on the charts.
+        ratio: Vaccine exposure over control exposure.
+        prior: The prior for Bayes' rule.
+        level: The level of the intervals.
+        null: The VE that the trial must rule out.
+        trials: Draw the charts from this many simulated trials, and show them converge on the exact answer.
+        seed: The seed of the simulation.
+
+    Returns:
+        A row for each true VE, and the charts of the distributions behind the method.
+
+    Examples:
+        >>> explain(100).rows().data["likeliest_difference"]
+        array([ 0, 34, 60, 82])
     """
     total, ratio = checks.count("cases", cases, least=1, most=MAX_EXPLAINED_CASES), checks.amount("ratio", ratio)
     values = np.unique([efficacy("ve", value, perfect=True) for value in np.ravel(np.array(ve, dtype=object))])

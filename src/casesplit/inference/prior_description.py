@@ -11,7 +11,9 @@ from scipy import special
 
 from casesplit.core import checks
 from casesplit.core.arrays import Floats, floats
+from casesplit.core.defaults import DEFAULT_LEVEL, DEFAULT_NULL
 from casesplit.core.errors import InputError
+from casesplit.core.options import Ratio, public
 from casesplit.core.percent import Percent, efficacy, probability
 from casesplit.core.result import Result
 from casesplit.core.rounding import chance, counted, number, percent, percent_range, prose_percents, stated, versus
@@ -224,13 +226,33 @@ class PriorDescription(Result):
         return ["prior", "predicted"]
 
 
+@public()
 def prior(
-    spec: str | Prior = DEFAULT_PRIOR, *, ratio: float = 1, level: Percent = 0.95, null: Percent = 0.3, cases: int = 100
+    spec: str | Prior = DEFAULT_PRIOR,
+    *,
+    ratio: Ratio = 1,
+    level: Percent = DEFAULT_LEVEL,
+    null: Percent = DEFAULT_NULL,
+    cases: int = 100,
 ) -> PriorDescription:
-    """Describe a prior at an exposure ratio, with the splits that it predicts for `cases` cases.
+    """Say what a prior believes, on the VE, share and log-ratio scales.
 
-    >>> round(prior("pfizer").prob_harm, 5)
-    0.38447
+    Args:
+        spec: pessimistic, sceptical, pfizer, uniform, jeffreys or uniform_ve; or a call: `beta(0.7, 1)`,
+            `beta(ve=30%, count=10)`, `beta(1.5, 10, min_ve=0)`, `uniform_ve(-50%, 100%)`, `normal(0, 1)`,
+            `student_t(3, 0, 1)`, `quantiles(5%=0%, 50%=60%, 95%=90%)`, `robust(8, 162)` or
+            `mixture(80% * beta(9, 87), 20% * uniform)`.
+        ratio: Vaccine exposure over control exposure.
+        level: The level of the intervals.
+        null: The VE to give the chance of exceeding.
+        cases: The number of cases whose split to predict.
+
+    Returns:
+        The prior's intervals, its chances of efficacy and of harm, and the splits that it predicts.
+
+    Examples:
+        >>> round(prior("pfizer").prob_harm, 5)
+        0.38447
     """
     chosen = parse_prior(spec)
     require_proper(chosen)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
 import numpy as np
 
+from casesplit.core.defaults import DEFAULT_LEVEL, DEFAULT_NULL
 from casesplit.core.errors import choice
+from casesplit.core.options import public
 from casesplit.core.percent import Percent, efficacy, probability
 from casesplit.inference.confidence.method import Method
 from casesplit.inference.confidence.methods import METHODS
@@ -37,17 +39,28 @@ class Settings:
     min_lower: float
 
 
+@public(group={"prior": "Analysis"}, declares=Options)
 def settings(
     *,
     prior: str | Prior = DEFAULT_PRIOR,
-    method: str = "exact",
-    level: Percent = 0.95,
-    null: Percent = 0.3,
-    thresholds: Sequence[Percent] = (),
+    method: Annotated[str, tuple(METHODS)] = "exact",
+    level: Percent = DEFAULT_LEVEL,
+    null: Percent = DEFAULT_NULL,
+    thresholds: Percent | Sequence[Percent] = (),
     min_estimate: Percent = 0.5,
     min_lower: Percent = 0.3,
 ) -> Settings:
-    """`thresholds` are further VEs to give the chance of exceeding. The last two set the two-part rule."""
+    """Read the options that every analysis of case counts shares.
+
+    Args:
+        prior: A prior's name, or a call such as `beta(0.7, 1)`.
+        method: The confidence method: exact, mid-p, score, wald, katz or odds-mid-p.
+        level: The level of the intervals.
+        null: The VE that the trial must rule out.
+        thresholds: Further VEs to give the chance of exceeding.
+        min_estimate: The two-part rule's least estimate.
+        min_lower: What the two-part rule's lower confidence limit must exceed.
+    """
     return Settings(
         parse_prior(prior),
         METHODS[choice("method", method, METHODS)],

@@ -1,5 +1,6 @@
 """The analysis of each row of a table."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -60,7 +61,7 @@ class TableAnalysis(Result):
         yield '{"rows": ['
         for index, frame in enumerate(self._nested_frames()):
             yield ("," if index else "") + frame.write_json()[1:-1]
-        yield "]}"
+        yield "], " + json.dumps(self.reading_fields())[1:]
 
     def _nested_frames(self) -> Iterator[pl.DataFrame]:
         fields = self.analysis.fields()

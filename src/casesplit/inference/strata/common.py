@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 from scipy.optimize import brentq
 
+from casesplit.core import binomial
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.interval import ConfidenceInterval
 from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
@@ -82,14 +83,11 @@ class Strata:
 
     @cached_property
     def _sum_at_centre(self) -> tuple[Ints, Floats]:
-        """Distances from the observed sum, and their chances, by inverting the characteristic function."""
+        """Distances from the observed sum, and their chances."""
         shares = self.shares(self.centre)
         reach = int(40 + 12 * np.sqrt(self.cases @ (shares * (1 - shares))))
-        angles = -2 * np.pi * np.fft.rfftfreq(2 * reach + 1)
-        logs = -1j * angles * (self.vaccine.sum() - reach)
-        for cases, share in zip(self.cases, shares, strict=True):
-            logs += cases * special.log1p(share * np.expm1(1j * angles))
-        return np.arange(-reach, reach + 1), np.fft.irfft(np.exp(logs), 2 * reach + 1)
+        chances = binomial.sum_pmf(self.cases, shares, int(self.vaccine.sum()) - reach, 2 * reach + 1)
+        return np.arange(-reach, reach + 1), chances
 
     def _tail(self, log_ratio: float, side: int) -> float:
         """The chance of a sum as low (side -1) or as high (side 1) as the one seen.
