@@ -105,30 +105,29 @@ class AnalysisOptions:
         return dict(vars(self))
 
 
+def _reading(keyword: str, **settings: Any) -> Parameter:
+    return Parameter(help=declared(Source)[keyword].help, show_default=False, **settings)
+
+
 @Parameter(name="*", group="Reading a table")
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    column: Annotated[
-        tuple[str, ...], Parameter(consume_multiple=True, metavar="NAME=HEADING", show_default=False)
-    ] = ()
-    "The file's own heading for a column, such as vaccine_cases=tpos."
-    sheet: str | None = None
-    "The sheet of a workbook."
-    decimal: str | None = None
-    "The decimal mark, point or comma, where the numbers leave it open."
-    dates: str | None = None
-    "day-first or month-first, where the dates leave it open."
-    encoding: str | None = None
-    "The text's encoding, such as windows-1252, where it is not detected."
+    column: Annotated[tuple[str, ...], _reading("columns", consume_multiple=True, metavar="NAME=HEADING")] = ()
+    ignore: Annotated[tuple[str, ...], _reading("ignore", consume_multiple=True, metavar="HEADING")] = ()
+    confirm: Annotated[tuple[str, ...], _reading("confirm", consume_multiple=True, metavar="HEADING")] = ()
+    sheet: Annotated[str | None, _reading("sheet")] = None
+    decimal: Annotated[str | None, _reading("decimal")] = None
+    dates: Annotated[str | None, _reading("dates")] = None
+    encoding: Annotated[str | None, _reading("encoding")] = None
 
     def source(self, path: Path) -> Source:
         columns = {}
         for mapping in self.column:
             name, _, heading = mapping.partition("=")
             if not heading.strip():
-                raise InputError(f"--column is {quoted(mapping)}; write NAME=HEADING, such as vaccine_cases=tpos")
+                raise InputError(f"--column is {quoted(mapping)}", "write NAME=HEADING, such as vaccine_cases=tpos")
             columns[name.strip().replace("-", "_")] = heading.strip()
-        return Source(path, columns, self.sheet, self.decimal, self.dates, encoding=self.encoding)
+        return Source(path, columns, **{key: value for key, value in vars(self).items() if key != "column"})
 
 
 def named_files(paths: Sequence[Path]) -> dict[str, Path]:
