@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, ValidationInfo
 
 from casesplit.core.errors import InputError, quoted
-from casesplit.core.percent import efficacy, fraction
+from casesplit.core.percent import as_typed, efficacy, fraction
 from casesplit.data.dates import one_date
 from casesplit.planning.schema import Count, Number, PriorSpec, Probability, Section
 
@@ -19,6 +19,7 @@ MAX_PARTICIPANTS = 10**9
 MAX_RATE = 1_000
 MAX_REGIONS = 50
 MAX_PERIODS = 4_000
+YEARS = range(1950, 2151)  # nobody means one of these as a number of months
 
 When: TypeAlias = float | datetime.date
 
@@ -47,6 +48,36 @@ def month_of(when: When, start_date: datetime.date | None, *, day_end: bool = Fa
     return ((when - start_date).days + day_end) / DAYS_A_MONTH
 
 
+def deadline(name: str, when: When, start_date: datetime.date | None) -> float:
+    """Months from the start to the end of a day or of a year, such as 2028; other numbers are months already."""
+    if when in YEARS and not isinstance(when, datetime.date):
+        if start_date is None:
+            raise InputError(
+                f"{name} is {when:g}, which looks like a year; put start_date, the first day of enrolment, at the top "
+                "of the plan, or give months from the start"
+            )
+        when = datetime.date(int(when), 12, 31)
+    return month_of(when, start_date, day_end=True)
+
+
+class PercentRate(float):
+    """A rate that was typed with its percent sign, so that a high one is not taken for a slip."""
+
+
+def rate(name: str, value: Any) -> float:
+    """Cases per person-year, as 0.015 or as 1.5%."""
+    typed = isinstance(value, str) and value.strip().endswith("%")
+    try:
+        number = PercentRate(fraction(name, value)) if typed else float(str(value))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= MAX_RATE:
+        raise InputError(
+            f'{name} is {quoted(value)}; give a rate per person-year from 0 to {MAX_RATE:,}, such as 0.015 or "1.5%"'
+        )
+    return number
+
+
 def _moment(value: Any, info: ValidationInfo) -> When:
     return moment(str(info.field_name), value)
 
@@ -63,10 +94,18 @@ Share: TypeAlias = Annotated[float, BeforeValidator(_share)]
 TrueVe: TypeAlias = Annotated[
     float, BeforeValidator(lambda ve: efficacy("ve", ve, perfect=True)), PlainSerializer(lambda ve: f"{ve * 100:.15g}%")
 ]
-Rate: TypeAlias = Annotated[Number, Field(ge=0, le=MAX_RATE)]
+Rate: TypeAlias = Annotated[
+    float,
+    PlainValidator(lambda value, info: rate(info.field_name, value)),
+    PlainSerializer(lambda value: as_typed(value) if isinstance(value, PercentRate) and value >= 1 else float(value)),
+]
 Months: TypeAlias = Annotated[Number, Field(ge=0, le=MAX_MONTHS)]
 Days: TypeAlias = Annotated[Number, Field(ge=0, le=3_650)]
 People: TypeAlias = Annotated[Count, Field(le=MAX_PARTICIPANTS)]
+
+
+def _key(description: str, default: Any = None) -> Any:
+    return Field(default, description=description)
 
 
 class Period(Section):
@@ -96,10 +135,12 @@ def spans(periods: Sequence[Period], start_date: datetime.date | None) -> list[t
 class Pace(Section):
     """When people enrol: over `months`, or by `periods`."""
 
-    months: Months | None = None
-    ramp_months: Months | None = None
-    start: Moment | None = None
-    periods: Annotated[tuple[EnrolmentPeriod, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = None
+    months: Months | None = _key("How long enrolment lasts, at an even pace; 0 enrols everyone at once.")
+    ramp_months: Months | None = _key("The first part of those months, in which the pace climbs from nothing.")
+    start: Moment | None = _key("The month or date at which enrolment opens.")
+    periods: Annotated[tuple[EnrolmentPeriod, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = _key(
+        "Rows of start, end and participants, in place of an even pace."
+    )
 
     @property
     def listed(self) -> int | None:
@@ -119,30 +160,32 @@ class Pace(Section):
 
 
 class Enrolment(Pace):
-    participants: People | None = None
-    non_evaluable: Share = 0.0
-    follow_up_months: Annotated[Months, Field(gt=0)] | None = Field(
-        None, description="Each person's time at risk ends this many months after their enrolment."
+    participants: People | None = _key("In both arms together.")
+    non_evaluable: Share = _key("The share of participants whose cases and time never count.", 0.0)
+    follow_up_months: Annotated[Months, Field(gt=0)] | None = _key(
+        "Each person's time at risk ends this many months after their enrolment."
     )
 
 
 class Season(Section):
-    amplitude: Share
-    peak: Moment
+    amplitude: Share = Field(description="How far the rate swings above and below its yearly mean, such as 80%.")
+    peak: Moment = Field(description="The month or date of a peak.")
 
 
 class Rates(Section):
     """The control arm's hazard, in cases per person-year. `control_rate` holds wherever no period does."""
 
-    control_rate: Rate | None = None
-    periods: Annotated[tuple[IncidencePeriod, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = None
-    seasonal: Season | None = None
+    control_rate: Rate | None = _key("The control arm's cases per person-year, such as 0.015 or 1.5%.")
+    periods: Annotated[tuple[IncidencePeriod, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = _key(
+        "Rows of start, end and control_rate, for a rate that changes."
+    )
+    seasonal: Season | None = _key("A yearly wave that multiplies the rate.")
 
 
 class Incidence(Rates):
-    dropout_rate: Rate = 0.0
-    lag_days: Days = 0.0
-    uncertainty: Annotated[Number, Field(ge=1, le=100)] = 1.0
+    dropout_rate: Rate = _key("Dropouts per person-year, in both arms.", 0.0)
+    lag_days: Days = _key("Days from enrolment until cases count.", 0.0)
+    uncertainty: Annotated[Number, Field(ge=1, le=100)] = _key("2 if the rate may be half or double.", 1.0)
 
 
 class Strength(Section):
@@ -153,12 +196,14 @@ class Strength(Section):
 class Protection(Section):
     """The true VE at full strength, and how that strength changes with time since enrolment."""
 
-    ve: TrueVe | None = None
-    prior: PriorSpec | None = None
-    kind: Literal["leaky", "all-or-nothing"] = "leaky"
-    ramp_days: Days = 0.0
-    half_life_months: Annotated[Months, Field(gt=0)] | None = None
-    curve: Annotated[tuple[Strength, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = None
+    ve: TrueVe | None = _key("The true VE at full strength; by default the target.")
+    prior: PriorSpec | None = _key("A prior from which each trial draws its true VE.")
+    kind: Literal["leaky", "all-or-nothing"] = _key("Whether all gain a little, or some gain all.", "leaky")
+    ramp_days: Days = _key("Days over which protection builds up.", 0.0)
+    half_life_months: Annotated[Months, Field(gt=0)] | None = _key("Months in which protection halves.")
+    curve: Annotated[tuple[Strength, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = _key(
+        "Rows of month since enrolment and strength of protection."
+    )
 
     def conflicts(self) -> Iterator[str]:
         if self.ve is not None and self.prior is not None:
@@ -186,15 +231,18 @@ class Region(Section):
 class Goal(Section):
     """The time by which the last look's cases are wanted: on average, or with `probability`."""
 
-    by: Moment
-    probability: Probability | None = None
+    by: Moment = Field(description="The month, date or year by which the last look's cases are wanted.")
+    probability: Probability | None = _key("The chance of having them by then; without it, on average.")
 
 
 class Scenario(Section):
     """`Plan` inherits these keys."""
 
-    start_date: Annotated[datetime.date, BeforeValidator(lambda value: one_date("start_date", value))] | None = None
-    max_months: Annotated[Months, Field(gt=0)] | None = None
+    start_date: Annotated[datetime.date, BeforeValidator(lambda value: one_date("start_date", value))] | None = _key(
+        "The first day of the trial, which gives dates beside months."
+    )
+    max_months: Annotated[Months, Field(gt=0)] | None = _key("The trial ends here, decided or not.")
+    analysis_at: Moment | None = _key("The month or date of the last analysis, which takes every case by then.")
     enrolment: Enrolment | None = None
     incidence: Incidence | None = None
     protection: Protection | None = None
@@ -212,7 +260,26 @@ class Scenario(Section):
         """How long after enrolment each person's time at risk ends, if it does."""
         return self.enrolment.follow_up_months if self.enrolment else None
 
+    @property
+    def analysis_month(self) -> float | None:
+        """Months from the start to the last analysis, where a date and not a count of cases sets it."""
+        return None if self.analysis_at is None else deadline("analysis_at", self.analysis_at, self.start_date)
+
+    def _analysis_conflicts(self) -> Iterator[str]:
+        try:
+            month = self.analysis_month
+        except InputError as error:
+            yield f"analysis_at: {error}"
+            return
+        if month is not None and month <= 0:
+            yield f"analysis_at is {self.analysis_at}; it must come after the start of enrolment"
+        if month and self.max_months and month > self.max_months:
+            yield f"analysis_at is beyond max_months, {self.max_months:g}; remove max_months, or raise it"
+        if month and self.goal:
+            yield "goal cannot go with analysis_at, for which participants are found from the power; remove one"
+
     def conflicts(self) -> Iterator[str]:
+        yield from self._analysis_conflicts()
         if self.follow_up_months and self.incidence and self.incidence.lag_days >= self.follow_up_months * DAYS_A_MONTH:
             yield (
                 f"enrolment.follow_up_months is {self.follow_up_months:g}, which ends before incidence.lag_days,"
