@@ -1,9 +1,8 @@
 """A result in a terminal or a notebook."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 from io import StringIO
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -12,12 +11,14 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from casesplit.core.table import Column, Table, printable
+from casesplit.core.table import MAX_ROWS_SHOWN, Column, Line, Table, printable
+from casesplit.core.widths import Part, Ruler, fit
 
 if TYPE_CHECKING:
     from casesplit.core.result import Result
 
 PROSE_WIDTH = 100
+_TERMINAL = Ruler(lambda text, _: cell_len(text), gap=2, indent=2, longest_word=40, longest_line=PROSE_WIDTH)
 
 
 def show(result: "Result", console: Console) -> None:
@@ -29,57 +30,52 @@ def show(result: "Result", console: Console) -> None:
     say(result.summary())
     for table in result.tables():
         console.print()
-        if table.title:
-            say(table.title, "bold")
-        for index, part in enumerate(_terminal_tables(table, console.width if console.is_terminal else None)):
+        if table.caption:
+            say(table.caption, "bold")
+        if table.population:
+            say(table.population)
+        room = console.width if console.is_terminal else float("inf")
+        for index, part in enumerate(fit(table, table.lines(MAX_ROWS_SHOWN), _TERMINAL, room)):
             if index:
                 console.print()
-            console.print(part, crop=False)
-        if table.footnote:
-            say(table.footnote)
+            for piece in _terminal_table(part, console):
+                console.print(piece, crop=False)
+        for note in table.notes(MAX_ROWS_SHOWN):
+            say(note)
     if notes := result.notes():
         console.print()
         for note in notes:
             say(note)
 
 
-def _widths(column: Column, texts: list[str]) -> tuple[int, int]:
-    """The least and the most room that a column takes. Text can wrap, and numbers never do."""
-    headings = [*column.heading.split(), " "]
-    in_three_lines = len(column.heading) // 3 + 2 * (" " in column.heading)
-    most = min(max(in_three_lines, *map(cell_len, [*texts, *headings])), PROSE_WIDTH)
-    if not column.is_text:
-        return most, most
-    return min(
-        most, max(14, *(cell_len(word) for text in [*texts, *headings] for word in text.split() or [""])), 40
-    ), most
+def _terminal_table(part: Part, console: Console) -> Iterator[RichTable]:
+    """Rich has no spanning cells, so the spans are a table of their own, just above."""
+    gap = int(_TERMINAL.gap)
+    widths = [round(width) - gap for width in part.widths]
 
+    def blank(*, headed: bool) -> RichTable:
+        shown = RichTable(box=box.SIMPLE_HEAD, show_header=headed, show_edge=False, padding=(0, 1, 0, 0))
+        shown.width = sum(widths) + gap * len(widths)
+        return shown
 
-def _terminal_tables(table: Table, room: int | None) -> Iterator[RichTable]:
-    """A table too wide for the screen goes on below, with the columns that name its rows repeated."""
-    cells = table.cells()
-    least, most = zip(
-        *(_widths(column, [row[i] for row in cells]) for i, column in enumerate(table.columns)), strict=True
-    )
-    naming = list(takewhile(lambda index: table.columns[index].is_text, range(min(len(least) - 1, 2)))) or [0]
-    parts = [list(naming)]
-    for index in range(len(naming), len(least)):
-        if room and parts[-1] != naming and sum(least[i] + 2 for i in (*parts[-1], index)) > room:
-            parts.append(list(naming))
-        parts[-1].append(index)
-    for part in parts:
-        widths = {index: most[index] for index in part}
-        while room and sum(widths.values()) + 2 * len(part) > room and any(widths[i] > least[i] for i in part):
-            widths[max((widths[i] - least[i], i) for i in part)[1]] -= 1
-        shown = RichTable(box=box.SIMPLE_HEAD, show_header=table.has_headings, show_edge=False, padding=(0, 1, 0, 0))
-        shown.width = sum(widths.values()) + 2 * len(part)
-        for index, width in widths.items():
-            column = table.columns[index]
-            heading = Text(printable(column.heading))
-            shown.add_column(heading, justify="left" if column.is_text else "right", width=width, overflow="fold")
-        for row in cells:
-            shown.add_row(*(Text(row[index]) for index in part))
-        yield shown
+    if spans := part.table.spans():
+        above = blank(headed=False)
+        for span in spans:
+            width = sum(widths[span.start : span.stop]) + gap * (span.stop - span.start - 1)
+            above.add_column(justify="center", vertical="bottom", width=width, overflow="fold")
+        above.add_row(*(Text(span.heading, "bold") for span in spans))
+        yield above
+    shown = blank(headed=part.table.has_headings)
+    for column, width in zip(part.table.columns, widths, strict=True):
+        heading = Text(printable(column.heading))
+        shown.add_column(heading, justify="left" if column.is_text else "right", width=width, overflow="fold")
+    for line in part.lines:
+        first, *others = line.cells
+        if line.indent:
+            margin = " " * (line.indent * int(_TERMINAL.indent))
+            first = "\n".join(margin + each.plain for each in Text(first).wrap(console, widths[0] - len(margin)))
+        shown.add_row(*(Text(text, "bold" * line.bold) for text in (first, *others)))
+    yield shown
 
 
 def as_text(result: "Result") -> str:
@@ -88,19 +84,32 @@ def as_text(result: "Result") -> str:
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
-def table_html(table: Table) -> str:
-    def row(tag: str, texts: list[str]) -> str:
+def table_html(table: Table, most: int | None = MAX_ROWS_SHOWN) -> str:
+    """It carries the little style that it needs, since a notebook has no style sheet of ours."""
+    titles = [escape(table.caption), table.population and f"<small>{escape(printable(table.population))}</small>"]
+    caption = f"<caption>{'<br>'.join(filter(None, titles))}</caption>" if any(titles) else ""
+    head = ""
+    if spans := table.spans():
         cells = (
-            f'<{tag} style="text-align:{"left" if column.is_text else "right"}">{escape(text)}</{tag}>'
-            for column, text in zip(table.columns, texts, strict=True)
+            f'<th colspan="{stop - start}" scope="colgroup" class="span" style="text-align:center">{escape(text)}</th>'
+            if text
+            else '<td style="border:0"></td>'
+            for text, start, stop in spans
         )
-        return f"<tr>{''.join(cells)}</tr>"
+        head = f"<tr>{''.join(cells)}</tr>"
+    if table.has_headings:
+        head += _row_html("th", table.columns, Line([printable(column.heading) for column in table.columns], None))
+    body = "".join(_row_html("td", table.columns, line) for line in table.lines(most))
+    notes = "".join(f'<p class="footnote">{escape(note)}</p>' for note in table.notes(most))
+    return f"<table>{caption}<thead>{head}</thead><tbody>{body}</tbody></table>{notes}"
 
-    caption = f"<caption>{escape(table.title)}</caption>" if table.title else ""
-    head = row("th", [column.heading for column in table.columns]) if table.has_headings else ""
-    body = "".join(row("td", texts) for texts in table.cells())
-    footnote = f"<p>{escape(table.footnote)}</p>" if table.footnote else ""
-    return f"<table>{caption}<thead>{head}</thead><tbody>{body}</tbody></table>{footnote}"
+
+def _row_html(tag: str, columns: Sequence[Column], line: Line) -> str:
+    styles = [f"text-align:{'left' if column.is_text else 'right'}" for column in columns]
+    if line.indent:
+        styles[0] += f";text-indent:{line.indent}em"
+    cells = (f'<{tag} style="{style}">{escape(text)}</{tag}>' for style, text in zip(styles, line.cells, strict=True))
+    return ('<tr style="font-weight:bold">' if line.bold else "<tr>") + "".join(cells) + "</tr>"
 
 
 def as_html(result: "Result") -> str:

@@ -67,9 +67,42 @@ def error_rate(value: float | None) -> str:
     return "0" if value == 0 else p_value(value)
 
 
-def risk(value: float, digits: int = 3) -> str:
-    """A risk, which may be very small, as a percentage with significant digits."""
-    return f"{Decimal(f'{value * 100 + 0.0:.{digits}g}'):f}%" if abs(value) < 0.1 else percent(value)
+def risk(value: float | None, digits: int = 3) -> str:
+    """A risk, which may be very small, as a percentage with significant digits.
+
+    >>> risk(0.0000123456), risk(0.0123456), risk(0.123456), risk(math.nan)
+    ('0.00123%', '1.23%', '12.3%', '-')
+    """
+    if value is None or not abs(value) < 0.1:
+        return percent(value)
+    return f"{Decimal(f'{value * 100 + 0.0:.{digits}g}'):f}%"
+
+
+def risk_range(lower: float | None, upper: float | None, digits: int = 3) -> str:
+    return ABSENT if lower is None or math.isnan(lower) else f"{risk(lower, digits)} to {risk(upper, digits)}"
+
+
+def count_with_percent(count: float, among: float) -> str:
+    """The "n (%)" of a study report. A count that is not zero never reads as 0.0.
+
+    >>> count_with_percent(1204, 20998), count_with_percent(1, 20998), count_with_percent(0, 20998)
+    ('1,204 (5.7)', '1 (<0.1)', '0')
+    """
+    if not count or not among:
+        return whole(count)
+    share = count / among
+    shown = "<0.1" if share < 0.0005 else ">99.9" if 0.9995 <= share < 1 else f"{share * 100:.1f}"
+    return f"{whole(count)} ({shown})"
+
+
+def with_limits(estimate: float | None, lower: float | None, upper: float | None, decimals: int = 1) -> str:
+    """Percentages under a heading that gives the sign, such as "VE, % (95% CI)".
+
+    >>> with_limits(0.9504, 0.9, 0.979), with_limits(1.0, -math.inf, 1.0), with_limits(math.nan, -math.inf, 1.0)
+    ('95.0 (90.0, 97.9)', '100.0 (-∞, 100.0)', '-')
+    """
+    shown = [percent(value, decimals).removesuffix("%") for value in (estimate, lower, upper)]
+    return shown[0] if ABSENT in shown[:2] else "{} ({}, {})".format(*shown)
 
 
 def probability(value: float | None) -> str:

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 if TYPE_CHECKING:
     import polars as pl
 
-MAX_ROWS_SHOWN = 500
+MAX_ROWS_SHOWN = 500  # on a screen; a report shows every row
 _LONGEST_CELL = 500
 # Control characters could move a terminal's cursor, and Word and SVG cannot hold them.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -30,25 +31,62 @@ def plain(value: object) -> str:
 
 @dataclass(frozen=True)
 class Column:
-    """One shown column. `show` takes a row's values under `keys`: `Column("VE", "ve", percent)`."""
+    """One shown column. `show` takes a row's values under `keys`: `Column("VE", "ve", percent)`.
+
+    Neighbours with the same `span` share it as a heading above their own. `text` marks words that `show` composes.
+    """
 
     heading: str
     keys: str | tuple[str, ...]
     show: Callable[..., str] = plain
+    _: KW_ONLY
+    span: str = ""
+    text: bool = False
 
     @property
     def is_text(self) -> bool:
-        """Text is set to the left, and numbers to the right."""
-        return self.show is plain
+        """Text is set to the left and may wrap. Numbers are set to the right, and never do."""
+        return self.text or self.show is plain
+
+    @property
+    def key_list(self) -> tuple[str, ...]:
+        return (self.keys,) if isinstance(self.keys, str) else self.keys
+
+
+class Span(NamedTuple):
+    """A heading over the columns from `start` up to `stop`; empty over a column that has none."""
+
+    heading: str
+    start: int
+    stop: int
+
+
+class Line(NamedTuple):
+    """A line of a table's body. `row` is its place in the data, or None for a group's heading."""
+
+    cells: Sequence[str]
+    row: int | None
+    indent: int = 0
+    bold: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`data` holds unrounded columns of one length, for files and frames. `columns` is what people see."""
+    """`data` holds unrounded columns of one length, for files and frames. `columns` is what people see.
+
+    `group` is the key of a column of text: each run of rows with the same text is indented under a line that gives it.
+    `indent` is the key of a column of depths, for rows that head others and have figures of their own.
+    """
 
     title: str
     data: Mapping[str, Any]
     columns: Sequence[Column]
+    _: KW_ONLY
+    group: str = ""
+    indent: str = ""
+    footnotes: Sequence[str] = ()
+    number: str = ""
+    population: str = ""
 
     @classmethod
     def of_facts(cls, title: str, facts: Sequence[tuple[str, str]]) -> "Table":
@@ -64,23 +102,49 @@ class Table:
         return any(column.heading for column in self.columns)
 
     @property
-    def footnote(self) -> str:
-        if len(self) <= MAX_ROWS_SHOWN:
-            return ""
-        return f"The first {MAX_ROWS_SHOWN} of {len(self):,} rows are shown; save the table to get them all."
+    def caption(self) -> str:
+        return printable(f"Table {self.number}  {self.title}".strip() if self.number else self.title)
 
-    def cells(self) -> list[list[str]]:
-        """The rows as people read them."""
+    def spans(self) -> list[Span]:
+        """The upper line of headings, from left to right; empty if no column has a span."""
+        spans: list[Span] = []
+        for heading, run in groupby(printable(column.span) for column in self.columns):
+            for width in [len(list(run))] if heading else [1 for _ in run]:
+                start = spans[-1].stop if spans else 0
+                spans.append(Span(heading, start, start + width))
+        return spans if any(span.heading for span in spans) else []
+
+    def cells(self, most: int | None = None) -> list[list[str]]:
+        """The rows as people read them; with `most`, only so many."""
         shown = []
         for column in self.columns:
-            keys = (column.keys,) if isinstance(column.keys, str) else column.keys
-            values = zip(*(self.data[key][:MAX_ROWS_SHOWN] for key in keys), strict=True)
+            values = zip(*(self.data[key][:most] for key in column.key_list), strict=True)
             shown.append([printable(shortened(column.show(*row))) for row in values])
         return [list(row) for row in zip(*shown, strict=True)]
 
+    def lines(self, most: int | None = None) -> list[Line]:
+        """`cells`, with the groups' headings among them."""
+        cells = self.cells(most)
+        groups = list(self.data[self.group][:most]) if self.group else [""] * len(cells)
+        depths = [int(depth) for depth in self.data[self.indent][:most]] if self.indent else [0] * len(cells)
+        lines = []
+        for row, (texts, group, depth) in enumerate(zip(cells, groups, depths, strict=True)):
+            if group and (row == 0 or group != groups[row - 1]):
+                lines.append(Line([printable(shortened(group)), *[""] * (len(texts) - 1)], None, bold=True))
+            heads_others = row + 1 < len(cells) and depths[row + 1] > depth
+            lines.append(Line(texts, row, depth + bool(group), heads_others))
+        return lines
+
+    def notes(self, most: int | None = None) -> list[str]:
+        """What stands under the table when `most` rows are shown."""
+        said = list(map(printable, self.footnotes))
+        if most is not None and len(self) > most:
+            said.append(f"The first {most} of {len(self):,} rows are shown; save the table to get them all.")
+        return said
+
     def within(self, name: str) -> "Table":
         """The same table, with what it belongs to in front of its title."""
-        return Table(f"{name}: {self.title}", self.data, self.columns)
+        return replace(self, title=f"{name}: {self.title}" if self.title else name)
 
     def records(self) -> list[dict[str, Any]]:
         """The unrounded rows, for JSON."""

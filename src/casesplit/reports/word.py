@@ -140,8 +140,8 @@ def _add_table(file: Any, table: Table) -> None:
                 run.bold, cell.vertical_alignment = True, WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
             if is_heading or position + 1 < len(rows) <= _KEPT_TOGETHER:
                 paragraph.paragraph_format.keep_with_next = True
-    if table.footnote:
-        file.add_paragraph(table.footnote, "Note")
+    for note in table.notes():
+        file.add_paragraph(note, "Note")
 
 
 def _add_figure(file: Any, figure: Figure) -> None:

@@ -1,0 +1,103 @@
+"""The one routine that measures a table's columns, for a terminal and for a page alike."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from math import ceil
+from typing import NamedTuple
+
+from casesplit.core.table import Column, Line, Table, printable
+
+_NARROWEST_TEXT = 14  # letters; wrapped any tighter, a label is a column of single words
+_SHORT_HEADING = 7  # letters; a heading such as "At risk" stays on one line
+_HEADING_LINES = 3  # a longer one may wrap this far before it widens its column
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """A medium's sizes, in whole units of its own. `width` takes a text, and whether it is bold.
+
+    Only a word past `longest_word` is ever broken. Text past `longest_line` wraps even where there is room.
+    """
+
+    width: Callable[[str, bool], float]
+    gap: float
+    indent: float
+    longest_word: float
+    longest_line: float
+
+
+class Part(NamedTuple):
+    """As many of a table's columns as fit side by side. Each width includes the gap."""
+
+    table: Table
+    lines: Sequence[Line]
+    widths: Sequence[float]
+
+
+def fit(table: Table, lines: Sequence[Line], ruler: Ruler, room: float) -> list[Part]:
+    """A table too wide for the room goes on in further parts, with the columns that name its rows repeated."""
+    least, most = _needs(table, lines, ruler)
+    naming = list(takewhile(lambda index: table.columns[index].is_text, range(min(len(least) - 1, 2)))) or [0]
+    free = room - sum(least[index] for index in naming)
+    blocks: list[list[int]] = []
+    for _, start, stop in table.spans() or [("", index, index + 1) for index in range(len(least))]:
+        block = list(range(max(start, len(naming)), stop))
+        blocks += [block] if sum(least[index] for index in block) <= free else [[index] for index in block]
+    shares: list[list[int]] = [[]]
+    for block in filter(None, blocks):
+        if shares[-1] and sum(least[index] for index in (*shares[-1], *block)) > free:
+            shares.append([])
+        shares[-1] += block
+    parts = []
+    for chosen in ([*naming, *share] for share in shares):
+        own = [line._replace(cells=[line.cells[index] for index in chosen]) for line in lines]
+        widths = _squeezed([least[index] for index in chosen], [most[index] for index in chosen], room)
+        parts.append(Part(replace(table, columns=[table.columns[index] for index in chosen]), own, widths))
+    return parts
+
+
+def _needs(table: Table, lines: Sequence[Line], ruler: Ruler) -> tuple[list[float], list[float]]:
+    """The least room in which each column breaks no word and wraps no number, and the most that it can use."""
+    least, most = [], []
+    for index, column in enumerate(table.columns):
+        cells = {(line.cells[index], line.bold, 0 if index else line.indent) for line in lines}
+        low, high = _column_needs(column, cells, ruler)
+        least.append(ceil(low) + ruler.gap)
+        most.append(ceil(high) + ruler.gap)
+    for heading, start, stop in table.spans():
+        for widths, needed in ((least, _longest_word(heading, True, ruler)), (most, ruler.width(heading, True))):
+            short = min(needed, ruler.longest_word) + ruler.gap - sum(widths[start:stop])
+            for index in range(start, stop):
+                widths[index] += max(ceil(short / (stop - start)), 0)
+    return least, list(map(max, least, most))
+
+
+def _column_needs(column: Column, cells: set[tuple[str, bool, int]], ruler: Ruler) -> tuple[float, float]:
+    heading, letter = printable(column.heading), ruler.width("0", False)
+    heading_word = max(_longest_word(heading, True, ruler), letter)
+    wrapped_heading = ruler.width(heading, True)
+    if len(heading) > _SHORT_HEADING:
+        wrapped_heading = wrapped_heading // _HEADING_LINES + 2 * letter * (" " in heading)
+    widest = max((ruler.width(text, bold) + depth * ruler.indent for text, bold, depth in cells), default=0)
+    most = min(max(heading_word, wrapped_heading, widest), ruler.longest_line)
+    if not column.is_text:
+        return most, most
+    words = (_longest_word(text, bold, ruler) + depth * ruler.indent for text, bold, depth in cells)
+    return min(most, max(_NARROWEST_TEXT * letter, heading_word, *words)), most
+
+
+def _longest_word(text: str, bold: bool, ruler: Ruler) -> float:
+    return min(max((ruler.width(word, bold) for word in text.split()), default=0), ruler.longest_word)
+
+
+def _squeezed(least: Sequence[float], most: Sequence[float], room: float) -> list[float]:
+    """Room is taken from the columns that have most to spare."""
+    spare = [high - low for low, high in zip(least, most, strict=True)]
+    left, allowed = max(room - sum(least), 0), max(spare)
+    for position, each in enumerate(sorted(spare)):
+        if each * (len(spare) - position) > left:
+            allowed = left // (len(spare) - position)
+            break
+        left -= each
+    return [low + min(each, allowed) for low, each in zip(least, spare, strict=True)]

@@ -1,0 +1,125 @@
+"""The efficacy table as journals and regulators print it. The forest plot is drawn from the same rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from casesplit.core.interval import ConfidenceInterval, CredibleInterval
+from casesplit.core.rounding import counted, decimal, number, stated, whole, with_limits
+from casesplit.core.split import ARMS, EQUAL_ARMS, CaseSplit
+from casesplit.core.table import Column, Table
+
+_YEARS_IN = {"days": 1 / 365.25, "weeks": 7 / 365.25, "months": 1 / 12, "years": 1.0}
+_RATE_PER = 1_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EfficacyRows:
+    """One value for each row, or numbers for a single row; NaN where a row has no estimate.
+
+    `time_unit` is days, weeks, months or years, or empty if it is not known. `sizes` are the people of the
+    population in each arm. `formula` says what VE is, and `method` how its limits were found, where the defaults,
+    which follow the exposure and the interval's name, would not be true.
+    """
+
+    split: CaseSplit
+    ve: Any
+    interval: ConfidenceInterval | CredibleInterval
+    null: float
+    labels: Sequence[str] = ("Overall",)
+    groups: Sequence[str] = ()
+    arms: tuple[str, str] = ("Vaccine", "Control")
+    sizes: tuple[int, int] | None = None
+    time_unit: str = ""
+    endpoint: str = ""
+    lag_days: float = 0
+    population: str = ""
+    window: str = ""
+    formula: str = ""
+    method: str = ""
+
+    @property
+    def title(self) -> str:
+        against = f" against {self.endpoint}" if self.endpoint else ""
+        since = f", from {counted(self.lag_days, 'day')} after the dose" if self.lag_days else ""
+        return f"Vaccine efficacy{against}{since}"
+
+    @property
+    def estimate_heading(self) -> str:
+        return f"VE, % ({stated(self.interval.level)} {self._abbreviation})"
+
+    @property
+    def _abbreviation(self) -> str:
+        return "CrI" if isinstance(self.interval, CredibleInterval) else "CI"
+
+    def data(self) -> dict[str, Any]:
+        split = self.split.flat()
+        data: dict[str, Any] = {
+            "group": list(self.groups) or [""] * split.vaccine.size,
+            "label": list(self.labels),
+        }
+        time_key = "person_years" if self.time_unit else "time"
+        arms = zip(ARMS, (split.vaccine, split.control), split.participants, split.time, strict=True)
+        for arm, cases, people, own_time in arms:
+            time = own_time * _YEARS_IN[self.time_unit] if self.time_unit else own_time
+            data |= {f"{arm}_participants": people, f"{arm}_cases": cases, f"{arm}_{time_key}": time}
+            data[f"{arm}_rate"] = _RATE_PER * cases / np.where(time > 0, time, np.nan)
+            data[f"{arm}_risk"] = cases / np.where(people > 0, people, np.nan)
+        limits = {"ve": self.ve, "lower": self.interval.lower, "upper": self.interval.upper}
+        return data | {key: np.ravel(values).astype(float) for key, values in limits.items()}
+
+    def table(self, further: Sequence[Column] = (), data: Mapping[str, Any] | None = None) -> Table:
+        """`further` columns, such as a p-value, follow the VE, and take their values from `data`."""
+        columns = [Column("", "label")]
+        for index, (arm, name) in enumerate(zip(ARMS, self.arms, strict=True)):
+            span = f"{name} (N = {whole(self.sizes[index])})" if self.sizes else name
+            columns += [Column(heading, f"{arm}_{key}", show, span=span) for heading, key, show in self._measures()]
+        columns += [Column(self.estimate_heading, ("ve", "lower", "upper"), with_limits), *further]
+        rows = {**self.data(), **(data or {})}
+        return Table(self.title, rows, columns, group="group", population=self.population, footnotes=self.footnotes())
+
+    @property
+    def has_time(self) -> bool:
+        return not np.isnan(self.split.time[0]).all()
+
+    @property
+    def has_participants(self) -> bool:
+        return not np.isnan(self.split.participants[0]).all()
+
+    def _measures(self) -> list[tuple[str, str, Any]]:
+        measures: list[tuple[str, str, Any]] = [("At risk", "participants", whole)] if self.has_participants else []
+        measures.append(("Cases", "cases", whole))
+        if self.has_time and self.time_unit:
+            measures += [("Person-years", "person_years", decimal), ("Rate", "rate", _rate)]
+        elif self.has_time:
+            measures += [("Time", "time", lambda time: number(time, 5)), ("Rate", "rate", _rate)]
+        elif self.has_participants:
+            measures.append(("Risk, %", "risk", lambda risk: _rate(100 * risk)))
+        return measures
+
+    def footnotes(self) -> list[str]:
+        terms = ["N: participants in the population."] if self.sizes else []
+        if self.has_time and self.time_unit:
+            terms.append(f"Rate: cases per {_RATE_PER:,} person-years.")
+        elif self.has_time:
+            terms.append(f"Time: person-time, in the data's own unit. Rate: cases per {_RATE_PER:,} of that unit.")
+        formula = self.formula or f"Vaccine efficacy (VE) = 100 × (1 − {self._ratio()})."  # noqa: RUF001
+        method = self.method or f"{self._abbreviation}: {self.interval.name}."
+        return [note for note in (self.window, " ".join(terms), f"{formula} {method}") if note]
+
+    def _ratio(self) -> str:
+        """In the order of `RATIO_SOURCES`."""
+        ratios = (
+            "the ratio of the rates",
+            "the ratio of the risks",
+            "the ratio of the cases, over the given ratio of exposure",
+            f"the ratio of the cases, with {EQUAL_ARMS}",
+        )
+        return "; where that is not known, ".join(ratios[index] for index in np.unique(self.split.source_index))
+
+
+def _rate(value: float) -> str:
+    """Two decimals, and more only where a rate would lose its figures."""
+    return f"{value:,.2f}" if value == 0 or 0.1 <= value < 1e9 else number(value, 2)
