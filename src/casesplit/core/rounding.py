@@ -36,15 +36,15 @@ def percent_range(lower: float | None, upper: float | None) -> str:
 
 
 def chance(value: float | None) -> str:
-    """A probability that may lie in a far tail. It never reads as 0% or 100%.
+    """A probability that may lie in a far tail. It never reads as 100%, and only zero reads as 0%.
 
-    >>> chance(0.5373), chance(0.999876), chance(1.0), chance(1.96e-28)
-    ('53.7%', '99.988%', '>99.999%', '2.0e-28')
+    >>> chance(0.5373), chance(0.999876), chance(1.0), chance(1.96e-28), chance(0.0)
+    ('53.7%', '99.988%', '>99.999%', '2.0e-28', '0%')
     """
     if value is None or math.isnan(value):
         return ABSENT
     if value < 1e-4:
-        return p_value(value)
+        return p_value(value) if value else "0%"
     if value > 0.99999:
         return ">99.999%"
     nearest_end = min(value, 1 - value)
@@ -52,7 +52,7 @@ def chance(value: float | None) -> str:
 
 
 def p_value(value: float | None) -> str:
-    """A p-value or an error rate, as a fraction."""
+    """A p-value, as a fraction. It is never truly zero, so a zero is one that underflowed."""
     if value is None or math.isnan(value):
         return ABSENT
     if value < 1e-300:
