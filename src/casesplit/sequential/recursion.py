@@ -1,15 +1,18 @@
 """The one recursion: the chance of each vaccine count among the trials that are still running.
 
-Between two looks the count grows by a binomial, so a step is a convolution. At a look, the counts beyond a
-bound are cut away.
+Between two looks the count grows by an independent step, so moving on is a convolution. The step is binomial when
+looks count all cases, negative binomial when they count control cases, and Poisson against a known rate. At a look,
+the counts beyond a bound are cut away.
 """
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from casesplit.core import binomial
 from casesplit.core.arrays import Floats, floats
@@ -17,6 +20,8 @@ from casesplit.sequential.bounds import Bounds
 
 _UNDERFLOW = 1e-305
 _WORTH_TRIMMING = 1000
+# A step with no highest count is listed until its tail is about e to minus this, and the last entry holds the rest.
+_TAIL_EXPONENT = 50
 
 
 class Paths(NamedTuple):
@@ -25,10 +30,10 @@ class Paths(NamedTuple):
     first: int
     chances: Floats
 
-    def advanced(self, cases: int, share: float) -> "Paths":
+    def advanced(self, step: "Paths") -> "Paths":
+        """After the count has grown by `step`, which holds the chance of each rise."""
         if not self.chances.size:
             return self
-        step = binomial_step(cases, share)
         return Paths(self.first + step.first, np.convolve(self.chances, step.chances)).trimmed()
 
     def trimmed(self) -> "Paths":
@@ -69,6 +74,35 @@ def binomial_step(cases: int, share: float) -> Paths:
     return Paths(step.first, step.chances.copy())
 
 
+@lru_cache(maxsize=2048)
+def negative_binomial_step(control_cases: int, share: float, most: int | None = None) -> Paths:
+    """The vaccine cases that come before that many more control cases. The last entry is that count or more."""
+    if control_cases == 0 or share == 0:
+        return START
+    odds = share / max(1 - share, 1e-300)
+    mean = control_cases * odds
+    last = _far_tail(mean, mean * (1 + odds), 1 + odds, most)
+    counts = np.arange(last)
+    logs = binomial.log_choose(counts + control_cases - 1, counts) + special.xlogy(counts, share)
+    chances = np.exp(logs + special.xlog1py(control_cases, -share))
+    return Paths(0, np.append(chances, binomial.at_least(last, last + control_cases - 1, share))).trimmed()
+
+
+@lru_cache(maxsize=2048)
+def poisson_step(mean: float, most: int | None = None) -> Paths:
+    """The cases that come while `mean` are expected. The last entry is that count or more."""
+    last = _far_tail(mean, mean, 1, most)
+    counts = np.arange(last)
+    chances = np.exp(special.xlogy(counts, mean) - mean - special.gammaln(counts + 1))
+    return Paths(0, np.append(chances, special.gammainc(last, mean))).trimmed()
+
+
+def _far_tail(mean: float, variance: float, scale: float, most: int | None) -> int:
+    """By Bernstein's inequality; `scale` is that of the tail's exponential decay."""
+    far = mean + math.sqrt(2 * _TAIL_EXPONENT * variance) + _TAIL_EXPONENT * scale
+    return max(int(far if most is None else min(far, most)), 1)
+
+
 def periods(cases: ArrayLike, share: ArrayLike) -> list[tuple[int, float]]:
     """The new cases before each look, and the chance that each of them is in the vaccine arm."""
     totals = np.asarray(cases).tolist()
@@ -82,7 +116,7 @@ def reaching(bounds: Bounds, share: ArrayLike) -> Iterator[tuple[Paths, int, int
     for period, success, futility in zip(
         periods(bounds.cases, share), bounds.success.tolist(), bounds.futility.tolist(), strict=True
     ):
-        paths = paths.advanced(*period)
+        paths = paths.advanced(binomial_step(*period))
         yield paths, success, futility
         paths = paths.between(success, futility)
 

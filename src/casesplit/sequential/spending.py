@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from casesplit.core.arrays import Floats, Ints, floats
-from casesplit.sequential.recursion import START, Paths, periods
+from casesplit.sequential.recursion import START, Paths, binomial_step, periods
 
 FUNCTIONS = {
     "obrien-fleming": "O'Brien-Fleming type",
@@ -69,12 +69,12 @@ def spend(
     alpha_spent = beta_spent = 0.0
     for look, total in enumerate(cases.tolist()):
         if alpha:
-            null = null.advanced(*null_periods[look])
+            null = null.advanced(binomial_step(*null_periods[look]))
             if not math.isnan(left := alpha.allowed[look] - alpha_spent):
                 low[look] = min(low[look], null.first - 1 + _affordable(null, left, 1))
             alpha_spent += null.at_most(low[look])
         if beta:
-            target = target.advanced(*target_periods[look])
+            target = target.advanced(binomial_step(*target_periods[look]))
             if not math.isnan(left := beta.allowed[look] - beta_spent):
                 high[look] = min(target.first + target.chances.size - _affordable(target, left, -1), total + 1)
         high[look] = max(high[look], low[look] + 1)

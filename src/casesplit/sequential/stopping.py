@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from casesplit.core import binomial
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.recursion import NONE_RUNNING, Paths, periods, reaching
+from casesplit.sequential.recursion import NONE_RUNNING, Paths, binomial_step, periods, reaching
 
 _ONE_REFERENCE_UP_TO = 1000
 _REFERENCE_SPACING = 20  # in standard deviations of the final count
@@ -99,7 +99,7 @@ def average_success(bounds: Bounds, final_counts: Floats) -> float:
         for period, (paths, success, _) in zip(
             periods(bounds.cases, reference), reaching(bounds, reference), strict=True
         ):
-            won = _sum(won.advanced(*period), paths.between(-1, success + 1))
+            won = _sum(won.advanced(binomial_step(*period)), paths.between(-1, success + 1))
         near = references == reference
         total += (won.over(0, cases + 1)[near] / binomial.pmf(cases, reference)[near]) @ final_counts[near]
     return min(float(total), 1.0)
