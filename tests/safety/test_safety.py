@@ -73,3 +73,20 @@ def test_participants_may_be_given_once():
 )
 def test_bad_input(cli, line, message):
     assert message in cli(f"safety {line}").refusal
+
+
+def test_risks_may_be_typed_as_people_quote_them(cli):
+    assert cli("safety detect --rate '1 in 5,000' --probability 95% --json").json["participants"] == 14978
+    assert cli("safety power --rate '2 per 100,000' --risk-ratio 9 --participants 9 9 --json").json["rate"] == 2e-5
+
+
+def test_the_harm_bound_gives_its_ratio_and_every_check(cli):
+    shown = cli("safety harm --tail 5% --max-cases 160 --ratio 2:1").out
+    assert "control exposure is 2." in " ".join(shown.split())
+    assert [int(line.split()[0]) for line in shown.splitlines() if line[:6].strip().isdigit()] == list(range(1, 161))
+    assert cli("safety harm --tail 5% --max-cases 160 --ratio 2 --json").json["ratio"] == 2
+
+
+@pytest.mark.parametrize("level", ["--tail 5%", "--false-alarm 5%"])
+def test_a_harm_bound_that_can_never_signal_is_refused(cli, level):
+    assert "can never signal" in cli(f"safety harm --max-cases 4 {level}").refusal

@@ -12,7 +12,7 @@ def draw(result: HarmBound) -> theme.Chart:
     rule = result.rule
     curves = {
         "No effect (false alarms)": rule.false_alarms,
-        **{f"VE {stated(ve)}": rule.alarms(ve) for ve in result.at},
+        **{f"VE {stated(ve)}": chances for ve, chances in result.alarms.items()},
     }
     kept = np.unique(np.geomspace(1, rule.cases.size, 1000).round().astype(int) - 1)
     rows = {
@@ -38,7 +38,8 @@ def draw(result: HarmBound) -> theme.Chart:
             width=theme.WIDTH,
             height=theme.HEIGHT - 40,
             title=theme.title(
-                "Alarms from the harm bound", f"Checked at every case, with a one-sided tail of {rule.tail:.15g}"
+                "Alarms from the harm bound",
+                f"Checked at every case. One-sided tail {rule.tail:.15g}; exposure ratio {rule.ratio:.4g}",
             ),
         )
     )

@@ -1,8 +1,5 @@
-"""Rare events, comparisons of adverse events, and harm bounds."""
+"""Rare events, comparisons of adverse events, harm bounds, and surveillance after licensure."""
 
-from casesplit.safety.adverse_events import events
-from casesplit.safety.harm_bound import harm
-from casesplit.safety.increase import power
-from casesplit.safety.rare import detect, limit
+import lazy_loader
 
-__all__ = ["detect", "events", "harm", "limit", "power"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,10 +12,14 @@ from casesplit.core.table import Column, Table
 class Answer(Result):
     """A subclass's dataclass fields are its JSON, and its one row."""
 
-    columns: ClassVar[Sequence[Column]]
+    shown: ClassVar[Sequence[Column]]
+
+    @property
+    def unblinded(self) -> bool:
+        return False
 
     def fields(self) -> Mapping[str, Any]:
         return vars(self)
 
     def rows(self) -> Table:
-        return Table("", {key: [value] for key, value in self.fields().items()}, self.columns)
+        return Table(self.title, {key: [value] for key, value in self.fields().items()}, self.shown)

@@ -2,24 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from pydantic import ValidationError
-
 from casesplit.core import checks
-from casesplit.core.percent import Percent
+from casesplit.core.arrays import Floats
+from casesplit.core.errors import InputError, option
+from casesplit.core.options import Ratio, public
+from casesplit.core.percent import Percent, risk
 from casesplit.core.result import Result
-from casesplit.core.rounding import stated
-from casesplit.core.table import MAX_ROWS_SHOWN, Table
+from casesplit.core.rounding import counted, number, stated
+from casesplit.core.scales import share_from_ve
+from casesplit.core.table import Table
 from casesplit.planning.characteristics import true_ves
 from casesplit.planning.harm_rule import HarmRule, harm_rule
-from casesplit.planning.mistakes import every_mistake, refusal
 from casesplit.planning.rules import Harm
+from casesplit.sequential.bounds import MAX_CASES
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HarmBound(Result):
-    """`at` holds harmful true VEs, at which the chance of an alarm is given."""
+    """A harm bound with its false alarms. `at` holds harmful true VEs, at which the chance of an alarm is given."""
 
     rule: HarmRule
     at: tuple[float, ...]
@@ -28,27 +31,30 @@ class HarmBound(Result):
     def false_alarm(self) -> float:
         return float(self.rule.false_alarms[-1])
 
+    @cached_property
+    def alarms(self) -> dict[float, Floats]:
+        return {ve: self.rule.alarms(ve) for ve in self.at}
+
+    @property
+    def unblinded(self) -> bool:
+        return False
+
     @property
     def title(self) -> str:
         return "Monitoring for harm"
 
     def summary(self) -> str:
-        return self.rule.describe()
-
-    def _table(self, rows: int) -> Table:
-        alarms = {
-            f"alarm_at_{stated(ve)}": (f"Alarms so far if VE is {stated(ve)}", self.rule.alarms(ve)) for ve in self.at
-        }
-        return self.rule.table(rows, **alarms)
+        return f"{self.rule.describe()} The ratio of vaccine to control exposure is {number(self.rule.ratio)}."
 
     def rows(self) -> Table:
-        return self._table(self.rule.cases.size)
-
-    def tables(self) -> Sequence[Table]:
-        return [self._table(MAX_ROWS_SHOWN // 5)]
+        alarms = {
+            f"alarm_at_{stated(ve)}": (f"Alarms so far if VE is {stated(ve)}", chances)
+            for ve, chances in self.alarms.items()
+        }
+        return self.rule.table(self.rule.cases.size, **alarms)
 
     def methods(self) -> Sequence[str]:
-        return [self.rule.describe() + " The chances of an alarm were computed exactly, by recursion over the cases."]
+        return [self.summary() + " The chances of an alarm were computed exactly, by recursion over the cases."]
 
     def charts(self) -> Sequence[str]:
         return ["harm"]
@@ -56,29 +62,57 @@ class HarmBound(Result):
     def fields(self) -> Mapping[str, Any]:
         return {
             **self.rule.fields(),
-            "alarm_at": [{"ve": ve, "probability": self.rule.alarms(ve)[-1]} for ve in self.at],
+            "ratio": self.rule.ratio,
+            "min_cases": self.rule.cases[0],
+            "max_cases": self.rule.cases[-1],
+            "alarm_at": [{"ve": ve, "probability": chances[-1]} for ve, chances in self.alarms.items()],
         }
 
 
+@public()
 def harm(
     *,
     max_cases: int,
     min_cases: int = 1,
     tail: Percent | None = None,
     false_alarm: Percent | None = None,
-    ratio: float = 1,
-    at: Sequence[Percent] = ("-100%", "-300%"),
+    ratio: Ratio = 1,
+    at: Percent | Sequence[Percent] = ("-100%", "-300%"),
 ) -> HarmBound:
-    """Give `tail`, the level of each check, or `false_alarm`, that of all the checks together.
+    """A harm bound checked at every case, with its false alarms.
 
-    >>> round(harm(tail=0.05, min_cases=5, max_cases=15).false_alarm, 3)
-    0.079
+    Args:
+        max_cases: The last case at which it is checked.
+        min_cases: The first.
+        tail: The one-sided binomial tail that sounds the alarm at any one check.
+        false_alarm: Instead of the tail, the chance of a false alarm over all the checks.
+        ratio: Vaccine exposure over control exposure.
+        at: Harmful true VEs at which to give the chance of an alarm.
+
+    Returns:
+        The bound at each check, and the chance of an alarm by then.
+
+    Examples:
+        >>> round(harm(tail=0.05, min_cases=5, max_cases=15).false_alarm, 3)
+        0.079
     """
-    keys = {"max_cases": max_cases, "min_cases": min_cases, "tail": tail, "false_alarm": false_alarm}
-    try:
-        section = Harm.model_validate(keys)
-    except ValidationError as error:
-        raise refusal(every_mistake(Harm, keys, error, stand_ins={})) from None
-    if mistakes := list(section.conflicts()):
-        raise refusal(mistakes)
-    return HarmBound(harm_rule(section, checks.amount("ratio", ratio), max_cases), tuple(true_ves(at).tolist()))
+    last = checks.count("max_cases", max_cases, least=1, most=MAX_CASES)
+    first, exposure = checks.count("min_cases", min_cases, least=1), checks.amount("ratio", ratio)
+    if first > last:
+        raise InputError(f"min_cases is {first}, which is above max_cases, {last}", field="min_cases")
+    levels = {
+        key: risk(key, value) for key, value in (("tail", tail), ("false_alarm", false_alarm)) if value is not None
+    }
+    if len(levels) != 1:
+        problem = "tail or false_alarm is needed, but not both"
+        raise InputError(problem, "the level of each check, or of all of them together", "tail")
+    rule = harm_rule(Harm.model_validate({"min_cases": first, "max_cases": last, **levels}), exposure, last)
+    if (rule.bounds > rule.cases).all():
+        ((key, level),) = levels.items()
+        raise InputError(
+            f"this rule can never signal: even {counted(last, 'case')}, all in the vaccine arm, would have a chance of "
+            f"{number(float(share_from_ve(0, exposure)) ** last, 3)}, which is above {level:g}",
+            f"raise {option('max_cases')} or {option(key)}",
+            "max_cases",
+        )
+    return HarmBound(rule, tuple(true_ves(at).tolist()))

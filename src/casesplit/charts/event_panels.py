@@ -1,0 +1,98 @@
+"""The two panels of a chart of adverse events: each arm's risk, and beside it a comparison with its interval."""
+
+import textwrap
+
+import altair as alt
+import numpy as np
+
+from casesplit.charts import theme
+from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.rounding import stated
+from casesplit.safety.risk_comparison import AdverseEvents
+
+MOST_EVENTS = 30  # as many as stay legible on one page
+_KINDS = ["Flagged", "Not flagged"]
+_LABEL_LETTERS = 38
+
+
+def chosen(result: AdverseEvents) -> Ints:
+    """The events to draw: of those shown, the ones with the smallest p-values."""
+    order = np.argsort(result.figures["p_value"], kind="stable")
+    return order[result.shown[order]][:MOST_EVENTS]
+
+
+def _risks(result: AdverseEvents, order: Ints, vertical: alt.Y) -> theme.Chart:
+    rows, arms = np.arange(order.size), list(result.names)
+    labels = ["\n".join(textwrap.wrap(result.labels[index], _LABEL_LETTERS, max_lines=2)) for index in order]
+    lines = [
+        (row + (number - label.count("\n") / 2) * 0.46, line)
+        for row, label in enumerate(labels)
+        for number, line in enumerate(label.split("\n"))
+    ]
+    names = alt.Chart(theme.data({"row": [row for row, _ in lines], "text": [line for _, line in lines]}))
+    both = {
+        "row": np.tile(rows, 2),
+        "risk": np.append(result.figures["vaccine_risk"][order], result.figures["control_risk"][order]),
+        "arm": np.repeat(arms, order.size),
+    }
+    axis = theme.percent_axis(tickCount=4, labelOverlap="greedy")
+    return alt.layer(
+        alt.Chart(theme.data({"row": rows})).mark_rule(color=theme.FAINT).encode(vertical),
+        names.mark_text(align="right", dx=-12).encode(vertical, text="text:N", x=alt.value(0)),
+        alt.Chart(theme.data(both))
+        .mark_point(filled=True, opacity=0.85, size=60)
+        .encode(
+            alt.X("risk:Q", title="Risk (square-root scale)", axis=axis).scale(type="sqrt"),
+            vertical,
+            alt.Color("arm:N", title=None).scale(domain=arms, range=[theme.BLUE, theme.ORANGE]),
+            alt.Shape("arm:N", title=None).scale(domain=arms, range=["circle", "triangle-up"]),
+        ),
+    )
+
+
+def panels(
+    result: AdverseEvents,
+    order: Ints,
+    figure: str,
+    horizontal: alt.X,
+    *,
+    title: str,
+    no_effect: float,
+    ends: tuple[float, float] = (-1, 1),
+) -> theme.Chart:
+    """`figure` is "ratio" or "difference". A limit beyond `ends` is drawn as an arrow."""
+    rows = np.arange(order.size)
+    vertical = alt.Y("row:Q", axis=None).scale(domain=[order.size - 0.4, -0.6], nice=False)
+    lower, estimate, upper = (result.figures[figure + end][order] for end in ("_lower", "", "_upper"))
+    kinds = np.where(result.flagged[order], *_KINDS)
+    colour = alt.Color("kind:N", title=None).scale(domain=_KINDS, range=[theme.VERMILION, theme.GREY])
+    shape = alt.Shape("kind:N", title=None).scale(domain=_KINDS, range=["diamond", "square"])
+
+    def points(x: Floats, kept: Bools, **style: str) -> theme.Chart:
+        shown = theme.data({"row": rows[kept], "x": np.clip(x[kept], *ends), "kind": kinds[kept]})
+        marks = alt.Chart(shown).mark_point(filled=True, opacity=1, size=70, **style)  # type: ignore[arg-type]
+        return marks.encode(horizontal, vertical, colour)
+
+    spans = {"row": rows, "x": np.clip(lower, *ends), "to": np.clip(upper, *ends), "kind": kinds}
+    comparison = alt.layer(
+        alt.Chart(theme.data({"x": [no_effect]})).mark_rule(color=theme.GREY, strokeDash=[2, 3]).encode(horizontal),
+        points(estimate, (estimate >= ends[0]) & (estimate <= ends[1])).encode(shape),
+        alt.Chart(theme.data(spans)).mark_rule(strokeWidth=1.5).encode(horizontal, vertical, colour, x2="to:Q"),
+        points(lower, lower < ends[0], shape="triangle-left"),
+        points(upper, upper > ends[1], shape="triangle-right"),
+    )
+    said = f"Flagged at a false discovery rate of {stated(result.fdr)}."
+    if order.size < result.shown.sum():
+        said = f"The {order.size} of {result.shown.sum():,} events with the smallest p-values. {said}"
+    if result.min_risk:
+        said = f"Events with a risk of {stated(result.min_risk)} or more. {said}"
+    if (lower < ends[0]).any() or (upper > ends[1]).any():
+        said += " An arrow marks a limit beyond the axis."
+    sized = (
+        panel.properties(width=220, height=24 * order.size) for panel in (_risks(result, order, vertical), comparison)
+    )
+    return (
+        alt.hconcat(*sized, spacing=30)
+        .resolve_scale(color="independent", shape="independent")
+        .properties(title=theme.title(title, said))
+    )

@@ -1,0 +1,12 @@
+from .adam_events import EventsByArm as EventsByArm
+from .adam_events import PooledEvents as PooledEvents
+from .event_tables import events as events
+from .harm_bound import HarmBound as HarmBound
+from .harm_bound import harm as harm
+from .increase import IncreasePower as IncreasePower
+from .increase import power as power
+from .rare import Detection as Detection
+from .rare import RiskLimit as RiskLimit
+from .rare import detect as detect
+from .rare import limit as limit
+from .risk_comparison import AdverseEvents as AdverseEvents

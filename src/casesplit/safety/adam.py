@@ -1,0 +1,235 @@
+"""Reading ADaM's ADAE with ADSL: who is in the safety population, and which rows count."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from casesplit.core.arrays import Bools, Ints
+from casesplit.core.errors import InputError, option, quoted, quoted_list
+from casesplit.core.rounding import counted
+from casesplit.data.arms import choose_arms
+from casesplit.data.codes import NO, YES, Coded, coded
+from casesplit.data.headings import Field
+from casesplit.data.ids import ID_FIELD, require_distinct_ids
+from casesplit.data.sheet import Sheet, read_sheet
+from casesplit.data.source import TableLike, as_source
+
+EVERY_ROW = "all"
+NOT_CODED = "Not coded"
+_SEVERE = ("severe", "life threatening", "life-threatening", "potentially life threatening", "fatal", "death")
+_NOT_SEVERE = ("mild", "moderate")
+
+_EVENT_FIELDS = [
+    replace(ID_FIELD, required=True),
+    Field("term", "text", required=True, aliases=("AEDECOD", "preferred_term")),
+    Field("organ_class", "text", aliases=("AEBODSYS", "AESOC", "system_organ_class", "SOC", "body_system")),
+    Field("emergent", "text", aliases=("TRTEMFL", "treatment_emergent")),
+    Field("serious", "text", aliases=("AESER",)),
+    Field("severity", "text", aliases=("ASEV", "AESEV")),
+    Field("grade", "text", aliases=("ATOXGR", "AETOXGR", "toxicity_grade")),
+    Field("fatal", "text", aliases=("AESDTH",)),
+    Field("onset_date", "date", aliases=("ASTDT", "start_date", "AESTDTC")),
+]
+_SUBJECT_FIELDS = [
+    replace(ID_FIELD, required=True),
+    Field("population", "text", aliases=("SAFFL", "safety")),
+    Field("first_dose_date", "date", aliases=("TRTSDT", "TR01SDT", "dose_date")),
+]
+# The arm that each person received. The planned arm is never taken in its place.
+_ARM = Field("actual_arm", "text", aliases=("TRT01A", "ACTARM", "TRTA"))
+_ARM_AT_EVENT = Field("arm_at_event", "text", aliases=("TRTA",))
+
+
+@dataclass(frozen=True, eq=False)
+class EventRecords:
+    """The rows of ADAE that count. `arm` is each one's position in `sizes`; pooled records have one size.
+
+    `kinds` marks the rows that are severe, serious or fatal, for those of the three that the table records.
+    """
+
+    person: Ints
+    arm: Ints
+    term: Coded
+    organ_class: Coded | None
+    kinds: Mapping[str, Bools]
+    sizes: tuple[int, ...]
+    population: str
+    emergent_only: bool
+    cut: datetime.date | None
+    notes: Sequence[str]
+    headings: Mapping[str, str]
+    arms_note: str
+
+
+def _flag(sheet: Sheet, key: str, rows: Bools) -> Bools:
+    flags = coded(sheet, key)
+    yes = flags.among(YES)
+    sheet.refuse(rows & ~(yes | flags.among(NO) | flags.not_given), key, "a flag must be Y, N or empty")
+    return yes
+
+
+def _need(sheet: Sheet, key: str, what: str, remedy: str = "") -> None:
+    if key not in sheet:
+        remedy = remedy or f"name it with {option('columns', {key: 'HEADING'})}"
+        raise InputError(f"{sheet.source.label} has no column of {what}", remedy)
+
+
+def _read(adae: TableLike, adsl: TableLike, named: Mapping[str, str], by_arm: bool) -> tuple[Sheet, Sheet]:
+    """Headings that are mapped beside ADAE go to whichever table holds that role."""
+    events, subjects = as_source(adae), as_source(adsl)
+    subject_keys = {field.key for field in (*_SUBJECT_FIELDS, _ARM)}
+    mapped = {**events.columns, **named}
+
+    def read(source: TableLike, columns: Mapping[str, str], fields: list[Field], arm: Field) -> Sheet:
+        wanted = {key: heading for key, heading in columns.items() if by_arm or key != arm.key}
+        return read_sheet(replace(source, columns=wanted), [*fields, arm] if by_arm else fields)
+
+    own = {key: heading for key, heading in mapped.items() if key == "id" or key not in subject_keys}
+    theirs = {key: heading for key, heading in mapped.items() if key in subject_keys} | dict(subjects.columns)
+    return read(events, own, _EVENT_FIELDS, _ARM_AT_EVENT), read(subjects, theirs, _SUBJECT_FIELDS, _ARM)
+
+
+def _people(events: Sheet, subjects: Sheet) -> Ints:
+    """Each event's row in ADSL."""
+    for sheet in (subjects, events):
+        sheet.refuse(sheet.cells["id"].is_null().to_numpy(), "id", "each row needs its participant's id")
+    require_distinct_ids(subjects, np.ones(len(subjects), dtype=bool))
+    rows = events.text("id").replace_strict(subjects.text("id"), pl.int_range(len(subjects), eager=True), default=None)
+    events.refuse(rows.is_null().to_numpy(), "id", f"{subjects.source.label} has no such participant")
+    return rows.to_numpy().astype(np.int64)
+
+
+def _population(subjects: Sheet, everyone: bool, cut: datetime.date | None) -> Bools:
+    rows = np.ones(len(subjects), dtype=bool)
+    if not everyone:
+        remedy = f"name it with {option('population')}, or count everyone with {option('population', EVERY_ROW)}"
+        _need(subjects, "population", "the safety population, SAFFL", remedy)
+        rows = _flag(subjects, "population", rows)
+    if cut is not None:
+        _need(subjects, "first_dose_date", "first doses, TRTSDT, which a data cut needs")
+        dosed = subjects.dates("first_dose_date", optional=True)
+        subjects.refuse(rows & np.isnat(dosed), "first_dose_date", "a data cut needs each participant's first dose")
+        rows &= dosed <= np.datetime64(cut)
+    if not rows.any():
+        raise InputError(f"{subjects.source.label} has nobody in the safety population{f' by {cut}' if cut else ''}")
+    return rows
+
+
+def _emergent(events: Sheet, subjects: Sheet, person: Ints, rows: Bools, notes: list[str]) -> Bools:
+    if "emergent" in events:
+        return _flag(events, "emergent", rows)
+    if "onset_date" not in events or "first_dose_date" not in subjects:
+        remedy = f"name it with {option('emergent')}, or count every row with {option('emergent', EVERY_ROW)}"
+        _need(events, "emergent", "treatment-emergent events, TRTEMFL", remedy)
+    notes.append("With no column TRTEMFL, an event is treatment-emergent unless it began before the first dose.")
+    return ~(events.dates("onset_date", optional=True) < subjects.dates("first_dose_date", optional=True)[person])
+
+
+def _severe(events: Sheet, rows: Bools, notes: list[str]) -> Bools:
+    """Severe or worse by its word, or of grade 3 or more."""
+    severe, known = np.zeros(len(events), dtype=bool), np.zeros(len(events), dtype=bool)
+    for key in [key for key in ("severity", "grade") if key in events]:
+        values = coded(events, key)
+        high, low = (
+            values.among([*words, *digits, *(f"grade {digit}" for digit in digits)])
+            for words, digits in ((_SEVERE, "345"), (_NOT_SEVERE, "012"))
+        )
+        rule = "it must be mild, moderate, severe, life-threatening or fatal, or a grade up to 5"
+        events.refuse(rows & ~(high | low | values.not_given | values.among(["unknown"])), key, rule)
+        severe, known = severe | high, known | high | low
+    if (rows & ~known).any():
+        notes.append(f"Not counted as severe: {counted(int((rows & ~known).sum()), 'event')} with no severity.")
+    return severe
+
+
+def _kinds(events: Sheet, rows: Bools, notes: list[str]) -> dict[str, Bools]:
+    kinds = {"severe": _severe(events, rows, notes)} if "severity" in events or "grade" in events else {}
+    kinds |= {key: _flag(events, key, rows) for key in ("serious", "fatal") if key in events}
+    if "serious" in events and (unsaid := int((rows & events.missing("serious")).sum())):
+        notes.append(f"Not counted as serious: {counted(unsaid, 'event')} whose seriousness is not given.")
+    return {kind: marked[rows] for kind, marked in kinds.items()}
+
+
+def _names(events: Sheet, key: str, rows: Bools) -> Coded:
+    """An event that awaits its coding still counts."""
+    names = coded(events, key)
+    return Coded([*names.labels, NOT_CODED], np.where(names.not_given, len(names.labels), names.codes)[rows])
+
+
+def _require_own_arm(events: Sheet, arms: Coded, person: Ints, rows: Bools) -> None:
+    """After a crossover, a control's event may follow the real vaccine."""
+    if _ARM_AT_EVENT.key not in events:
+        return
+    then = coded(events, _ARM_AT_EVENT.key)
+    elsewhere = np.zeros(len(events), dtype=bool)
+    for code, label in enumerate(arms.labels):
+        elsewhere |= then.among([label]) & (arms.codes[person] != code)
+    rule = (
+        "ADSL gives that participant another arm. Keep only the events of one period, or count them under ADSL's arm "
+        f"with {option('ignore', events.headings[_ARM_AT_EVENT.key])}"
+    )
+    events.refuse(rows & elsewhere, _ARM_AT_EVENT.key, rule)
+
+
+def read_events(
+    adae: TableLike,
+    adsl: TableLike,
+    *,
+    arms: tuple[Sequence[str], Sequence[str]] | None,
+    arm: str | None,
+    population: str | None,
+    emergent: str | None,
+    cut: datetime.date | None,
+) -> EventRecords:
+    """`arms` holds the vaccine's codes and the control's. With None, everyone is pooled and no arm is read."""
+    given = {_ARM.key: arm, "population": population, "emergent": emergent}
+    unfiltered = {key for key in ("population", "emergent") if str(given[key]).lower() == EVERY_ROW}
+    named = {key: heading for key, heading in given.items() if heading is not None and key not in unfiltered}
+    events, subjects = _read(adae, adsl, named, by_arm=arms is not None)
+    person, notes = _people(events, subjects), [*events.notes, *subjects.notes]
+    counts = _population(subjects, "population" in unfiltered, cut)
+    group = np.zeros(len(subjects), dtype=np.int64)
+    if arms is not None:
+        _need(subjects, _ARM.key, "the arm received, TRT01A or ACTARM", f"name it with {option('arm')}")
+        codes = coded(subjects, _ARM.key)
+        chosen = choose_arms(codes, subjects.headings[_ARM.key], counts, *arms)
+        subjects.refuse(counts & chosen.no_arm, _ARM.key, "each participant in the safety population needs an arm")
+        counts, group = counts & (chosen.vaccine | chosen.control), chosen.control.astype(np.int64)
+    sizes = np.bincount(group[counts], minlength=1 if arms is None else 2)
+    if not sizes.all():
+        empty = quoted_list(arms[0] if not sizes[0] else arms[1]) if arms else ""
+        raise InputError(f"{subjects.source.label} has nobody of the arm {empty} in the safety population")
+
+    rows = counts[person]
+    if cut is not None:
+        _need(events, "onset_date", "start dates, ASTDT, which a data cut needs")
+        rows &= ~(events.dates("onset_date", optional=True) > np.datetime64(cut))
+    if "emergent" not in unfiltered:
+        before = int(rows.sum())
+        rows &= _emergent(events, subjects, person, rows, notes)
+        if left_out := before - int(rows.sum()):
+            notes.append(f"Left out as not treatment-emergent: {counted(left_out, 'event')}.")
+    if cut is not None and (undated := int((rows & events.missing("onset_date")).sum())):
+        notes.append(f"Counted as before the data cut: {counted(undated, 'event')} with no start date.")
+    if arms is not None:
+        _require_own_arm(events, codes, person, rows)
+    flag = subjects.headings.get("population", "")
+    return EventRecords(
+        person=person[rows],
+        arm=group[person[rows]],
+        term=_names(events, "term", rows),
+        organ_class=_names(events, "organ_class", rows) if "organ_class" in events else None,
+        kinds=_kinds(events, rows, notes),
+        sizes=tuple(sizes.tolist()),
+        population="All participants"
+        if "population" in unfiltered
+        else "Safety population" + (f" ({quoted(flag)})" if population and flag.upper() != "SAFFL" else ""),
+        emergent_only="emergent" not in unfiltered,
+        cut=cut,
+        notes=notes,
+        headings={**subjects.headings, **events.headings},
+        arms_note=chosen.note if arms is not None else "",
+    )
