@@ -14,7 +14,7 @@ RESULTS = {
     "compare": (lambda: cs.compare([(3, 91), (0, 0), (5, 0)], prior="normal(0, 2)"), "3 v 91"),
     "sensitivity": (lambda: cs.sensitivity(8, 162), "worth 436 cases"),
     "pool": (lambda: cs.pool(cs.example("pfizer-subgroups.csv"), "Race"), "Partially pooled VE"),
-    "decode": (lambda: cs.decode(94, above=0.9), "8 v 86"),
+    "decode": (lambda: cs.decode(94, above=0.9), " 8 86 "),
 }
 
 

@@ -31,7 +31,10 @@ def test_text_stays_text(hostile, tmp_path):
     assert "[bold]x" in str(hostile)
     assert ",'=1+1," in hostile.to_csv()
     hostile.save(tmp_path / "a.xlsx")
-    cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["B"]
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    assert "f" not in {cell.data_type for sheet in book for row in sheet for cell in row}
+    assert "=1+1" in [cell.value for cell in book.active["A"]]
+    cells = book.worksheets[1]["B"]
     assert {cell.data_type for cell in cells} == {"s"}
     assert cells[1].value == "=1+1"
 

@@ -1,31 +1,16 @@
 import hashlib
 import re
-from html.parser import HTMLParser
 from pathlib import Path
 
 import docx
 import polars as pl
 import pytest
+from read_back import Page
 
 import casesplit as cs
 
 PLAN = cs.example("pfizer.toml")
 TRIAL = "--arm arm --vaccine Vaccine --dose dose_date --onset onset_date --end end_date --lag 7"
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.ids, self.addresses, self.text = [], [], [], ""
-        self.feed(Path(path).read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.ids += [value for name, value in attributes if name == "id"]
-        self.addresses += [value for name, value in attributes if name.endswith(("href", "src"))]
-
-    def handle_data(self, data):
-        self.text += data
 
 
 def in_order(text, *parts):
@@ -86,7 +71,7 @@ def test_labels_stay_text(tmp_path):
     page = Page(tmp_path / "a.html")
     assert "img" not in page.tags
     assert in_order(page.text, *labels[:3])
-    assert [cell.text for cell in docx.Document(tmp_path / "a.docx").tables[0].columns[0].cells][1:] == [
+    assert [cell.text for cell in docx.Document(tmp_path / "a.docx").tables[0].columns[0].cells][-4:] == [
         *labels[:3],
         "a b c",
     ]
@@ -94,7 +79,9 @@ def test_labels_stay_text(tmp_path):
 
 def test_a_table_too_long_to_chart_still_has_a_report(tmp_path):
     cs.report(cs.analyze(list(range(600)), 300), tmp_path / "a.html")
-    assert in_order(Page(tmp_path / "a.html").text, "first 500 of 600 rows", "A chart is left out")
+    text = Page(tmp_path / "a.html").text
+    assert in_order(text, "599", "A chart is left out")
+    assert "rows are shown" not in text
 
 
 def test_the_open_report_is_the_same_however_the_cases_split(cli):
@@ -121,7 +108,7 @@ def test_the_final_report_has_every_part_and_no_participant(cli):
         "Prior and posterior",
         "Stage-wise",
         "Cumulative incidence",
-        "Cases, vaccine v control",
+        "cases/at risk",
     ):
         assert part in text
     assert "SYN-" not in Path("a.html").read_text("utf-8")

@@ -1,10 +1,13 @@
 """Drawing a result, and saving the chart."""
 
+import json
+from collections.abc import Mapping
 from html import escape
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from casesplit.charts.fonts import missing_characters, report_missing, spelled_out
 from casesplit.core.errors import InputError, choice
 from casesplit.core.files import written
 from casesplit.core.result import Result
@@ -33,17 +36,28 @@ def plot(result: Result, chart: str | None = None, *, file: str | Path | None = 
     return drawn
 
 
-def render(chart: "Chart", suffix: str, *, scale: float = _PNG_SCALE) -> bytes:
+def render(chart: "Chart", suffix: str) -> bytes:
     """The chart as the content of a file. HTML is a page round the SVG: no script, and no outside request."""
     import vl_convert
 
     spec = chart.to_dict(validate=False)
+    svg = as_svg(spec, fonts_here=suffix in (".png", ".pdf"))
     if suffix == ".png":
-        return vl_convert.vegalite_to_png(spec, scale=scale, allowed_base_urls=[])
+        return vl_convert.svg_to_png(svg, scale=_PNG_SCALE)
     if suffix == ".pdf":
-        return vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[])
-    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+        return vl_convert.svg_to_pdf(svg)
     if suffix == ".html":
         name = escape(str(spec.get("title", {}).get("text", "casesplit")))
         return f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{name}</title>{svg}</html>'.encode()
     return svg.encode()
+
+
+def as_svg(spec: Mapping[str, Any], *, fonts_here: bool) -> str:
+    """`fonts_here` says that it will be drawn with this computer's fonts, and not with its reader's."""
+    import vl_convert
+
+    text = json.dumps(spec, ensure_ascii=False)
+    if fonts_here and (missing := missing_characters(text, built_in=False)):
+        report_missing(missing)
+        text = spelled_out(text, missing)
+    return vl_convert.vegalite_to_svg(text, allowed_base_urls=[])

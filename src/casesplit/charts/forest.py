@@ -1,5 +1,7 @@
-"""A forest plot: each row's VE and confidence interval, with arrows where a limit runs off the axis."""
+"""A forest plot: each row's VE and interval, with arrows where a limit runs off the axis."""
 
+import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,14 +10,19 @@ import altair as alt
 import numpy as np
 
 from casesplit.charts import theme
+from casesplit.charts.fonts import missing_characters, spelled_out
+from casesplit.charts.metrics import ems
 from casesplit.core.errors import InputError
-from casesplit.core.rounding import percent, percent_range, stated, versus
-from casesplit.core.table import shortened
-from casesplit.inference.analysis import Analysis
-from casesplit.inference.table import TableAnalysis
+from casesplit.core.rounding import stated, whole, with_limits
+from casesplit.core.split import ARMS
+from casesplit.core.table import printable
+from casesplit.inference.efficacy_table import EfficacyRows
 
 MAX_FOREST_ROWS = 200
-_ROW_HEIGHT, _PLOT_WIDTH, _LETTER_WIDTH, _LONGEST_LABEL = 21, 300, 6.6, 45
+_ROWS_A_PAGE = 24  # with a heading for every other one, they still fit on a page at full size
+_ROW_HEIGHT, _PLOT_WIDTH, _TYPE_SIZE, _GAP, _INDENT = 21, 260, 12, 18, 12
+_LABEL_LETTERS, _LABEL_LINES = 36, 4
+_WRAPPED_LINE = 0.68  # of a row's height
 
 
 @dataclass(frozen=True)
@@ -29,29 +36,124 @@ class Estimates:
 
 
 class Row(NamedTuple):
-    """`remark` stands just left of the plot, and is usually the cases."""
+    """`remark` stands just left of the plot, in one column or several, and is usually the cases."""
 
     label: str
     group: str
-    remark: str
+    remark: str | Sequence[str]
 
 
-def draw(result: TableAnalysis | Analysis) -> theme.Chart:
-    analysis = result.analysis if isinstance(result, TableAnalysis) else result
-    size = analysis.split.vaccine.size
-    if isinstance(result, TableAnalysis):
-        return forest(analysis, result.table.labels, result.table.groups)
-    return forest(analysis, [""] * size, [""] * size)
+def draw(result: Any) -> theme.Chart:
+    """`result.efficacy` holds the rows of its efficacy table."""
+    return _of_efficacy(getattr(result, "efficacy", None) or _rows_of(result), slice(None))
 
 
-def forest(analysis: Analysis, labels: Any, groups: Any, beside: Sequence[Estimates] = ()) -> theme.Chart:
-    """`beside` adds further estimates under each row's own."""
-    if len(labels) > MAX_FOREST_ROWS:
-        raise InputError(f"the table has {len(labels):,} rows; a forest plot takes at most {MAX_FOREST_ROWS}")
-    confidence, split = analysis.confidence, analysis.split.flat()
-    own = Estimates(f"VE and {confidence.name}", *map(np.ravel, (analysis.ve, confidence.lower, confidence.upper)))
-    rows = list(map(Row, labels, groups, map(versus, split.vaccine, split.control)))
-    return forest_of(rows, [own, *beside], analysis.settings.null)
+def _rows_of(result: Any) -> EfficacyRows:
+    analysis, table = getattr(result, "analysis", result), getattr(result, "table", None)
+    return EfficacyRows(
+        split=analysis.split,
+        ve=analysis.ve,
+        interval=analysis.confidence,
+        null=analysis.settings.null,
+        labels=list(table.labels) if table else [""] * analysis.split.vaccine.size,
+        groups=list(table.groups) if table else (),
+    )
+
+
+def pages(efficacy: EfficacyRows) -> list[theme.Chart]:
+    """The plot in even pieces that each fit on a page."""
+    size = _checked_size(len(efficacy.labels))
+    count = -(-size // _ROWS_A_PAGE)
+    return [
+        _of_efficacy(efficacy, slice(rows[0], rows[-1] + 1), f" (part {part} of {count})" * (count > 1))
+        for part, rows in enumerate(np.array_split(np.arange(size), count), start=1)
+    ]
+
+
+def _checked_size(rows: int) -> int:
+    if rows > MAX_FOREST_ROWS:
+        raise InputError(f"the table has {rows:,} rows", f"a forest plot takes at most {MAX_FOREST_ROWS}")
+    return rows
+
+
+def _of_efficacy(efficacy: EfficacyRows, rows: slice, part: str = "") -> theme.Chart:
+    _checked_size(len(efficacy.labels))
+    data = {key: values[rows] for key, values in efficacy.data().items()}
+    counts = [
+        [
+            whole(cases) + ("" if np.isnan(people) else f"/{whole(people)}")
+            for cases, people in zip(data[f"{arm}_cases"], data[f"{arm}_participants"], strict=True)
+        ]
+        for arm in ARMS
+    ]
+    measure = "cases/at risk" if efficacy.has_participants else "cases"
+    return forest_of(
+        list(map(Row, data["label"], data["group"], zip(*counts, strict=True))),
+        [Estimates(f"VE and {efficacy.interval.name}", data["ve"], data["lower"], data["upper"])],
+        efficacy.null,
+        title=efficacy.title + part,
+        remark_heading=[f"{arm}\n{measure}" for arm in efficacy.arms],
+        estimate_heading=efficacy.estimate_heading,
+        caveat=efficacy.caveat,
+    )
+
+
+def _wrapped(labels: Sequence[str]) -> list[list[str]]:
+    """Each label's lines. One that is too long even so is cut, and numbered if that makes it read like another."""
+    lines = {
+        label: tuple(textwrap.wrap(printable(label), _LABEL_LETTERS, max_lines=_LABEL_LINES, placeholder="…"))
+        for label in labels
+    }
+    sharing, seen = Counter(lines.values()), Counter[tuple[str, ...]]()
+    for label, own in lines.items():
+        if own and sharing[own] > 1:
+            seen[own] += 1
+            lines[label] = (*own[:-1], f"{own[-1]} ({seen[own]})")
+    return [list(lines[label]) for label in labels]
+
+
+class _Text(NamedTuple):
+    row: float
+    x: float
+    text: str
+    align: str = "left"
+    bold: bool = False
+    ink: str = theme.INK
+
+
+def _width(texts: Sequence[str], *, bold: bool = False) -> float:
+    missing = missing_characters("".join(texts), built_in=False)
+    return _TYPE_SIZE * max((ems(spelled_out(text, missing), bold) for text in texts), default=0)
+
+
+def _left_side(
+    entries: Sequence[Row], depths: Any, remark_headings: Sequence[str]
+) -> tuple[list[_Text], list[float], float]:
+    """The words left of the plot; the row at which each entry starts; and the row after the last."""
+    labels, groups = _wrapped([entry.label for entry in entries]), _wrapped([entry.group for entry in entries])
+    remarks = [[entry.remark] if isinstance(entry.remark, str) else entry.remark for entry in entries]
+    texts, edges, edge = [], [], -float(_GAP)
+    for column, heading in reversed(list(enumerate(remark_headings))):
+        lines = [
+            line for part in heading.split("\n") for line in textwrap.wrap(printable(part), _LABEL_LETTERS * 2 // 3)
+        ]
+        texts += [
+            _Text(-1.2 - up * _WRAPPED_LINE, edge, line, "right", True) for up, line in enumerate(reversed(lines))
+        ]
+        edges.insert(0, edge)
+        edge -= max(_width(lines, bold=True), _width([remark[column] for remark in remarks])) + _GAP
+    margin = edge - _INDENT - _width([line for lines in (*labels, *groups) for line in lines], bold=True)
+    starts, row = [], 0.0
+    for index, entry in enumerate(entries):
+        if entry.group and (index == 0 or entry.group != entries[index - 1].group):
+            texts += [_Text(row + k * _WRAPPED_LINE, margin, line, bold=True) for k, line in enumerate(groups[index])]
+            row += 1 + (len(groups[index]) - 1) * _WRAPPED_LINE
+        starts.append(row)
+        x = margin + _INDENT * bool(entry.group)
+        texts += [_Text(row + k * _WRAPPED_LINE, x, line) for k, line in enumerate(labels[index])]
+        texts += [_Text(row, at, remark, "right") for at, remark in zip(edges, remarks[index], strict=True)]
+        row += max(depths[index], 1 + (len(labels[index]) - 1) * _WRAPPED_LINE)
+    return texts, starts, row
 
 
 def forest_of(
@@ -60,62 +162,34 @@ def forest_of(
     null: float,
     *,
     title: str = "Vaccine efficacy",
-    remark_heading: str = "Cases, vaccine v control",
+    remark_heading: str | Sequence[str] = "Cases, vaccine v control",
+    estimate_heading: str = "VE, % (interval)",
+    caveat: str = "",
 ) -> theme.Chart:
     """Each entry takes a line for each of the series that has a value for it."""
-    labels, groups, remarks = zip(*entries, strict=True)
-    starts = np.array(
-        [bool(group) and (index == 0 or group != groups[index - 1]) for index, group in enumerate(groups)]
-    )
     present = np.array([~np.isnan(item.lower) for item in series])
-    heights = np.maximum(present.sum(axis=0), 1)
-    rows = np.cumsum(heights + starts) - heights
-    lines = int(rows[-1] + heights[-1])
+    headings = [remark_heading] if isinstance(remark_heading, str) else remark_heading
+    texts, starts, lines = _left_side(entries, np.maximum(present.sum(axis=0), 1), headings)
     vertical = alt.Y("row:Q", axis=None).scale(domain=[lines - 0.4, -0.6], nice=False)
     lowest = min(np.min(item.lower[np.isfinite(item.lower)], initial=0) for item in series)
     left = np.floor(min(max(lowest, -1), null - 0.05) * 5) / 5
     horizontal = alt.X("x:Q", title="Vaccine efficacy", axis=theme.percent_axis(tickCount=6)).scale(
         domain=[left, 1], nice=False
     )
-
-    def text(at: Any, words: Sequence[str], x: float, **style: Any) -> theme.Chart:
-        shown = [shortened(word, _LONGEST_LABEL) for word in words]
-        layer = alt.Chart(theme.data({"row": at, "text": shown})).mark_text(**{"align": "left", **style})
-        return layer.encode(vertical, text="text:N", x=alt.value(x))
-
-    margin = -45 - _LETTER_WIDTH * (min(max(map(len, [*labels, *groups])), _LONGEST_LABEL) + max(map(len, remarks)))
-    margin = min(margin, -20 - _LETTER_WIDTH * len(remark_heading))
-    grouped = np.array([bool(group) for group in groups])
-    figures = _PLOT_WIDTH + 70
     layers = [
         alt.Chart(theme.data({"x": [0]})).mark_rule(color=theme.FAINT).encode(horizontal),
         alt.Chart(theme.data({"x": [null]})).mark_rule(color=theme.GREY, strokeDash=[2, 3]).encode(horizontal),
-        text(
-            rows[starts] - 1,
-            [groups[int(index)] for index in np.flatnonzero(starts)],
-            margin,
-            fontWeight="bold",
-        ),
-        *(
-            text(
-                rows[grouped == nested],
-                [labels[int(i)] for i in np.flatnonzero(grouped == nested)],
-                margin + 12 * nested,
-            )
-            for nested in (False, True)
-        ),
-        text(rows, remarks, -20, align="right"),
-        text([-1.2], [remark_heading], -20, align="right", fontWeight="bold"),
-        text([-1.2], ["VE"], figures, align="right", fontWeight="bold"),
-        text([-1.2], ["Interval"], figures + 16, fontWeight="bold"),
     ]
+    figures = _PLOT_WIDTH + _GAP
+    texts.append(_Text(-1.2, figures, estimate_heading, bold=True))
+    texts += [_Text(row, figures, "not estimable") for row in np.array(starts)[~present.any(axis=0)]]
     names = [item.name for item in series]
     legend = alt.Legend(title=None, direction="vertical") if len(series) > 1 else None
     colour = alt.Color("series:N", legend=legend).scale(domain=names, range=theme.PALETTE)
     shape = alt.Shape("series:N", legend=legend).scale(domain=names, range=["square", "circle", "diamond"])
     for offset, item in enumerate(series):
         known = present[offset]
-        at = (rows + present[:offset].sum(axis=0))[known]
+        at = (starts + present[:offset].sum(axis=0))[known]
         ve, lower, upper = item.ve[known], item.lower[known], item.upper[known]
         columns = {
             "row": at,
@@ -129,16 +203,23 @@ def forest_of(
             alt.Chart(theme.data(columns)).mark_rule(strokeWidth=1.5).encode(horizontal, vertical, colour, x2="to:Q"),
             _marks(columns, lower < left, shape="triangle-left").encode(horizontal, vertical, colour),
             _marks(points, ve >= left).encode(horizontal, vertical, colour, shape),
-            text(at, [percent(value) for value in ve], figures, align="right", color=ink),
-            text(at, [percent_range(*pair) for pair in zip(lower, upper, strict=True)], figures + 16, color=ink),
         ]
+        shown = map(with_limits, ve, lower, upper)
+        texts += [_Text(row, figures, text, ink=ink) for row, text in zip(at, shown, strict=True)]
     subtitle = f"{series[0].name}. " if len(series) == 1 else ""
     subtitle += f"Dotted line: the null, {stated(null)}."
     if any((item.lower < left).any() for item in series):
         subtitle += " An arrow marks a limit beyond the axis."
-    return alt.layer(*layers).properties(
-        width=_PLOT_WIDTH, height=_ROW_HEIGHT * lines, title=theme.title(title, subtitle)
+    return alt.layer(*layers, _text_layer(texts, vertical)).properties(
+        width=_PLOT_WIDTH, height=_ROW_HEIGHT * lines, title=theme.title(title, subtitle, *filter(None, [caveat]))
     )
+
+
+def _text_layer(texts: Sequence[_Text], vertical: alt.Y) -> theme.Chart:
+    rows = theme.data(dict(zip(_Text._fields, zip(*texts, strict=True), strict=True)))
+    style = {"x": "datum.x", "align": "datum.align", "fontWeight": "datum.bold ? 700 : 400", "color": "datum.ink"}
+    marks = alt.Chart(rows).mark_text(**{key: {"expr": value} for key, value in style.items()})
+    return marks.encode(vertical, text="text:N")
 
 
 def _marks(columns: dict[str, Any], keep: Any, **style: Any) -> theme.Chart:

@@ -1,19 +1,21 @@
 """The options that say where a command's result goes."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from cyclopts import Parameter
 from rich.console import Console
 
 from casesplit.charts.export import CHART_FORMATS, plot, render
+from casesplit.charts.fonts import MissingFontWarning
 from casesplit.core.display import show
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, quoted
 from casesplit.core.files import check_destination, written
 from casesplit.core.progress import Progress
 from casesplit.core.result import Result
@@ -43,15 +45,33 @@ class Output:
     chart: str | None = None
     "Which chart --plot saves, where there are several."
     report: Path | None = None
-    "Save a report as .html or .docx."
+    "Save a report as .html, .docx, .pdf or .rtf."
+    report_study: str | None = None
+    "The study's name, for the top of the report's pages; by default the plan's."
+    report_paper: str | None = None
+    "The size of the report's pages: a4, unless you say letter."
+    report_numbers: Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())] = ()
+    "Your own numbers for its tables and figures, each as 'Table 1=14.2.1'."
+    report_titles: Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())] = ()
+    "Your own titles, each as 'Table 1=TITLE'."
 
     def __post_init__(self) -> None:
         """Refuse a bad name now, not after a long search."""
         if self.chart and not self.plot:
             raise InputError(f"--chart {self.chart} needs --plot FILE to save it in")
+        if self._presentation() and not self.report:
+            raise InputError(f"--report-{next(iter(self._presentation()))} needs --report FILE to save it in")
         for path, formats in ((self.output, TABLE_FORMATS), (self.plot, CHART_FORMATS), (self.report, REPORT_FORMATS)):
             if path:
                 check_destination(path, formats)
+
+    def _presentation(self) -> dict[str, Any]:
+        given: dict[str, Any] = {"study": self.report_study, "paper": self.report_paper}
+        for name, pairs in (("numbers", self.report_numbers), ("titles", self.report_titles)):
+            if bad := [pair for pair in pairs if "=" not in pair]:
+                raise InputError(f"--report-{name} is {quoted(bad[0])}", "write each as 'Table 1=...'")
+            given[name] = dict(pair.split("=", 1) for pair in pairs)
+        return {name: value for name, value in given.items() if value}
 
     def deliver(self, result: Result, inputs: Sequence[Path] = (), further: Sequence[Wanted] = ()) -> None:
         """Write every file asked for, or none; then print. `inputs` are the files that the command read."""
@@ -61,14 +81,15 @@ class Output:
             draft.write_bytes(render(plot(result, self.chart), draft.suffix))
 
         def report(draft: Path) -> None:
-            draft.write_bytes(render_report(result, draft.suffix, inputs=by_name(read), command=COMMAND_LINE.get()))
+            record = {"inputs": by_name(read), "command": COMMAND_LINE.get(), **self._presentation()}
+            draft.write_bytes(render_report(result, draft.suffix, **record))
 
         own = [
             Wanted(self.output, TABLE_FORMATS, lambda draft: write_result(result, draft)),
             Wanted(self.plot, CHART_FORMATS, chart),
             Wanted(self.report, REPORT_FORMATS, report),
         ]
-        with ExitStack() as files:
+        with ExitStack() as files, font_warnings():
             targets = set()
             for path, formats, write in (*further, *own):
                 if path is None:
@@ -86,6 +107,18 @@ class Output:
 
 
 TERMINAL = Output()
+
+
+@contextmanager
+def font_warnings() -> Iterator[None]:
+    """Tell of missing characters once, in the command's own voice. Other warnings go on as they were."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MissingFontWarning)
+        yield
+    for said in dict.fromkeys(str(each.message) for each in caught if each.category is MissingFontWarning):
+        print(f"casesplit: {said}", file=sys.stderr)
+    for each in (each for each in caught if each.category is not MissingFontWarning):
+        warnings.showwarning(each.message, each.category, each.filename, each.lineno)
 
 
 @contextmanager

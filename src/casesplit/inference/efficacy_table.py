@@ -8,7 +8,7 @@ import numpy as np
 
 from casesplit.core.interval import ConfidenceInterval, CredibleInterval
 from casesplit.core.rounding import counted, decimal, number, stated, whole, with_limits
-from casesplit.core.split import ARMS, EQUAL_ARMS, CaseSplit
+from casesplit.core.split import ARMS, EQUAL_ARMS, RATIO_SOURCES, CaseSplit
 from casesplit.core.table import Column, Table
 
 _YEARS_IN = {"days": 1 / 365.25, "weeks": 7 / 365.25, "months": 1 / 12, "years": 1.0}
@@ -49,6 +49,13 @@ class EfficacyRows:
     @property
     def estimate_heading(self) -> str:
         return f"VE, % ({stated(self.interval.level)} {self._abbreviation})"
+
+    @property
+    def caveat(self) -> str:
+        """What a chart of the rows must say for itself."""
+        assumed = self.split.source_index == RATIO_SOURCES.index(EQUAL_ARMS)
+        where = "" if assumed.all() else " where no exposure is given"
+        return f"{EQUAL_ARMS.capitalize()}{where}." if assumed.any() else ""
 
     @property
     def _abbreviation(self) -> str:

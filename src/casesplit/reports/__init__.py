@@ -1,1 +1,1 @@
-"""HTML and Word reports."""
+"""Reports and committee packs, as HTML, Word, PDF and RTF."""

@@ -1,5 +1,6 @@
 """Reports shaped for their readers: what goes with a result, under what title."""
 
+import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -20,14 +21,24 @@ BLINDED = "Blinded. Built from pooled data with no arm, so it says nothing of ho
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bundle(Combined):
-    """`notice` tells the reader who may see it."""
+    """A result and what goes with it, under the report's own title."""
 
     name: str = ""
-    notice: str = ""
+    study: str = ""
+    protocol: str = ""
+    cut: datetime.date | None = None
 
     @property
     def title(self) -> str:
         return self.name or self.main.title
+
+    @property
+    def notice(self) -> str:
+        """Who may see it."""
+        return UNBLINDED if self.unblinded else BLINDED if self.cut else ""
+
+    def conclusions(self) -> list[str]:
+        return [part.summary() for part in self.parts]
 
 
 def _design_report(design: Design, attached: Mapping[str, Result]) -> Bundle:
@@ -49,9 +60,10 @@ def final_report(run: Monitoring, cohort: Cohort) -> Bundle:
 
 def _analysis_report(cohort: Cohort, extras: Mapping[str, Result]) -> Bundle:
     run = extras.get("monitoring")
-    if isinstance(run, Monitoring) and run.outlook is not None:
-        return Bundle(cohort, extras, "Closed committee report", UNBLINDED)
-    return Bundle(cohort, extras, "Final analysis report")
+    name = "Efficacy analysis report"
+    if isinstance(run, Monitoring):
+        name = "Final analysis report" if run.outlook is None else "Closed committee report"
+    return Bundle(cohort, extras, name, cut=cohort.follow_up.cut)
 
 
 def bundle(result: Result) -> Bundle:
@@ -62,9 +74,9 @@ def bundle(result: Result) -> Bundle:
     if isinstance(main, Design):
         return _design_report(main, extras)
     if isinstance(main, Monitoring | Hierarchy):
-        return Bundle(main, extras, "Closed committee report", UNBLINDED)
+        return Bundle(main, extras, "Closed committee report")
     if isinstance(main, Forecast):
-        return Bundle(main, extras, "Open committee report", BLINDED)
+        return Bundle(main, extras, "Open committee report")
     if isinstance(main, Cohort):
         return _analysis_report(main, extras)
     return Bundle(main, extras)

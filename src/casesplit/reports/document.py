@@ -1,97 +1,207 @@
-"""A report's content, in reading order, before it becomes HTML or Word."""
+"""A report's content, in reading order, before it takes a format."""
 
 import datetime
-import hashlib
-import platform
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
-from io import BytesIO
-from pathlib import Path
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from casesplit import __version__
-from casesplit.charts.export import plot, render
-from casesplit.core.errors import InputError
-from casesplit.core.result import Result
-from casesplit.core.table import Table, printable
-from casesplit.reports.bundles import bundle
+from casesplit.charts.export import as_svg
+from casesplit.core.errors import InputError, quoted, quoted_list
+from casesplit.core.table import Column, Table, printable, shortened
 
-PICTURE_SCALE = 2  # sharp in print, and drawn in half the time of a journal's
-_REPEATS = {"share"}  # charts that show nothing new beside the others
+OPEN, CLOSED = "Open", "Closed (unblinded)"
+_PICTURE_SCALE = 2  # sharp in print, and drawn in half the time of a journal's
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: Literal[1, 2] = 1
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """A lead is a conclusion, a notice says who may read on, and a listing keeps its lines."""
+
+    text: str
+    style: Literal["body", "lead", "notice", "note", "listing"] = "body"
+
+    @property
+    def lines(self) -> list[str]:
+        return list(map(printable, self.text.splitlines() if self.style == "listing" else [self.text]))
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A chart, drawn once however many documents and formats hold it."""
+
+    spec: Mapping[str, Any]
+    _svgs: dict[bool, str] = field(default_factory=dict)
+    _png: list[bytes] = field(default_factory=list)
+
+    def svg(self, *, fonts_here: bool = True) -> str:
+        if fonts_here not in self._svgs:
+            self._svgs[fonts_here] = as_svg(self.spec, fonts_here=fonts_here)
+        return self._svgs[fonts_here]
+
+    def png(self) -> bytes:
+        import vl_convert
+
+        if not self._png:
+            self._png.append(vl_convert.svg_to_png(self.svg(), scale=_PICTURE_SCALE))
+        return self._png[0]
+
+    def pixels(self) -> tuple[float, float]:
+        size = re.search(r'width="([\d.]+)" height="([\d.]+)"', self.svg())
+        assert size is not None
+        return float(size[1]), float(size[2])
 
 
 @dataclass(frozen=True)
 class Figure:
-    """`content` is SVG or PNG. The title is drawn within it, and also serves those who cannot see it."""
-
     title: str
-    content: bytes
+    picture: Picture
+    footnotes: Sequence[str] = ()
+    number: str = ""
+    population: str = ""
+
+    @classmethod
+    def of(cls, chart: Any) -> "Figure":
+        """The chart's own title becomes the caption, and its subtitles the footnotes."""
+        spec = chart.to_dict(validate=False)
+        title = spec.pop("title")
+        spec["config"]["padding"] = 4
+        return cls(title["text"], Picture(spec), [" ".join(lines)] if any(lines := title.get("subtitle", [])) else [])
+
+    @property
+    def caption(self) -> str:
+        return printable(f"Figure {self.number}  {self.title}" if self.number else self.title)
 
 
-@dataclass(frozen=True)
-class Section:
-    heading: str
-    tables: Sequence[Table]
-    figures: Sequence[Figure]
-    notes: Sequence[str]
+Block: TypeAlias = Heading | Paragraph | Table | Figure
+_Numbered = TypeVar("_Numbered", Table, Figure)
 
 
-@dataclass(frozen=True)
+def label_of(block: Table | Figure) -> str:
+    return f"{'Table' if isinstance(block, Table) else 'Figure'} {block.number}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Document:
-    """`record` and `listings` are what reproduces it: short facts, and longer texts such as the plan."""
+    """With a `cover` of facts, it opens on a title page and its contents. `source` names what it was made from."""
 
     title: str
-    byline: str
-    notice: str
-    conclusions: Sequence[str]
-    sections: Sequence[Section]
-    methods: Sequence[str]
-    record: Table
-    listings: Mapping[str, str]
+    blocks: Sequence[Block]
+    unblinded: bool
+    date: datetime.date
+    study: str = ""
+    protocol: str = ""
+    cut: datetime.date | None = None
+    source: str = ""
+    notice: str = ""
+    rehearsal: bool = False
+    cover: Table | None = None
+    titled: bool = True
+    paper: str = "a4"
+
+    @property
+    def marking(self) -> str:
+        return "Rehearsal: shuffled arms" if self.rehearsal else CLOSED if self.unblinded else OPEN
+
+    @property
+    def header(self) -> list[tuple[str, str]]:
+        """The lines at the top of every page, each with a left and a right end."""
+        study = ": ".join(filter(None, [self.protocol, self.study]))
+        cut = f"Data cut: {self.cut}" if self.cut else ""
+        return [(printable(study or self.title), self.marking), (printable(self.title if study else ""), cut)]
+
+    @property
+    def footer(self) -> str:
+        return printable(f"casesplit {__version__}" + (f". Source: {self.source}" if self.source else ""))
+
+    def contents(self) -> Iterator[tuple[int, str, bool]]:
+        """Each entry's place among the blocks, its words, and whether it is a section."""
+        for place, block in enumerate(self.blocks):
+            if isinstance(block, Heading) and block.level == 1:
+                yield place, printable(block.text), True
+            elif isinstance(block, Table | Figure) and block.number:
+                yield place, shortened(block.caption, 200), False
+
+    def reworded(self, change: Callable[[str], str]) -> "Document":
+        """With `change` made to every text outside its pictures."""
+        return replace(
+            self,
+            title=change(self.title),
+            study=change(self.study),
+            protocol=change(self.protocol),
+            source=change(self.source),
+            cover=self.cover and _reworded_table(self.cover, change),
+            blocks=[_reworded(block, change) for block in self.blocks],
+        )
 
 
-def document(result: Result, picture: str, inputs: Mapping[str, bytes | Path], command: str) -> Document:
-    """`picture` is the suffix of the format to draw the charts in."""
-    whole = bundle(result)
-    methods = whole.methods()
-    drawn: set[str] = set(_REPEATS)
-    sections = [_section(part, picture, drawn, methods) for part in whole.parts]
-    recipe = {"Command": command, **whole.recipe()}
-    listings = {name: text for name, text in recipe.items() if "\n" in text or (text and name == "Command")}
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy"))
-    record = [
-        ("Software", f"casesplit {__version__}; Python {platform.python_version()}, {libraries}"),
-        *((name, text) for name, text in {"Seed": "none needed", **recipe}.items() if text and name not in listings),
-        *((f"SHA-256 of {name}", _checksum(content)) for name, content in inputs.items()),
+def _reworded(block: Block, change: Callable[[str], str]) -> Block:
+    if isinstance(block, Heading | Paragraph):
+        return replace(block, text=change(block.text))
+    return _reworded_table(block, change) if isinstance(block, Table) else _reworded_frame(block, change)
+
+
+def _reworded_frame(block: _Numbered, change: Callable[[str], str]) -> _Numbered:
+    return replace(
+        block,
+        title=change(block.title),
+        number=change(block.number),
+        population=change(block.population),
+        footnotes=list(map(change, block.footnotes)),
+    )
+
+
+def _reworded_table(table: Table, change: Callable[[str], str]) -> Table:
+    """Its data become the cells as they read."""
+    cells = table.cells()
+    data: dict[str, Any] = {str(index): [change(row[index]) for row in cells] for index in range(len(table.columns))}
+    columns = [
+        Column(change(column.heading), str(index), str, span=change(column.span), text=column.is_text)
+        for index, column in enumerate(table.columns)
     ]
-    return Document(
-        printable(whole.title),
-        f"casesplit {__version__}, {datetime.date.today().isoformat()}",
-        whole.notice,
-        [printable(part.summary()) for part in whole.parts],
-        sections,
-        list(map(printable, methods)),
-        Table.of_facts("", record),
-        {printable(name): "\n".join(map(printable, text.splitlines())) for name, text in listings.items()},
-    )
+    data["group"] = [change(group or "") for group in table.data[table.group]] if table.group else [""] * len(table)
+    data["indent"] = table.data[table.indent] if table.indent else [0] * len(table)
+    return replace(_reworded_frame(table, change), data=data, columns=columns, group="group", indent="indent")
 
 
-def _section(result: Result, picture: str, drawn: set[str], methods: Sequence[str]) -> Section:
-    notes = [note for note in result.notes() if not note.endswith(tuple(methods))]
-    figures = []
-    for name in (name for name in result.charts() if name not in drawn):
-        drawn.add(name)
-        try:
-            chart = plot(result, name)
-        except InputError as error:
-            notes.append(f"A chart is left out: {error}.")
-        else:
-            figures.append(Figure(str(chart.title["text"]), render(chart, picture, scale=PICTURE_SCALE)))
-    return Section(
-        printable(result.title), [*result.tables(), *result.appendix()], figures, list(map(printable, notes))
-    )
+def numbered(blocks: Sequence[Block], prefix: str = "") -> list[Block]:
+    """Tables and figures each count from 1, after the prefix."""
+    counts = {Table: 0, Figure: 0}
+    result: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Table | Figure):
+            counts[type(block)] += 1
+            block = replace(block, number=f"{prefix}{counts[type(block)]}")
+        result.append(block)
+    return result
 
 
-def _checksum(content: bytes | Path) -> str:
-    with content.open("rb") if isinstance(content, Path) else BytesIO(content) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def renamed(blocks: Sequence[Block], numbers: Mapping[str, str], titles: Mapping[str, str]) -> list[Block]:
+    """The user's numbers and titles, each keyed by the label that it would otherwise have, such as "Table 2"."""
+    return [
+        replace(block, number=numbers.get(label, block.number), title=titles.get(label, block.title))
+        if isinstance(block, Table | Figure) and (label := label_of(block))
+        else block
+        for block in blocks
+    ]
+
+
+def check_labels(blocks: Sequence[Block], numbers: Mapping[str, str], titles: Mapping[str, str]) -> None:
+    """Refuse a key that names nothing, and a number that two would share."""
+
+    def labels(among: Sequence[Block]) -> list[str]:
+        return [label_of(block) for block in among if isinstance(block, Table | Figure) and block.number]
+
+    known, taken = labels(blocks), labels(renamed(blocks, numbers, {}))
+    for name, given in (("numbers", numbers), ("titles", titles)):
+        if unknown := [key for key in given if key not in known]:
+            raise InputError(f"the report has no {quoted(unknown[0])}", f"it has {quoted_list(known, 30)}", name)
+    if twice := [label for label in taken if taken.count(label) > 1]:
+        raise InputError(f"two would be called {quoted(twice[0])}", "give each its own number", "numbers")

@@ -1,25 +1,69 @@
 """Writing a result's report."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated, TypedDict, Unpack
 
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, choice
 from casesplit.core.files import written
+from casesplit.core.options import public
 from casesplit.core.result import Result
 
-REPORT_FORMATS = (".html", ".docx")
+REPORT_FORMATS = (".html", ".docx", ".pdf", ".rtf")
+PAPER_NAMES = ("a4", "letter")
 
 
-def report(result: Result, file: str | Path, *, inputs: Sequence[str | Path] = (), command: str = "") -> None:
-    """Write an .html or .docx report. It records the checksums of `inputs`, and the `command` or code that made it."""
+class Presentation(TypedDict, total=False):
+    """The keywords of `report` that change how it looks."""
+
+    study: str
+    paper: str
+    numbers: Mapping[str, str]
+    titles: Mapping[str, str]
+
+
+@public()
+def report(
+    result: Result,
+    file: str | Path,
+    *,
+    inputs: Sequence[str | Path] = (),
+    command: str = "",
+    study: str = "",
+    paper: Annotated[str, PAPER_NAMES] = PAPER_NAMES[0],
+    numbers: Mapping[str, str] | None = None,
+    titles: Mapping[str, str] | None = None,
+) -> None:
+    """Write a result's report.
+
+    Args:
+        result: What a function such as `analyze`, `design` or `monitor` gave.
+        file: Where to write it. The ending gives the format: .html, .docx, .pdf or .rtf.
+        inputs: The files that the result came from, whose checksums the report records.
+        command: The command or the code that made the result, for the record.
+        study: The study's name, for the top of every page; by default the plan's.
+        paper: The size of the pages.
+        numbers: Your own numbers for tables and figures, such as `{"Table 1": "14.2.1"}`.
+        titles: Your own titles, keyed in the same way.
+
+    Returns:
+        Nothing. The file is written whole or not at all.
+
+    Examples:
+        >>> import casesplit as cs, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     cs.report(cs.analyze(8, 162), f"{folder}/efficacy.pdf", numbers={"Table 1": "14.2.1"})
+    """
     if not isinstance(result, Result):
         raise InputError("give a result to report, such as the one that analyze, design or monitor returns")
     paths = [Path(path).expanduser() for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
     for path in paths:
         if not path.is_file():
-            raise InputError(f"there is no input file {path}")
+            raise InputError(f"there is no input file {path}", field="inputs")
+    looks = Presentation(study=study, paper=paper, numbers=numbers or {}, titles=titles or {})
     with written(file, REPORT_FORMATS, paths) as draft:
-        draft.write_bytes(render_report(result, draft.suffix, inputs=by_name(paths), command=command))
+        draft.write_bytes(render_report(result, draft.suffix, inputs=by_name(paths), command=command, **looks))
 
 
 def by_name(paths: Sequence[Path]) -> dict[str, Path]:
@@ -29,14 +73,26 @@ def by_name(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 def render_report(
-    result: Result, suffix: str, *, inputs: Mapping[str, bytes | Path] | None = None, command: str = ""
+    result: Result,
+    suffix: str,
+    *,
+    inputs: Mapping[str, bytes | Path] | None = None,
+    command: str = "",
+    **looks: Unpack[Presentation],
 ) -> bytes:
-    from casesplit.reports.document import document
+    from casesplit.reports.document import check_labels, renamed
+    from casesplit.reports.formats import as_file
+    from casesplit.reports.single import document_of
 
-    if suffix == ".docx":
-        from casesplit.reports.word import as_word
+    paper = choice("paper", looks.get("paper", PAPER_NAMES[0]), PAPER_NAMES)
+    numbers, titles = _by_label("numbers", looks.get("numbers", {})), _by_label("titles", looks.get("titles", {}))
+    document = document_of(result, inputs or {}, command)
+    check_labels(document.blocks, numbers, titles)
+    blocks = renamed(document.blocks, numbers, titles)
+    return as_file(replace(document, blocks=blocks, paper=paper, study=looks.get("study") or document.study), suffix)
 
-        return as_word(document(result, ".png", inputs or {}, command))
-    from casesplit.reports.page import as_page
 
-    return as_page(document(result, ".svg", inputs or {}, command))
+def _by_label(name: str, given: object) -> dict[str, str]:
+    if not isinstance(given, Mapping):
+        raise InputError(f"{name} must say which table or figure each is for", 'write {"Table 1": "..."}', name)
+    return {str(label).strip().capitalize(): str(text).strip() for label, text in given.items()}

@@ -1,154 +1,216 @@
-"""A report as a Word document, with real tables and styles."""
+"""A document for Word, with real tables and styles."""
 
 import datetime
+import zipfile
+from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
+from xml.sax.saxutils import escape
 
 import docx
+from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
-from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
-from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_TAB_ALIGNMENT, WD_TAB_LEADER
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
-from docx.shared import Emu, Mm, Pt, RGBColor
+from docx.shared import Pt, RGBColor
 
-from casesplit.core.table import Table, printable
-from casesplit.reports.document import PICTURE_SCALE, Document, Figure
+from casesplit.core.table import printable
+from casesplit.reports import layout
+from casesplit.reports.document import Document, Figure, Heading, Paragraph
+from casesplit.reports.layout import Grid, Item, Page, twips
 
-_INK, _GREY, _ACCENT = RGBColor(0x22, 0x22, 0x22), RGBColor(0x5C, 0x5C, 0x5C), RGBColor(0x00, 0x5A, 0x8D)
-_TEXT_WIDTH, _TALLEST_FIGURE = Mm(174), Mm(225)
-_MM_A_PIXEL = 0.225 / PICTURE_SCALE
-_LETTER, _CELL_PADDING = Mm(1.55), Mm(4)
-_KEPT_TOGETHER = 20
-# Name: size, bold, colour, space before, space after.
-_STYLES = {
-    "Normal": (10, False, _INK, 0, 7),
-    "Title": (22, True, _INK, 0, 4),
-    "Heading 1": (13, True, _ACCENT, 18, 6),
-    "Heading 2": (10, True, _INK, 10, 3),
-    "Caption": (9, True, _INK, 12, 4),
-    "Conclusion": (11.5, False, _INK, 4, 7),
-    "Notice": (10, True, _INK, 4, 8),
-    "Note": (8.5, False, _GREY, 6, 2),
-    "Cell": (8, False, _INK, 1.5, 1.5),
-    "Number": (8, False, _INK, 1.5, 1.5),
-    "Listing": (8, False, _INK, 0, 4),
-}
+# Word's own names where it has one, so that pasted text takes on the look of the document that it joins.
+_STYLE_NAMES = {"heading1": "Heading 1", "heading2": "Heading 2", "body": "Normal", "lead": "Conclusion"}
 
 
-def as_word(report: Document) -> bytes:
-    file = _blank(report)
-    file.add_paragraph(report.title, "Title")
-    file.add_paragraph(report.byline, "Note")
-    if report.notice:
-        file.add_paragraph(report.notice, "Notice")
-    file.add_heading("Conclusion")
-    for position, paragraph in enumerate(report.conclusions):
-        file.add_paragraph(paragraph, "Normal" if position else "Conclusion")
-    for section in report.sections:
-        file.add_heading(section.heading)
-        for table in section.tables:
-            _add_table(file, table)
-        for note in section.notes:
-            file.add_paragraph(note, "Note")
-        for figure in section.figures:
-            _add_figure(file, figure)
-    file.add_heading("Methods")
-    for paragraph in report.methods:
-        file.add_paragraph(paragraph)
-    file.add_heading("To reproduce this report")
-    _add_table(file, report.record)
-    for name, text in report.listings.items():
-        file.add_heading(name, 2)
-        file.add_paragraph(text, "Listing")
-    content = BytesIO()
-    file.save(content)
-    return content.getvalue()
+def as_word(document: Document) -> bytes:
+    file, runs = _blank(document), layout.runs(document)
+    if document.cover:
+        _set_page(file.sections[0], document, layout.upright(document))
+        _add_front(file, document, layout.upright(document))
+    for index, run in enumerate(runs):
+        _set_page(file.add_section() if index or document.cover else file.sections[0], document, run.page)
+        if not index and not document.cover and document.titled:
+            _add_opening(file, document)
+        for place, item in run.items:
+            first = _add_item(file, item, run.page)
+            if document.cover and not (isinstance(item, Grid) and item.continued):
+                first._p.append(_element("bookmarkStart", f'w:id="{place}" w:name="block{place}"'))
+                first._p.append(_element("bookmarkEnd", f'w:id="{place}"'))
+    return _saved(file)
 
 
 def _element(tag: str, attributes: str = "", children: str = "") -> Any:
     return parse_xml(f"<w:{tag} {nsdecls('w')} {attributes}>{children}</w:{tag}>")
 
 
-def _blank(report: Document) -> Any:
+def _field(instruction: str) -> Any:
+    return _element("fldSimple", f'w:instr="{instruction}"', "<w:r><w:t></w:t></w:r>")
+
+
+def _name(style: str) -> str:
+    return _STYLE_NAMES.get(style, style.capitalize())
+
+
+def _add(container: Any, text: str, style: str) -> Any:
+    paragraph = container.add_paragraph(text)
+    paragraph._p.style = _name(style).replace(" ", "")  # by id: looking a style up by name is slow
+    return paragraph
+
+
+def _blank(document: Document) -> Any:
     file: Any = docx.Document()
     about = file.core_properties
-    about.title, about.author, about.comments = report.title[:250], "casesplit", ""
-    about.created = about.modified = datetime.datetime.now(datetime.UTC)
-    for name, (size, bold, colour, before, after) in _STYLES.items():
+    about.title, about.author, about.comments = printable(document.title)[:250], "casesplit", ""
+    about.created = about.modified = datetime.datetime.combine(document.date, datetime.time())
+    cell = layout.Style(9, False, layout.INK, layout.CELL_TOP, layout.CELL_TOP)
+    for key, (size, bold, colour, before, after) in {**layout.STYLES, "cell": cell, "number": cell}.items():
+        name = _name(key)
         style = file.styles[name] if name in file.styles else file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
-        style.element.get_or_add_rPr().clear()  # the template's theme fonts would override ours
-        style.font.name = "Courier New" if name == "Listing" else "Arial"
-        style.font.size, style.font.bold, style.font.color.rgb = Pt(size), bold, colour
-        style.paragraph_format.space_before, style.paragraph_format.space_after = Pt(before), Pt(after)
-        style.paragraph_format.line_spacing = 1.15 if name in ("Normal", "Conclusion") else 1
-    file.styles["Caption"].paragraph_format.keep_with_next = True
+        style.element.get_or_add_rPr().clear()  # the template's theme fonts and rules would override ours
+        style.element.get_or_add_pPr().clear()
+        style.font.name = "Courier New" if key == "listing" else "Arial"
+        style.font.size, style.font.bold, style.font.color.rgb = Pt(size), bold, RGBColor.from_string(colour)
+        spacing = style.paragraph_format
+        spacing.space_before, spacing.space_after = Pt(before), Pt(after)
+        spacing.line_spacing = 1.15 if key in ("body", "lead") else 1
+        spacing.keep_with_next, spacing.widow_control = key in layout.KEPT_WITH_NEXT, True
+        if key.startswith("heading"):
+            style.element.pPr.append(_element("outlineLvl", f'w:val="{int(key[-1]) - 1}"'))
     file.styles["Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-    page = file.sections[0]
-    page.page_width, page.page_height = Mm(210), Mm(297)
-    page.left_margin = page.right_margin = Mm(18)
-    page.top_margin = page.bottom_margin = Mm(20)
-    footer = page.footer.paragraphs[0]
-    footer.style, footer.text = "Note", f"{report.title}, page "
-    footer._p.append(_element("fldSimple", 'w:instr="PAGE"', "<w:r><w:t>1</w:t></w:r>"))
     return file
 
 
-def _widths(table: Table, cells: list[list[str]]) -> list[int]:
-    """Numbers get the room that they need, and text shares the rest."""
-    if not table.has_headings:
-        return [round(_TEXT_WIDTH * 0.35), round(_TEXT_WIDTH * 0.65)]
-    widths = []
-    for index, column in enumerate(table.columns):
-        bold_words = [f"{word} " for word in column.heading.split()]
-        longest = max(map(len, [*(row[index] for row in cells), *bold_words, "    "]))
-        widths.append(min(max(longest, len(column.heading) // 3), 60) * _LETTER + _CELL_PADDING)
-    texts = [column.is_text and width > Mm(20) for column, width in zip(table.columns, widths, strict=True)]
-    if (excess := sum(widths) - _TEXT_WIDTH) > 0 and any(texts):
-        room = sum(width for width, text in zip(widths, texts, strict=True) if text)
-        widths = [
-            round(width * max(1 - excess / room, 0.3)) if text else width
-            for width, text in zip(widths, texts, strict=True)
-        ]
-    scale = min(_TEXT_WIDTH / sum(widths), 1.4)
-    return [round(width * scale) for width in widths]
+def _set_page(section: Any, document: Document, page: Page) -> None:
+    section.orientation = WD_ORIENT.LANDSCAPE if page.landscape else WD_ORIENT.PORTRAIT
+    section.page_width, section.page_height = Pt(page.width), Pt(page.height)
+    section.left_margin = section.right_margin = Pt(layout.SIDE_MARGIN)
+    section.top_margin, section.bottom_margin = Pt(layout.TOP_MARGIN), Pt(layout.BOTTOM_MARGIN)
+    section.header_distance = section.footer_distance = Pt(layout.EDGE_TO_HEADER)
+
+    def line(margin: Any, text: str) -> Any:
+        paragraph = _add(margin, f"{text}\t", "margin")
+        paragraph.paragraph_format.tab_stops.add_tab_stop(Pt(page.room), WD_TAB_ALIGNMENT.RIGHT)
+        return paragraph
+
+    for margin in (section.header, section.footer):
+        margin.is_linked_to_previous = False
+        margin._element.remove(margin.paragraphs[0]._p)
+    ((study, marking), (name, cut)), source = layout.margin_lines(document, page)
+    stamp = line(section.header, study).add_run(marking)
+    stamp.bold, stamp.font.color.rgb = True, RGBColor.from_string(layout.marking_colour(document))
+    line(section.header, name).add_run(cut)
+    footer = line(section.footer, source)
+    for words, field in (("Page ", "PAGE"), (" of ", "NUMPAGES")):
+        footer.add_run(words)
+        footer._p.append(_field(field))
 
 
-def _add_table(file: Any, table: Table) -> None:
-    file.add_paragraph(printable(table.title), "Caption")
-    cells = table.cells()
-    grid = file.add_table(0, len(table.columns))
-    grid.autofit = False
-    for column, width in zip(grid.columns, _widths(table, cells), strict=True):
-        column.width = Emu(width)
-    lines = {"top": (10, "222222"), "bottom": (10, "222222"), "insideH": (2, "D9D9D9")}
-    borders = "".join(
-        f'<w:{side} w:val="single" w:sz="{size}" w:color="{colour}"/>' for side, (size, colour) in lines.items()
-    )
-    grid._tbl.tblPr.insert_element_before(_element("tblBorders", children=borders), "w:tblLayout", "w:tblLook")
-    headings = [[printable(column.heading) for column in table.columns]] if table.has_headings else []
-    styles = [file.styles["Cell" if column.is_text else "Number"].style_id for column in table.columns]
-    rows = [*headings, *cells]
-    for position, texts in enumerate(rows):
-        row, is_heading = grid.add_row(), position < len(headings)
-        row._tr.get_or_add_trPr().extend(map(_element, ["cantSplit", "tblHeader"][: 1 + is_heading]))
-        for cell, text, style in zip(row.cells, texts, styles, strict=True):
-            paragraph = cell.paragraphs[0]
-            paragraph._p.style = style  # by id: looking a style up by name for each cell takes seconds
-            run = paragraph.add_run(text)
-            if is_heading:
-                run.bold, cell.vertical_alignment = True, WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
-            if is_heading or position + 1 < len(rows) <= _KEPT_TOGETHER:
-                paragraph.paragraph_format.keep_with_next = True
-    for note in table.notes():
-        file.add_paragraph(note, "Note")
+def _add_opening(file: Any, document: Document) -> Any:
+    title = _add(file, printable(document.title), "title")
+    for text, style in ((document.study, "subtitle"), (document.notice, "notice")):
+        if text:
+            _add(file, printable(text), style)
+    return title
 
 
-def _add_figure(file: Any, figure: Figure) -> None:
-    paragraph = file.add_paragraph()
-    paragraph.paragraph_format.space_before = Pt(10)
-    picture = paragraph.add_run().add_picture(BytesIO(figure.content))
-    pixels = int.from_bytes(figure.content[16:20])
-    scale = min(min(Mm(pixels * _MM_A_PIXEL), _TEXT_WIDTH) / picture.width, _TALLEST_FIGURE / picture.height)
-    picture.width, picture.height = round(picture.width * scale), round(picture.height * scale)
-    picture._inline.docPr.set("descr", figure.title)
+def _add_front(file: Any, document: Document, page: Page) -> None:
+    """A contents field would stay empty, so each entry has a reference to its page, which Word fills on opening."""
+    assert document.cover is not None
+    _add_opening(file, document).paragraph_format.space_before = Pt(layout.COVER_DROP)
+    _add_grid(file, layout.grids(document.cover, page)[0], page)
+    _add(file, "Contents", "heading1").paragraph_format.page_break_before = True
+    for place, text, is_section in document.contents():
+        entry = _add(file, f"{text}\t", "section" if is_section else "entry")
+        entry.paragraph_format.left_indent = Pt(0 if is_section else layout.INDENT)
+        entry.paragraph_format.tab_stops.add_tab_stop(Pt(page.room), WD_TAB_ALIGNMENT.RIGHT, WD_TAB_LEADER.DOTS)
+        entry._p.append(_field(rf"PAGEREF block{place} \h"))
+    file.settings.element.insert_element_before(_element("updateFields", 'w:val="true"'), "w:compat")
+
+
+def _add_item(file: Any, item: Item, page: Page) -> Any:
+    """Gives its first paragraph."""
+    if isinstance(item, Heading):
+        return _add(file, printable(item.text), f"heading{item.level}")
+    if isinstance(item, Paragraph):
+        return _add(file, "\n".join(item.lines), item.style)
+    return _add_figure(file, item, page) if isinstance(item, Figure) else _add_grid(file, item, page)
+
+
+def _add_caption(file: Any, caption: str, population: str) -> Any:
+    first = _add(file, caption, "caption")
+    if population:
+        _add(file, printable(population), "population")
+    return first
+
+
+def _add_footnotes(file: Any, notes: Sequence[str]) -> None:
+    for position, note in enumerate(notes, start=1):
+        _add(file, printable(note), "footnote").paragraph_format.keep_with_next = position < len(notes)
+
+
+def _add_figure(file: Any, figure: Figure, page: Page) -> Any:
+    caption = _add_caption(file, figure.caption, figure.population)
+    paragraph = _add(file, "", "cell")
+    paragraph.paragraph_format.keep_with_next = bool(figure.footnotes)
+    picture = paragraph.add_run().add_picture(BytesIO(figure.picture.png()), *map(Pt, layout.figure_size(figure, page)))
+    picture._inline.docPr.set("descr", printable(figure.title))
+    _add_footnotes(file, figure.footnotes)
+    return caption
+
+
+def _add_grid(file: Any, grid: Grid, page: Page) -> Any:
+    caption = _add_caption(file, grid.caption, grid.table.population)
+    file.element.body.sectPr.addprevious(_element("tbl", children=_table_xml(grid, page)))
+    _add_footnotes(file, grid.table.notes())
+    return caption
+
+
+def _table_xml(grid: Grid, page: Page) -> str:
+    """Written as text, since the library takes seconds to build a long table cell by cell."""
+    widths = list(map(twips, grid.widths))
+    rules = {"top": (8, layout.INK), "bottom": (8, layout.INK)}
+    borders = "".join(_border(side, *rule) for side, rule in rules.items())
+    margins = "".join(f'<w:{side} w:w="{twips(layout.CELL_SIDE)}" w:type="dxa"/>' for side in ("left", "right"))
+    pieces = [
+        f'<w:tblPr><w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:tblInd w:w="{twips(layout.CELL_SIDE)}" w:type="dxa"/>'
+        f'<w:tblBorders>{borders}</w:tblBorders><w:tblLayout w:type="fixed"/><w:tblCellMar>{margins}</w:tblCellMar>'
+        "</w:tblPr><w:tblGrid>",
+        *(f'<w:gridCol w:w="{width}"/>' for width in widths),
+        "</w:tblGrid>",
+    ]
+    size = f'<w:sz w:val="{round(2 * grid.size)}"/>'
+    for row in grid.rows(page):
+        pieces.append(f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * row.heading}</w:trPr>")
+        font = f"<w:rPr>{'<w:b/>' * row.bold}{size}</w:rPr>"
+        for cell in row.cells:
+            frame = f'<w:tcW w:w="{sum(widths[cell.start : cell.stop])}" w:type="dxa"/>'
+            frame += f'<w:gridSpan w:val="{cell.stop - cell.start}"/>' * (cell.stop - cell.start > 1)
+            if cell.rule:
+                frame += f"<w:tcBorders>{_border('bottom', round(8 * cell.rule.width), cell.rule.colour)}</w:tcBorders>"
+            frame += '<w:vAlign w:val="bottom"/>' * row.heading
+            style = f'<w:pStyle w:val="{"Number" if cell.align == "right" else "Cell"}"/>'
+            style += "<w:keepNext/>" * row.kept_with_next + f'<w:ind w:left="{twips(cell.indent)}"/>' * bool(
+                cell.indent
+            )
+            style += '<w:jc w:val="center"/>' * (cell.align == "center")
+            run = f'<w:r>{font}<w:t xml:space="preserve">{escape(cell.text)}</w:t></w:r>' if cell.text else ""
+            style += "" if cell.text else font
+            pieces.append(f"<w:tc><w:tcPr>{frame}</w:tcPr><w:p><w:pPr>{style}</w:pPr>{run}</w:p></w:tc>")
+        pieces.append("</w:tr>")
+    return "".join(pieces)
+
+
+def _border(side: str, eighths: int, colour: str) -> str:
+    return f'<w:{side} w:val="single" w:sz="{eighths}" w:color="{colour}"/>'
+
+
+def _saved(file: Any) -> bytes:
+    """Zipped again without the time of day, so that the same content gives the same bytes."""
+    stamped, plain = BytesIO(), BytesIO()
+    file.save(stamped)
+    with zipfile.ZipFile(stamped) as source, zipfile.ZipFile(plain, "w") as target:
+        for name in source.namelist():
+            target.writestr(zipfile.ZipInfo(name), source.read(name), zipfile.ZIP_DEFLATED)
+    return plain.getvalue()

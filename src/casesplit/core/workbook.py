@@ -1,0 +1,139 @@
+"""A result as an Excel workbook: a sheet for people to read, and then one of unrounded values for each table."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from functools import cache
+from io import BytesIO
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+import xlsxwriter
+
+from casesplit.core.errors import InputError
+from casesplit.core.table import Column, Line, Table, printable
+from casesplit.core.widths import Ruler, fit
+
+if TYPE_CHECKING:
+    from casesplit.core.result import Result
+
+MAX_EXCEL_ROWS = 100_000
+MAX_ROWS_TO_READ = 5_000  # of one table, on the first sheet; the unrounded sheets hold all
+_PROSE_WIDTH = 120
+_RULER = Ruler(lambda text, bold: len(text) * (1.1 if bold else 1), gap=3, indent=2, longest_word=40, longest_line=70)
+_FIGURE = re.compile(r"-?[\d,]+(?:\.(?P<decimals>\d+))?(?P<exponent>e[-+]\d+)?(?P<percent>%)?")
+
+
+def workbook(result: "Result") -> bytes:
+    main, shown = result.rows(), result.tables()
+    tables = [main, *(table for table in shown if list(table.data) != list(main.data) or table.title != main.title)]
+    if (longest := max(map(len, tables))) > MAX_EXCEL_ROWS:
+        raise InputError(f"the table has {longest:,} rows and the limit for xlsx is {MAX_EXCEL_ROWS:,}", "use .csv")
+    content = BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as book:
+        page = _ReadingSheet(book)
+        page.say(result.title, bold=True, font_size=14)
+        if result.unblinded:
+            page.say("Closed (unblinded)", bold=True, font_color="#A61C00")
+        page.say(result.summary())
+        for table in shown:
+            page.add(table)
+        page.row += 1
+        for note in [*result.notes(), "The other sheets hold every table's values, unrounded."]:
+            page.say(note, font_color="#555555")
+        for position, table in enumerate(tables, start=1):
+            _add_unrounded(book, position, table)
+    return content.getvalue()
+
+
+def _sheet(book: Any, name: str) -> Any:
+    sheet = book.add_worksheet(re.sub(r"[^\w ,%()-]", " ", name)[:31].strip())
+    # Text stays text, whatever it starts with.
+    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+    return sheet
+
+
+def _add_unrounded(book: Any, position: int, table: Table) -> None:
+    sheet = _sheet(book, f"{position} {table.title or 'Results'}")
+    frame = table.to_frame().fill_nan(None)
+    frame = frame.with_columns(pl.col(pl.Float64).replace([float("inf"), float("-inf")], None))
+    sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+    for index, row in enumerate(frame.iter_rows(), start=1):
+        sheet.write_row(index, 0, row)
+    sheet.freeze_panes(1, 0)
+    sheet.autofit()
+
+
+class _ReadingSheet:
+    """Written from the top down."""
+
+    def __init__(self, book: Any) -> None:
+        self.sheet, self.row = _sheet(book, "Report"), 0
+        self.style = cache(lambda **properties: book.add_format(properties))
+        self.widths: dict[int, float] = {}
+        self.sheet.hide_gridlines(2)
+        self.sheet.set_landscape()
+        self.sheet.fit_to_pages(1, 0)
+
+    def say(self, text: str, **style: Any) -> None:
+        for line in textwrap.wrap(printable(text), _PROSE_WIDTH):
+            self.sheet.write_string(self.row, 0, line, self.style(**style))
+            self.row += 1
+
+    def add(self, table: Table) -> None:
+        self.row += 1
+        self.say(table.caption, bold=True)
+        self.say(table.population)
+        lines = table.lines(MAX_ROWS_TO_READ)
+        for column, width in enumerate(fit(table, lines, _RULER, float("inf"))[0].widths):
+            self.widths[column] = max(width, self.widths.get(column, 0))
+            self.sheet.set_column(column, column, self.widths[column])
+        self._add_headings(table)
+        for line in lines:
+            for index, (value, style) in enumerate(_cells(table, line)):
+                self.sheet.write(self.row, index, value, self.style(bold=line.bold, valign="top", **style))
+            self.row += 1
+        for note in table.notes(MAX_ROWS_TO_READ):
+            self.say(note, font_color="#555555")
+
+    def _add_headings(self, table: Table) -> None:
+        style = {"bold": True, "text_wrap": True, "bottom": 1, "bg_color": "#F2F2F2"}
+        for text, start, stop in (span for span in table.spans() if span.heading):
+            if stop - start > 1:
+                self.sheet.merge_range(self.row, start, self.row, stop - 1, "")
+            self.sheet.write_string(self.row, start, text, self.style(align="center", **style))
+        self.row += bool(table.spans())
+        if table.has_headings:
+            for index, column in enumerate(table.columns):
+                self.sheet.write(self.row, index, printable(column.heading), self.style(align=_align(column), **style))
+            self.row += 1
+
+
+def _align(column: Column) -> str:
+    return "left" if column.is_text else "right"
+
+
+def _cells(table: Table, line: Line) -> Iterator[tuple[Any, dict[str, Any]]]:
+    for index, (column, text) in enumerate(zip(table.columns, line.cells, strict=True)):
+        style = {"align": _align(column), "indent": 0 if index else line.indent, "text_wrap": column.is_text}
+        value = None if line.row is None or len(column.key_list) > 1 else table.data[column.key_list[0]][line.row]
+        if not column.is_text and isinstance(value, Real) and (pattern := _number_format(float(value), text)):
+            yield float(value), {**style, "num_format": pattern}
+        else:
+            yield text, style
+
+
+def _number_format(value: float, text: str) -> str:
+    """The format in which Excel shows `value` as `text`; empty if there is none, and the cell is then the text.
+
+    >>> _number_format(0.95044, "95.0%"), _number_format(2e-28, "2.0e-28"), _number_format(1.0, ">0.9999")
+    ('0.0%', '0.0E+00', '')
+    """
+    if not (figure := _FIGURE.fullmatch(text)):
+        return ""
+    decimals, grouped = len(figure["decimals"] or ""), "," * ("," in text)
+    kind = "%" if figure["percent"] else "e" if figure["exponent"] else "f"
+    if f"{value:{grouped}.{decimals}{kind}}" != text:
+        return ""
+    return "#,##" * bool(grouped) + f"{0:.{decimals}f}" + {"%": "%", "e": "E+00", "f": ""}[kind]

@@ -1,0 +1,321 @@
+"""What PDF, Word and RTF share: the page, the styles, each table's widths, and which pages turn to landscape.
+
+Lengths are in points.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+from casesplit.charts.metrics import ems, learn
+from casesplit.core.table import Line, Table, printable
+from casesplit.core.widths import Part, Ruler, fit
+from casesplit.reports.document import Document, Figure, Heading, Paragraph
+
+PAPERS = {"a4": (595.3, 841.9), "letter": (612.0, 792.0)}
+SIDE_MARGIN, TOP_MARGIN, BOTTOM_MARGIN, EDGE_TO_HEADER = 51, 72, 57, 32
+CELL_SIDE, CELL_TOP, INDENT = 4, 2, 9
+COVER_DROP = 120
+LINE_HEIGHT = 1.15  # Arial's own, in ems
+INK, GREY, FAINT, ACCENT, ALERT = "222222", "555555", "D9D9D9", "005A8D", "A61C00"
+_TABLE_SIZES = (9, 8)  # the smaller one only to save a turn of the page, or a table in parts
+_SLACK = 1  # word processors round widths, each in its own way
+_LONGEST_WORD = 330  # a SHA-256 fits
+_POINTS_A_PIXEL = 0.64
+_KEPT_WHOLE = 0.55  # of a page; a longer table may start on one page and go on to the next
+
+
+class Style(NamedTuple):
+    size: float
+    bold: bool
+    colour: str
+    before: float
+    after: float
+
+
+STYLES = {
+    "title": Style(22, True, INK, 0, 8),
+    "subtitle": Style(14, False, INK, 0, 16),
+    "heading1": Style(13, True, ACCENT, 18, 6),
+    "heading2": Style(10.5, True, INK, 12, 4),
+    "lead": Style(11, False, INK, 2, 7),
+    "body": Style(10, False, INK, 4, 6),
+    "notice": Style(10, True, ALERT, 8, 8),
+    "note": Style(8.5, False, GREY, 4, 2),
+    "listing": Style(8, False, INK, 0, 4),
+    "caption": Style(9.5, True, INK, 14, 3),
+    "population": Style(9, False, INK, 0, 3),
+    "footnote": Style(8, False, GREY, 2, 0),
+    "section": Style(9.5, True, INK, 6, 1),
+    "entry": Style(9, False, INK, 1, 1),
+    "margin": Style(8, False, GREY, 0, 1),
+}
+KEPT_WITH_NEXT = ("heading1", "heading2", "caption", "population")
+
+
+class Page(NamedTuple):
+    width: float
+    height: float
+
+    @property
+    def landscape(self) -> bool:
+        return self.width > self.height
+
+    @property
+    def room(self) -> float:
+        return self.width - 2 * SIDE_MARGIN
+
+    @property
+    def depth(self) -> float:
+        return self.height - TOP_MARGIN - BOTTOM_MARGIN
+
+
+class Stroke(NamedTuple):
+    width: float
+    colour: str
+
+
+OUTER_RULE, _HEADING_RULE, _INNER_RULE = Stroke(1, INK), Stroke(0.5, INK), Stroke(0.25, FAINT)
+
+
+class GridCell(NamedTuple):
+    """It covers the columns from `start` up to `stop`. `rule` lies under it."""
+
+    text: str
+    start: int
+    stop: int
+    align: str
+    rule: Stroke | None
+    indent: float = 0
+
+
+class GridRow(NamedTuple):
+    cells: Sequence[GridCell]
+    heading: bool
+    bold: bool
+    kept_with_next: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A table, or one of the parts of a wide one, with its widths and its size of type."""
+
+    table: Table
+    lines: Sequence[Line]
+    widths: Sequence[float]
+    size: float
+    landscape: bool
+    continued: bool = False
+
+    @property
+    def caption(self) -> str:
+        return self.table.caption + " (continued)" * self.continued
+
+    @property
+    def headings(self) -> list[str]:
+        return [printable(column.heading) for column in self.table.columns] if self.table.has_headings else []
+
+    def text_width(self, column: int, indent: int = 0) -> float:
+        return self.widths[column] - 2 * CELL_SIDE - (0 if column else indent * INDENT)
+
+    def _height(self, line: Line) -> float:
+        deepest = max(
+            line_count(text, line.bold, self.text_width(column, line.indent) / self.size)
+            for column, text in enumerate(line.cells)
+        )
+        return deepest * self.size * LINE_HEIGHT + 2 * CELL_TOP + 0.5
+
+    @cached_property
+    def heights(self) -> list[float]:
+        return list(map(self._height, self.lines))
+
+    @cached_property
+    def frame_height(self) -> float:
+        """Of all but its body: the caption, the headings and the footnotes."""
+        texts = [("caption", self.table.caption + " (continued)"), ("population", self.table.population)]
+        texts += [("footnote", note) for note in self.table.notes()]
+        height = sum(paragraph_height(style, printable(text), sum(self.widths)) for style, text in texts if text)
+        spans = [
+            line_count(text, True, (sum(self.widths[start:stop]) - 2 * CELL_SIDE) / self.size)
+            for text, start, stop in self.table.spans()
+        ]
+        height += max(spans) * self.size * LINE_HEIGHT + 2 * CELL_TOP if spans else 0
+        return height + (self._height(Line(self.headings, None, bold=True)) if self.headings else 0)
+
+    def kept_whole(self, page: Page) -> bool:
+        return len(self.lines) < page.depth / self.size and (
+            self.frame_height + sum(self.heights) < _KEPT_WHOLE * page.depth
+        )
+
+    def rows(self, page: Page) -> Iterator[GridRow]:
+        """The headings and the body, for a word processor. No page ends on a heading, or starts on a footnote."""
+        aligns = ["left" if column.is_text else "right" for column in self.table.columns]
+
+        def cells(texts: Sequence[str], rule: Stroke, indent: int = 0) -> list[GridCell]:
+            return [
+                GridCell(text, index, index + 1, aligns[index], rule, 0 if index else indent * INDENT)
+                for index, text in enumerate(texts)
+            ]
+
+        if spans := self.table.spans():
+            above = [GridCell(*span, "center", _HEADING_RULE if span.heading else None) for span in spans]
+            yield GridRow(above, heading=True, bold=True, kept_with_next=True)
+        if self.headings:
+            yield GridRow(cells(self.headings, _HEADING_RULE), heading=True, bold=True, kept_with_next=True)
+        whole = self.kept_whole(page)
+        for position, line in enumerate(self.lines, start=1):
+            last = position == len(self.lines)
+            kept = bool(self.table.footnotes) if last else whole or line.bold
+            yield GridRow(cells(line.cells, OUTER_RULE if last else _INNER_RULE, line.indent), False, line.bold, kept)
+
+
+Item: TypeAlias = Heading | Paragraph | Grid | Figure
+
+
+class Run(NamedTuple):
+    """Pages that lie the same way. Each item comes with its place among the document's blocks."""
+
+    page: Page
+    items: Sequence[tuple[int, Item]]
+
+
+def line_count(text: str, bold: bool, room: float) -> int:
+    """`room` is in ems."""
+    if ems(text, bold) <= room:
+        return 1
+    lines, used, space = 1, 0.0, ems(" ", bold)
+    for width in (ems(word, bold) for word in text.split()):
+        if used and used + width > room:
+            lines, used = lines + 1, 0
+        lines += int(width // room)
+        used += width % room + space
+    return lines
+
+
+def paragraph_height(style: str, text: str, room: float) -> float:
+    size, bold, _, before, after = STYLES[style]
+    return before + after + line_count(text, bold, room / size) * size * LINE_HEIGHT
+
+
+def twips(points: float) -> int:
+    return round(20 * points)
+
+
+def marking_colour(document: Document) -> str:
+    return ALERT if document.unblinded or document.rehearsal else INK
+
+
+def upright(document: Document) -> Page:
+    return Page(*PAPERS[document.paper])
+
+
+def grids(table: Table, page: Page) -> list[Grid]:
+    """Upright if that breaks no word; else in landscape; else in several parts."""
+    lines = table.lines()
+    learn("".join("".join(line.cells) for line in lines))
+    for way in (page, Page(page.height, page.width)):
+        for size in _TABLE_SIZES:
+            parts = fit(table, lines, _ruler(size), way.room)
+            if len(parts) == 1 and sum(parts[0].widths) <= way.room:
+                return [Grid(table, lines, _filled(parts[0], way.room), size, way.landscape)]
+    return [
+        Grid(part.table, part.lines, _filled(part, way.room), size, landscape=True, continued=index > 0)
+        for index, part in enumerate(parts)
+    ]
+
+
+def _ruler(size: float) -> Ruler:
+    gap = 2 * CELL_SIDE + _SLACK
+    return Ruler(lambda text, bold: ems(text, bold) * size, gap, INDENT, _LONGEST_WORD, _LONGEST_WORD)
+
+
+def _filled(part: Part, room: float) -> list[float]:
+    """Every table is as wide as the text, and tables of facts line up with one another where they can."""
+    if not part.table.has_headings and len(part.widths) == 2 and sum(part.widths) <= room:
+        first = min(max(0.4 * room, part.widths[0]), room - part.widths[1])
+        return [first, room - first]
+    return [width * room / sum(part.widths) for width in part.widths]
+
+
+def runs(document: Document) -> list[Run]:
+    """A section turns once: from its first wide table, with any heading just above it, to its last one's notes."""
+    page = upright(document)
+    items: list[tuple[int, Item]] = []
+    for place, block in enumerate(document.blocks):
+        items += [(place, grid) for grid in grids(block, page)] if isinstance(block, Table) else [(place, block)]
+    turned = [False] * len(items)
+    starts = [index for index, (_, item) in enumerate(items) if isinstance(item, Heading) and item.level == 1]
+    for start, stop in zip([0, *starts], [*starts, len(items)], strict=True):
+        wide = [index for index in range(start, stop) if isinstance(grid := items[index][1], Grid) and grid.landscape]
+        if not wide:
+            continue
+        first, last = wide[0], wide[-1] + 1
+        while first > start and isinstance(items[first - 1][1], Heading):
+            first -= 1
+        while last < stop and isinstance(note := items[last][1], Paragraph) and note.style == "note":
+            last += 1
+        turned[first:last] = [True] * (last - first)
+    _turn_short_stretches([item for _, item in items], turned, page)
+    found = [
+        Run(Page(page.height, page.width) if landscape else page, [item for item, _ in run])
+        for landscape, run in groupby(zip(items, turned, strict=True), lambda pair: pair[1])
+    ]
+    return found or [Run(page, [])]
+
+
+def _turn_short_stretches(items: Sequence[Item], turned: list[bool], page: Page) -> None:
+    """A few lines just before pages in landscape join them, and do not take an upright page to themselves."""
+
+    def height(item: Item) -> float:
+        if isinstance(item, Heading):
+            return paragraph_height(f"heading{item.level}", printable(item.text), page.room)
+        if isinstance(item, Paragraph):
+            return sum(paragraph_height(item.style, line, page.room) for line in item.lines)
+        return item.frame_height + sum(item.heights) if isinstance(item, Grid) and item.kept_whole(page) else page.depth
+
+    for landscape, run in groupby(range(len(items)), list(turned).__getitem__):
+        stretch = list(run)
+        if not landscape and stretch[-1] + 1 < len(items) and sum(height(items[i]) for i in stretch) < page.depth / 3:
+            turned[stretch[0] : stretch[-1] + 1] = [True] * len(stretch)
+
+
+def figure_size(figure: Figure, page: Page) -> tuple[float, float]:
+    """Shrunk, if need be, to share a page with a heading, its caption and its footnotes."""
+    width, height = figure.picture.pixels()
+    words = [("heading1", "-"), ("caption", figure.caption), ("population", figure.population)]
+    words += [("footnote", note) for note in figure.footnotes]
+    depth = page.depth - sum(paragraph_height(style, printable(text), page.room) for style, text in words)
+    scale = min(_POINTS_A_PIXEL, page.room / width, max(depth, page.depth / 2) / height)
+    return width * scale, height * scale
+
+
+def margin_lines(document: Document, page: Page) -> tuple[list[tuple[str, str]], str]:
+    """The header's lines and the footer, each cut to stay on one line beside its right end."""
+
+    def within(text: str, beside: str) -> str:
+        room = page.room / STYLES["margin"].size - ems(beside, True) - 2
+        if ems(text, False) <= room:
+            return text
+        text = text[: int(5 * room)]
+        while ems(text + "…", False) > room:
+            text = text[:-1]
+        return text + "…"
+
+    header = [(within(left, right), right) for left, right in document.header]
+    return header, within(document.footer, "Page 9999 of 9999")
+
+
+def paginated(grid: Grid, depth: float, first_depth: float) -> list[Grid]:
+    """The grid cut into pieces of a page each, for a format whose readers may not repeat the headings."""
+    pieces: list[list[Line]] = [[]]
+    left = first_depth - grid.frame_height
+    for index, (line, height) in enumerate(zip(grid.lines, grid.heights, strict=True)):
+        with_next = sum(grid.heights[index : index + 2]) if line.bold else height
+        if pieces[-1] and with_next > left:
+            pieces.append([])
+            left = depth - grid.frame_height
+        pieces[-1].append(line)
+        left -= height
+    return [replace(grid, lines=lines, continued=grid.continued or index > 0) for index, lines in enumerate(pieces)]

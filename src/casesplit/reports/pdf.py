@@ -1,0 +1,114 @@
+"""A document as PDF. Typst gets every text as JSON data, so none of it can be read as markup."""
+
+import datetime
+import json
+from importlib.resources import files
+from typing import Any
+
+import typst
+
+from casesplit.charts.fonts import SANS, installed
+from casesplit.charts.metrics import ems
+from casesplit.core.table import printable
+from casesplit.reports import layout
+from casesplit.reports.document import Document, Figure, Heading, Paragraph
+from casesplit.reports.layout import Grid, Item, Page
+
+_MAY_BREAK = "\u200b"
+# Tags let a screen reader follow a table, but they take most of the time and memory of a long one.
+_MOST_CELLS_TAGGED = 10_000
+
+
+def as_pdf(document: Document) -> bytes:
+    page, runs = layout.upright(document), layout.runs(document)
+    cells = sum(len(item.lines) * len(item.widths) for run in runs for _, item in run.items if isinstance(item, Grid))
+    content = {
+        "title": _breakable(printable(document.title), "title", page.room),
+        "study": _breakable(printable(document.study), "subtitle", page.room),
+        "notice": document.notice,
+        "long": cells > _MOST_CELLS_TAGGED,
+        "titled": document.titled,
+        "cover": document.cover and _grid(layout.grids(document.cover, page)[0], page),
+        "contents": [
+            (place, _breakable(text, "entry", page.room / 2), top) for place, text, top in document.contents()
+        ],
+        "upright": _page(document, page),
+        "runs": [
+            {**_page(document, run.page), "items": [_item(place, item, run.page) for place, item in run.items]}
+            for run in runs
+        ],
+        "fonts": [*SANS, "Libertinus Serif"],
+        "styles": {name: style._asdict() for name, style in layout.STYLES.items()},
+        "colours": {"ink": layout.INK, "faint": layout.FAINT, "marking": layout.marking_colour(document)},
+        "margins": [layout.SIDE_MARGIN, layout.TOP_MARGIN, layout.BOTTOM_MARGIN, layout.COVER_DROP],
+        "cell": [layout.CELL_SIDE, layout.CELL_TOP, layout.INDENT],
+    }
+    return typst.compile(
+        files("casesplit.reports").joinpath("templates/report.typ").read_bytes(),
+        font_paths=installed(),
+        sys_inputs={"document": json.dumps(content)},
+        timestamp=datetime.datetime.combine(document.date, datetime.time(), datetime.UTC),
+        pdf_tags=not content["long"],
+    )
+
+
+def _page(document: Document, page: Page) -> dict[str, Any]:
+    header, footer = layout.margin_lines(document, page)
+    return {"width": page.width, "height": page.height, "header": header, "footer": footer}
+
+
+def _broken(text: str, bold: bool, room: float) -> str:
+    """Typst would print a word wider than its room, in ems, over whatever lies beside it."""
+    if ems(text, bold) <= room:
+        return text
+    return " ".join(_MAY_BREAK.join(word) if ems(word, bold) > room else word for word in text.split(" "))
+
+
+def _breakable(text: str, style: str, room: float) -> str:
+    return _broken(text, layout.STYLES[style].bold, room / layout.STYLES[style].size)
+
+
+def _item(place: int, item: Item, page: Page) -> dict[str, Any]:
+    if isinstance(item, Heading):
+        text = _breakable(printable(item.text), "heading1", page.room)
+        return {"kind": "heading", "place": place, "text": text, "level": item.level}
+    if isinstance(item, Paragraph):
+        room = page.room * (0.7 if item.style == "listing" else 1)  # a listing's letters are all wide
+        lines = [_breakable(line, item.style, room) for line in item.lines]
+        return {"kind": "paragraph", "text": "\n".join(lines), "style": item.style}
+    if isinstance(item, Figure):
+        words = _words(item.caption, item.population, list(item.footnotes), page.room)
+        size = layout.figure_size(item, page)
+        return {"kind": "figure", "place": place, **words, "svg": item.picture.svg(), "size": size}
+    return {"place": None if item.continued else place, **_grid(item, page)}
+
+
+def _words(caption: str, population: str, footnotes: list[str], room: float) -> dict[str, Any]:
+    return {
+        "caption": _breakable(caption, "caption", room),
+        "population": _breakable(printable(population), "population", room),
+        "footnotes": [_breakable(printable(note), "footnote", room) for note in footnotes],
+    }
+
+
+def _grid(grid: Grid, page: Page) -> dict[str, Any]:
+    table = grid.table
+
+    def cells(texts: Any, bold: bool, indent: int = 0) -> list[str]:
+        return [_broken(text, bold, grid.text_width(index, indent) / grid.size) for index, text in enumerate(texts)]
+
+    return {
+        "kind": "table",
+        **_words(table.caption, table.population, table.notes(), sum(grid.widths)),
+        "continued": grid.continued,
+        "size": grid.size,
+        "widths": grid.widths,
+        "left": [column.is_text for column in table.columns],
+        "spans": [
+            (_broken(text, True, (sum(grid.widths[start:stop]) - 2 * layout.CELL_SIDE) / grid.size), stop - start)
+            for text, start, stop in table.spans()
+        ],
+        "headings": cells(grid.headings, True),
+        "lines": [(cells(line.cells, line.bold, line.indent), line.indent, line.bold) for line in grid.lines],
+        "whole": grid.kept_whole(page),
+    }

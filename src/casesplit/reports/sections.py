@@ -1,0 +1,63 @@
+"""A result's part of a document, and the parts that every document ends with."""
+
+import hashlib
+import platform
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from io import BytesIO
+from pathlib import Path
+
+from casesplit import __version__
+from casesplit.charts.export import plot
+from casesplit.charts.theme import themed
+from casesplit.core.errors import InputError
+from casesplit.core.result import Result
+from casesplit.core.table import Table
+from casesplit.reports.document import Block, Figure, Heading, Paragraph
+
+
+def figures(result: Result, names: Sequence[str] | None = None) -> Iterator[Figure | Paragraph]:
+    """Those of `names` that the result has, or all. A chart that cannot be drawn leaves a note."""
+    for name in (name for name in (result.charts() if names is None else names) if name in result.charts()):
+        try:
+            if name == "forest" and (rows := getattr(result.subject_of(name), "efficacy", None)):
+                from casesplit.charts.forest import pages
+
+                yield from (replace(Figure.of(themed(chart)), population=rows.population) for chart in pages(rows))
+            else:
+                yield Figure.of(plot(result, name))
+        except InputError as error:
+            yield Paragraph(f"A chart is left out: {error}.", "note")
+
+
+def tables(result: Result) -> list[Table]:
+    """Each has a title, since a number with none tells a reader nothing."""
+    return [replace(table, title=table.title or result.title) for table in (*result.tables(), *result.appendix())]
+
+
+def notes(result: Result, methods: Collection[str] = ()) -> list[Paragraph]:
+    """All but those that only repeat a paragraph of the methods."""
+    return [Paragraph(note, "note") for note in result.notes() if not note.endswith(tuple(methods))]
+
+
+def checksum(content: bytes | Path) -> str:
+    with content.open("rb") if isinstance(content, Path) else BytesIO(content) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def provenance(recipe: Mapping[str, str], checksums: Mapping[str, str], columns: Mapping[str, str]) -> Iterator[Block]:
+    """Short entries of the recipe are facts, and the command and the plan are listed as they were written."""
+    listings = {name: text for name, text in recipe.items() if "\n" in text or (text and name == "Command")}
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy"))
+    facts = [
+        ("Software", f"casesplit {__version__}; Python {platform.python_version()}, {libraries}"),
+        *((name, text) for name, text in {"Seed": "none needed", **recipe}.items() if text and name not in listings),
+        *((f"SHA-256 of {name}", digest) for name, digest in checksums.items()),
+    ]
+    yield Heading("To reproduce this report")
+    yield Table.of_facts("", facts)
+    if columns:
+        yield Table.of_facts("Columns read", [(role.replace("_", " "), heading) for role, heading in columns.items()])
+    for name, text in listings.items():
+        yield from (Heading(name, 2), Paragraph(text, "listing"))

@@ -1,0 +1,54 @@
+"""The document of one result."""
+
+import datetime
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from casesplit.core.result import Result
+from casesplit.planning.design import Design
+from casesplit.reports import sections
+from casesplit.reports.bundles import Bundle, bundle
+from casesplit.reports.document import Block, Document, Heading, Paragraph, numbered
+from casesplit.reports.protocol import protocol_section
+
+_REPEATS = {"share", "observed"}  # charts that show nothing new beside the others
+
+
+def document_of(result: Result, inputs: Mapping[str, bytes | Path], command: str) -> Document:
+    whole = bundle(result)
+    checksums = {name: sections.checksum(content) for name, content in inputs.items()}
+    today = datetime.date.today()
+    recipe = {"Written on": today.isoformat(), "Command": command, **whole.recipe()}
+    ending = sections.provenance(recipe, checksums, whole.columns())
+    return Document(
+        title=whole.title,
+        blocks=[*numbered(list(_body(whole))), *ending],
+        unblinded=whole.unblinded,
+        date=today,
+        study=whole.study,
+        protocol=whole.protocol,
+        cut=whole.cut,
+        source=", ".join(inputs) or "the values stated in this report",
+        notice=whole.notice,
+    )
+
+
+def _body(whole: Bundle) -> Iterator[Block]:
+    """The conclusion; then each part's first table and its figures, before its detail."""
+    methods, drawn = whole.methods(), set(_REPEATS)
+    yield Heading("Conclusion")
+    yield from (Paragraph(text, "body" if index else "lead") for index, text in enumerate(whole.conclusions()))
+    for part in whole.parts:
+        if isinstance(part, Design):
+            yield from protocol_section(part)
+            methods = [paragraph for paragraph in methods if paragraph != part.protocol()]
+        else:
+            tables = sections.tables(part)
+            yield Heading("Results" if part.title == whole.title else part.title)
+            yield from tables[:1]
+            yield from sections.figures(part, [name for name in part.charts() if name not in drawn])
+            yield from tables[1:]
+            yield from sections.notes(part, whole.methods())
+        drawn.update(part.charts())
+    yield Heading("Methods")
+    yield from map(Paragraph, methods)

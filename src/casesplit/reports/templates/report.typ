@@ -1,0 +1,138 @@
+// Sets the JSON that pdf.py gives. A string placed in the document is always text, never markup.
+#let doc = json(bytes(sys.inputs.document))
+#let (side-margin, top-margin, bottom-margin, cover-drop) = doc.margins.map(length => length * 1pt)
+#let (cell-side, cell-top, indent) = doc.cell.map(length => length * 1pt)
+#let (ink, faint, stamp) = ("ink", "faint", "marking").map(name => rgb(doc.colours.at(name)))
+
+#set document(title: doc.title, author: "casesplit")
+// The edges and the leading give Word's line height. Without ligatures, a search finds every word.
+#set text(font: doc.fonts, fill: ink, top-edge: 0.905em, bottom-edge: -0.212em, ligatures: false, overhang: false)
+#set par(leading: 0.033em, spacing: 0pt)
+#set block(spacing: 0pt)
+
+#let typed(name, body) = {
+  let style = doc.styles.at(name)
+  text(size: style.size * 1pt, weight: if style.bold { "bold" } else { "regular" }, fill: rgb(style.colour), body)
+}
+#let styled(name, body, ..options) = {
+  let style = doc.styles.at(name)
+  set par(leading: 0.033em + if name in ("body", "lead") { 0.17em } else { 0em })
+  let body = if name == "listing" { text(font: ("Liberation Mono", "Courier New", "DejaVu Sans Mono"), body) } else { body }
+  block(above: style.before * 1pt, below: style.after * 1pt, ..options, typed(name, body))
+}
+#show heading: it => styled("heading" + str(it.level), it.body, sticky: true)
+
+#let anchor(item) = if item.at("place", default: none) != none [#metadata(none)#label("block-" + str(item.place))]
+#let footnotes(item) = for note in item.footnotes { styled("footnote", note) }
+
+#let set-figure(item) = block(breakable: false, above: doc.styles.caption.before * 1pt, below: 8pt, {
+  anchor(item)
+  styled("caption", item.caption)
+  if item.population != "" { styled("population", item.population) }
+  image(bytes(item.svg), format: "svg", width: item.size.at(0) * 1pt, alt: item.caption)
+  footnotes(item)
+})
+
+#let set-table(item) = {
+  let count = item.widths.len()
+  let head = ()
+  if item.caption != "" {
+    // The caption is part of the head, so that it stands on every page of the table.
+    let more = if item.continued { " (continued)" } else if not item.whole and item.at("place", default: none) != none {
+      context if here().page() > locate(label("block-" + str(item.place))).page() { " (continued)" }
+    }
+    head.push(table.cell(colspan: count, align: left, inset: (x: 0pt, top: 0pt, bottom: 3pt), {
+      styled("caption", [#item.caption#more])
+      if item.population != "" { styled("population", item.population) }
+    }))
+  }
+  let captions = head.len()
+  for (words, width) in item.spans {
+    let rule = if words != "" { (bottom: 0.5pt + ink) }
+    head.push(table.cell(colspan: width, align: center + bottom, inset: (x: cell-side, y: 0pt), {
+      block(width: 100%, inset: (y: cell-top), stroke: rule, strong(words))
+    }))
+  }
+  head += item.headings.map(words => table.cell(align: bottom, strong(words)))
+  let heads = captions + int(item.spans.len() > 0) + int(item.headings.len() > 0)
+  let body = item.lines.map(((cells, depth, bold)) => {
+    if bold { cells = cells.map(strong) }
+    let first = (left: cell-side + depth * indent, right: cell-side)
+    if doc.long {
+      // A row of boxes looks the same as a row of cells, in much less time and memory.
+      let boxes = cells.zip(item.widths, item.left).enumerate().map(((index, (words, width, is-text))) => box(
+        width: width * 1pt,
+        inset: if index == 0 { first } else { (x: cell-side) },
+        if is-text { words } else { align(right, words) },
+      ))
+      cells = (table.cell(colspan: count, align: left, inset: (x: 0pt), box(width: 100% + 1pt, boxes.join())),)
+    } else if depth > 0 { cells.at(0) = table.cell(inset: first, cells.at(0)) }
+    // As a heading, it is never left alone at the foot of a page.
+    if bold { table.header(level: 2, repeat: false, ..cells) } else { cells }
+  })
+  set text(size: item.size * 1pt)
+  set table.cell(breakable: false)
+  block(breakable: not item.whole, above: doc.styles.caption.before * 1pt, below: 8pt, {
+    block(sticky: true, anchor(item))
+    table(
+      columns: item.widths.map(width => width * 1pt),
+      align: item.left.map(is-text => if is-text { left } else { right }),
+      inset: (x: cell-side, y: cell-top + 0.25pt),
+      stroke: (x, y) => if y > heads { (top: 0.25pt + faint) },
+      ..if head.len() > 0 {
+        (table.header(table.hline(y: captions, stroke: 1pt + ink), ..head, table.hline(stroke: 0.5pt + ink)),)
+      } else { (table.hline(stroke: 1pt + ink),) },
+      ..body.flatten(),
+      table.hline(stroke: 1pt + ink),
+    )
+    footnotes(item)
+  })
+}
+
+#let set-item(item) = {
+  if item.kind == "heading" [#heading(level: item.level, item.text)#label("block-" + str(item.place))]
+  if item.kind == "paragraph" { styled(item.style, item.text) }
+  if item.kind == "figure" { set-figure(item) }
+  if item.kind == "table" { set-table(item) }
+}
+
+#let pages(run, body) = page(
+  width: run.width * 1pt,
+  height: run.height * 1pt,
+  margin: (x: side-margin, top: top-margin, bottom: bottom-margin),
+  header-ascent: 18pt,
+  header: block(width: 100%, stroke: (bottom: 0.5pt + faint), inset: (bottom: 2pt), {
+    let ((study, marking), (name, cut)) = run.header
+    styled("margin", [#study#h(1fr)#text(weight: "bold", fill: stamp, marking)])
+    if name + cut != "" { styled("margin", [#name#h(1fr)#cut]) }
+  }),
+  footer: styled("margin", context [#run.footer#h(1fr)Page #here().page() of #counter(page).final().first()]),
+  body,
+)
+
+#let opening = {
+  styled("title", doc.title)
+  if doc.study != "" { styled("subtitle", doc.study) }
+  if doc.notice != "" { styled("notice", doc.notice) }
+}
+
+#if doc.cover != none {
+  pages(doc.upright, {
+    v(cover-drop)
+    opening
+    set-table(doc.cover)
+    pagebreak()
+    heading("Contents")
+    for (place, words, is-section) in doc.contents {
+      let target = label("block-" + str(place))
+      let entry = [#words #box(width: 1fr, repeat(gap: 1.5pt)[.]) #context locate(target).page()]
+      styled(if is-section { "section" } else { "entry" }, inset: (left: if is-section { 0pt } else { indent }), link(target, entry))
+    }
+  })
+}
+#for (index, run) in doc.runs.enumerate() {
+  pages(run, {
+    if index == 0 and doc.cover == none and doc.titled { opening }
+    for item in run.items { set-item(item) }
+  })
+}
