@@ -54,7 +54,7 @@ def test_sas_transport_files_from_windows_or_cut_short(tmp_path):
     path = tmp_path / "t.xpt"
     pyreadstat.write_xport(pl.DataFrame({"SITE": ["Zurich"] * 50}), path)
     path.write_bytes(path.read_bytes().replace(b"Zurich", "Zürich".encode("cp1252")))
-    with pytest.raises(cs.InputError, match="--encoding"):
+    with pytest.raises(cs.InputError, match="name its encoding"):
         column_values(path, "site")
     assert column_values(cs.Source(path, encoding="windows-1252"), "site") == ["Zürich"]
     path.write_bytes(path.read_bytes()[:-100])

@@ -88,7 +88,7 @@ def test_typed_sources(tmp_path):
         (HEADER + "a,1,2,1,1\nb\n", "row 3, column 'vaccine_cases' is empty"),
         (HEADER + "a,1,2,2,214,2222\n", "row 2 has more cells"),
         (HEADER + 'a,1,2,"1,5",2.5\nb,1,2,1.5,1\n', "row 2, column 'vaccine_time' is '1,5'"),
-        (HEADER.replace(",", ";") + "a;1;2;1.124;980\n", "--decimal"),
+        (HEADER.replace(",", ";") + "a;1;2;1.124;980\n", "say Source.decimal='point'"),
         (HEADER + '"a,1,2,1,1\nb,1,2,1,1\n', "table.csv"),
         ("vaccine_cases,control_cases,vaccine_time\n1,2,3\n", "no column control_time"),
         ("vaccine_cases,other\n1,2\n", "no column control_cases; its headings are 'vaccine_cases', 'other'"),

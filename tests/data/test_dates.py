@@ -36,7 +36,7 @@ def test_spellings(text):
 
 
 def test_day_and_month_are_never_guessed():
-    with pytest.raises(cs.InputError, match=r"row 2.*'01/02/2021'.*--dates"):
+    with pytest.raises(cs.InputError, match=r"row 2.*'01/02/2021'.*day-first"):
         days("01/01/2021", "01/02/2021")
     assert days("01/02/2021", dates="month-first") == ["2021-01-02"]
     assert days("01/02/2021", "13/02/2021") == ["2021-02-01", "2021-02-13"]

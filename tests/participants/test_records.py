@@ -160,7 +160,8 @@ def test_a_cut_at_a_case_keeps_its_whole_day(run, cli):
 
 def test_an_event_flag_beside_dates(run):
     text = "arm,d,o,e,ill\nV,2021-01-01,,2021-01-10,0\nP,2021-01-01,2021-01-03,2021-01-05,1\n"
-    assert totals(run(text, "--dose d --end e --event ill").json) == [0, 1, 10, 5]
+    assert totals(run(text, "--dose d --end e --event ill --ignore o").json) == [0, 1, 10, 5]
+    assert totals(run(text, "--dose d --end e --event ill").json) == [0, 1, 10, 3]
     assert totals(run(text, "--dose d --end e --event ill --onset o").json) == [0, 1, 10, 3]
     assert "column 'o' is empty" in run(text.replace("10,0", "10,1"), "--dose d --end e --event ill --onset o").refusal
     assert "no case" in run(text.replace("05,1", "05,0"), "--dose d --end e --event ill --onset o").refusal
@@ -187,11 +188,14 @@ def test_every_shape_and_format_agrees(tmp_path):
     dates.write_csv(tmp_path / "t.csv", date_format="%d%b%Y")
     pyreadstat.write_xport(adtte, tmp_path / "t.xpt")
     frame = pd.DataFrame(dates.to_dict(as_series=False)).astype({"arm": "category", "onset_date": "datetime64[s]"})
-    expected = cs.cohort(dates, vaccine="Vaccine", lag=7, cut="2030-09-01").to_dict()
+
+    def figures(table, **options):
+        return {**cs.cohort(table, vaccine="Vaccine", **options).to_dict(), "notes": None, "columns": None}
+
+    expected = figures(dates, lag=7, cut="2030-09-01")
     for table in (adtte, frame, *tmp_path.iterdir()):
-        assert cs.cohort(table, vaccine="Vaccine", lag=7, cut="2030-09-01").to_dict() == expected
-    plain = cs.cohort(timed, vaccine="Vaccine", time="days", event="infected")
-    assert plain.to_dict() == cs.cohort(dates, vaccine="Vaccine").to_dict()
+        assert figures(table, lag=7, cut="2030-09-01") == expected
+    assert figures(timed, time="days", event="infected") == figures(dates)
 
 
 def test_adam():
@@ -206,7 +210,7 @@ def test_adam():
         assert (found.cox, found.totals.tolist()) == (expected.cox, expected.totals.tolist())
     assert found.disposition["another_parameter"]["total"] == 400
     assert found.disposition["outside_population"]["total"] == full["PPROTFL"].null_count() > 0
-    with pytest.raises(cs.InputError, match="'OTHER', 'TTCASE'; choose one with --param"):
+    with pytest.raises(cs.InputError, match="'OTHER', 'TTCASE'; choose one with param"):
         cs.cohort(adtte, adsl=adsl, **options)
     with pytest.raises(cs.InputError, match="is 'SYN-001'; the table has no such participant"):
         cs.cohort(first, adsl=adsl.head(399), **options)

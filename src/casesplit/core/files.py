@@ -1,5 +1,6 @@
-"""Writing a file whole, or not at all."""
+"""Reading bytes as text, and writing a file whole or not at all."""
 
+import io
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,26 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from casesplit.core.errors import InputError
+
+
+def encoding_of(raw: bytes, name: str) -> str:
+    import chardet
+
+    narrower = ["euc_kr", "tis-620"]  # each has a Windows superset
+    encoding = chardet.detect(
+        raw, max_bytes=len(raw) or 1, exclude_encodings=narrower, encoding_era=chardet.EncodingEra.MODERN_WEB
+    )["encoding"]
+    if encoding is None:
+        raise InputError(f"{name} is not a text file")
+    return encoding
+
+
+def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
+    """The text of the file that messages call `name`, with its line ends evened out."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(raw), encoding or encoding_of(raw, name)).read()
+    except UnicodeError as error:
+        raise InputError(f"{name} cannot be read as text: {error}") from None
 
 
 def check_destination(path: str | Path, formats: Sequence[str], inputs: Sequence[Path] = ()) -> Path:

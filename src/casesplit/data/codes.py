@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -14,8 +14,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from casesplit.core.arrays import Bools
+from casesplit.data.cells import NOT_GIVEN
 from casesplit.data.headings import Field
-from casesplit.data.sheet import NOT_GIVEN, Sheet, read_sheet
+from casesplit.data.sheet import Sheet, read_sheet
 from casesplit.data.source import TableLike, as_source
 
 YES, NO = ("1", "y", "yes"), ("0", "n", "no")
@@ -24,15 +25,20 @@ _WORDS = ("None", "NA", "na", "N/A", "n/a", "-")
 _FEW = 8  # up to this many comparisons are quicker than a look-up
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)[.,](?:00?|0{4,})")
 _LEADING_NUMBER = re.compile(r"[<>=≤≥(\[ ]*(-?\d+(?:\.\d+)?)")
+_NEGATIVE = re.compile(r"(?i)no\b|non|not\b|cens")
 _DIGITS = re.compile(r"\d+")
 
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    """`codes` gives each row's position in `labels`, or -1 for an empty cell."""
+    """`codes` gives each row's position in `labels`, or -1 for an empty cell.
+
+    `stored` gives the position of each number that a Stata or SPSS file shows by a label; either one names it.
+    """
 
     labels: Sequence[str]
     codes: NDArray[np.int32]
+    stored: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def empty(self) -> Bools:
@@ -75,7 +81,7 @@ class Coded:
 
     @cached_property
     def _code_for(self) -> dict[str, int]:
-        return {_canonical(label): code for code, label in enumerate(self.labels)}
+        return {**self.stored, **{_canonical(label): code for code, label in enumerate(self.labels)}}
 
     def _codes_of(self, values: Iterable[str]) -> list[int]:
         return sorted({self._code_for[key] for key in map(_canonical, values) if key in self._code_for})
@@ -97,6 +103,16 @@ def _natural_order(label: str) -> tuple[float, bool, str]:
 
 def coded(sheet: Sheet, key: str) -> Coded:
     """Spellings of one code share the label of the commonest. Labels come in their natural order."""
+    plain, names = _coded(sheet, key), sheet.grid.value_labels.get(sheet.positions[key], {})
+    labels = [names.get(label, label) for label in plain.labels]
+    if not names or len(set(map(_canonical, labels))) < len(labels):
+        return plain
+    # Where 1 is labelled No or Censored, only the labels can be trusted.
+    misleading = _NEGATIVE.match(names.get("1", "")) or any(_canonical(label).isdigit() for label in names.values())
+    return Coded(labels, plain.codes, {} if misleading else {label: code for code, label in enumerate(plain.labels)})
+
+
+def _coded(sheet: Sheet, key: str) -> Coded:
     series = sheet.cells[key]
     if series.dtype.is_numeric() and not series.has_nulls() and (numbered := _small_numbers(series.to_numpy())):
         return numbered

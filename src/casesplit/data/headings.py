@@ -2,28 +2,36 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from casesplit.core.errors import InputError, quoted, quoted_list, suggestion
+from casesplit.core.errors import InputError, option, quoted, quoted_list, suggestion
+from casesplit.data.grid import Score, is_figure
+from casesplit.data.source import Source
 
 _SYNONYMS = {
-    "vaccine": "vaccinated vaccines vaccinees vax vacc treatment treated active intervention",
-    "control": "controls placebo comparator unvaccinated ctrl",
+    "vaccine": "vaccinated vaccines vaccinees vax vacc vac treatment treated active intervention experimental",
+    "control": "controls placebo comparator unvaccinated ctrl ctl pbo saline",
     "cases": "case events event infections",
-    "time": "years year days months weeks pyears pyrs py pys pt persontime personyears exposure",
-    "participants": "participant subjects people persons n total size enrolled randomised randomized",
+    "time": "years year days months weeks pyears pyrs py pys pyar pt persontime personyears exposure",
+    "participants": "participant subjects patients people persons n total size enrolled randomised randomized",
     "noncases": "noncase nonevents",
 }
 _WORD_FOR = {synonym: word for word, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
 _LONGEST_HEADING = 200
-_FILLERS = {"of", "in", "the", "arm", "group", "number", "no", "num", "count", "cumulative", "at", "risk"}
+_FILLERS = {"of", "in", "the", "arm", "group", "number", "no", "num", "count", "cumulative", "cum", "at", "risk"}
 _TIME_FILLERS = {"person", "surveillance", "participants", "1000", "1", "000", "followup"}
-# A heading with one of these holds a rate, an average or an increment: never the total that we want.
-_NOT_TOTALS = {"per", "percent", "pct", "rate", "mean", "median", "average", "new"}
-_TIME_UNITS = {"year": "years yr yrs py pys pyrs pyears", "month": "months", "week": "weeks", "day": "days"}
+# A heading with one of these holds a rate or an average: never the total that we want.
+RATES, AVERAGES = {"per", "percent", "pct", "rate"}, {"mean", "median", "average", "avg"}
+_TIME_UNITS = {
+    "year": "years yr yrs py pys pyar pyrs pyears personyears",
+    "month": "months mo",
+    "week": "weeks wk wks",
+    "day": "days",
+}
+DAYS_IN = {"year": 365.25, "month": 365.25 / 12, "week": 7.0, "day": 1.0}
 
 
 @dataclass(frozen=True)
@@ -31,114 +39,156 @@ class Field:
     """A column that a command wants.
 
     `kind` says how its text is read. "count" and "people" are whole numbers; "people" are never fractional,
-    so 17.411 of them settles that the point groups thousands.
+    so 17.411 of them settles that the point groups thousands. One column never fills two roles, unless a field is
+    `shared`, as one that only groups the rows is.
     """
 
     key: str
     kind: Literal["text", "count", "people", "number", "date"]
     required: bool = False
     aliases: tuple[str, ...] = ()
+    shared: bool = False
 
 
 @lru_cache(maxsize=4096)
-def _words(heading: str) -> list[str]:
+def words(heading: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading))
-    joined = re.sub(r"\b(non|follow)[\W_]+", r"\1", spaced.casefold())
+    joined = re.sub(r"(?<![^\W_])(non|follow)[\W_]+", r"\1", spaced.casefold())
     return re.findall(r"[^\W_]+", joined)
 
 
 @lru_cache(maxsize=4096)
 def spelling(heading: str) -> str:
     """A heading without its letter case, spaces and punctuation."""
-    return "".join(_words(heading)) or heading.strip()
+    return "".join(words(heading)) or heading.strip()
 
 
 @lru_cache(maxsize=4096)
-def _meaning(heading: str) -> frozenset[str]:
-    """A heading's words in our vocabulary, so that "Placebo cases" and "cases_control" are alike."""
-    own = set(_words(heading))
+def terms(heading: str) -> frozenset[str]:
+    """A heading's words in our vocabulary."""
+    return frozenset(_WORD_FOR.get(word, word) for word in words(heading))
+
+
+@lru_cache(maxsize=4096)
+def meaning(heading: str) -> frozenset[str]:
+    """The terms that matter, so that "Placebo cases" and "cases_control" are alike."""
+    own = set(words(heading))
     if "followup" in own and not own & {"person", "total", "py", "pyrs"}:  # more often each person's than the sum
         return frozenset()
-    words = {_WORD_FOR.get(word, word) for word in own}
-    words -= _FILLERS | (_TIME_FILLERS if "time" in words else set())
-    return frozenset(words - {"participants"} if words & {"cases", "noncases"} else words)
+    found = terms(heading) - _FILLERS - (_TIME_FILLERS if "time" in terms(heading) else set())
+    found -= {"vaccine"} if "control" in found and "treatment" in own else set()
+    return found - {"participants", "with"} if found & {"cases", "noncases"} else found
+
+
+def arm_of(heading: str) -> str | None:
+    """The one arm that a heading names, if it does."""
+    arms = (meaning(heading) or terms(heading)) & {"vaccine", "control"}
+    return next(iter(arms)) if len(arms) == 1 else None
+
+
+def is_rate(heading: str) -> bool:
+    return "%" in heading or not RATES.isdisjoint(words(heading))
 
 
 def _may_be(field: Field, heading: str) -> bool:
-    if field.kind in ("text", "date") or field.key in _NOT_TOTALS:
+    if field.kind in ("text", "date") or not (RATES | AVERAGES).isdisjoint(words(field.key)):
         return True
-    return "%" not in heading and _NOT_TOTALS.isdisjoint(_words(heading))
+    return not is_rate(heading) and AVERAGES.isdisjoint(words(heading))
 
 
 def time_unit(heading: str) -> str | None:
-    words = set(_words(heading))
-    return next((unit for unit, others in _TIME_UNITS.items() if words & {unit, *others.split()}), None)
+    own = set(words(heading))
+    return next((unit for unit, others in _TIME_UNITS.items() if own & {unit, *others.split()}), None)
 
 
-def _positions(field: Field, headings: Sequence[str], mapped: Mapping[str, str]) -> list[int]:
-    """The headings that name `field`, by the strictest comparison that finds any."""
-    names = [mapped[field.key]] if field.key in mapped else [field.key, *field.aliases]
-    candidates = [
-        (index, heading)
-        for index, heading in enumerate(headings)
-        if 0 < len(heading) < _LONGEST_HEADING
-        and (field.key in mapped or (heading not in mapped.values() and _may_be(field, heading)))
-    ]
-    for name in names:
-        if field.key in mapped and (found := [index for index, heading in candidates if heading == name]):
-            return found
-        if found := [index for index, heading in candidates if spelling(heading) == spelling(name)]:
-            return found
-    meanings = {_meaning(name) for name in names if len(_meaning(name)) > 1 and field.key not in mapped}
-    return [
+def named(heading: str, headings: Sequence[str]) -> list[int]:
+    """The positions of the heading that a user typed: as it stands, or else however it is spelled."""
+    exact = [index for index, own in enumerate(headings) if own == heading]
+    return exact or [index for index, own in enumerate(headings) if own and spelling(own) == spelling(heading)]
+
+
+def candidates(field: Field, headings: Sequence[str], *, every: bool = False) -> list[int]:
+    """The headings that name `field`, by the strictest comparison that finds any, or by `every` one."""
+    names = [field.key, *field.aliases]
+    usable = [(index, own) for index, own in enumerate(headings) if 0 < len(own) < _LONGEST_HEADING]
+    usable = [(index, own) for index, own in usable if _may_be(field, own)]
+    exact = [[index for index, own in usable if spelling(own) == spelling(name)] for name in names]
+    if any(exact) and not every:
+        return next(filter(None, exact))
+    meanings = {meaning(name) for name in names if len(meaning(name)) > 1}
+    alike = [
         index
-        for index, heading in candidates
-        if _meaning(heading) in meanings or _meaning(re.sub(r"[(\[].*[)\]]", "", heading)) in meanings
+        for index, own in usable
+        if meaning(own) in meanings or meaning(re.sub(r"[(\[].*[)\]]", "", own)) in meanings
     ]
+    return list(dict.fromkeys([*(index for found in exact for index in found), *alike]))
 
 
-def header_scorer(fields: Sequence[Field], mapped: Mapping[str, str]) -> Callable[[Sequence[str]], tuple[int, int]]:
-    """How much a row looks like the header: the fields that it names, then the cells that it fills."""
-    names = [*mapped.values(), *(name for field in fields for name in (field.key, *field.aliases))]
-    spellings, words = set(map(spelling, names)), {word for name in names for word in _meaning(name)}
+def header_scorer(fields: Sequence[Field], mapped: Mapping[str, str]) -> Score:
+    names = [name for field in fields for name in (field.key, *field.aliases)]
+    spellings = set(map(spelling, [*names, *mapped.values()]))
+    ours = {word for name in names for word in meaning(name)}
+    measures = ours & _SYNONYMS.keys() if "control" in ours else set()
 
-    def score(cells: Sequence[str]) -> tuple[int, int]:
+    def score(cells: Sequence[str]) -> tuple[int, int, int]:
         # Nearly every row is data, and has no cell worth comparing with each field.
         short = [cell for cell in cells if 0 < len(cell) < _LONGEST_HEADING]
-        likely = [cell for cell in short if spelling(cell) in spellings or len(_meaning(cell) & words) > 1]
-        return sum(bool(likely and _positions(field, likely, mapped)) for field in fields), sum(map(bool, cells))
+        likely = [cell for cell in short if spelling(cell) in spellings or len(meaning(cell) & ours) > 1]
+        found = (named(mapped[f.key], likely) if f.key in mapped else candidates(f, likely) for f in fields if likely)
+        known = sum(not measures.isdisjoint(terms(cell)) for cell in short)
+        return sum(map(bool, found)), known * (known > 1 and not any(map(is_figure, short))), sum(map(bool, cells))
 
     return score
 
 
+def ignored(source: Source, headings: Sequence[str]) -> set[int]:
+    """A heading that the table lacks ignores nothing, so that one list can serve several files."""
+    return {position for heading in source.ignore for position in named(heading, headings)}
+
+
+def spoken_for(source: Source, headings: Sequence[str], fields: Sequence[Field]) -> set[int]:
+    """The positions that the user has given a role, or ignored."""
+    shared = {field.key for field in fields if field.shared}
+    given = (heading for key, heading in source.columns.items() if key not in shared)
+    return ignored(source, headings) | {position for heading in given for position in named(heading, headings)}
+
+
 def match_headings(
-    label: str, headings: Sequence[str], fields: Sequence[Field], mapped: Mapping[str, str]
+    source: Source, headings: Sequence[str], fields: Sequence[Field], names: Sequence[str | None] | None = None
 ) -> dict[str, int]:
-    """The position of each field that the table has."""
+    """The position of each field that the table has. `names` stand for the headings that the user did not map."""
+    label, mapped = source.label, source.columns
     for key in mapped.keys() - {field.key for field in fields}:
-        raise InputError(f"there is no column {quoted(key)} to map; {suggestion(key, (f.key for f in fields))}")
+        remedy = suggestion(key, (field.key for field in fields))
+        raise InputError(f"there is no column {quoted(key)} to map", remedy, "columns")
+    taken = spoken_for(source, headings, fields)
+    free = ["" if index in taken else name or "" for index, name in enumerate(names or headings)]
     found: dict[str, int] = {}
+    roles: dict[int, str] = {}
     for field in fields:
-        positions = _positions(field, headings, mapped)
+        positions = named(mapped[field.key], headings) if field.key in mapped else candidates(field, free)
         if len(positions) > 1:
             both = " and ".join(quoted(headings[index]) for index in positions[:2])
-            raise InputError(
-                f"{label}: the columns {both} could both be {field.key}; "
-                f"rename one, or choose with --column {field.key}=HEADING"
-            )
-        if positions:
-            found[field.key] = positions[0]
-        elif field.key in mapped:
-            raise InputError(f"{label} has no column {quoted(mapped[field.key])}; {its_headings(headings)}")
-        elif field.required:
-            raise missing_column(label, field.key, headings)
+            remedy = f"rename one, or choose with {option('columns', {field.key: 'HEADING'})}"
+            raise InputError(f"{label}: the columns {both} could both be {field.key}", remedy, field.key)
+        if not positions:
+            if field.key in mapped:
+                raise InputError(
+                    f"{label} has no column {quoted(mapped[field.key])}", its_headings(headings), field.key
+                )
+            continue
+        found[field.key] = position = positions[0]
+        if not field.shared:
+            if roles.setdefault(position, field.key) != field.key:
+                problem = f"{label}: the column {quoted(headings[position])} is both {roles[position]} and {field.key}"
+                raise InputError(problem, "give each its own column", field.key)
+            free[position] = ""
     return found
 
 
 def missing_column(label: str, key: str, headings: Sequence[str]) -> InputError:
-    return InputError(
-        f"{label} has no column {key}; {its_headings(headings)}. Name the right one with --column {key}=HEADING"
-    )
+    remedy = f"{its_headings(headings)}. Name the right one with {option('columns', {key: 'HEADING'})}"
+    return InputError(f"{label} has no column {key}", remedy, key)
 
 
 def its_headings(headings: Sequence[str]) -> str:

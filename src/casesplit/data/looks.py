@@ -24,6 +24,7 @@ _FIELDS = [
     Field("date", "date", aliases=("cut_date", "look_date", "cutoff", "cutoff_date")),
     Field("final", "text", aliases=("is_final", "final_look")),
     Field("safety_only", "text"),
+    Field("conditions_met", "text"),
     Field("look", "text", aliases=("label", "analysis")),
     Field("planned_look", "text"),
     Field("spending_time", "number"),
@@ -62,6 +63,7 @@ class Looks:
     log_ratio: Floats | None = None
     se: Floats | None = None
     follow_up: Floats | None = None
+    conditions_met: Bools | None = None
 
     @property
     def cases(self) -> Ints:
@@ -145,6 +147,7 @@ def _looks(sheet: Sheet, most_cases: int, ratio: float | None) -> Looks:
         log_ratio,
         se,
         follow_up,
+        _flags(sheet, "conditions_met") | sheet.missing("conditions_met") if "conditions_met" in sheet else None,
     )
 
 

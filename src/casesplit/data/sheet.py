@@ -1,6 +1,11 @@
-"""The one reader of users' tables: typed columns, with messages that name the row and the column."""
+"""The one reader of users' tables: typed columns, with messages that name the row and the column.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+Its rule is that everything in a table is used, or cannot change the answer, or the user is asked. A reader looks
+through `Sheet.leftovers` for what could fill a role that is empty, and then calls `using` or raises `question`.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,15 +16,18 @@ from numpy.typing import NDArray
 
 from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
-from casesplit.core.errors import InputError, choice, quoted, quoted_list
+from casesplit.core.errors import InputError, choice, option, quoted, quoted_list
 from casesplit.data import dates, numerals
-from casesplit.data.formats import MAX_CELLS, MAX_ROWS, Grid, read_grid
-from casesplit.data.headings import Field, header_scorer, match_headings, missing_column
+from casesplit.data.cells import NO_STORED_VALUE, NOT_GIVEN, as_text, column_letters, errors
+from casesplit.data.contents import Contents
+from casesplit.data.formats import read_grid
+from casesplit.data.grid import MAX_CELLS, MAX_ROWS, SAMPLE_ROWS, Grid, Score
+from casesplit.data.headings import Field, header_scorer, ignored, match_headings, missing_column, spelling
 from casesplit.data.source import Source, TableLike, as_source
 
 _ROW, _FILLED, _OVERFLOW = " row", " filled", " overflow"
-NOT_GIVEN = ["NaN", "nan", "NaT", "<NA>", "NA", "N/A", "n/a", "na", "#N/A", ".", "-", "NULL", "null", "None"]
 _ROWS_NAMED = 5
+_FLOAT_ERROR = 1e-9  # relative; far above what arithmetic leaves, and far below a real fraction
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +36,28 @@ class Sheet:
 
     source: Source
     fields: Sequence[Field]
-    all_headings: Sequence[str]
-    headings: dict[str, str]
+    grid: Grid
+    positions: Mapping[str, int]
     cells: pl.DataFrame
-    separator: str | None
     notes: Sequence[str]
+    _whole: dict[int, pl.Series] = dataclasses.field(
+        default_factory=dict
+    )  # leftover columns that have been read in full
 
     def __len__(self) -> int:
         return self.cells.height
 
     def __contains__(self, key: str) -> bool:
-        return key in self.headings
+        return key in self.positions
+
+    @property
+    def all_headings(self) -> Sequence[str]:
+        return self.grid.headings
+
+    @cached_property
+    def headings(self) -> dict[str, str]:
+        """The heading that filled each role."""
+        return {key: self.grid.headings[position] for key, position in self.positions.items()}
 
     @property
     def notes_with_unused(self) -> list[str]:
@@ -49,11 +68,86 @@ class Sheet:
     @cached_property
     def row_numbers(self) -> Ints:
         """Each row's number as the user's own program shows it."""
-        return self.cells[_ROW].fill_null(0).to_numpy().astype(np.int64)
+        return self._row_numbers(next(iter(self.positions.values()), 0))
+
+    def _row_numbers(self, position: int) -> Ints:
+        rows = self.cells[_ROW].fill_null(0).to_numpy().astype(np.int64)
+        return rows + self.grid.first_row if self.grid.rows is None else self.grid.rows[position][rows]
+
+    @property
+    def lone(self) -> Bools:
+        """The rows that fill just one cell."""
+        return (self.cells[_FILLED] == 1).to_numpy()
 
     def take(self, positions: pl.Series) -> "Sheet":
         """The rows at these positions, still known by their own numbers. A null position gives an empty row."""
         return replace(self, cells=self.cells.select(pl.all().gather(positions)))
+
+    def only(self, rows: Bools) -> "Sheet":
+        return replace(self, cells=self.cells.filter(rows))
+
+    def without(self, key: str) -> "Sheet":
+        return replace(self, positions={own: position for own, position in self.positions.items() if own != key})
+
+    def noting(self, note: str) -> "Sheet":
+        return replace(self, notes=[*self.notes, note])
+
+    @cached_property
+    def leftovers(self) -> list[Contents]:
+        """The columns that have no role and are not ignored, each with its cells in this sheet's first rows."""
+        grid, rows = self.grid, self.cells[_ROW].head(SAMPLE_ROWS)
+        spare = set(range(len(grid.headings))) - set(self.positions.values()) - ignored(self.source, grid.headings)
+        names = grid.names or grid.headings
+        with reading(self.source):
+            return [
+                Contents(position, grid.headings[position], name, self._sampled(position, rows))
+                for position in sorted(spare)
+                if (name := names[position]) is not None
+            ]
+
+    def _sampled(self, position: int, rows: pl.Series) -> pl.Series:
+        return self.grid.sample[str(position)].gather(rows.filter(rows < SAMPLE_ROWS))
+
+    def in_full(self, columns: Sequence[Contents]) -> list[Contents]:
+        """Leftovers with their cells in every row. This reads the table again, so ask once for all that matter."""
+        if unread := [column.position for column in columns if column.position not in self._whole]:
+            with reading(self.source):
+                self._whole.update(zip(unread, self.grid.collect(self.grid.select(unread)), strict=True))
+        return [replace(column, cells=self._whole[column.position].gather(self.cells[_ROW])) for column in columns]
+
+    def using(self, key: str, column: Contents) -> "Sheet":
+        """With a leftover in the role `key`, which must be one of the fields."""
+        return self.filling(key, self.in_full([column])[0].cells, column.position)._checked([key])
+
+    def filling(self, key: str, cells: pl.Series, position: int | None = None) -> "Sheet":
+        """With these cells in the role `key`. They come from the column at `position`, or from the role's own."""
+        positions = self.positions if position is None else {**self.positions, key: position}
+        return replace(self, positions=positions, cells=self.cells.with_columns(cells.alias(key)))
+
+    def question(self, columns: Sequence[Contents], keys: Sequence[str], what: str, hint: str = "") -> InputError:
+        """The refusal for leftovers that could be `what`, and so fill the roles `keys`. It gives both ways out."""
+        headings = [column.heading for column in columns]
+        sure = len(keys) == len(columns)
+        use = option("columns", dict(zip(keys, headings, strict=True)) if sure else dict.fromkeys(keys, "HEADING"))
+        noun, pronoun = ("column", "it") if len(columns) == 1 else ("columns", "them")
+        return InputError(
+            f"{self.source.label}: the {noun} {quoted_list(headings)} could be {what}, which would change the result",
+            f"{hint}use {pronoun} with {use}, or leave {pronoun} out with {option('ignore', headings)}",
+            keys[0],
+        )
+
+    def confirmed(self, *keys: str) -> bool:
+        """Whether the user has said, by heading or by role, that an extreme in one of these columns is real."""
+        names = {spelling(name) for key in keys for name in (key, self.headings.get(key, key))}
+        return not names.isdisjoint(map(spelling, self.source.confirm))
+
+    def to_confirm(self, key: str) -> str:
+        return f"if it is right, say {option('confirm', self.headings.get(key) or key)}"
+
+    def refuse_extreme(self, bad: Bools, key: str, rule: str) -> None:
+        """As `refuse`, for what is all but impossible and that the user may confirm."""
+        if bad.any() and not self.confirmed(key):
+            self.refuse(bad, key, f"{rule}. Correct it or, {self.to_confirm(key)}", field="confirm")
 
     def need(self, *keys: str) -> None:
         for key in keys:
@@ -62,20 +156,38 @@ class Sheet:
 
     def place(self, key: str) -> Callable[[int], str]:
         """Names a cell by its position, for `core.checks`."""
-        heading = quoted(self.headings[key])
-        return lambda index: f"{self.source.label}, row {self.row_numbers[index]}, column {heading}"
+        position = self.positions[key]
+        heading = quoted(self.headings[key]) if self.headings[key] else position + 1
+        return lambda index: f"{self.source.label}, row {self._row_numbers(position)[index]}, column {heading}"
 
-    def refuse(self, bad: Bools, key: str, rule: str) -> None:
+    def refuse(self, bad: Bools, key: str, rule: str, field: str | None = None) -> None:
         """Refuse the table if any row is `bad`, naming the first value, the first rows and the count."""
         if not bad.any():
             return
         rows = np.flatnonzero(bad)
         value = self.cells[key][int(rows[0])]
-        message = f"{self.place(key)(int(rows[0]))} is {'empty' if value is None else quoted(value)}; {rule}"
         if rows.size > 1:
-            first = ", ".join(map(str, self.row_numbers[rows[:_ROWS_NAMED]]))
-            message += f" ({rows.size:,} rows: {first}{', ...' if rows.size > _ROWS_NAMED else ''})"
-        raise InputError(message)
+            first = ", ".join(map(str, self._row_numbers(self.positions[key])[rows[:_ROWS_NAMED]]))
+            rule += f" ({rows.size:,} rows: {first}{', ...' if rows.size > _ROWS_NAMED else ''})"
+        raise InputError(
+            f"{self.place(key)(int(rows[0]))} is {'empty' if value is None else quoted(value)}", rule, field
+        )
+
+    def _checked(self, keys: Iterable[str]) -> "Sheet":
+        """An error cell hides a value, so it is never taken for an empty one."""
+        for key in keys:
+            if (bad := errors(self.cells[key])) is not None:
+                index, position, first = int(bad.arg_true()[0]), self.positions[key], self.grid.first_column
+                place, value = self.place(key)(index), self.cells[key][index]
+                if first is not None and self.grid.rows is None:
+                    place += f" (cell {column_letters(first + position)}{self.row_numbers[index]})"
+                if value == NO_STORED_VALUE:
+                    remedy = "open the workbook in a spreadsheet program, recalculate and save it"
+                    raise InputError(f"{place} is a formula with no stored value", remedy)
+                raise InputError(
+                    f"{place} is the spreadsheet error {value}", "mend it, or clear it if there is no value"
+                )
+        return self
 
     def missing(self, key: str) -> Bools:
         """Cells that are empty, or say so as R, SAS and Excel do."""
@@ -85,23 +197,40 @@ class Sheet:
 
     def text(self, key: str) -> pl.Series:
         """Null where empty. A whole number held as a float reads as `1`, not `1.0`."""
-        series = self.cells[key]
-        text = series.cast(pl.String)
-        return text.str.strip_suffix(".0") if series.dtype.is_float() else text
+        return as_text(self.cells[key])
 
     def numbers(self, key: str, *, optional: bool = False) -> Floats:
         """Finite numbers; NaN for an empty cell if `optional`."""
         series = self.cells[key]
+        self._refuse_labelled(key)
         if series.dtype == pl.String:
             series = numerals.parse_numbers(series, self._decimal)
         elif not series.dtype.is_numeric() and series.count():
             self.refuse(np.ones(len(self), dtype=bool), key, "it must be a number")
         values = series.cast(pl.Float64).to_numpy()
         self._require_read(key, np.isfinite(values), optional, "it must be a number")
+        if any(field.key == key and field.kind in ("count", "people") for field in self.fields):
+            whole = np.rint(values)
+            return np.where(np.abs(values - whole) <= _FLOAT_ERROR * np.maximum(whole, 1), whole + 0.0, values)
         return values
+
+    def _refuse_labelled(self, key: str) -> None:
+        """Among measurements, a value with a label is a code, such as 999 for unknown."""
+        if labels := self.grid.value_labels.get(self.positions[key]):
+            labelled = self.text(key).is_in(list(labels)).fill_null(False).to_numpy()
+            if labelled.any() and not (labelled | self.missing(key)).all():
+                label = labels[self.text(key)[int(labelled.argmax())]]
+                self.refuse_extreme(labelled, key, f"the file labels it {quoted(label)}, so it is a code, not a number")
 
     def counts(self, key: str) -> Ints:
         return checks.counts(self.place(key), self.numbers(key))
+
+    def holds_dates(self, key: str) -> bool:
+        """For a "date" field that may hold plain numbers, such as study days, which `numbers` then reads."""
+        cells = self.cells[key].drop_nulls()
+        if cells.dtype == pl.String:
+            cells = cells.head(SAMPLE_ROWS).filter(~cells.head(SAMPLE_ROWS).is_in(NOT_GIVEN))
+        return Contents(0, "", "", cells.head(SAMPLE_ROWS)).is_dates
 
     def dates(self, key: str, *, optional: bool = False) -> NDArray[np.datetime64]:
         """Days; NaT for an empty cell if `optional`."""
@@ -109,16 +238,22 @@ class Sheet:
         if series.dtype == pl.Date or series.dtype == pl.Datetime:
             series = series.dt.date()
         else:
-            spellings = self._date_spellings[key]
-            meanings = pl.Series([dates.readings(text)[self._date_order] for text in spellings], dtype=pl.Date)
-            series = meanings.gather(self._date_text(key).cast(pl.Enum(spellings)).to_physical())
+            series = dates.read_dates(self._date_text(key), self._date_spellings[key], self.date_order)
         values = series.cast(pl.Date).to_numpy()
         self._require_read(key, ~np.isnat(values), optional, "it must be a date such as 2020-11-14")
         return values
 
     def _require_read(self, key: str, read: Bools, optional: bool, rule: str) -> None:
         if not read.all():
-            self.refuse(~read & ~self.missing(key) if optional else ~read, key, rule)
+            bad = ~read & ~self.missing(key) if optional else ~read
+            if bad.any() and self.grid.first_row > 1:
+                self._refuse_header_again(bad, key)
+            self.refuse(bad, key, rule)
+
+    def _refuse_header_again(self, bad: Bools, key: str) -> None:
+        again = bad & (self.text(key) == self.headings[key]).fill_null(False).to_numpy()
+        rule = "a second table starts there. Put all rows under one header, or keep one table to a file"
+        self.refuse(again, key, rule)
 
     def _written_fields(self, *kinds: str) -> list[Field]:
         fields = (field for field in self.fields if field.kind in kinds and field.key in self)
@@ -133,58 +268,71 @@ class Sheet:
         by_kind: dict[str, list[pl.Series]] = {}
         for field in fields:
             by_kind.setdefault(field.kind, []).append(self.cells[field.key])
-        mark = numerals.decimal_mark(by_kind, self.separator)
+        mark = numerals.decimal_mark(by_kind, self.grid.separator)
         for field in fields if mark is None else []:
             ambiguous = self.cells[field.key].str.contains(numerals.AMBIGUOUS).fill_null(False).to_numpy()
-            rule = "its mark could be decimal or group thousands; say which is decimal with --decimal point or comma"
-            self.refuse(ambiguous, field.key, rule)
+            ways = " or ".join(option("decimal", mark) for mark in numerals.MARKS)
+            self.refuse(ambiguous, field.key, f"its mark could be decimal or group thousands; say {ways}", "decimal")
         return mark or "."
 
     def _date_text(self, key: str) -> pl.Series:
-        text = self.text(key)
-        # Without their times of day, even millions of dates have few spellings.
-        return text.str.replace(r"[T :]\d{1,2}:\d\d.*$", "") if text.head(1000).str.contains(":").any() else text
+        return dates.without_times(self.text(key))
 
     @cached_property
     def _date_spellings(self) -> dict[str, pl.Series]:
         return {f.key: self._date_text(f.key).unique().drop_nulls() for f in self._written_fields("date")}
 
     @cached_property
-    def _date_order(self) -> int:
+    def date_order(self) -> int:
         if self.source.dates is not None:
             return dates.ORDERS.index(choice("dates", self.source.dates, dates.ORDERS))
         order = dates.date_order(text for spellings in self._date_spellings.values() for text in spellings)
         for key, spellings in self._date_spellings.items() if order is None else []:
             unclear = [text for text in spellings if len(set(dates.readings(text))) > 1]
-            rule = "its day and month are ambiguous; say --dates day-first or --dates month-first"
-            self.refuse(self._date_text(key).is_in(unclear).fill_null(False).to_numpy(), key, rule)
+            rule = f"its day and month are ambiguous; say {' or '.join(option('dates', own) for own in dates.ORDERS)}"
+            self.refuse(self._date_text(key).is_in(unclear).fill_null(False).to_numpy(), key, rule, "dates")
         return order or 0
 
 
 def read_sheet(table: TableLike, fields: Sequence[Field]) -> Sheet:
     """Read the wanted `fields` from a path, a data frame or a `Source`."""
     source = as_source(table)
-    with _reading(source):
-        grid = read_grid(source, header_scorer(fields, source.columns))
-        positions = match_headings(source.label, grid.headings, fields, source.columns)
-        cells = _wanted_cells(source, grid, positions)
-    cells, notes = _without_footnotes(cells)
+    return sheet_of(source, open_grid(source, fields), fields)
+
+
+def open_grid(source: Source, fields: Sequence[Field]) -> Grid:
+    required = sum(field.required for field in fields)
+    with reading(source):
+        return read_grid(source, header_scorer(fields, source.columns), required if required > 1 else 0)
+
+
+def sheet_of(source: Source, grid: Grid, fields: Sequence[Field]) -> Sheet:
+    positions = match_headings(source, grid.headings, fields, grid.names)
+    for own in fields:
+        if own.required and own.key not in positions:
+            raise missing_column(source.label, own.key, grid.headings)
+    with reading(source):
+        cells, notes = _without_footnotes(_wanted_cells(source, grid, positions), grid.first_row)
     if cells.is_empty():
         raise InputError(f"{source.label} has headings but no rows")
-    headings = {key: grid.headings[position] for key, position in positions.items()}
-    return Sheet(source, fields, grid.headings, headings, cells, grid.separator, notes)
+    return Sheet(source, fields, grid, positions, cells, [*grid.notes, *notes])._checked(positions)
 
 
-def read_headings(table: TableLike) -> list[str]:
+def most_words(cells: Sequence[str]) -> tuple[int, int, int]:
+    """A `Score` for a table whose columns are yet to be chosen."""
+    return 0, 0, sum(any(map(str.isalpha, cell)) for cell in cells)
+
+
+def read_headings(table: TableLike, score: Score = most_words) -> list[str]:
     """A table's headings, before any column is chosen. The header is taken to be the first row with most words."""
     source = as_source(table)
-    with _reading(source):
-        grid = read_grid(source, lambda cells: (0, sum(any(map(str.isalpha, cell)) for cell in cells)))
-    return [heading for heading in grid.headings if heading]
+    with reading(source):
+        return [heading for heading in read_grid(source, score).headings if heading]
 
 
 @contextmanager
-def _reading(source: Source) -> Iterator[None]:
+def reading(source: Source) -> Iterator[None]:
+    """Words the errors of the libraries, which may come whenever cells are collected."""
     try:
         yield
     except OSError as error:
@@ -194,52 +342,47 @@ def _reading(source: Source) -> Iterator[None]:
         raise InputError(f"{source.label} cannot be read: {cause}{str(error).splitlines()[0][:200]}") from None
 
 
-def _wanted_cells(source: Source, grid: Grid, positions: dict[str, int]) -> pl.DataFrame:
+def _wanted_cells(source: Source, grid: Grid, positions: Mapping[str, int]) -> pl.DataFrame:
     """The rows that are not blank. `_FILLED` is 1 for a lone cell, and more for any other row."""
-    schema = grid.cells.collect_schema()
 
-    def tidy(name: str) -> pl.Expr:
-        if schema[name].is_float():
-            return pl.col(name).fill_nan(None)
-        if schema[name] not in (pl.String, pl.Categorical, pl.Enum):
-            return pl.col(name)
-        text = pl.col(name).cast(pl.String).str.strip_chars()
-        return pl.when(text != "").then(text)
-
-    def filled(columns: Iterable[pl.Expr]) -> pl.Expr:
-        counts = (column.is_not_null().cast(pl.UInt16) for column in columns)
+    def filled(columns: Iterable[str]) -> pl.Expr:
+        counts = (pl.col(name).is_not_null().cast(pl.UInt16) for name in columns)
         return pl.sum_horizontal(pl.lit(0, pl.UInt16), *counts).alias(_FILLED)
 
-    beyond = str(len(grid.headings))
-    most = min(MAX_ROWS, MAX_CELLS // max(len(grid.headings), 1))
-    query = grid.cells.head(most + 1).with_row_index(_ROW, offset=grid.first_row)
+    width = len(grid.headings)
+    if not width:
+        raise InputError(f"{source.label} is empty")
+    most = min(MAX_ROWS, MAX_CELLS // width)
+    beyond = [width] if str(width) in grid.cells.collect_schema() else []
+    query = grid.select([*(positions.values() or [0]), *beyond], most + 1).with_row_index(_ROW)
     query = query.select(
         _ROW,
-        *(tidy(str(position)).alias(key) for key, position in positions.items()),
-        (tidy(beyond).is_not_null() if beyond in schema else pl.lit(False)).alias(_OVERFLOW),
+        *(pl.col(str(position)).alias(key) for key, position in positions.items()),
+        (pl.col(str(width)).is_not_null() if beyond else pl.lit(False)).alias(_OVERFLOW),
     )
-    cells = query.collect(engine="streaming" if grid.separator else "in-memory")
+    cells = grid.collect(query)
     if cells.height > most:
-        raise InputError(f"{source.label} has more than {most:,} rows, which is the limit for {beyond} columns")
+        raise InputError(f"{source.label} has more than {most:,} rows, which is the limit for {width} columns")
     if cells[_OVERFLOW].any():
+        row = cells.filter(_OVERFLOW)[_ROW][0] + grid.first_row
         raise InputError(
-            f"{source.label}, row {cells.filter(_OVERFLOW)[_ROW][0]} has more cells than the header's {beyond}; "
-            f"put quotation marks round any value that holds a {grid.separator!r}"
+            f"{source.label}, row {row} has more cells than the header's {width}",
+            f"put quotation marks round any value that holds a {grid.separator!r}, and keep one table to a file",
         )
     distinct = {position: key for key, position in positions.items()}.values()
     if sum(not cells[key].has_nulls() for key in distinct) > 1:
         return cells.with_columns(pl.lit(2, pl.UInt16).alias(_FILLED))
-    cells = cells.with_columns(filled(map(pl.col, distinct)))
+    cells = cells.with_columns(filled(distinct))
     sparse = (cells[_FILLED] < 2).arg_true()
     if sparse.is_empty():
         return cells
     # Only a row that may be blank or a footnote calls for a look at the columns that are not wanted.
-    rest = grid.cells.slice(sparse[0]).select(filled(map(tidy, schema))).collect(engine="streaming")
+    rest = grid.collect(grid.select(range(width)).slice(sparse[0]).select(filled(map(str, range(width)))))
     cells = cells.with_columns(pl.concat([cells[_FILLED].head(sparse[0]), rest[_FILLED]]))
     return cells.filter(pl.col(_FILLED) > 0)
 
 
-def _without_footnotes(cells: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+def _without_footnotes(cells: pl.DataFrame, first_row: int) -> tuple[pl.DataFrame, list[str]]:
     """Lone cells of text at the very end, below a blank row, are notes on the table."""
     if cells.is_empty() or cells[_FILLED][-1] > 1:
         return cells, []
@@ -251,4 +394,4 @@ def _without_footnotes(cells: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     lone = cells.slice(end).drop(_ROW, _FILLED, _OVERFLOW).cast(pl.String)
     if any(series.str.contains(r"^[\d\W]+$").any() for series in lone):
         return cells, []
-    return cells.head(end), [f"The text below the table, from row {rows[end]}, was read as a footnote."]
+    return cells.head(end), [f"The text below the table, from row {rows[end] + first_row}, was read as a footnote."]

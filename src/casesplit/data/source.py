@@ -1,11 +1,23 @@
 """Where a table comes from, and how to read what its own content leaves open."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from casesplit.core.errors import InputError, quoted
+from casesplit.core.options import Heading
+
+# A Source, a path, a data frame, a dict of columns or a list of rows.
+TableLike: TypeAlias = Annotated[Any, "table"]
+
+
+@dataclass(eq=False)
+class Loaded:
+    """A table that is parsed once, by its first reader, and then held in memory."""
+
+    table: Any
+    grid: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +40,15 @@ class Source:
         ('Comment',)
     """
 
-    table: Any
+    table: TableLike
     columns: Mapping[str, str] = field(default_factory=dict)
     sheet: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
+    decimal: Annotated[str, ("point", "comma")] | None = None
+    dates: Annotated[str, ("day-first", "month-first")] | None = None
     name: str | None = None
     encoding: str | None = None
-    ignore: Sequence[str] = ()
-    confirm: Sequence[str] = ()
+    ignore: Sequence[Heading] = ()
+    confirm: Sequence[Heading] = ()
 
     def __post_init__(self) -> None:
         for name in ("ignore", "confirm"):
@@ -45,20 +57,24 @@ class Source:
         try:
             "a".encode(self.encoding or "ascii")
         except (LookupError, ValueError):
-            raise InputError(f"encoding is {quoted(self.encoding)}; give one such as utf-8 or windows-1252") from None
+            remedy = "give one such as utf-8 or windows-1252"
+            raise InputError(f"encoding is {quoted(self.encoding)}", remedy, "encoding") from None
 
     @property
     def path(self) -> Path | None:
-        return Path(self.table).expanduser() if isinstance(self.table, str | Path) else None
+        table = self.table.table if isinstance(self.table, Loaded) else self.table
+        return Path(table).expanduser() if isinstance(table, str | Path) else None
 
     @property
     def label(self) -> str:
         return self.name or (self.path.name if self.path else "the table")
 
 
-# A Source, a path or a data frame.
-TableLike: TypeAlias = Any
-
-
 def as_source(table: TableLike) -> Source:
     return table if isinstance(table, Source) else Source(table)
+
+
+def loaded(table: TableLike) -> Source:
+    """The table for several readers in turn, which then all see the same content and parse it only once."""
+    source = as_source(table)
+    return source if isinstance(source.table, Loaded) else replace(source, table=Loaded(source.table))

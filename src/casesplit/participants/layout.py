@@ -1,5 +1,7 @@
 """Which columns of a participant table hold what, and which table holds each."""
 
+import datetime
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -7,18 +9,24 @@ import numpy as np
 import polars as pl
 
 from casesplit.core.arrays import Bools
-from casesplit.core.errors import InputError, quoted, quoted_list
-from casesplit.data.codes import Coded, coded
+from casesplit.core.errors import InputError, option, quoted, quoted_list
+from casesplit.data.codes import YES, Coded, coded
 from casesplit.data.headings import Field, its_headings, spelling
-from casesplit.data.ids import ID_FIELD, require_distinct_ids
+from casesplit.data.ids import ID_FIELD, repeated, require_distinct_ids
 from casesplit.data.sheet import Sheet, read_headings, read_sheet
 from casesplit.data.source import TableLike, as_source
 
 EVERYONE = "all"
 _ARM = Field("arm", "text", aliases=("TRTP", "TRT01P"))
-_TIMED = [Field("time", "number", aliases=("AVAL",)), Field("STARTDT", "date"), Field("ADT", "date")]
+_TIMED = [
+    Field("time", "number", aliases=("AVAL",)),
+    Field("time_unit", "text", aliases=("AVALU",)),
+    Field("STARTDT", "date"),
+    Field("ADT", "date"),
+]
 _DATED = [Field(f"{name}_date", "date") for name in ("dose", "onset", "end")]
 _OUTCOME = [Field("event", "text"), Field("CNSR", "number"), Field("PARAMCD", "text")]
+_RECORD_FLAG = re.compile(r"(?i)ANL\d\dFL")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +45,7 @@ class Layout:
     inclusive: bool
     ongoing: bool
     exclude_missing: bool
+    cut: datetime.date | None = None
 
 
 def conditions(population: str) -> list[tuple[str, str | None]]:
@@ -54,9 +63,12 @@ def key_of(heading: str) -> str:
     return f"column {heading}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Columns:
-    """The participant table, with ADSL's rows lined up beside it. `chosen` marks the rows of the parameter."""
+    """The participant table, with ADSL's rows lined up beside it. `chosen` marks the rows of the parameter.
+
+    `main` is replaced as leftover columns are found to fill roles.
+    """
 
     main: Sheet
     subjects: Sheet | None
@@ -76,6 +88,11 @@ class Columns:
     def heading(self, key: str) -> str:
         return quoted(self.holder(key).headings[key])
 
+    def roles(self) -> dict[str, str]:
+        """The heading that filled each role."""
+        headings = {**(self.subjects.headings if self.subjects is not None else {}), **self.main.headings}
+        return {key: heading for key, heading in headings.items() if not key.startswith(key_of(""))}
+
     def coded(self, key: str) -> Coded:
         return coded(self.holder(key), key)
 
@@ -83,12 +100,14 @@ class Columns:
         if bad.any():
             self.holder(key).refuse(bad, key, rule)
 
-    def need(self, key: str, what: str, option: str) -> None:
+    def need(self, key: str, what: str, keyword: str, otherwise: str = "") -> None:
         if key not in self:
-            raise InputError(
-                f"{self.main.source.label}: name the column of {what} with {option}; "
-                f"{its_headings(self.main.all_headings)}"
-            )
+            problem = f"{self.main.source.label}: name the column of {what} with {option(keyword)}{otherwise}"
+            raise InputError(problem, its_headings(self.main.all_headings), keyword)
+
+
+def date_options() -> str:
+    return f"{option('dose')}, {option('onset')} and {option('end')}"
 
 
 def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
@@ -100,9 +119,12 @@ def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
         mapped["CNSR"] = mapped.pop("event")
     dated = any(field.key in mapped for field in _DATED)
     if dated and "time" in mapped:
-        raise InputError("both a follow-up time and dates are named; give --time, or else --dose, --onset and --end")
+        remedy = f"give {option('time')}, or else {date_options()}"
+        raise InputError("both a follow-up time and dates are named", remedy, "time")
     fields = [ID_FIELD, _ARM, *_OUTCOME, *([] if dated else _TIMED), *([] if "time" in mapped else _DATED)]
-    fields += [Field(key_of(heading), "number" if heading in layout.numbers else "text") for heading in further]
+    fields += [
+        Field(key_of(heading), "number" if heading in layout.numbers else "text", shared=True) for heading in further
+    ]
     moved = {}
     if adsl is not None:
         own = set(map(spelling, read_headings(source)))
@@ -110,19 +132,19 @@ def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
     kept = {key: heading for key, heading in mapped.items() if key not in moved}
     main = read_sheet(replace(source, columns=kept), [field for field in fields if field.key not in moved])
     if "id" in main and "id" not in kept and not main.cells["id"].count():  # blanked, to share the file
-        main = replace(main, headings={key: heading for key, heading in main.headings.items() if key != "id"})
+        main = main.without("id")
     chosen = _parameter_rows(main, layout.param)
     notes = list(main.notes)
-    if "id" in main:
-        require_distinct_ids(main, chosen)
-    else:
-        notes.append("No column of ids was found, so each row is taken to be a different person; --id names one.")
+    if "id" not in main:
+        notes.append(
+            f"No column of ids was found, so each row is taken to be a different person; {option('id')} names one."
+        )
     if adsl is None:
         return Columns(main, None, chosen, notes)
-    Columns(main, None, chosen, notes).need("id", "ids, by which ADSL is joined,", "--id")
+    Columns(main, None, chosen, notes).need("id", "ids, by which ADSL is joined,", "id")
     wanted = [ID_FIELD, *(field for field in fields if field.key in moved or (field is _ARM and "arm" not in main))]
     subjects = read_sheet(replace(as_source(adsl), columns={**moved, "id": main.headings["id"]}), wanted)
-    if (absent := len(subjects) - int(chosen.sum())) > 0:
+    if (absent := len(subjects) - main.cells["id"].filter(chosen).n_unique()) > 0:
         notes.append(f"{subjects.source.label} has {absent:,} more participants, with no record of this endpoint.")
     return Columns(main, _lined_up(subjects, main, chosen), chosen, [*notes, *subjects.notes])
 
@@ -137,8 +159,30 @@ def _parameter_rows(sheet: Sheet, param: str | None) -> Bools:
     names = codes.labels
     rows = codes.among([param or names[0]])
     if not rows.any() or (param is None and len(names) > 1):
-        raise InputError(f"{sheet.source.label} has the parameters {quoted_list(names, 20)}; choose one with --param")
+        problem = f"{sheet.source.label} has the parameters {quoted_list(names, 20)}"
+        raise InputError(problem, f"choose one with {option('param')}", "param")
     return rows
+
+
+def require_one_row_each(columns: Columns, populations: list[Bools]) -> None:
+    """Within each population, given as its rows. An ADaM flag that keeps one record of everybody settles repeats."""
+    main = columns.main
+    if "id" in main and repeated(main.cells["id"], columns.chosen) is None:
+        return
+    hint, ids = "", main.cells.get_column("id", default=None)
+    if ids is not None and any(repeated(ids, rows & columns.chosen) is not None for rows in populations):
+        flags = main.in_full([column for column in main.leftovers if _RECORD_FLAG.fullmatch(column.heading)])
+        marked = {flag.heading: flag.text.str.to_lowercase().is_in(YES).fill_null(False).to_numpy() for flag in flags}
+        kept = {name: rows & columns.chosen for name, rows in marked.items()}
+        kept = {name: rows for name, rows in kept.items() if rows.any() and repeated(ids, rows) is None}
+        for name, rows in kept.items():
+            hint = f". To keep the flagged records, say {option('population', name)}"
+            if len(kept) == 1 and rows.sum() == ids.filter(columns.chosen).n_unique():
+                extra = int((columns.chosen & ~rows).sum())
+                columns.notes.append(f"{extra:,} extra records, which {quoted(name)} does not flag, are left out.")
+                columns.chosen = rows
+    for rows in populations:
+        require_distinct_ids(main, rows & columns.chosen, hint)
 
 
 def _lined_up(subjects: Sheet, main: Sheet, chosen: Bools) -> Sheet:

@@ -8,10 +8,11 @@ import numpy as np
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.checks import LARGEST_AMOUNT
-from casesplit.core.errors import InputError, quoted_list
+from casesplit.core.errors import InputError, option, quoted_list
+from casesplit.data import people
 from casesplit.data.codes import NO, YES
-from casesplit.data.headings import spelling
-from casesplit.participants.layout import Columns, Layout
+from casesplit.data.headings import DAYS_IN, spelling, time_unit
+from casesplit.participants.layout import Columns, Layout, date_options
 
 _LONGEST_BEFORE_DOSE = 5 * 365
 
@@ -21,7 +22,8 @@ class Outcomes:
     """`time` runs from the dose to the case or the end of follow-up, and is infinite for follow-up that goes on.
 
     `dose` is in days from 1970, where dates are known. If `inclusive`, the day of the dose is day 1, not day 0.
-    `gaps` marks, for each column, the rows that lack a value that they need.
+    `gaps` marks, for each column, the rows that lack a value that they need. `unit` is "days" where it is known.
+    If not `timed`, the table has outcomes alone, and every `time` is 1.
     """
 
     time: Floats
@@ -30,21 +32,28 @@ class Outcomes:
     origin: str
     dose: Floats | None = None
     inclusive: bool = False
+    unit: str = ""
+    timed: bool = True
 
 
 def read_outcomes(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
     """Only `rows` are checked: what will not be analysed need not be in order."""
     if "time" not in columns and any(f"{name}_date" in columns for name in ("dose", "onset", "end")):
         return _from_dates(columns, layout, rows)
-    columns.need("time", "follow-up time", "--time, or those of dates with --dose, --onset and --end")
+    if "time" not in columns:
+        return _without_time(columns, layout, rows)
     if not layout.inclusive:
         raise InputError(f"day_count is for dates, but the time is given, in {columns.heading('time')}; leave it out")
     time = columns.holder("time").numbers("time", optional=True)
     columns.refuse(rows & (time < 0), "time", "a follow-up time cannot be negative")
     columns.refuse(rows & (time > LARGEST_AMOUNT), "time", f"the limit is {LARGEST_AMOUNT:g}")
     key, case, unknown = _flag(columns, layout, rows)
-    origin = f"Time is from {columns.heading('time')} and cases from {_flag_origin(columns, key)}"
-    outcomes = Outcomes(time, case, {"time": np.isnan(time), key: unknown}, origin)
+    if "time" in columns.main and key != "CNSR":
+        people.ask_about_times(columns.main, "time", time, case, rows)
+    time, unit = _in_days(columns, time, rows)
+    converted = f", in days by {columns.heading('time_unit')}," if unit else ""
+    origin = f"Time is from {columns.heading('time')}{converted} and cases from {_flag_origin(columns, key)}"
+    outcomes = Outcomes(time, case, {"time": np.isnan(time), key: unknown}, origin, unit=unit)
     if "STARTDT" in columns and "ADT" in columns:
         # Most rows show how AVAL counts days. The dates serve for cuts only if no row says otherwise.
         with suppress(InputError):
@@ -54,8 +63,47 @@ def read_outcomes(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
                 agree = ((stop >= start) & (stop - start + inclusive == time))[dated]
                 if 2 * agree.sum() > agree.size:
                     usable = agree.all() and not np.isnan(start[known]).any()
-                    return replace(outcomes, dose=start if usable else None, inclusive=inclusive)
+                    outcomes = replace(outcomes, dose=start if usable else None, inclusive=inclusive, unit="days")
+                    break
+        if outcomes.dose is not None:
+            _require_plausible(columns, layout, {"STARTDT": start, "ADT": stop}, rows)
     return outcomes
+
+
+def _without_time(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
+    """Everyone counts alike, provided that no leftover could say for how long each was followed."""
+    if "CNSR" in columns or "event" not in columns:
+        columns.need("time", "follow-up time", "time", f", or those of dates with {date_options()}")
+    if possible := [column.heading for column in people.possible_times(columns.main)]:
+        raise InputError(
+            f"{columns.main.source.label}: {quoted_list(possible)} could give each person's follow-up",
+            f"name the column of follow-up time with {option('time')}, or those of dates with {date_options()}; "
+            f"to count everyone alike, say {option('ignore', possible)}",
+            "time",
+        )
+    key, case, unknown = _flag(columns, layout, rows)
+    origin = f"Cases are from {columns.heading(key)}. There is no follow-up time, so everyone counts alike"
+    return Outcomes(np.ones(case.size), case, {key: unknown}, origin, timed=False)
+
+
+def _in_days(columns: Columns, time: Floats, rows: Bools) -> tuple[Floats, str]:
+    """The times in days, if the table gives their units; and "days" or "" for the unit that they are then in."""
+    if "time_unit" not in columns and "time" in columns.main:
+        columns.main = people.settle_unit(columns.main, "time_unit", "time")
+    if "time_unit" not in columns or (units := columns.coded("time_unit")).not_given[rows].all():
+        return time, ""
+    names = (time_unit(label) or {"d": "day", "w": "week", "y": "year"}.get(label.lower()) for label in units.labels)
+    days = np.array([*(DAYS_IN.get(name or "", np.nan) for name in names), np.nan])[units.codes]
+    columns.refuse(rows & np.isnan(days) & ~np.isnan(time), "time_unit", "give days, weeks, months or years")
+    return (time if (days == 1).all() else np.round(time * days, 6)), "days"  # 3/7 of a week is again 3 days
+
+
+def _require_plausible(columns: Columns, layout: Layout, dates: Mapping[str, Floats], rows: Bools) -> None:
+    people.refuse_placeholders(dates, rows, columns.holder)
+    if layout.cut:
+        people.refuse_late_cut(
+            columns.main, layout.cut, np.fmax.reduce([np.fmax.reduce(own) for own in dates.values()])
+        )
 
 
 def _days(columns: Columns, key: str) -> Floats:
@@ -73,17 +121,24 @@ def _flag(columns: Columns, layout: Layout, rows: Bools) -> tuple[str, Bools, Bo
         censored = columns.holder("CNSR").numbers("CNSR", optional=True)
         odd = (censored < 0) | (censored > np.floor(censored))
         columns.refuse(rows & odd, "CNSR", "it must be 0 for a case, or a whole number above 0 if censored")
+        if "event" in columns and not columns.is_named("CNSR"):
+            flags = columns.coded("event")
+            rule = f"{columns.heading('CNSR')} says otherwise; leave one of the two out with {option('ignore')}"
+            columns.refuse(rows & np.where(censored == 0, flags.among(NO), flags.among(YES)), "event", rule)
         return "CNSR", censored == 0, np.isnan(censored)
-    columns.need("event", "events", "--event")
+    columns.need("event", "events", "event")
     flags = columns.coded("event")
     if not layout.case and spelling(columns.heading("event")).startswith(("cens", "cnsr", "iscens")):
         raise InputError(
-            f"the column {columns.heading('event')} may mark censoring; say which code is a case with --case"
+            f"the column {columns.heading('event')} may mark censoring",
+            f"say which code is a case with {option('case')}",
+            "case",
         )
     case = flags.among(layout.case or YES)
     unknown = flags.not_given & ~case
     if not layout.case:
-        rule = "the known codes are 1 and 0, yes and no, true and false; for others, say which is a case with --case"
+        rule = "the known codes are 1 and 0, yes and no, true and false; for others, say which is a case with "
+        rule += option("case")
         columns.refuse(rows & ~(case | unknown | flags.among(NO)), "event", rule)
         return "event", case, unknown
     others = flags.present(rows & ~case & ~unknown)
@@ -97,18 +152,14 @@ def _flag(columns: Columns, layout: Layout, rows: Bools) -> tuple[str, Bools, Bo
 
 
 def _from_dates(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
-    columns.need("dose_date", "dose dates", "--dose")
+    columns.need("dose_date", "dose dates", "dose")
     if not layout.ongoing:
-        columns.need("end_date", "dates on which follow-up ended", "--end")
-    dose = _days(columns, "dose_date")
-    end = _days(columns, "end_date") if "end_date" in columns else np.full(dose.size, np.nan)
+        columns.need("end_date", "dates on which follow-up ended", "end")
+    dose, onset, end = _settled_dates(columns, layout, rows)
     columns.refuse(rows & (end < dose), "end_date", "follow-up cannot end before the dose")
     gaps = {"dose_date": np.isnan(dose)}
     if "onset_date" in columns:
-        onset = _days(columns, "onset_date")
         columns.refuse(rows & (onset > end), "onset_date", "the onset is after the end of follow-up")
-        rule = "it is years before the dose; leave the onset empty where there was no case"
-        columns.refuse(rows & (onset < dose - _LONGEST_BEFORE_DOSE), "onset_date", rule)
         case, marked = ~np.isnan(onset), columns.heading("onset_date")
         if "event" in columns or "CNSR" in columns:
             key, flagged, gaps[key] = _flag(columns, layout, rows)
@@ -118,12 +169,32 @@ def _from_dates(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
         end = np.where(case, onset, end)
     else:
         if "end_date" not in columns or ("event" not in columns and "CNSR" not in columns):
-            columns.need("onset_date", "onset dates", "--onset")
+            columns.need("onset_date", "onset dates", "onset")
         key, case, gaps[key] = _flag(columns, layout, rows)
         marked = _flag_origin(columns, key)
     if layout.ongoing:
-        end[np.isnan(end) & ~case] = np.inf
+        end = np.where(np.isnan(end) & ~case, np.inf, end)
     if "end_date" in columns:
         gaps["end_date"] = np.isnan(end)
     origin = f"Time runs from {columns.heading('dose_date')} and cases are from {marked}"
-    return Outcomes(end - dose + layout.inclusive, case, gaps, origin, dose, layout.inclusive)
+    return Outcomes(end - dose + layout.inclusive, case, gaps, origin, dose, layout.inclusive, "days")
+
+
+def _settled_dates(columns: Columns, layout: Layout, rows: Bools) -> tuple[Floats, Floats, Floats]:
+    """Each row's dose, onset and end, in days, once any leftover that could be an onset or an exit is settled."""
+
+    def days(key: str) -> Floats:
+        return _days(columns, key) if key in columns else np.full(rows.size, np.nan)
+
+    dose, end = days("dose_date"), days("end_date")
+    if "onset_date" not in columns and ("event" in columns or "CNSR" in columns):
+        case = _flag(replace(columns, notes=[]), layout, rows)[1]
+        columns.main = people.settle_onset(columns.main, "onset_date", case, end, rows)
+    onset, had_end = days("onset_date"), "end_date" in columns
+    columns.main = people.settle_exit(columns.main, "end_date", dose, np.fmin(onset, end), rows)
+    end = end if had_end else days("end_date")
+    rule = "it is years before the dose; leave the onset empty where there was no case"
+    columns.refuse(rows & (onset < dose - _LONGEST_BEFORE_DOSE), "onset_date", rule)
+    dates = {"dose_date": dose, "onset_date": onset, "end_date": end}
+    _require_plausible(columns, layout, {key: own for key, own in dates.items() if key in columns}, rows)
+    return dose, onset, end

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from casesplit.core.arrays import Bools, Floats
-from casesplit.core.errors import InputError, quoted, quoted_list
+from casesplit.core.errors import InputError, option, quoted, quoted_list
+from casesplit.data.cells import NOT_GIVEN
 from casesplit.data.codes import NO, YES, Coded
-from casesplit.data.sheet import NOT_GIVEN
+from casesplit.data.people import refuse_odd_times
 from casesplit.data.source import TableLike
-from casesplit.participants.layout import Columns, Layout, conditions, key_of, read_columns
+from casesplit.participants.layout import Columns, Layout, conditions, key_of, read_columns, require_one_row_each
 from casesplit.participants.outcomes import Outcomes, read_outcomes
 
 
@@ -37,6 +38,7 @@ class Records:
     labels: Mapping[str, Coded]
     numbers: Mapping[str, Floats]
     notes: Sequence[str]
+    columns: Mapping[str, str]
 
 
 def read_records(table: TableLike, adsl: TableLike, layout: Layout) -> Records:
@@ -45,11 +47,15 @@ def read_records(table: TableLike, adsl: TableLike, layout: Layout) -> Records:
     numbers = {name: _covariate(columns, key_of(name)) for name in layout.numbers}
     gaps: dict[str, Bools] = {}
     populations = [_population(columns, name, gaps) for name in layout.populations]
+    require_one_row_each(columns, [~population.outside for population in populations])
     wanted = columns.chosen & ~np.logical_and.reduce([population.outside for population in populations])
     vaccine, control, no_arm, arms_note = _arms(columns, layout, wanted)
     other_arm = ~(vaccine | control | no_arm)
     wanted &= ~other_arm
     outcomes = read_outcomes(columns, layout, wanted)
+    if "time" in columns:
+        arms = wanted & vaccine, wanted & control
+        refuse_odd_times(columns.holder("time"), "time", outcomes.time, arms, outcomes.unit)
     needed = {"arm": no_arm, **outcomes.gaps}
     if "id" in columns:
         needed["id"] = columns.main.cells["id"].is_null().to_numpy()
@@ -58,8 +64,10 @@ def read_records(table: TableLike, adsl: TableLike, layout: Layout) -> Records:
     labels |= {name: values.with_label_for_missing() for name, values in labels.items() if name not in layout.modelled}
     needed |= {key_of(name): np.isnan(values) for name, values in numbers.items()}
     for key, gap in {**gaps, **needed}.items() if not layout.exclude_missing else ():
-        way = "say --ongoing if follow-up goes on to the cut, " if key == "end_date" else ""
-        columns.refuse(gap & wanted, key, f"fill it in, {way}or leave such rows out with --exclude-missing")
+        way = f"say {option('ongoing', True)} if follow-up goes on to the cut, " if key == "end_date" else ""
+        columns.refuse(
+            gap & wanted, key, f"fill it in, {way}or leave such rows out with {option('exclude_missing', True)}"
+        )
     incomplete = np.logical_or.reduce(list(needed.values()))
     notes = [f"{arms_note} {outcomes.origin}.", *columns.notes]
     for name, values in labels.items():
@@ -69,7 +77,17 @@ def read_records(table: TableLike, adsl: TableLike, layout: Layout) -> Records:
                 f"In {quoted(name)}, {quoted_list(values.present(marked))} is taken as a label, not as missing."
             )
     return Records(
-        columns.chosen, vaccine, control, other_arm, incomplete, populations, outcomes, labels, numbers, notes
+        columns.chosen,
+        vaccine,
+        control,
+        other_arm,
+        incomplete,
+        populations,
+        outcomes,
+        labels,
+        numbers,
+        notes,
+        columns.roles(),
     )
 
 
@@ -77,20 +95,24 @@ def _covariate(columns: Columns, key: str) -> Floats:
     try:
         return columns.holder(key).numbers(key, optional=True)
     except InputError as error:
-        raise InputError(f"{error}. A covariate whose values are categories goes under --factors") from None
+        raise InputError(f"{error}. A covariate whose values are categories goes under {option('factors')}") from None
 
 
 def _arms(columns: Columns, layout: Layout, rows: Bools) -> tuple[Bools, Bools, Bools, str]:
     """The rows of the vaccine arm, of the control arm and with no arm, and a sentence on which is which."""
-    columns.need("arm", "arms", "--arm")
+    columns.need("arm", "arms", "arm")
     arms, heading = columns.coded("arm"), columns.heading("arm")
 
-    def named(option: str, values: Sequence[str]) -> Bools:
+    def named(keyword: str, values: Sequence[str]) -> Bools:
         for value in values or [""]:
             if not arms.matching([value]):
                 problem = f"no row is {quoted(value)}" if value else "the vaccine arm is never guessed"
                 there = quoted_list(arms.labels)
-                raise InputError(f"the column {heading} has {there}, and {problem}; name one of them with --{option}")
+                raise InputError(
+                    f"the column {heading} has {there}, and {problem}",
+                    f"name one of them with {option(keyword)}",
+                    keyword,
+                )
         return arms.among(values)
 
     vaccine = named("vaccine", layout.vaccine)
@@ -102,9 +124,16 @@ def _arms(columns: Columns, layout: Layout, rows: Bools) -> tuple[Bools, Bools, 
             raise InputError(f"{quoted_list(arms.present(vaccine & control))} is named as both vaccine and control")
     else:
         controls = arms.present(rows & ~vaccine & ~no_arm)
+        if not controls and (elsewhere := arms.present(columns.chosen & ~vaccine & ~no_arm)):
+            problem = f"the population holds no control: every row of {quoted_list(elsewhere)} is outside it"
+            raise InputError(problem, f"check {option('population', list(layout.populations))}", "population")
         if len(controls) != 1:
             there = quoted_list(arms.present(rows & ~vaccine))
-            raise InputError(f"beside the vaccine, the column {heading} has {there}; name the control with --control")
+            raise InputError(
+                f"beside the vaccine, the column {heading} has {there}",
+                f"name the control with {option('control')}",
+                "control",
+            )
         control = arms.among(controls)
     note = f"In {heading}, the vaccine arm is {quoted_list(arms.matching(layout.vaccine))} and the control arm is "
     note += quoted_list(arms.matching(layout.control or controls))
@@ -123,7 +152,8 @@ def _population(columns: Columns, name: str, gaps: dict[str, Bools]) -> Populati
         inside = values.among(YES if value is None else [value])
         blank = values.not_given & ~inside
         if value is None:
-            rule = f"a population flag is Y or N, or 1 or 0; for other codes write --population {heading}=VALUE"
+            rule = "a population flag is Y or N, or 1 or 0; for other codes write "
+            rule += option("population", f"{heading}=VALUE")
             columns.refuse(columns.chosen & ~(inside | blank | values.among(NO)), key, rule)
         elif not inside.any():
             raise InputError(f"no row is in the population {name}; the column has {quoted_list(values.labels)}")

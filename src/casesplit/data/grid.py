@@ -1,0 +1,156 @@
+"""A table as cells under a header, and how the header is found among a file's first rows."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import polars as pl
+
+from casesplit.core.arrays import Ints
+from casesplit.core.errors import InputError
+
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 1_000_000_000
+HEADER_WITHIN_ROWS = 100
+SAMPLE_ROWS = 1_000  # enough to tell what a column holds, and too few to slow a large file
+_MOST_HEADER_ROWS = 3
+
+# How much a row looks like the header: the roles that it names, its cells with words of ours, its filled cells.
+Score: TypeAlias = Callable[[Sequence[str]], tuple[int, int, int]]
+
+_FIGURE = re.compile(r"[+-]?\d[\d.,' ]*(\s*/\s*\d[\d.,]*)?\s*%?(\s*\(.*\))?")
+_SUBHEADING = re.compile(r"[(\[]?\s*n\s*=\s*\d.*|[(\[]\D*(1,?000\D*)?[)\]]|(n|no\.?)\s*(/\s*n)?\s*(\(%\))?", re.I)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """`cells` has a column for each heading, named by its position; a text file has one more, for overflow.
+
+    `first_row` and `first_column` place the cells as the user's own program does; only a workbook has the latter.
+    `names` stand for the headings when roles are matched; None marks a column that another has settled.
+    `rows` gives each column's row numbers where the table has been reshaped.
+    """
+
+    headings: list[str]
+    cells: pl.LazyFrame
+    first_row: int = 1
+    separator: str | None = None
+    first_column: int | None = None
+    sheets: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    names: Sequence[str | None] | None = None
+    rows: Sequence[Ints] | None = None
+
+    def select(self, positions: Sequence[int], rows: int | None = None) -> pl.LazyFrame:
+        """These columns, with text trimmed and every kind of empty cell null."""
+        cells = self._raw(list(dict.fromkeys(positions)), rows)
+        return cells.select(_tidy(name, kind) for name, kind in cells.collect_schema().items())
+
+    def _raw(self, positions: Sequence[int], rows: int | None) -> pl.LazyFrame:
+        return self.cells.select(map(str, positions)).slice(0, rows)
+
+    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        return query.collect(engine="streaming" if self.separator else "in-memory")
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        return self.select(range(len(self.headings)), SAMPLE_ROWS).collect()
+
+
+def _tidy(name: str, kind: pl.DataType) -> pl.Expr:
+    if kind.is_float():
+        return pl.col(name).fill_nan(None)
+    if kind not in (pl.String, pl.Categorical, pl.Enum):
+        return pl.col(name)
+    text = pl.col(name).cast(pl.String).str.strip_chars()
+    return pl.when(text != "").then(text)
+
+
+def by_position(frame: pl.LazyFrame) -> pl.LazyFrame:
+    return frame.rename({name: str(index) for index, name in enumerate(frame.collect_schema().names())})
+
+
+def typed_grid(frame: pl.LazyFrame) -> Grid:
+    return Grid([name.strip() for name in frame.collect_schema().names()], by_position(frame))
+
+
+@dataclass(frozen=True)
+class Header:
+    """It takes up the rows from `start` to just before `end`."""
+
+    headings: list[str]
+    start: int
+    end: int
+    score: tuple[int, int, int]
+
+
+def is_figure(cell: str) -> bool:
+    return bool(_FIGURE.fullmatch(cell))
+
+
+def find_header(rows: Sequence[Sequence[str]], score: Score) -> Header:
+    """The row, or run of rows, that `score` rates highest; of equals, the first and shallowest."""
+    header = max(_headers(rows, score), key=lambda header: header.score)
+    headings, start, end = header.headings, header.start, header.end
+    # What stands above may still tell two like headings apart, or give each arm's size.
+    if start and end - start == 1 and _spans(above := rows[start - 1]):
+        filled = [heading for heading in headings if heading]
+        joined = _joined(above, headings)
+        telling = len(set(filled)) < len(filled) or any(re.search(r"(?i)\bn\s*=\s*\d", cell) for cell in above)
+        if telling and score(joined)[0] >= header.score[0]:
+            headings, start = joined, start - 1
+    while end < len(rows) and any(rows[end][1:]) and all(_SUBHEADING.fullmatch(cell) for cell in rows[end][1:] if cell):
+        if any(map(is_figure, rows[end])) or sum(map(bool, rows[end])) < 2:
+            break
+        headings, end = _joined(headings, rows[end]), end + 1
+    return Header(headings, start, end, header.score)
+
+
+def _headers(rows: Sequence[Sequence[str]], score: Score) -> Iterator[Header]:
+    wordy = [any(row) and not any(map(is_figure, row)) for row in rows]
+    for depth in range(1, _MOST_HEADER_ROWS + 1):
+        for start in range(len(rows) - depth + 1):
+            run = rows[start : start + depth]
+            if depth == 1:
+                yield Header(list(run[0]), start, start + 1, score(run[0]))
+            elif all(wordy[start : start + depth]) and _spans(run[0]):
+                headings = list(run[0])
+                for lower in run[1:]:
+                    headings = _joined(headings, lower)
+                named, known, _ = score(headings)
+                # Rows are joined only to gain meaning, never just to fill more cells.
+                yield Header(headings, start, start + depth, (named, known, 0))
+
+
+def _spans(row: Sequence[str]) -> bool:
+    """A title stands alone in the first cell; the upper row of a header does not."""
+    return any(row[1:]) and not any(map(is_figure, row))
+
+
+def _joined(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
+    """A merged heading is saved in its first cell only, and holds for those under the blanks to its right."""
+    headings, span = [], ""
+    for position in range(max(len(upper), len(lower))):
+        above, below = (row[position] if position < len(row) else "" for row in (upper, lower))
+        span = above or (span if below else "")
+        headings.append(f"{span} {below}".strip() if span != below else below)
+        span = span if below else ""
+    return headings
+
+
+def require_one_table(label: str, rows: Sequence[Sequence[str]], header: Header, score: Score) -> None:
+    """Above the header may stand titles and remarks, but no figures of another table."""
+    headed = False
+    for index, row in enumerate(rows[: header.start]):
+        figures = sum(map(is_figure, row))
+        if figures > 1 or (figures and headed):
+            raise InputError(
+                f"{label} has figures in row {index + 1}, above the header in row {header.start + 1}, so it holds a "
+                "second table",
+                "put all rows under one header, or keep one table to a file",
+            )
+        headed = headed or score(row)[0] > 1

@@ -1,0 +1,171 @@
+"""The reading rule for tables with a row for each person: leftover onsets, exits and units, and impossible values."""
+
+import datetime
+import re
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from casesplit.core.arrays import Bools, Floats
+from casesplit.core.errors import InputError
+from casesplit.data.contents import Contents
+from casesplit.data.headings import DAYS_IN, terms, time_unit
+from casesplit.data.sheet import Sheet
+from casesplit.data.totals import is_total
+
+LONGEST_GAP_DAYS = 3_653  # no trial records nothing for ten years, so a date beyond such a gap is a placeholder
+LATEST_CUT_DAYS = 365  # a cut further than this past the last date is likelier a slip in the year
+UNIT_FACTOR = 5  # follow-up that differs by more between the arms is likelier weeks against days
+_FEWEST_FOR_PATTERN = 5  # rows; with fewer, a sum or an extreme may well be chance
+_MOST_WHO_LEAVE = 0.5  # a date that would cut more follow-ups short is a visit or a dose, which most people have
+
+_EXIT = re.compile(
+    r"exit|withdr|\bwd|drop|discon|cens|lost|ltfu|\blast|\blst|\bleft|\bend|stop|terminat|\beos|off study|complet"
+    r"|death|died|\bdth|unblind|cross ?over"
+)
+_ONLY_SOME_EXITS = re.compile(r"withdr|\bwd|drop|discon|lost|ltfu|death|died|\bdth|unblind|cross ?over")
+_ONSET = re.compile(r"onset|case|event|sympt|\bill|sick|diagnos|\bdx|infect|disease|sever|episode|positive")
+_AFTER_ONSET = re.compile(r"recover|resol|report|hospital|admi|discharg|confirm|adjudic|sever|\bend|death|died")
+_ROUTINE = re.compile(r"dos(e|ing)|vacc|inject|boost|visit|birth|\bdob|consent|rand|enrol|screen|sampl|blood|\btrt")
+_ADAM_DATE = re.compile(r"[A-Z0-9]{1,6}DT[CM]?")
+_TIME = re.compile(r"time|day|\bdy\b|dur|follow|\bfu|fu$|tte|surv")
+_BASELINE = re.compile(
+    r"\bage|bmi|weight|height|\bwt\b|site|cent(er|re)|id$|\b(no|nr|number|code)$|tit(er|re)|score|dose|group|region"
+    r"|strat|race|house|cluster|birth|\bdob"
+)
+
+
+def _dated(sheet: Sheet) -> list[Contents]:
+    """Leftover dates, in every row. A column that starts empty may hold a few further down."""
+    possible = [own for own in sheet.leftovers if own.is_dates or own.is_hidden or not own.filled.any()]
+    return [own for own in sheet.in_full([own for own in possible if own.heading]) if own.filled.any() and own.is_dates]
+
+
+def settle_onset(sheet: Sheet, key: str, case: Bools, end: Floats, rows: Bools) -> Sheet:
+    """For cases that a flag marks: a leftover date that just the cases have is their onset. `end` is in days."""
+    found = []
+    for column in _dated(sheet):
+        days = column.days(sheet.date_order)
+        given = rows & column.filled
+        earlier = (rows & case & ~(days >= end) & column.filled).any()
+        if earlier and (not (given & ~case).any() or column.says(_ONSET)):
+            found.append((column, not (given != (rows & case)).any()))
+    if not found:
+        return sheet
+    column, just_the_cases = found[0]
+    if len(found) > 1 or not just_the_cases or column.says(_AFTER_ONSET) or column.says(_EXIT):
+        raise sheet.question([column for column, _ in found], [key], "the dates of onset")
+    return sheet.using(key, column)
+
+
+def settle_exit(sheet: Sheet, key: str, start: Floats, stop: Floats, rows: Bools) -> Sheet:
+    """A leftover date from `start` to before `stop` may end follow-up. Both are in days; `stop` is NaN if open.
+
+    Where the role `key` is empty, one that is plainly the exit fills it.
+    """
+    found, adam = [], key in sheet and sheet.headings.get("id") == "USUBJID"  # whose end allows for its other dates
+    for column in _dated(sheet):
+        days = column.days(sheet.date_order)
+        shortened = rows & (days >= start) & ~(days >= stop)
+        if not shortened.any() or column.says(_ROUTINE) or (adam and _ADAM_DATE.fullmatch(column.heading)):
+            continue
+        other_endpoint = column.says(_ONSET) or (column.says(_AFTER_ONSET) and not column.says(_EXIT))
+        few = shortened.sum() <= _MOST_WHO_LEAVE * rows.sum()
+        if not other_endpoint and (column.says(_EXIT) or few or (key not in sheet and (days > start).any())):
+            found.append(column)
+    if not found:
+        return sheet
+    if key not in sheet and len(found) == 1 and found[0].says(_EXIT) and not found[0].says(re.compile("unblind|cross")):
+        return sheet.using(key, found[0])
+    hint = "put the earliest end of each row in one column, or " if key in sheet else ""
+    raise sheet.question(found, [key], "an earlier end of follow-up" if hint else "the end of follow-up", hint)
+
+
+def ask_about_times(sheet: Sheet, key: str, time: Floats, case: Bools, rows: Bools) -> None:
+    """Beside a follow-up time, a leftover time of onset or of withdrawal that comes earlier contradicts it."""
+    likely = [own for own in sheet.leftovers if own.says(_TIME) and (own.says(_ONLY_SOME_EXITS) or own.says(_ONSET))]
+    for column in sheet.in_full([own for own in likely if own.is_numbers or not own.filled.any()]):
+        earlier = rows & (column.numbers < time) & (column.numbers > 0)
+        just_the_cases = not (rows & (column.filled != case)).any() and not column.says(_AFTER_ONSET)
+        if earlier.any() and (column.says(_ONLY_SOME_EXITS) or just_the_cases):
+            hint = "put the earliest time of each row in one column, or "
+            raise sheet.question([column], [key], "an earlier end of follow-up", hint)
+
+
+def possible_times(sheet: Sheet) -> list[Contents]:
+    """The leftovers that could say how long each person was followed, in a table that seems not to."""
+
+    def possible(column: Contents) -> bool:
+        if not column.heading or column.says(_BASELINE):
+            return False
+        if column.is_dates or column.is_hidden:
+            return True
+        timed = column.says(_TIME) or ("time" in terms(column.heading) and not column.is_years)
+        varied = np.unique(column.known).size > 2 and not column.is_index and not column.is_years
+        return column.is_numbers and column.known.min() >= 0 and (timed or varied)
+
+    return list(filter(possible, sheet.leftovers))
+
+
+def settle_unit(sheet: Sheet, key: str, time_key: str) -> Sheet:
+    """A leftover that gives each row's unit matters if the units differ. Next to the time, it is plainly its unit."""
+
+    def holds_units(column: Contents) -> bool:
+        words = column.text.drop_nulls().unique()
+        return 0 < len(words) <= 2 * len(DAYS_IN) and all(word.isalpha() and time_unit(word) for word in words)
+
+    units = [own for own in sheet.leftovers if holds_units(own) and not own.heading.lower().startswith("age")]
+    for column in sheet.in_full(units):
+        if len(set(map(time_unit, column.text.drop_nulls().unique()))) > 1:
+            if abs(column.position - sheet.positions[time_key]) > 1 and not column.says(_TIME):
+                raise sheet.question([column], [key], "the unit of each follow-up time")
+            return sheet.using(key, column)
+    return sheet
+
+
+def refuse_placeholders(dates: Mapping[str, Floats], rows: Bools, holder: Callable[[str], Sheet]) -> None:
+    """Refuse the likes of 1900-01-01 and 2099-12-31. `dates` are days by role; `holder` gives a role's sheet.
+
+    The trial is taken to lie where most of the first role's dates do.
+    """
+    ends = [reduce(days) for days in dates.values() for reduce in (np.fmin.reduce, np.fmax.reduce)]
+    if not np.fmax.reduce(ends) - np.fmin.reduce(ends) > LONGEST_GAP_DAYS:
+        return
+    given = [days[rows & np.isfinite(days)] for days in dates.values()]
+    if not given[0].size:
+        return
+    every = np.unique(np.concatenate(given))
+    period = np.append(0, np.cumsum(np.diff(every) > LONGEST_GAP_DAYS))
+    own = every[period == period[np.searchsorted(every, np.quantile(given[0], 0.5, method="higher"))]]
+    for key, days in dates.items():
+        rule = "it is more than ten years from the trial's other dates, like a placeholder for an empty cell"
+        holder(key).refuse_extreme(rows & ((days < own[0]) | (days > own[-1])), key, rule)
+
+
+def refuse_late_cut(sheet: Sheet, cut: datetime.date, last_day: float) -> None:
+    """`last_day` is the table's latest date, in days from 1970."""
+    gap = (cut - datetime.date(1970, 1, 1)).days - last_day
+    if gap > LATEST_CUT_DAYS and not sheet.confirmed("cut"):
+        last = cut - datetime.timedelta(gap)
+        problem = f"the cut, {cut}, is {gap:,.0f} days after the last date in {sheet.source.label}, {last}"
+        raise InputError(problem, f"correct it or, {sheet.to_confirm('cut')}", "confirm")
+
+
+def refuse_odd_times(sheet: Sheet, key: str, time: Floats, arms: tuple[Bools, Bools], unit: str) -> None:
+    """The longest time of an arm gives away a row of totals, a code such as 9999, and, with no `unit`, another."""
+    sizes, longest = [np.count_nonzero(arm) for arm in arms], []
+    for arm, size in zip(arms, sizes, strict=True):
+        own = time * arm
+        if np.isnan(total := own.sum()):
+            total = (own := np.nan_to_num(own)).sum()
+        row = int(own.argmax())
+        longest.append(most := own[row])
+        if "id" in sheet and size and is_total(str(sheet.cells["id"][row])):
+            sheet.refuse(np.arange(time.size) == row, "id", "a row of totals is no participant, so delete it")
+        if size >= _FEWEST_FOR_PATTERN and most and np.isclose(2 * most, total, rtol=1e-9):
+            sheet.refuse_extreme(own == most, key, "it is the sum of the arm's other rows, like a row of totals")
+        if re.fullmatch(r"9{3,}", f"{most:.15g}") and most > 2 * time[time < most].max(initial=0) > 0:
+            sheet.refuse_extreme(own == most, key, "it is far above the other times, like a code for unknown")
+    if not unit and min(sizes) >= _FEWEST_FOR_PATTERN and max(longest) > UNIT_FACTOR * min(longest) > 0:
+        rule = f"the other arm's longest time is {min(longest):g}, so the arms' units seem to differ"
+        sheet.refuse_extreme((time == max(longest)) & (arms[0] | arms[1]), key, rule)

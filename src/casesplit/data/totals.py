@@ -1,0 +1,57 @@
+"""Rows that are totals of others, known by their labels and by their sums."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from casesplit.core.arrays import Bools, Floats, Ints
+
+TOTAL = (
+    r"(?i)^\W*((grand |sub-? ?)?totals?\b.*|.*\b(sub-?)?total\W*|overall\b.*|(pooled|combined|sum|all)( (participants"
+    r"|subjects|ages|trials|studies|strata|sites|groups|cases|looks|(adverse )?events|aes|terms))?\W*)$"
+)
+# Too loose to go by alone, but enough beside a sum.
+LIKE_TOTAL = r"(?i)\b(total\w*|sum\w*|all|any|overall|combined|pooled|cumulative|gesamt|insgesamt)\b|^\W*$"
+EXPOSURE_ROUNDING = 0.03  # published person-time, rounded row by row, adds up to within this share
+_LONGEST_RUN = 200
+# A row's counts equal a run's by chance about once in (vaccine + 1)(control + 1) tries. A sum is believed when that
+# is this many times the number of rows.
+_AGAINST_CHANCE = 20
+
+
+def is_total(label: str) -> bool:
+    return bool(re.search(TOTAL, label))
+
+
+def labelled(labels: pl.Series, pattern: str = TOTAL) -> Bools:
+    return labels.fill_null("").str.contains(pattern).to_numpy()
+
+
+def summed_runs(cases: Sequence[Ints], exposures: Sequence[Floats] = ()) -> dict[int, range]:
+    """Each row that is the sum of two or more rows next to it, with those rows, unless chance explains it.
+
+    Any of `exposures` that is known must add up too, and then chance is no explanation.
+    """
+    size = cases[0].size
+    counts = np.column_stack(cases)
+    sums = np.vstack([np.zeros(len(cases), np.int64), counts.cumsum(axis=0)])
+    with_cases = np.append(0, counts.any(axis=1).cumsum())
+    rows, found = np.arange(size), {}
+    for length in sorted({*range(2, min(size, _LONGEST_RUN)), max(size - 1, 2)}):
+        for starts in (rows - length, rows + 1):
+            own = rows[(starts >= 0) & (starts + length <= size)]
+            first, last = starts[own], starts[own] + length
+            equal = (sums[last] - sums[first] == counts[own]).all(axis=1) & (with_cases[last] - with_cases[first] > 1)
+            for row in own[equal].tolist():
+                run = range(starts[row], starts[row] + length)
+                gaps = [abs(amount[run].sum() / amount[row] - 1) for amount in exposures]
+                if not any(gap > EXPOSURE_ROUNDING for gap in gaps):
+                    found[row] = run
+    measured = any(not np.isnan(amount).any() for amount in exposures)
+    covered = {row for total, run in found.items() for row in (total, *run)}
+    # Subtotals that between them take in every row are a pattern, however small their counts.
+    tiled = len(found) > 1 and sum(len(run) + 1 for run in found.values()) == len(covered) == size
+    likely = np.prod(counts + 1.0, axis=1) >= _AGAINST_CHANCE * size
+    return {row: run for row, run in sorted(found.items()) if measured or tiled or likely[row]}
