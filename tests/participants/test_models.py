@@ -175,5 +175,5 @@ def test_adjusting_for_what_is_redundant_changes_nothing():
     assert vars(result.adjusted_cox) == pytest.approx(vars(result.cox), abs=1e-7)
     with pytest.raises(cs.InputError, match="'copy' gives away the arm"):
         cs.cohort(table, factors="copy", **options)
-    with pytest.raises(cs.InputError, match=r"column 'sex' is .* --factors"):
+    with pytest.raises(cs.InputError, match=r"column 'sex' is .* factors"):
         cs.cohort(table, covariates="sex", **options)

@@ -1,5 +1,6 @@
 """The data files of statistics packages: SAS, Stata, SPSS, R and CDISC's Dataset-JSON."""
 
+import io
 import json
 import warnings
 from dataclasses import replace
@@ -27,6 +28,9 @@ def read_readstat(source: Source, file: BinaryIO, suffix: str) -> Grid:
     import pyreadstat
 
     function, kind = READSTAT[suffix]
+    if suffix == ".xpt" and file.seek(0, io.SEEK_END) % _XPT_RECORD_BYTES:
+        raise InputError(f"{source.label} is cut short, or is not {kind}", "copy it again")
+    file.seek(0)
     try:
         frame, about = getattr(pyreadstat, function)(file, output_format="polars", encoding=source.encoding)
     except UnicodeError:  # a transport file does not name its encoding
@@ -49,7 +53,7 @@ def _require_whole_xpt(source: Source, content: bytes, row_bytes: int) -> None:
     if content.count(_XPT_MEMBER) > 1:
         raise InputError(f"{source.label} holds several data sets", "export each to a file of its own")
     rest = (len(content) - content.find(_XPT_ROWS) - _XPT_RECORD_BYTES) % max(row_bytes, 1)
-    if len(content) % _XPT_RECORD_BYTES or rest >= _XPT_RECORD_BYTES or content[len(content) - rest :].strip(b" \0"):
+    if rest >= _XPT_RECORD_BYTES or content[len(content) - rest :].strip(b" \0"):
         raise InputError(f"{source.label} is cut short in the middle of a row", "copy it again")
 
 
