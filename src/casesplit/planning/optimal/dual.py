@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from casesplit.core.arrays import Floats, Ints
-from casesplit.planning.optimal.problem import Problem, expected_from
+from casesplit.planning.optimal.problem import Problem, stepped
 from casesplit.sequential.bounds import Bounds
 from casesplit.sequential.recursion import Paths
 
@@ -53,7 +53,10 @@ class Relaxation:
 
     def _onward(self, costs: list[Paths], cases: int, first: int, size: int) -> list[Floats]:
         hypotheses = zip(costs, self._problem.shares, self._problem.weights, strict=True)
-        return [weight * cases + expected_from(cost, cases, share, first, size) for cost, share, weight in hypotheses]
+        return [
+            weight * cases + stepped(cost, [cases], share, first, size, backwards=True)[0]
+            for cost, share, weight in hypotheses
+        ]
 
     def best(self, start: Floats, evaluations: int) -> tuple[float, Floats]:
         """The highest bound found, and its prices."""

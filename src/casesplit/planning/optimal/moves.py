@@ -6,17 +6,24 @@ bounds of that look. The two bounds add up separately, so cumulative sums give e
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
-from casesplit.planning.optimal.problem import Problem, carried_to, expected_from
+from casesplit.planning.optimal.problem import FEW_LOOKS, Problem, stepped
 from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.recursion import START, Paths, binomial_step, reaching
+from casesplit.sequential.recursion import Paths, binomial_step
 
 # A trace of every count, so that those which no path now reaches still get a sensible bound.
 _TRACE = 1e-9
+# A look may move this many strides either way in one step.
 _SHIFTS = 9
+_REMEMBERED = 96
+
+# Paths in a form that can be a key: the first count, and the bytes of the chances.
+_Frozen: TypeAlias = tuple[int, bytes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,45 +56,74 @@ class Moves:
         return np.stack([cases, success, futility], axis=-1)
 
 
-def _timings(problem: Problem, cases: Ints, look: int, stride: int) -> Ints:
+def _timings(problem: Problem, cases: Ints, look: int, stride: int) -> tuple[int, ...]:
+    now = int(cases[look])
     if not problem.free_timing:
-        return cases[look : look + 1]
-    near = cases[look] + stride * np.arange(-_SHIFTS, _SHIFTS + 1)
-    most = cases[look + 1] - 1 if look + 1 < cases.size else problem.cap
-    least = cases[look - 1] + 1 if look else 1
+        return (now,)
+    most = int(cases[look + 1]) - 1 if look + 1 < cases.size else problem.cap
+    least = int(cases[look - 1]) + 1 if look else 1
     if look + 1 == cases.size and problem.plan.cases:
         least = most
-    return np.unique(np.clip(near, least, most))
+    return tuple(sorted({min(max(now + stride * shift, least), most) for shift in range(-_SHIFTS, _SHIFTS + 1)}))
 
 
-def sweep(problem: Problem, bounds: Bounds, stride: int = 1) -> Iterator[tuple[int, Moves]]:
-    """Each look's moves, from the last to the first. A change made to that look in `bounds` is taken up."""
-    null, target = problem.shares
-    ignoring = bounds if problem.plan.binding else bounds.without_futility()
-    flows = [(bounds, null), (bounds, target), (ignoring, null)]
-    running = [[START, *(paths.between(low, high) for paths, low, high in reaching(*flow))] for flow in flows]
-    # From each count at the next look: further cases under each hypothesis, then false and true successes.
-    values: list[Paths] = []
-    for look in reversed(range(len(bounds))):
-        timings = _timings(problem, bounds.cases, look, stride)
-        before = int(bounds.cases[look - 1]) if look else 0
-        first, size = problem.band(int(timings[0]), int(timings[-1]))
-        reach, onward = np.zeros((3, timings.size, size)), np.zeros((4, timings.size, size))
-        for index, total in enumerate(timings.tolist()):
-            for flow, (_, share) in enumerate(flows):
-                reach[flow, index] = carried_to(running[flow][look], total - before, share, first, size)
-                if not problem.free_timing:
-                    reach[flow, index] += _TRACE * binomial_step(total, share).over(first, size)
-            for kind, value in enumerate(values):
-                further = int(bounds.cases[look + 1]) - total
-                onward[kind, index] = expected_from(value, further, (null, target)[kind % 2], first, size)
-                onward[kind, index] += further * (kind < 2)
-        yield look, _moves(problem, look, timings, before, first, reach, onward)
-        chosen = onward[:, int(np.searchsorted(timings, bounds.cases[look]))]
-        low, high = max(bounds.success[look] + 1 - first, 0), max(bounds.futility[look] - first, 0)
-        chosen[:2, :low], chosen[2:, :low] = 0, 1
-        chosen[slice(None) if problem.plan.binding else [0, 1, 3], high:] = 0
-        values = [Paths(first, value) for value in chosen]
+class Sweeper:
+    """Gives each look's moves. A search comes back to the same neighbours again and again, so it remembers them."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        remember = lru_cache(maxsize=_REMEMBERED if problem.futility_allowed.size <= FEW_LOOKS else 0)
+        self._stepped, self._look = remember(self._step), remember(self._weigh)
+
+    def sweep(self, bounds: Bounds, stride: int = 1) -> Iterator[tuple[int, Moves]]:
+        """From the last look to the first. A change made to that look in `bounds` is taken up."""
+        flows = self.problem.flows(bounds)
+        # From each count at the next look: further cases under each hypothesis, then false and true successes.
+        values: tuple[_Frozen, ...] = ()
+        for look in reversed(range(len(bounds))):
+            timings = _timings(self.problem, bounds.cases, look, stride)
+            running = tuple((flow[look].running.first, flow[look].running.chances.tobytes()) for flow in flows)
+            following = int(bounds.cases[look + 1]) if values else 0
+            moves, onward = self._look(look, timings, flows[0][look].cases, running, following, values)
+            yield look, moves
+            chosen = onward[:, timings.index(int(bounds.cases[look]))].copy()
+            low, high = max(bounds.success[look] + 1 - moves.first, 0), max(bounds.futility[look] - moves.first, 0)
+            chosen[:2, :low], chosen[2:, :low] = 0, 1
+            chosen[:2, high:] = chosen[2 if self.problem.plan.binding else 3 :, high:] = 0
+            values = tuple((moves.first, value.tobytes()) for value in chosen)
+
+    def _step(self, paths: _Frozen, cases: tuple[int, ...], share: float, band: tuple[int, int], back: bool) -> Floats:
+        return stepped(Paths(paths[0], np.frombuffer(paths[1])), cases, share, *band, backwards=back)
+
+    def _weigh(
+        self,
+        look: int,
+        timings: tuple[int, ...],
+        before: int,
+        running: tuple[_Frozen, ...],
+        following: int,
+        values: tuple[_Frozen, ...],
+    ) -> tuple[Moves, Floats]:
+        problem, (null, target) = self.problem, self.problem.shares
+        band = first, size = problem.band(timings[0], timings[-1])
+        reach, onward = np.empty((3, len(timings), size)), np.zeros((4, len(timings), size))
+        since, further = tuple(total - before for total in timings), tuple(following - total for total in timings)
+        for flow, share in enumerate((null, target, null)):
+            reach[flow] = self._stepped(running[flow], since, share, band, False)
+            if not problem.free_timing:
+                reach[flow] += _TRACE * binomial_step(timings[0], share).over(first, size)
+        for kind, value in enumerate(values):
+            onward[kind] = self._stepped(value, further, (null, target)[kind % 2], band, True)
+        if values:
+            onward[:2] += np.array(further)[:, None]
+        return _moves(problem, look, np.array(timings), before, first, reach, onward), onward
+
+    def descend(self, bounds: Bounds, prices: Floats, stride: int = 1) -> Bounds:
+        """Give each look in turn the timing and bounds with the least expected cases plus priced errors."""
+        moved, priced = bounds.copy(), np.append(1, prices)
+        for look, moves in self.sweep(moved, stride):
+            moved.cases[look], moved.success[look], moved.futility[look] = moves.look(*moves.cheapest(priced))
+        return Bounds.of(moved.cases, moved.success, moved.futility)
 
 
 def _moves(problem: Problem, look: int, timings: Ints, before: int, first: int, reach: Floats, onward: Floats) -> Moves:
@@ -110,11 +146,3 @@ def _moves(problem: Problem, look: int, timings: Ints, before: int, first: int, 
     forbidden = np.broadcast_to((cuts < size) & ~problem.futility_allowed[look], too_lenient.shape)
     barred = np.where([too_lenient, forbidden], np.inf, 0)
     return Moves(timings, first, (succeed - go).cumsum(axis=1), go.cumsum(axis=1), *barred)
-
-
-def descend(problem: Problem, bounds: Bounds, prices: Floats, stride: int = 1) -> Bounds:
-    """Give each look in turn the timing and bounds with the least expected cases plus priced errors."""
-    moved = bounds.copy()
-    for look, moves in sweep(problem, moved, stride):
-        moved.cases[look], moved.success[look], moved.futility[look] = moves.look(*moves.cheapest(np.append(1, prices)))
-    return Bounds.of(moved.cases, moved.success, moved.futility)

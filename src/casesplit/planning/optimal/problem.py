@@ -1,18 +1,47 @@
 """What an optimal design must achieve, and the exact figures of any candidate."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.planning.plan import Plan
 from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.recursion import Paths, binomial_step, reaching, success_chance
+from casesplit.sequential.recursion import START, Paths, binomial_step
 from casesplit.sequential.thresholds import estimate_ceiling
 
 DEFAULT_MARGIN = 0.1
+# With more looks than this a step of the search costs more and gains less, so fewer are taken and none is remembered.
+FEW_LOOKS = 12
+_FLOWS_KEPT = 4096
+# A step's chances below this cannot change a figure's last digit.
+_NEGLIGIBLE = 1e-20
+
+# The cases, success bound and futility bound of each look.
+Looks: TypeAlias = tuple[tuple[int, int, int], ...]
+
+
+class Flow(NamedTuple):
+    """The trials that go on after some looks, with the expected cases and the chance of success so far."""
+
+    cases: int
+    running: Paths
+    expected_cases: float
+    success: float
+
+    def after(self, look: tuple[int, int, int], share: float) -> "Flow":
+        cases, success, futility = look
+        paths = self.running.advanced(cases - self.cases, share)
+        expected = self.expected_cases + (cases - self.cases) * float(np.add.reduce(paths.chances))
+        return Flow(cases, paths.between(success, futility), expected, self.success + paths.at_most(success))
+
+
+_NO_LOOK = Flow(0, START, 0.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,36 +81,61 @@ class Problem:
         last = min(int(most * null + self._reach * math.sqrt(most * null * (1 - null))) + 4, most)
         return first, last - first + 1
 
+    @cached_property
+    def _flows(self) -> Callable[[Looks, float], "Flow"]:
+        """Neighbouring candidates share their early looks, so a flow is built on that of the looks before its last."""
+
+        @lru_cache(maxsize=_FLOWS_KEPT)
+        def flow(looks: Looks, share: float) -> Flow:
+            return flow(looks[:-1], share).after(looks[-1], share) if looks else _NO_LOOK
+
+        return flow
+
+    def flow(self, bounds: Bounds, share: float, *, futility: bool = True) -> list["Flow"]:
+        """Before the first look, and after each."""
+        cases = bounds.cases.tolist()
+        highs = bounds.futility.tolist() if futility else [total + 1 for total in cases]
+        looks = tuple(zip(cases, bounds.success.tolist(), highs, strict=True))
+        if len(looks) <= FEW_LOOKS:
+            return [self._flows(looks[:count], share) for count in range(len(looks) + 1)]
+        return list(accumulate(looks, lambda flow, look: flow.after(look, share), initial=_NO_LOOK))
+
+    def flows(self, bounds: Bounds) -> list[list["Flow"]]:
+        """Under the null, under the target, and under the null as alpha counts it."""
+        null, target = (self.flow(bounds, share) for share in self.shares)
+        return [null, target, null if self.plan.binding else self.flow(bounds, self.shares[0], futility=False)]
+
     def figures(self, bounds: Bounds) -> Floats:
-        expected, successes = 0.0, []
-        new_cases = np.diff(bounds.cases, prepend=0).tolist()
-        for share, weight in zip(self.shares, self.weights, strict=True):
-            looks = list(reaching(bounds, share))
-            expected += weight * sum(new * look[0].chances.sum() for new, look in zip(new_cases, looks, strict=True))
-            successes.append(sum(paths.at_most(success) for paths, success, _ in looks))
-        alpha = successes[0] if self.plan.binding else success_chance(bounds.without_futility(), self.shares[0])
-        return np.array([expected, alpha, 1 - successes[1]])
+        null, target, counted = (flow[-1] for flow in self.flows(bounds))
+        expected = self.weights[0] * null.expected_cases + self.weights[1] * target.expected_cases
+        return np.array([expected, counted.success, 1 - target.success])
 
     def allows(self, figures: Floats) -> Bools:
         return np.asarray((figures[..., 1:] <= self.limits).all(axis=-1))
 
 
 @lru_cache(maxsize=2048)
-def _step(cases: int, share: float) -> Paths:
+def _step(cases: int, share: float, backwards: bool) -> tuple[int, Floats]:
+    """A kernel to correlate with, and the count that its first term stands for, relative to the count in hand."""
     step = binomial_step(cases, share)
-    kept = np.flatnonzero(step.chances > 1e-20)
-    return step.between(step.first + int(kept[0]) - 1, step.first + int(kept[-1]) + 1)
+    kept = np.flatnonzero(step.chances > _NEGLIGIBLE)
+    first, chances = step.between(step.first + int(kept[0]) - 1, step.first + int(kept[-1]) + 1)
+    return (first, chances) if backwards else (1 - first - chances.size, chances[::-1].copy())
 
 
-def expected_from(values: Paths, cases: int, share: float, first: int, size: int) -> Floats:
-    """The recursion backwards: the mean of `values` after that many more cases, from each count in a band."""
-    step = _step(cases, share)
-    return np.correlate(values.over(first + step.first, size + step.chances.size - 1), step.chances)
+def stepped(paths: Paths, cases: Sequence[int], share: float, first: int, size: int, *, backwards: bool) -> Floats:
+    """The recursion within a band of counts, with a row for each number of `cases`.
 
-
-def carried_to(paths: Paths, cases: int, share: float, first: int, size: int) -> Floats:
-    """The recursion forwards, within a band."""
-    step = _step(cases, share)
-    return np.convolve(
-        paths.over(first - step.first - step.chances.size + 1, size + step.chances.size - 1), step.chances, "valid"
-    )
+    Forwards, it gives the chances after that many more cases. Backwards, `paths` holds values, and it gives their
+    mean after that many more cases from each count.
+    """
+    if len(cases) == 1:  # a look at every case comes here a hundred thousand times
+        offset, kernel = _step(cases[0], share, backwards)
+        return np.correlate(paths.over(first + offset, size + kernel.size - 1), kernel)[None]
+    steps = [_step(more, share, backwards) for more in cases]
+    least = min([offset for offset, _ in steps])
+    padded = paths.over(first + least, size + max([offset + kernel.size for offset, kernel in steps]) - least)
+    rows = np.empty((len(steps), size))
+    for row, (offset, kernel) in enumerate(steps):
+        rows[row] = np.correlate(padded[offset - least : offset - least + size + kernel.size - 1], kernel)
+    return rows
