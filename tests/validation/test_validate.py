@@ -14,7 +14,9 @@ def test_every_outside_value_is_met():
 
 def test_the_report_lists_every_check(cli, tmp_path):
     checks = cli("validate --report a.html --json").json["checks"]
-    assert (tmp_path / "a.html").read_text("utf-8").count(">pass</td>") == len(checks)
+    page, known = (tmp_path / "a.html").read_text("utf-8"), sum(bool(check["known"]) for check in checks)
+    assert (page.count(">pass</td>"), page.count(">known difference</td>")) == (len(checks) - known, known)
+    assert "Sputnik V, Moderate or severe: lower (%) is 93.5" in page
 
 
 def test_a_method_that_is_slightly_wrong_fails(cli, monkeypatch):

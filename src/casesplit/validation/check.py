@@ -9,7 +9,11 @@ REFERENCE = Path(__file__).parent / "reference"
 
 @dataclass(frozen=True)
 class Check:
-    """`tolerance` is absolute. An expected value that is infinite or NaN must be met exactly."""
+    """`tolerance` is absolute. An expected value that is infinite or NaN must be met exactly.
+
+    `known` is the reason why the source's value is not the one that casesplit gives. Such a check is listed as a
+    known difference, and its `tolerance` holds the difference to its present size.
+    """
 
     method: str
     case: str
@@ -17,6 +21,7 @@ class Check:
     expected: float
     obtained: float
     tolerance: float
+    known: str = ""
 
     @property
     def passed(self) -> bool:

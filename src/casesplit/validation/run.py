@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from casesplit import __version__
+from casesplit.core.options import public
 from casesplit.core.result import Result
 from casesplit.core.rounding import counted, listing, number, whole
 from casesplit.core.table import Column, Table
@@ -19,8 +20,12 @@ from casesplit.validation.check import Check
 _LIBRARIES = ("numpy", "scipy", "polars", "pydantic")
 
 
+def _verdict(passed: bool, known: str) -> str:
+    return "FAIL" if not passed else "known difference" if known else "pass"
+
+
 def _table(title: str, checks: Sequence[Check], *, with_method: bool) -> Table:
-    keys = ("method", "case", "source", "expected", "obtained", "tolerance", "passed")
+    keys = ("method", "case", "source", "expected", "obtained", "tolerance", "passed", "known")
     data = {key: [getattr(check, key) for check in checks] for key in keys}
     data |= {key: list(map(float, data[key])) for key in ("expected", "obtained", "tolerance")}
     columns = [
@@ -30,7 +35,7 @@ def _table(title: str, checks: Sequence[Check], *, with_method: bool) -> Table:
         Column("Expected", "expected", lambda value: number(value, 9)),
         Column("Obtained", "obtained", lambda value: number(value, 9)),
         Column("Tolerance", "tolerance", lambda value: f"{value:.1g}"),
-        Column("Result", "passed", lambda passed: "pass" if passed else "FAIL"),
+        Column("Result", ("passed", "known"), _verdict),
     ]
     return Table(title, data, columns)
 
@@ -43,6 +48,14 @@ class Validation(Result):
     @property
     def failures(self) -> list[Check]:
         return [check for check in self.checks if not check.passed]
+
+    @property
+    def known_differences(self) -> list[Check]:
+        return [check for check in self.checks if check.known]
+
+    @property
+    def unblinded(self) -> bool:
+        return False
 
     @property
     def passed(self) -> bool:
@@ -60,7 +73,11 @@ class Validation(Result):
 
     def summary(self) -> str:
         if self.passed:
-            return f"Passed: all {counted(len(self.checks), 'value')} agree with their published or reference values."
+            known = len(self.known_differences)
+            return (
+                f"Passed: all {counted(len(self.checks) - known, 'value')} agree with their published or reference "
+                f"values{f', apart from {known} more with a known difference' if known else ''}."
+            )
         methods = listing(list(dict.fromkeys(check.method for check in self.failures)))
         return (
             f"FAILED: {len(self.failures):,} of {len(self.checks):,} values do not agree, in {methods}. Do not "
@@ -85,6 +102,13 @@ class Validation(Result):
             *failures,
         ]
 
+    def notes(self) -> Sequence[str]:
+        return [
+            f"Known difference: {check.case} is {number(check.obtained, 6)} here and {number(check.expected, 6)} in "
+            f"its source. {check.known}"
+            for check in self.known_differences
+        ]
+
     def appendix(self) -> Sequence[Table]:
         return [_table(f"Method: {method}", checks, with_method=False) for method, checks in self._by_method().items()]
 
@@ -106,8 +130,17 @@ def _suite(name: str) -> Iterator[Check]:
         yield Check(name, f"stopped by {type(error).__name__}: {error}", "the checks must run", 0, math.nan, 0)
 
 
+@public()
 def validate() -> Validation:
-    """Compare every method with published and reference values; see `passed`."""
+    """Check this installation against published and reference values.
+
+    Returns:
+        `passed`, and the lists `checks`, `failures` and `known_differences`.
+
+    Examples:
+        >>> validate().passed  # doctest: +SKIP
+        True
+    """
     environment = {
         "casesplit": __version__,
         "Python": f"{platform.python_implementation()} {platform.python_version()}",

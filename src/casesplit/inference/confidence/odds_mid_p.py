@@ -4,8 +4,7 @@ Given both margins the vaccine count is noncentral hypergeometric. An odds ratio
 likelier than the observed one, less half of the observed one, have at least 1 - level between them. The two
 tails are not equal, so the one-sided mid-p value need not agree with the interval.
 
-The kept set can have gaps. The interval spans them, but leaves out a detached sliver narrower than 0.5% of the
-odds ratio. Published intervals, which come from root finders, step over such slivers too: Sputnik V's 0 v 20.
+The kept set can have gaps, and the interval spans them all.
 """
 
 from bisect import bisect_left
@@ -21,7 +20,6 @@ from casesplit.core.split import CaseSplit
 from casesplit.inference.confidence.method import Method
 
 MAX_CASES = 1_000_000
-SLIVER = 0.005
 
 
 def _log_weights(vaccine: int, control: int, n1: float, n0: float) -> tuple[Floats, Floats]:
@@ -50,14 +48,10 @@ def _lower_log_odds_ratio(steps: Floats, logs: Floats, alpha: float) -> float:
     joins = -logs[:below] / steps[:below]
     first = bisect_left(range(below), True, key=lambda index: excess(float(joins[index]), index + 1) >= 0)
     start = float(joins[first - 1] if first else joins[0] - 100)
-    for joined in range(first, below):
-        jump = float(joins[joined])
-        if excess(jump, joined) >= 0:
-            return float(brentq(excess, start, jump, args=(joined,), xtol=1e-13))
-        start = min(jump + SLIVER, *joins[joined + 1 : joined + 2], np.inf)
-        if excess(start, joined + 1) >= 0:
-            return jump
-    return float(joins[-1])  # only at levels so low that the interval closes on the estimate
+    if first == below:
+        return float(joins[-1])  # only at levels so low that the interval closes on the estimate
+    jump = float(joins[first])
+    return float(brentq(excess, start, jump, args=(first,), xtol=1e-13)) if excess(jump, first) >= 0 else jump
 
 
 class OddsMidP(Method):

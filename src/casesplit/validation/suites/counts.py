@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -13,6 +14,10 @@ from casesplit.validation.check import REFERENCE, Check, as_printed
 
 _MPMATH = "mpmath at 40 digits"
 _BETA = "the beta distribution, computed independently"
+_STEPS_OVER = (
+    "The odds ratios that the test keeps form two pieces. The published limit steps over the narrow outer one, and "
+    "casesplit spans both."
+)
 
 
 def checks() -> Iterator[Check]:
@@ -42,6 +47,11 @@ def _published(row: dict[str, str]) -> Iterator[Check]:
         ]
 
     times = [float(row[f"{arm}_time"]) for arm in ARMS] if row["vaccine_time"] else None
+    if row["match"] == "known_difference":
+        ve, lower, upper = compare(times)
+        yield from (ve, replace(lower, tolerance=1, known=_STEPS_OVER), upper)
+        yield as_printed(row["method"], f"{lower.case}, full span", "a search of the whole set", "93.5", lower.obtained)
+        return
     if times is None or row["match"] == "exact":
         yield from compare(times)
         return
