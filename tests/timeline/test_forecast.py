@@ -2,12 +2,13 @@ import datetime
 from pathlib import Path
 
 import numpy as np
+import plain_trials
 import polars as pl
 import pytest
-from forecast_coverage import coverage
 from scipy import stats
 
 import casesplit as cs
+from casesplit.data.blinded import Blinded
 from casesplit.timeline.ranges import LEVELS
 
 PLAN_PATH, DATA = cs.example("pfizer.toml"), cs.example("synthetic-blinded.csv")
@@ -28,24 +29,31 @@ def days_ahead(result, look):
 
 @pytest.mark.parametrize("cases", [3, 31, 100])
 def test_a_large_cohort_has_the_gamma_poisson_waiting_time(cases):
-    result = cs.forecast(DESIGN, large_trial(cases), cut=CUT)
+    result = cs.forecast(DESIGN, large_trial(cases), cut=CUT, steady=True)
     assert days_ahead(result, -1) == pytest.approx(50 * stats.betaprime.ppf(LEVELS, 164 - cases, cases + 0.5), rel=2e-3)
 
 
 def test_a_curve_scales_the_wait():
     data = large_trial(40)
     doubling = pl.DataFrame({"date": ["2026-02-20", "2026-02-01"], "rate": [800, 400]})
-    level, doubled = (cs.forecast(DESIGN, data, cut=CUT, curve=curve) for curve in (None, doubling))
+    level, doubled = (cs.forecast(DESIGN, data, cut=CUT, curve=curve, steady=True) for curve in (None, doubling))
     assert days_ahead(doubled, -1) == pytest.approx(days_ahead(level, -1) / 2, rel=1e-3)
     ending = pl.DataFrame({"date": ["2026-01-01", "2026-03-22"], "rate": [1, 0]})
-    look = cs.forecast(DESIGN, data, cut=CUT, curve=ending).to_dict()["looks"][1]
+    look = cs.forecast(DESIGN, data, cut=CUT, curve=ending, steady=True).to_dict()["looks"][1]
     assert look["reached"] == pytest.approx(stats.nbinom.sf(21, 40.5, 50 / 80), abs=1e-3)
     assert look["date"]["upper"] is None
 
 
-@pytest.mark.parametrize("options", [{}, {"cut_day": 60}], ids=["enrolment closed", "still enrolling"])
-def test_ranges_cover_at_their_rates(options):
-    within_80, within_95 = coverage(250, **options)
+@pytest.mark.parametrize("cut_day", [150, 60], ids=["enrolment closed", "still enrolling"])
+def test_steady_ranges_cover_at_their_rates(cut_day):
+    design = cs.design(cs.Plan(target_ve=0.6, looks=[120], enrolment={"participants": 6000}, incidence={"lag_days": 14}))
+    random, covered = np.random.default_rng(1), []
+    for _ in range(250):
+        (entry, case, end), cut, days = plain_trials.blinded(random, 6000, lambda days: 0.06, 0.06, cut_day)
+        result = cs.forecast(design, Blinded(entry, np.full_like(entry, "NaT"), case, end, cut), steady=True)
+        ahead, true = days_ahead(result, 0), days[119] - cut_day - 1
+        covered.append([ahead[1] <= true <= ahead[3], ahead[0] <= true <= ahead[4]])
+    within_80, within_95 = np.mean(covered, axis=0)
     assert within_80 == pytest.approx(0.8, abs=0.07)
     assert within_95 == pytest.approx(0.95, abs=0.04)
 
@@ -62,9 +70,10 @@ def test_person_time_and_cases_by_hand(tmp_path):
         "2026-01-30,,,,\n"  # yet to start
         "2026-02-02,,,,\n"
     )
-    result = cs.forecast(cs.Plan(target_ve=0.6, looks=[1, 5, 6], incidence={"lag_days": 10}), path)
+    result = cs.forecast(cs.Plan(target_ve=0.6, looks=[1, 5, 6], incidence={"lag_days": 10}), path, participants=7)
     assert (result.cases, result.person_years * 365.25) == (1, pytest.approx(68))
-    assert (result.history.remaining, result.history.waiting.tolist(), result.history.dropouts) == (3, [8], 1)
+    past = result.projection.history
+    assert (past.remaining, past.wait[past.wait >= 0].tolist(), past.dropouts) == (3, [8], 1)
     assert result.looks[0].date.median == datetime.date(2026, 1, 11)
     assert result.looks[1].reached > 0 == result.looks[2].reached
     assert sum(note.startswith("Not counted: 1 ") for note in result.notes()) == 3
@@ -97,6 +106,12 @@ def test_no_cases_and_all_cases(cases):
         ("2026-01-05,,,", "--cut 2025-01-01", "before the first enrolment"),
         ("2026-01-05,,2026-01-06,", f"--cut {CUT} --window-days 7", "nobody was at risk"),
         ("2026-01-05,,,", f"--cut {CUT} --participants 500", "nobody enrolled"),
+        ("2026-02-10,,,", f"--cut {CUT}", "give the total as --participants"),
+        ("2026-01-05,,,", f"--cut {CUT} --season winter", "say when it peaks"),
+        ("2026-01-05,,,", f"--cut {CUT} --season March --steady", "cannot go with --steady"),
+        ("2026-01-05,,,", f"--cut {CUT} --probability 80%", "needs a date"),
+        ("2026-01-05,,,", f"--cut {CUT} --probability 80% --by 2026-02-01", "is not after the cut"),
+        ("2026-01-05,,,", f"--cut {CUT} --save-plan b.toml", "needs a goal"),
         ("2026-01-05,,,", f"--cut {CUT} --curve late.csv", "after the cut"),
         ("2026-01-05,,,", f"--cut {CUT} --curve negative.csv", "row 2, column 'rate'"),
     ],

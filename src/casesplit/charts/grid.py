@@ -9,14 +9,14 @@ from casesplit.charts import theme
 from casesplit.core.errors import InputError
 from casesplit.core.rounding import counted
 from casesplit.core.table import printable
-from casesplit.timeline.grid import SETTING_COLUMNS, Grid
+from casesplit.timeline.grid import SETTING_COLUMNS, ScenarioGrid
 
 MOST_PANELS = 24
 _WIDTH, _HEIGHT = 300, 190
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-left", "triangle-right"]
 
 
-def draw(grid: Grid) -> theme.Chart:
+def draw(grid: ScenarioGrid) -> theme.Chart:
     # What differs only between plans is told by the plan's name.
     plans = grid.column("plan")
     swept = [
@@ -88,7 +88,7 @@ def _series(base: theme.Chart, vertical: Any, shape: Any, joined: bool) -> theme
     return alt.layer(*lines, points).properties(width=_WIDTH, height=_HEIGHT)
 
 
-def _labels(grid: Grid, keys: list[str]) -> list[str]:
+def _labels(grid: ScenarioGrid, keys: list[str]) -> list[str]:
     return [
         "; ".join(f"{SETTING_COLUMNS[key].heading}: {SETTING_COLUMNS[key].show(row[key])}" for key in keys)
         for row in grid.scenarios

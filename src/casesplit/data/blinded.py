@@ -1,15 +1,15 @@
 """A running trial's dates with no arms, and a projected epidemic curve."""
 
 import datetime
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casesplit.core.arrays import Floats
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, option
 from casesplit.data.dates import one_date
 from casesplit.data.headings import Field
 from casesplit.data.ids import ID_FIELD, require_distinct_ids
@@ -40,6 +40,7 @@ class Blinded:
     end: Days | None
     cut: datetime.date
     notes: Sequence[str] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) ->
     day = _cut(sheet, cuts, cut)
     if not (enrolment <= np.datetime64(day)).any():
         raise InputError(f"the cut, {day}, is before the first enrolment, {enrolment.min()}")
-    return Blinded(enrolment, start, case, end if "end_date" in sheet else None, day, sheet.notes)
+    return Blinded(enrolment, start, case, end if "end_date" in sheet else None, day, sheet.notes, sheet.headings)
 
 
 def _cut(sheet: Sheet, cuts: Days, given: datetime.date | str | None) -> datetime.date:
@@ -74,8 +75,9 @@ def _cut(sheet: Sheet, cuts: Days, given: datetime.date | str | None) -> datetim
     if not filled.size:
         if given is None:
             raise InputError(
-                f"{sheet.source.label} does not say up to which day its cases are complete; "
-                "give --cut DATE, or add a cut_date column"
+                f"{sheet.source.label} does not say up to which day its cases are complete",
+                f"give {option('cut', 'DATE')}, or add a cut_date column",
+                "cut",
             )
         return one_date("cut", given)
     sheet.refuse(

@@ -182,7 +182,7 @@ class Rates(Section):
     seasonal: Season | None = _key("A yearly wave that multiplies the rate.")
 
 
-class Incidence(Rates):
+class PlannedIncidence(Rates):
     dropout_rate: Rate = _key("Dropouts per person-year, in both arms.", 0.0)
     lag_days: Days = _key("Days from enrolment until cases count.", 0.0)
     uncertainty: Annotated[Number, Field(ge=1, le=100)] = _key("2 if the rate may be half or double.", 1.0)
@@ -244,7 +244,7 @@ class Scenario(Section):
     max_months: Annotated[Months, Field(gt=0)] | None = _key("The trial ends here, decided or not.")
     analysis_at: Moment | None = _key("The month or date of the last analysis, which takes every case by then.")
     enrolment: Enrolment | None = None
-    incidence: Incidence | None = None
+    incidence: PlannedIncidence | None = None
     protection: Protection | None = None
     regions: Annotated[tuple[Region, ...], Field(min_length=1, max_length=MAX_REGIONS)] | None = None
     goal: Goal | None = None

@@ -11,7 +11,7 @@ import numpy as np
 
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.timeline.curves import Curves, benefits, curves, running
-from casesplit.timeline.population import Population
+from casesplit.timeline.population import StudyPopulation
 
 _DRAWS_AT_ONCE = 100_000  # of one group: about what the processor's cache holds
 _NEVER = 1e300
@@ -34,7 +34,7 @@ class Trials:
 class Arrivals:
     """Draws trials. Its clock stands still while no case can arise, so that no case is placed in such a time."""
 
-    def __init__(self, people: Population, looks: Ints) -> None:
+    def __init__(self, people: StudyPopulation, looks: Ints) -> None:
         self.looks, self._cases, self._starts = looks, int(looks[-1]), np.append(0, looks[:-1])
         self.curves: Curves = curves(people)
         self._benefits = benefits(people, _FINE_SCORES)

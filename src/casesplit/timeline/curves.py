@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints, floats
-from casesplit.timeline.population import Population, Site
+from casesplit.timeline.population import Site, StudyPopulation
 
 _FIRST_MONTHS = 0.25  # steps are even below this, and grow in proportion above it
 _SAMPLES_A_COHORT = 16
@@ -60,7 +60,7 @@ def normal_weights(scores: Floats) -> Floats:
     return floats(density / density.sum())
 
 
-def benefits(people: Population, points: int) -> tuple[Floats, Floats]:
+def benefits(people: StudyPopulation, points: int) -> tuple[Floats, Floats]:
     """Evenly spaced normal scores, and -log(1 - VE) at each under the plan's belief."""
     scores = np.linspace(-WIDEST_SCORE, WIDEST_SCORE, points if people.ve is None else 1)
     return scores, -np.log(np.maximum(1 - people.ves(scores), 1e-15))
@@ -89,7 +89,7 @@ class Curves:
         return floats(self.cases(sizes)[len(self.incidence_scores) // 2, len(self.ve_scores) // 2])
 
 
-def curves(people: Population) -> Curves:
+def curves(people: StudyPopulation) -> Curves:
     uncertain = people.spread > 0, people.ve is None
     nodes, step, cohorts = _DETAIL[sum(uncertain)]
     scores = [np.linspace(-WIDEST_SCORE, WIDEST_SCORE, nodes) if varies else np.zeros(1) for varies in uncertain]
@@ -108,7 +108,9 @@ def curves(people: Population) -> Curves:
     return Curves(months, scores[0], scores[1], risk, exposure)
 
 
-def _site_steps(people: Population, site: Site, months: Floats, cohorts: int, factors: Floats, ves: Floats) -> Floats:
+def _site_steps(
+    people: StudyPopulation, site: Site, months: Floats, cohorts: int, factors: Floats, ves: Floats
+) -> Floats:
     """What `follow` gives, by arm, incidence factor and VE."""
     present, age = entry_cohorts(site.months + people.lag, site.entered, months, cohorts)
     years = present * np.diff(months) / 12

@@ -2,283 +2,354 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from casesplit.core import checks
-from casesplit.core.arrays import Floats, Ints, floats
-from casesplit.core.errors import InputError
+from casesplit.core import checks, percent
+from casesplit.core.errors import InputError, choice, option, quoted
+from casesplit.core.options import Day, public
+from casesplit.core.percent import Percent
 from casesplit.core.result import Result
-from casesplit.core.rounding import ABSENT, chance, counted, number, whole
-from casesplit.core.table import Column, Table
+from casesplit.core.rounding import number, whole
+from casesplit.core.table import Table
 from casesplit.data.blinded import Blinded, read_blinded, read_curve
+from casesplit.data.dates import readings
 from casesplit.data.source import TableLike
 from casesplit.planning.design import Design, as_design
 from casesplit.planning.plan import Plan
-from casesplit.planning.scenario import DAYS_A_MONTH, MAX_MONTHS, MAX_PARTICIPANTS, Enrolment, Incidence
+from casesplit.planning.scenario import (
+    DAYS_A_MONTH,
+    MAX_MONTHS,
+    MAX_PARTICIPANTS,
+    Enrolment,
+    PlannedIncidence,
+    deadline,
+    moment,
+    month_of,
+)
+from casesplit.timeline import forecast_text as text
+from casesplit.timeline.drift import PATTERNS, Drift
 from casesplit.timeline.history import History, history
-from casesplit.timeline.outlook import Outlook, RiskSet, outlook
 from casesplit.timeline.population import Hazard
-from casesplit.timeline.ranges import LEVELS, Range, around, between, dates_of, when
+from casesplit.timeline.projection import DAYS_A_YEAR, ComingLook, Projection
+from casesplit.timeline.ranges import date_of
+from casesplit.timeline.remedies import REMEDIES, Remedy, remedies
+from casesplit.timeline.risk_set import RiskSet, follow_up_days
 
-WINDOW_DAYS, WINDOW_CASES = 56, 20
-PACE_DAYS = 14
-_DAYS_A_YEAR = 12 * DAYS_A_MONTH
-_JEFFREYS = 0.5
+PACE_DAYS = 14  # enrolment is going on if anyone enrolled in so many days up to the cut
 
 
+@public(group={"steady": "Incidence", "participants": "Enrolment", "by": "Goal"})
 def forecast(
     plan: Plan | Design,
     data: TableLike | Blinded,
     *,
-    cut: datetime.date | str | None = None,
-    window_days: int | None = None,
+    cut: Day | None = None,
+    steady: bool = False,
     curve: TableLike | None = None,
+    season: str | None = None,
+    window_days: int | None = None,
     participants: int | None = None,
+    pace: float | None = None,
+    by: str | float | datetime.date | None = None,
+    probability: Percent | None = None,
 ) -> "Forecast":
-    """Forecast the plan's looks from a table of blinded dates, complete up to `cut`.
+    """Forecast the dates of a running trial's looks from blinded data. The same input gives the same dates.
 
-    Incidence is learned from the last `window_days`: by default 56, or as many more as it takes to hold 20 cases.
-    It then stays level, or follows `curve`, a table of `date` and relative `rate`. Enrolment goes on at its recent
-    pace up to `participants`, by default the plan's.
+    Args:
+        plan: The trial's plan.
+        data: A row for each participant: enrolment_date, case_date and, optionally, start_date, end_date and cut_date.
+        cut: The last day that the data cover, where they have no cut_date.
+        steady: Incidence is known to stay level, or to follow the curve exactly. By default it drifts.
+        curve: A table of date and relative rate: the shape that incidence is expected to have.
+        season: When a yearly season peaks, such as January or 15 February. Its size is learned from the cases.
+        window_days: Learn incidence from so many days only. By default three years; if steady, 56 days or 20 cases.
+        participants: The total that enrolment will reach, in place of the plan's.
+        pace: How many will enrol each day. By default, as many as in the last 14 days of enrolment.
+        by: A date, year or month: give the chance of reaching each look by then. By default the plan's goal.
+        probability: Find the participants or months that bring the last look by then with this chance.
+
+    Returns:
+        The dates of the looks with their ranges, and any `remedies`, each with its changed plan.
+
+    Examples:
+        >>> import casesplit as cs
+        >>> plan, table = cs.read_plan(cs.example("pfizer.toml")), cs.example("synthetic-blinded.csv")
+        >>> str(forecast(plan, table, cut="2026-06-04", steady=True).looks[1].date.median)
+        '2026-07-14'
     """
     design = as_design(plan)
+    plan = design.plan
     if isinstance(data, Blinded) and cut is not None:
-        raise InputError(f"cut is {cut}, but these blinded data have their own, {data.cut}; leave it out")
+        raise InputError(f"cut is {cut}, but these blinded data have their own, {data.cut}", "leave it out", "cut")
     blinded = data if isinstance(data, Blinded) else read_blinded(data, cut=cut)
-    past = history(blinded, round((design.plan.incidence or Incidence()).lag_days))
-    shape = _shape(curve, past.cut)
-    recent = _recent(past, window_days, shape)
-    risk_set, assumed = _risk_set(design.plan, past, participants)
-
-    start = min(design.plan.start_date or past.first, past.first)
-    elapsed = ((past.cut - start).days + 1) / DAYS_A_MONTH
-    horizon = (design.plan.max_months or MAX_MONTHS) - elapsed
-    if horizon <= 0:
-        raise InputError(f"the cut, {past.cut}, is beyond the plan's max_months, {design.plan.max_months:g}; raise it")
-    most = max(int(design.bounds.cases[-1] - past.cases.sum()), 1)
-    future = outlook(risk_set, shape, recent.cases + _JEFFREYS, recent.weighted_years, most, horizon)
-    return Forecast(design, past, recent, future, start, elapsed, curve is not None, assumed)
+    past = history(
+        blinded, round((plan.incidence or PlannedIncidence()).lag_days), follow_up_days(plan.follow_up_months)
+    )
+    start = min(plan.start_date or past.first, past.first)
+    risk_set, assumed = _risk_set(design, past, participants, pace)
+    shape, peak, named = _expected_shape(plan, past.cut, plan.start_date or start, curve, season, steady)
+    window = None if window_days is None else checks.count("window_days", window_days, least=1)
+    found = Projection(design.bounds.cases, risk_set, start, _end(plan, start, past.cut), steady, window, shape, peak)
+    result = Forecast(design, found, named, assumed, *_goal(plan, found, by, probability))
+    _ = found.recent  # a table that nothing can be learned from is refused here, not on first use
+    return result
 
 
-@dataclass(frozen=True)
-class Recent:
-    """The window that incidence is learned from. `weighted_years` weighs each day by the epidemic curve."""
-
-    days: int
-    cases: int
-    person_years: float
-    weighted_years: float
-
-    def rate(self, level: float) -> float:
-        """A posterior quantile of the pooled cases per person-year in the window."""
-        return float(special.gammaincinv(self.cases + _JEFFREYS, level) / self.person_years)
+def _from_start(month: float, plan: Plan, start: datetime.date) -> float:
+    """A month of the plan as one of the forecast, which starts earlier if someone enrolled before start_date."""
+    return month + ((plan.start_date or start) - start).days / DAYS_A_MONTH
 
 
-def _shape(curve: TableLike | None, cut: datetime.date) -> Hazard:
-    """Relative incidence, by months from the end of the cut."""
-    if curve is None:
-        return Hazard(np.zeros(1), np.ones(1))
-    projected = read_curve(curve)
-    days = (projected.dates - np.datetime64(cut)).astype(np.int64) - 1
-    if days[0] >= 0:
+def _end(plan: Plan, start: datetime.date, cut: datetime.date) -> float:
+    key, month = ("analysis_at", plan.analysis_month) if plan.analysis_month else ("max_months", plan.max_months)
+    end = _from_start(month, plan, start) if month else MAX_MONTHS
+    if month_of(cut, start, day_end=True) >= end:
         raise InputError(
-            f"the curve starts on {projected.dates[0]}, after the cut, {cut}; start it on or before the cut, so that "
-            "its level can be set against the cases seen"
+            f"the cut, {cut}, is not before the plan's {key}, {date_of(end, start)}, so nothing is left to forecast",
+            f"set {key} later",
+            key,
         )
-    return Hazard(days / DAYS_A_MONTH, projected.rates)
+    return end
 
 
-def _recent(past: History, window_days: int | None, shape: Hazard) -> Recent:
-    if window_days is None:
-        days = max(WINDOW_DAYS, int(np.searchsorted(np.cumsum(past.cases[::-1]), WINDOW_CASES)) + 1)
+def _goal(
+    plan: Plan, found: Projection, by: str | float | datetime.date | None, probability: Percent | None
+) -> tuple[float | None, float | None]:
+    """The month by which the last look is wanted, and with what probability."""
+    wanted = plan.goal and plan.goal.probability
+    if probability is not None:
+        wanted = percent.probability("probability", probability)
+    if by is not None:
+        month = deadline("by", moment("by", by), found.start)
+        if month > found.end + 1 / DAYS_A_MONTH:
+            raise InputError(
+                f"by is {by}, after the plan's end, {date_of(found.end, found.start)}",
+                f"bring it forward, or set {'analysis_at' if plan.analysis_month else 'max_months'} later",
+                "by",
+            )
+    elif plan.goal:
+        month = _from_start(deadline("goal.by", plan.goal.by, plan.start_date or found.start), plan, found.start)
+    elif wanted and found.end < MAX_MONTHS:
+        month = found.end
+    elif wanted:
+        raise InputError("probability needs a date", f"give {option('by', 'DATE')}, or put [goal] in the plan", "by")
     else:
-        days = checks.count("window_days", window_days, least=1)
-    days = min(days, past.days)
-    years = past.at_risk[-days:] / _DAYS_A_YEAR
-    if not years.any():
-        raise InputError(
-            f"nobody was at risk in the {counted(days, 'day')} up to the cut, {past.cut}, so there is no incidence to "
-            "learn; check the cut and the lag, or use casesplit simulate"
-        )
-    weighted = float(years @ shape.at((np.arange(-days, 0) + 0.5) / DAYS_A_MONTH))
-    if not weighted:
-        raise InputError(f"the curve is 0 throughout the {counted(days, 'day')} up to the cut; give a longer window")
-    return Recent(days, int(past.cases[-days:].sum()), float(years.sum()), weighted)
+        return None, None
+    if probability is not None and month <= found.elapsed and found.to_go:
+        raise InputError(f"{date_of(month, found.start)} is not after the cut", f"give a later {option('by')}", "by")
+    return min(month, found.end), wanted
 
 
-def _risk_set(plan: Plan, past: History, participants: int | None) -> tuple[RiskSet, list[str]]:
+def _expected_shape(
+    plan: Plan, cut: datetime.date, start: datetime.date, curve: TableLike | None, season: str | None, steady: bool
+) -> tuple[Hazard, float | None, str]:
+    """Relative incidence and a named season's peak, by months from the end of the cut; and both in words."""
+    shape, peak, names = Hazard(np.zeros(1), np.ones(1)), None, []
+    if curve is not None:
+        projected = read_curve(curve)
+        days = (projected.dates - np.datetime64(cut)).astype(np.int64) - 1
+        if days[0] >= 0:
+            raise InputError(
+                f"the curve starts on {projected.dates[0]}, after the cut, {cut}",
+                "start it on or before the cut, so that its level can be set against the cases seen",
+                "curve",
+            )
+        shape, names = Hazard(days / DAYS_A_MONTH, projected.rates), ["the projected curve"]
+    if season is not None:
+        if steady:
+            raise InputError(
+                f"{option('season')} cannot go with {option('steady', True)}, since its size is learned with the drift",
+                f"leave one out, or give the whole shape as {option('curve')}",
+                "season",
+            )
+        day = _peak_day(season)
+        peak = (day - cut).days / DAYS_A_MONTH
+        names.append(f"a yearly season that peaks about {day.day} {day:%B}")
+    elif curve is None and not steady and plan.incidence and (wave := plan.incidence.seasonal):
+        top = month_of(wave.peak, start) - month_of(cut, start, day_end=True)
+        shape, names = replace(shape, amplitude=wave.amplitude, peak=top), ["the plan's seasonal wave"]
+    return shape, peak, " and ".join(names)
+
+
+def _peak_day(season: str) -> datetime.date:
+    """A month's name, a day of the year such as 15 February, or a whole date."""
+    typed = str(season).strip()
+    for spelling in (typed, f"{typed} 2024", f"15 {typed} 2024"):
+        days = {day for day in readings(spelling) if day}
+        if len(days) == 1 and (spelling == typed or any(map(str.isalpha, typed))):
+            return days.pop()
+    raise InputError(f"season is {quoted(season)}", "say when it peaks, such as January or 15 February", "season")
+
+
+def _risk_set(design: Design, past: History, participants: int | None, pace: float | None) -> tuple[RiskSet, list[str]]:
     """Who will be at risk, and the assumptions behind that."""
-    incidence, enrolled = plan.incidence or Incidence(), int(past.enrolled.sum())
+    plan, enrolled = design.plan, int(past.enrolled.sum())
     if participants is not None:
         participants = checks.count("participants", participants, least=enrolled, most=MAX_PARTICIPANTS)
-    more, pace = max((participants or plan.participants or 0) - enrolled, 0), past.enrolled[-PACE_DAYS:].mean()
-    if more and participants and not pace:
-        raise InputError(f"participants is {participants:,}, but nobody enrolled in the last {PACE_DAYS} days")
-
-    days, arrived = floats([0, 1]), np.zeros(2)
-    if past.waiting.size:
-        first_days, counts = np.unique(past.waiting, return_counts=True)
-        days = (first_days[:, None] + floats([0, 1e-6])).ravel()
-        arrived = floats(np.repeat(np.append(0, np.cumsum(counts)), 2)[1:-1])
+    total, lately = participants or plan.participants, int(past.enrolled[-PACE_DAYS:].sum())
+    if total is None and lately and past.cases.sum() < design.total:
+        raise InputError(
+            f"{whole(lately)} enrolled in the {PACE_DAYS} days up to the cut, and the plan does not say how many will "
+            "in all",
+            f"give the total as {option('participants')} or as the plan's enrolment.participants; it is "
+            f"{enrolled} if enrolment has closed",
+            "participants",
+        )
+    more, going_on = max((total or 0) - enrolled, 0), bool(lately) or pace is not None
+    if more and participants and not going_on:
+        raise InputError(
+            f"participants is {participants:,}, but nobody enrolled in the last {PACE_DAYS} days",
+            f"say how many will enrol each day with {option('pace')}",
+            "pace",
+        )
+    if pace is None:
+        # Enrolment that has stopped would reopen at the pace of its last days.
+        whence = f"the pace of the last {PACE_DAYS} days, "
+        pace = float((past.enrolled if lately and more else np.trim_zeros(past.enrolled))[-PACE_DAYS:].mean())
+    else:
+        whence, pace = "", checks.amount("pace", pace)
     enrolment = f"Enrolment is taken as closed at {whole(enrolled)}."
-    if more and pace:
-        span = incidence.lag_days + floats([0, more / pace])
-        evaluable = more * (1 - (plan.enrolment or Enrolment()).non_evaluable)
-        both = np.union1d(days, span)
-        days, arrived = both, np.interp(both, days, arrived) + np.interp(both, span, [0, evaluable])
-        enrolment = f"Another {whole(more)} enrol at the pace of the last {PACE_DAYS} days, {number(pace, 3)} a day."
+    if more and going_on:
+        enrolment = f"Another {whole(more)} enrol at {whence}{number(pace, 3)} a day."
     elif more:
-        enrolment += f" The plan has {whole(more)} more, but nobody enrolled in the last {PACE_DAYS} days."
+        enrolment += (
+            f" The plan has {whole(more)} more, but nobody enrolled in the last {PACE_DAYS} days; if they will, give "
+            f"{option('pace')}."
+        )
 
-    learned = past.dropouts is not None
-    rate = (past.dropouts or 0) * _DAYS_A_YEAR / past.at_risk.sum() if learned else incidence.dropout_rate
+    incidence, learned = plan.incidence or PlannedIncidence(), past.dropouts is not None
+    rate = (past.dropouts or 0) * DAYS_A_YEAR / max(past.at_risk.sum(), 1) if learned else incidence.dropout_rate
     source = "as seen so far" if learned else "as planned" if rate else "since neither the table nor the plan gives one"
-    dropout = f"The dropout hazard is {number(rate, 3)} a year, {source}."
-    return RiskSet(past.remaining, days, arrived, rate), [enrolment, dropout]
-
-
-@dataclass(frozen=True)
-class ComingLook:
-    """`reached` is the chance that the count ever is. A look that is `passed` has the day on which it was."""
-
-    cases: int
-    passed: bool
-    reached: float
-    month: Range[float]
-    date: Range[datetime.date | None]
+    evaluable = 1 - (plan.enrolment or Enrolment()).non_evaluable
+    risk_set = RiskSet(past, more * going_on, pace, evaluable, incidence.lag_days, plan.follow_up_months, rate)
+    return risk_set, [enrolment, f"The dropout hazard is {number(rate, 3)} a year, {source}."]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast(Result):
-    """Months count from `start`; the cut ends at the month `elapsed`."""
+    """`shape` names what incidence is expected to follow. The last look is wanted `by` a month with `probability`."""
 
     design: Design
-    history: History
-    recent: Recent
-    outlook: Outlook
-    start: datetime.date
-    elapsed: float
-    follows_curve: bool
+    projection: Projection
+    shape: str
     assumptions: Sequence[str]
+    by: float | None
+    probability: float | None
 
     @property
-    def planned(self) -> Ints:
-        return self.design.bounds.cases
+    def unblinded(self) -> bool:
+        return False
 
     @property
     def cases(self) -> int:
-        return int(self.history.cases.sum())
+        return self.projection.cases
 
     @property
     def person_years(self) -> float:
-        return float(self.history.at_risk.sum() / _DAYS_A_YEAR)
+        return self.projection.person_years
 
-    def months(self, cases: Ints) -> Floats:
-        """When each of these totals is or was reached, by total and `ranges.LEVELS`."""
-        days_ago = self.history.days - 1 - np.searchsorted(np.cumsum(self.history.cases), cases)
-        months = np.repeat(self.elapsed - days_ago[:, None] / DAYS_A_MONTH, len(LEVELS), axis=1)
-        coming = cases > self.cases
-        months[coming] = self.elapsed + self.outlook.quantiles(cases[coming] - self.cases, LEVELS)
-        return floats(months)
+    @property
+    def elapsed(self) -> float:
+        """The month at which the cut ends."""
+        return self.projection.elapsed
+
+    @property
+    def looks(self) -> list[ComingLook]:
+        return self.projection.looks
+
+    @property
+    def never_reached(self) -> float:
+        """The chance that the last look's cases do not come before the people or the plan's time run out."""
+        return 1 - self.looks[-1].reached
 
     @cached_property
-    def looks(self) -> list[ComingLook]:
-        more = self.planned - self.cases
-        reached = np.where(more > 0, self.outlook.ever(np.maximum(more, 1)), 1).tolist()
-        months = [Range(*row) for row in self.months(self.planned).tolist()]
-        return [
-            ComingLook(cases, cases <= self.cases, ever, month, dates_of(month, self.start))
-            for cases, ever, month in zip(self.planned.tolist(), reached, months, strict=True)
-        ]
+    def remedies(self) -> dict[str, Remedy]:
+        """By name, the changes that would meet the goal; none if it is met, or if there is no goal."""
+        found, by, wanted = self.projection, self.by, self.probability
+        if by is None or wanted is None or by <= found.elapsed or found.chances_by(by)[-1] >= wanted:
+            return {}
+        return remedies(self.design.plan, found, by, wanted)
+
+    def changed_plan(self, change: str | None = None) -> Plan:
+        """The plan with the remedy named: participants, follow-up or wait. By default, the first that is enough."""
+        if self.probability is None:
+            raise InputError("a changed plan needs a goal", f"give {option('by', 'DATE')} and {option('probability')}")
+        plans = {name: remedy.plan for name, remedy in self.remedies.items() if remedy.plan}
+        change = next(iter(plans), None) if change is None else choice("change", change, REMEDIES)
+        if not self.remedies and self.projection.chances_by(self.by or 0)[-1] >= self.probability:
+            return self.design.plan
+        if change not in plans:
+            others = f"choose {' or '.join(plans)}" if plans else "choose a later date or a lower probability"
+            raise InputError(f"no change {f'of {change} ' if change else ''}meets the goal", others, "change")
+        return plans[change]
 
     @property
     def title(self) -> str:
-        return f"Blinded forecast at {self.history.cut}"
+        return f"Blinded forecast at {self.projection.history.cut}"
 
     def summary(self) -> str:
-        text = f"The trial has {counted(self.cases, 'case')} in {number(self.person_years)} person-years."
-        coming = [look for look in self.looks if not look.passed]
-        if not coming:
-            return f"{text} The last look's {whole(self.planned[-1])} were reached on {self.looks[-1].date.median}."
-        if len(coming) > 1:
-            text += f" The next look, at {counted(coming[0].cases, 'case')}, {around(coming[0].month, self.start)}."
-        text += f" The last look, at {counted(coming[-1].cases, 'case')}, {around(coming[-1].month, self.start)}."
-        if coming[-1].reached < 0.999:
-            text += f" The chance that it is not reached is {chance(1 - coming[-1].reached)}."
-        return text
+        found = self.projection
+        said = [text.dates(found), text.at_analysis(found) if self.design.plan.analysis_month else ""]
+        said += [text.trend(found), text.why_wide(found)] if found.to_go else []
+        if self.by is not None:
+            said.append(text.by_then(found, self.by, self.probability, self.remedies))
+        return " ".join(filter(None, said))
 
     def rows(self) -> Table:
-        rows = [
-            {"look": index, "cases": look.cases, "passed": look.passed, "reached": look.reached}
-            | look.month.columns("month")
-            | look.date.columns("date")
-            for index, look in enumerate(self.looks, 1)
-        ]
-
-        def limits(passed: bool, lower: float, upper: float) -> str:
-            return ABSENT if passed else between(lower, upper, self.start)
-
-        columns = [
-            Column("Look", "look", whole),
-            Column("Cases", "cases", whole),
-            Column("Median", "month_median", lambda month: when(month, self.start)),
-            Column("80% range", ("passed", "month_lower_80", "month_upper_80"), limits),
-            Column("95% range", ("passed", "month_lower", "month_upper"), limits),
-            Column("Reached", ("passed", "reached"), lambda passed, ever: "already" if passed else chance(ever)),
-        ]
-        return Table("Dates of the looks", {key: [row[key] for row in rows] for key in rows[0]}, columns)
+        return text.looks_table(self.projection, self.by)
 
     def tables(self) -> Sequence[Table]:
-        past, recent = self.history, self.recent
-        lower, median, upper = (number(recent.rate(level), 3) for level in (0.025, 0.5, 0.975))
-        facts = [
-            ("Participants", whole(int(past.enrolled.sum()))),
-            ("At risk at the cut", whole(past.remaining)),
-            ("Cases", whole(self.cases)),
-            ("Person-years", number(self.person_years)),
-            (
-                f"Last {counted(recent.days, 'day')}",
-                f"{counted(recent.cases, 'case')} in {number(recent.person_years)} person-years",
-            ),
-            ("Recent cases per person-year", f"{median} (95% credible interval {lower} to {upper})"),
-        ]
-        return [self.rows(), Table.of_facts(f"Both arms together, {past.first} to {past.cut}", facts)]
+        ways = [text.remedies_table(self.remedies, self.probability)] if self.remedies and self.probability else []
+        return [self.rows(), *ways, text.facts_table(self.projection)]
+
+    def _assumed(self) -> str:
+        found = self.projection
+        return " ".join(filter(None, [text.lag_note(found), text.follow_up_note(found), *self.assumptions]))
 
     def notes(self) -> Sequence[str]:
-        course = "follows the curve, and keeps its last value" if self.follows_curve else "stays at its recent level"
-        incidence = f"The ranges hold if incidence {course}; they do not allow for a shift from that."
-        return [" ".join([incidence, *self.assumptions]), *self.history.notes]
+        return [text.incidence_note(self.projection, self.shape), self._assumed(), *self.projection.history.notes]
+
+    def columns(self) -> Mapping[str, str]:
+        return self.projection.history.columns
 
     def methods(self) -> Sequence[str]:
-        course = "in proportion to a projected epidemic curve" if self.follows_curve else "at that level"
-        return [
-            "The forecast used enrolment and case dates only, with the arms pooled. The hazard was estimated from the "
-            f"cases and person-time of the {counted(self.recent.days, 'day')} up to {self.history.cut}, with a Poisson "
-            f"likelihood and Jeffreys' prior, and carried forward {course}. Given the hazard, further cases among "
-            "those still or later at risk are binomial; we integrated over its gamma posterior by quadrature to give "
-            f"equal-tailed predictive ranges for each look's date. {' '.join(self.assumptions)}"
-        ]
+        return [f"{text.methods(self.projection, self.shape)} {self._assumed()}"]
 
     def recipe(self) -> Mapping[str, str]:
         return self.design.recipe()
 
     def fields(self) -> Mapping[str, Any]:
-        recent = self.recent
+        found, past, recent = self.projection, self.projection.history, self.projection.recent
+        looks, goal, patterns = [vars(look) for look in self.looks], None, None
+        if self.by is not None:
+            chances = found.chances_by(self.by)
+            looks = [look | {"reached_by": chance} for look, chance in zip(looks, chances, strict=True)]
+            ways = {name: vars(way) | {"plan": way.plan and way.plan.to_toml()} for name, way in self.remedies.items()}
+            date = date_of(self.by, found.start)
+            goal = {"date": date, "probability": self.probability, "chance": chances[-1], "remedies": ways}
+        if isinstance(found.rate, Drift):
+            patterns = {pattern.name: weight for pattern, weight in zip(PATTERNS, found.rate.weights, strict=True)}
         return {
-            "looks": self.looks,
-            "start": self.start,
-            "cut": self.history.cut,
-            "participants": self.history.enrolled.sum(),
-            "at_risk": self.history.remaining,
+            "looks": looks,
+            "never_reached": self.never_reached,
+            "goal": goal,
+            "cases_at_analysis": found.cases_at_end() if self.design.plan.analysis_month else None,
+            "start": found.start,
+            "cut": past.cut,
+            "participants": past.enrolled.sum(),
+            "at_risk": past.remaining,
             "cases": self.cases,
             "person_years": self.person_years,
+            "lag_days": found.risk_set.lag_days,
             "recent": {"days": recent.days, "cases": recent.cases, "person_years": recent.person_years},
-            "rate": Range(*map(recent.rate, LEVELS)),
+            "rate": found.rate_now,
+            "steady": found.steady,
+            "patterns": patterns,
+            "spread": found.spread_shares() if found.to_go else None,
         }
 
     def charts(self) -> Sequence[str]:

@@ -21,7 +21,7 @@ from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import MAX_RATE
 from casesplit.timeline import wording
 from casesplit.timeline.checkpoint import Checkpoint, fingerprint, software
-from casesplit.timeline.population import Population, population
+from casesplit.timeline.population import StudyPopulation, population
 from casesplit.timeline.ranges import Range, between, dates_of, when
 from casesplit.timeline.simulation import DEFAULT_TRIALS, with_error
 from casesplit.timeline.tally import checked_seed, checked_trials, tally
@@ -45,7 +45,7 @@ def grid(
     scheduler: str | None = None,
     checkpoint: str | Path | None = None,
     progress: Progress | None = None,
-) -> "Grid":
+) -> "ScenarioGrid":
     """Simulate every combination of the plans and the values given. What is left out stays as each plan has it.
 
     The work runs on `jobs` cores, by default all, or on the dask `scheduler` at that address. Finished scenarios
@@ -84,7 +84,9 @@ def grid(
                 progress(len(figures) / total)
     dated = any(cell.people.start_date for cell in cells)
     rows = [_row(cell, figures[key], dated) for key, cell in zip(keys, cells, strict=True)]
-    return Grid({cell.settings["plan"]: cell.design for cell in cells}, rows, trials, seed, person_time, resumed)
+    return ScenarioGrid(
+        {cell.settings["plan"]: cell.design for cell in cells}, rows, trials, seed, person_time, resumed
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,14 +94,14 @@ class _Cell:
     settings: Mapping[str, Any]
     identity: str
     design: Design
-    people: Population
+    people: StudyPopulation
 
 
 @dataclass(frozen=True, eq=False)
 class _Job:
     key: str
     design: Design
-    people: Population
+    people: StudyPopulation
     trials: int
     seed: int
     person_time: bool
@@ -142,13 +144,13 @@ def _rate(name: str, value: float) -> float:
     return float(rate)
 
 
-def _one_rate(people: Population) -> float | None:
+def _one_rate(people: StudyPopulation) -> float | None:
     """The control rate, where one holds for all regions and periods."""
     rates = {float(rate) for site in people.sites for rate in site.hazard.rates}
     return rates.pop() if len(rates) == 1 else None
 
 
-def _at_rate(people: Population, rate: float) -> Population:
+def _at_rate(people: StudyPopulation, rate: float) -> StudyPopulation:
     if _one_rate(people) is None:
         raise InputError(
             "its incidence differs by period or region, so it has no one control_rate; sweep incidence_factor"
@@ -179,7 +181,7 @@ def _row(cell: _Cell, figures: Mapping[str, float], dated: bool) -> dict[str, An
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Grid(Result):
+class ScenarioGrid(Result):
     """One of `scenarios` for each combination. `resumed` of them came from the checkpoint."""
 
     designs: Mapping[str, Design]

@@ -3,6 +3,7 @@
 import datetime
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +20,8 @@ from casesplit.planning.scenario import (
     MAX_MONTHS,
     MAX_PARTICIPANTS,
     Enrolment,
-    Incidence,
     Pace,
+    PlannedIncidence,
     Protection,
     Rates,
     month_of,
@@ -60,7 +61,7 @@ class Site:
 
 
 @dataclass(frozen=True, eq=False)
-class Population:
+class StudyPopulation:
     """`ve` is None where it is drawn from `protection.prior`. `spread` is the sd of log incidence."""
 
     sites: tuple[Site, ...]
@@ -112,7 +113,9 @@ class Population:
         belief = posterior(self.protection.prior, 0, 0, self.ratio)
         return np.clip(belief.quantile(special.ndtr(scores)), LOWEST_VE, 1)
 
-    def varied(self, *, ve: Percent | None = None, participants: int | None = None, factor: float = 1) -> "Population":
+    def varied(
+        self, *, ve: Percent | None = None, participants: int | None = None, factor: float = 1
+    ) -> "StudyPopulation":
         """With another VE or size, or with every rate times `factor`. Regions and periods keep their shares."""
         if participants is not None:
             participants = checks.count("participants", participants, least=1, most=MAX_PARTICIPANTS)
@@ -124,12 +127,37 @@ class Population:
         )
 
 
+def resized(plan: Plan, participants: int) -> Plan:
+    """The plan with another number of participants. Regions and periods keep their shares."""
+    keys = plan.model_dump(exclude_unset=True, exclude_none=True, include={"enrolment", "regions"})
+    enrolment = keys.setdefault("enrolment", {})
+    enrolment["participants"] = participants
+    if plan.regions:
+        sizes = _shared_out(participants, [region.size or 0 for region in plan.regions])
+        for region, size in zip(keys["regions"], sizes, strict=True):
+            region["participants"] = size
+            _resize_periods(region.get("enrolment", {}), size)
+    else:
+        _resize_periods(enrolment, participants)
+    return plan.changed(**keys)
+
+
+def _resize_periods(pace: dict[str, Any], total: int) -> None:
+    if periods := pace.get("periods"):
+        for period, size in zip(periods, _shared_out(total, [row["participants"] for row in periods]), strict=True):
+            period["participants"] = size
+
+
+def _shared_out(total: int, weights: list[int]) -> list[int]:
+    return [int(size) for size in np.diff(np.rint(np.cumsum(weights) / sum(weights) * total), prepend=0)]
+
+
 def has_scenario(plan: Plan) -> bool:
     """Whether the plan says both when people enrol and how fast they fall ill."""
     return all(_has_pace(pace) and _has_rates(rates) for _, _, pace, rates in _regions(plan))
 
 
-def population(plan: Plan) -> Population:
+def population(plan: Plan) -> StudyPopulation:
     sites = []
     for where, weight, pace, rates in _regions(plan):
         if not _has_pace(pace):
@@ -137,8 +165,8 @@ def population(plan: Plan) -> Population:
         if not _has_rates(rates):
             raise InputError(f"{where} gives no incidence; give control_rate or periods under [incidence]")
         sites.append(Site(weight, *_entry(pace, plan.start_date), _hazard(rates, plan.start_date)))
-    incidence, protection = plan.incidence or Incidence(), plan.protection or Protection()
-    return Population(
+    incidence, protection = plan.incidence or PlannedIncidence(), plan.protection or Protection()
+    return StudyPopulation(
         sites=tuple(sites),
         participants=plan.participants,
         ratio=plan.ratio,

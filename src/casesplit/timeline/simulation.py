@@ -17,7 +17,7 @@ from casesplit.core.table import Column, Table
 from casesplit.planning.design import Design, as_design
 from casesplit.planning.plan import Plan
 from casesplit.timeline import wording
-from casesplit.timeline.population import Population, population
+from casesplit.timeline.population import StudyPopulation, population
 from casesplit.timeline.ranges import Range, around, between, dates_of, when
 from casesplit.timeline.tally import Tally, checked_seed, checked_trials, tally
 
@@ -87,7 +87,7 @@ class ErrorRate:
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Result):
     design: Design
-    people: Population
+    people: StudyPopulation
     seed: int
     person_time: bool
     tally: Tally

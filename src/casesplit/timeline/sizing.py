@@ -23,7 +23,7 @@ from casesplit.planning.scenario import MAX_PARTICIPANTS, When, moment, month_of
 from casesplit.sequential.search import first_true
 from casesplit.timeline import wording
 from casesplit.timeline.curves import WIDEST_SCORE, benefits, curves, normal_weights
-from casesplit.timeline.population import Population, has_scenario, population
+from casesplit.timeline.population import StudyPopulation, has_scenario, population
 from casesplit.timeline.ranges import date_of, in_words, when
 
 
@@ -66,7 +66,7 @@ def with_calendar(design: Design) -> Result:
     return Combined(design, {"calendar": dates}) if dates else design
 
 
-def expected_months(people: Population, cases: Ints) -> Floats:
+def expected_months(people: StudyPopulation, cases: Ints) -> Floats:
     """When the expected cases reach each count; infinite if they never do."""
     table = curves(people)
     expected = table.central_cases(people.sizes(people.enrolled(int(cases[-1]))))
@@ -79,7 +79,7 @@ def expected_months(people: Population, cases: Ints) -> Floats:
 class CasesBy:
     """The number of cases by one month: a sum of binomials, one for each arm and region, mixed over what is unsure."""
 
-    def __init__(self, people: Population, month: float, cases: int) -> None:
+    def __init__(self, people: StudyPopulation, month: float, cases: int) -> None:
         self._people, self._cases = people, cases
         table = curves(replace(people, horizon=month))
         risk, scores = table.risk[..., -1], table.incidence_scores
@@ -128,14 +128,14 @@ class Goal:
     participants: int | None
     achieved: float
 
-    def out_of_reach(self, people: Population) -> str:
+    def out_of_reach(self, people: StudyPopulation) -> str:
         return (
             f"Not even {MAX_PARTICIPANTS:,} participants give {counted(self.cases, 'case')} by "
             f"{in_words(self.month, people.start_date)}."
         )
 
 
-def _solve(people: Population, design: Design, by: When, probability: float | None) -> Goal:
+def _solve(people: StudyPopulation, design: Design, by: When, probability: float | None) -> Goal:
     cases, month = int(design.bounds.cases[-1]), month_of(by, people.start_date, day_end=True)
     if month <= 0:
         raise InputError(f"by is {by}; it must come after the start of enrolment")
@@ -155,7 +155,7 @@ def _fewest(enough: Callable[[int], bool], least: int) -> int | None:
     return first_true(enough, least, MAX_PARTICIPANTS, least)
 
 
-def _calendar(people: Population, design: Design, goal: Goal | None) -> "Calendar":
+def _calendar(people: StudyPopulation, design: Design, goal: Goal | None) -> "Calendar":
     return Calendar(design, people, expected_months(people, design.bounds.cases), goal)
 
 
@@ -164,7 +164,7 @@ class Calendar(Result):
     """`months` is when the expected cases of `participants` reach each look's `cases`."""
 
     design: Design
-    people: Population
+    people: StudyPopulation
     months: Floats
     goal: Goal | None
 

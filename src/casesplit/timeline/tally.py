@@ -14,7 +14,7 @@ from casesplit.core.errors import InputError, quoted
 from casesplit.core.progress import Progress
 from casesplit.planning.design import Design
 from casesplit.timeline.arrivals import Arrivals, Trials
-from casesplit.timeline.population import Population
+from casesplit.timeline.population import StudyPopulation
 from casesplit.timeline.ranges import LEVELS, Histogram
 
 MAX_TRIALS = 10**9
@@ -68,7 +68,7 @@ def checked_seed(seed: int | None) -> int:
 
 def tally(
     design: Design,
-    people: Population,
+    people: StudyPopulation,
     trials: int,
     seed: int,
     *,

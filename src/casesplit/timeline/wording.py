@@ -6,7 +6,7 @@ from scipy import special
 
 from casesplit.core.rounding import counted, number, stated
 from casesplit.planning.scenario import DAYS_A_MONTH, MAX_MONTHS
-from casesplit.timeline.population import Population, Site
+from casesplit.timeline.population import Site, StudyPopulation
 
 MONTHS_NOTE = "Months are counted from the start of the trial; a month is a twelfth of 365.25 days."
 MODEL = (
@@ -17,18 +17,18 @@ MODEL = (
 )
 
 
-def true_ve(people: Population) -> str:
+def true_ve(people: StudyPopulation) -> str:
     """Such as: a true VE of 60%."""
     if people.ve is None:
         return f"a true VE drawn from the prior {people.protection.prior}"
     return f"a true VE of {stated(people.ve)}{' at full strength' if _changes(people) else ''}"
 
 
-def within(people: Population) -> str:
+def within(people: StudyPopulation) -> str:
     return f"within {number(people.horizon)} months" if people.horizon < MAX_MONTHS else "ever"
 
 
-def scenario(people: Population) -> str:
+def scenario(people: StudyPopulation) -> str:
     """The assumptions, as one sentence."""
     first, last = min(site.months[0] for site in people.sites), max(site.months[-1] for site in people.sites)
     parts = [
@@ -62,7 +62,7 @@ def _used(site: Site) -> int:
     return int((site.hazard.starts <= 0).sum()) - 1
 
 
-def _changes(people: Population) -> list[str]:
+def _changes(people: StudyPopulation) -> list[str]:
     protection = people.protection
     if protection.curve:
         return ["that follows the plan's curve"]

@@ -1,0 +1,104 @@
+"""The predictive distribution of a blinded trial's coming cases."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from casesplit.core import binomial
+from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.planning.scenario import DAYS_A_MONTH
+from casesplit.timeline.curves import normal_weights, running, time_grid
+from casesplit.timeline.drift import PATHS, Drift
+from casesplit.timeline.population import Hazard
+from casesplit.timeline.risk_set import RiskSet
+
+# Relative steps of time. Drift widens the ranges, so that longer steps do as well.
+_STEADY_STEP, _DRIFT_STEP = 0.015, 0.04
+_WIDEST_SCORE = 4.5
+_MOST_NODES = 513
+
+
+@dataclass(frozen=True)
+class SteadyRate:
+    """A yearly hazard that is gamma(`shape`, `years`), and never changes."""
+
+    shape: float
+    years: float
+
+
+@dataclass(frozen=True, eq=False)
+class ComingCases:
+    """Each of `people` is a case by `months` after the cut with chance `risk`, at each node with these `weights`."""
+
+    people: int
+    months: Floats
+    weights: Floats
+    risk: Floats
+
+    def chance(self, more: Ints, index: Ints) -> Floats:
+        """Of at least `more` further cases by `months[index]`."""
+        return np.minimum(np.tensordot(self.weights, binomial.at_least(more, self.people, self.risk[:, index]), 1), 1)
+
+    def chance_by(self, more: Ints, month: float) -> Floats:
+        """Of at least `more` further cases by so many months after the cut."""
+        place = float(np.interp(month, self.months, np.arange(len(self.months))))
+        before, after = (self.chance(more, np.full(more.shape, int(end(place)))) for end in (np.floor, np.ceil))
+        return floats(before + place % 1 * (after - before))
+
+    def ever(self, more: Ints) -> Floats:
+        return self.chance(more, np.full(more.shape, -1))
+
+    def log_variance(self, month: float) -> float:
+        """Of the log of the cases expected by then, over what is not known about incidence."""
+        index = min(np.searchsorted(self.months, month), len(self.months) - 1)
+        logs = np.log(np.maximum(self.risk[:, index], 1e-300))
+        return float(self.weights @ (logs - self.weights @ logs) ** 2)
+
+    def quantiles(self, more: Ints, levels: Floats) -> Floats:
+        """Months from the cut until `more` further cases, by count and level; infinite if that may never come."""
+        counts, wanted = np.broadcast_arrays(more[:, None], levels)
+        before, after = np.zeros(counts.shape, np.int64), np.full(counts.shape, len(self.months) - 1)
+        low, high = np.zeros(counts.shape), self.chance(counts, after)
+        possible = high >= wanted
+        while (after - before > 1).any():
+            middle = (before + after) // 2
+            chance = self.chance(counts, middle)
+            early = chance < wanted
+            before, after = np.where(early, middle, before), np.where(early, after, middle)
+            low, high = np.where(early, chance, low), np.where(early, high, chance)
+        part = (wanted - low) / np.maximum(high - low, 1e-200)
+        return floats(
+            np.where(possible, self.months[before] + part * (self.months[after] - self.months[before]), np.inf)
+        )
+
+
+def coming_cases(risk_set: RiskSet, shape: Hazard, rate: SteadyRate | Drift, most: int, horizon: float) -> ComingCases:
+    """The yearly hazard is `shape` times `rate`. Counts up to `most` may be asked about."""
+    step = _DRIFT_STEP if isinstance(rate, Drift) else _STEADY_STEP
+    months = time_grid(0, horizon, [shape.starts, risk_set.turning_days / DAYS_A_MONTH], step)
+    # Either way, nodes lie closer together than the spread of the count at any one of them.
+    if isinstance(rate, SteadyRate):
+        nodes = min(33 + int(12 * np.sqrt(most * special.polygamma(1, rate.shape))), _MOST_NODES)
+        scores = np.linspace(-_WIDEST_SCORE, _WIDEST_SCORE, nodes)
+        rates = special.gammaincinv(rate.shape, special.ndtr(scores)) / rate.years
+        risk = _risks(risk_set, months, np.outer(shape.between(months), rates))
+        return ComingCases(risk_set.people, months, normal_weights(scores), risk)
+    # The cases by a date depend on a path only through the risk by then, so paths of like risk can share a node.
+    risk = np.sort(_risks(risk_set, months, shape.between(months)[:, None] * rate.step_means(months)), axis=0)
+    scores = np.linspace(-_WIDEST_SCORE, _WIDEST_SCORE, min(65 + int(12 * np.sqrt(most)), _MOST_NODES))
+    ends = np.unique(np.rint(special.ndtr(scores) * PATHS).astype(np.int64))
+    sizes = np.diff(ends)
+    return ComingCases(risk_set.people, months, sizes / PATHS, np.add.reduceat(risk, ends[:-1]) / sizes[:, None])
+
+
+def _risks(risk_set: RiskSet, months: Floats, hazard: Floats) -> Floats:
+    """The mean chance of being a case, by course of incidence and month, from each step's integrated `hazard`."""
+    entries, present = risk_set.present(months)
+    leaving = hazard + (risk_set.dropout_rate * np.diff(months) / 12)[:, None]
+    before = np.cumsum(leaving, axis=0) - leaving
+    # Those who enter at e are still at risk at s with chance exp(before[e] - before[s]), which is one matrix product.
+    # The cap keeps it finite, and matters only at hazards that leave nobody at risk for more than a moment.
+    at_risk = (present.T @ np.exp(np.minimum(before[entries], 600))) * np.exp(-before)
+    cases = at_risk * hazard * special.exprel(-leaving)
+    return np.minimum(running(cases.T) / max(risk_set.people, 1), 1)
