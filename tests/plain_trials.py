@@ -6,9 +6,10 @@ Candidate infections come at a constant rate above the hazard, and each is kept 
 import numpy as np
 
 
-def follow(random, entry, hazard, ceiling, *, lag=0.0, dropout_rate=0.0, until=60.0):
+def follow(random, entry, hazard, ceiling, *, lag=0.0, dropout_rate=0.0, until=60.0, follow_up=np.inf):
     """Each person's month of illness (infinite if none) and of dropping out. `hazard(people, months)` is yearly."""
     leaves = entry + random.exponential(12 / max(dropout_rate, 1e-12), entry.size)
+    leaves = np.minimum(leaves, entry + follow_up)
     ill, now, people = np.full(entry.size, np.inf), entry + lag, np.arange(entry.size)
     ceiling = np.broadcast_to(ceiling, entry.shape)
     while people.size:

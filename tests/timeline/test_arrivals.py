@@ -85,6 +85,14 @@ SCENARIOS = {
     ),
     "harm": ({"protection": {"ve": "-150%"}}, {"ve": -1.5}),
     "perfect": ({"protection": {"ve": "100%"}}, {"ve": 1}),
+    "fixed follow-up": (
+        {"enrolment": {"follow_up_months": 3}, "incidence": {"control_rate": 2, "lag_days": 14}},
+        {"regions": [region(rate=lambda t: 2 + 0 * t, highest=2)], "lag": 14 * DAY, "follow_up": 3},
+    ),
+    "fixed follow-up, all at once": (
+        {"enrolment": {"months": 0, "follow_up_months": 10}},
+        {"regions": [region(entry=lambda u: 0 * u)], "follow_up": 10},
+    ),
     "maximum duration": ({"max_months": 12}, {"until": 12}),
     "regions, one soon used up": (
         {

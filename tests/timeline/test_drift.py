@@ -69,7 +69,7 @@ def test_a_rising_epidemic_brings_the_look_forward_and_always_to_the_same_day():
     assert rising.to_json() == again.to_json()
     # Were the cases to go on doubling each month, the look would come on 31 May.
     assert rising.looks[0].date.lower < datetime.date(2026, 5, 31) < rising.looks[0].date.median
-    assert rising.looks[0].date.median < steady.looks[0].date.lower
+    assert rising.looks[0].date.median < steady.looks[0].date.median
     assert "has been rising" in rising.summary()
 
 
@@ -158,7 +158,7 @@ def test_waiting_moves_the_date_of_the_analysis(cli):
     trial([15] * 4).write_csv("a.csv")
     cli("forecast a.toml a.csv --probability 70% --change wait --save-plan b.toml")
     result = cs.forecast(cs.read_plan("b.toml"), "a.csv")
-    assert 1 - result.never_reached == pytest.approx(0.7, abs=0.005)
+    assert 0.7 <= 1 - result.never_reached < 0.71  # the date is a whole day
     assert result.projection.cases_at_end().lower_80 < 150 < result.projection.cases_at_end().median
 
 

@@ -46,7 +46,9 @@ def test_a_curve_scales_the_wait():
 
 @pytest.mark.parametrize("cut_day", [150, 60], ids=["enrolment closed", "still enrolling"])
 def test_steady_ranges_cover_at_their_rates(cut_day):
-    design = cs.design(cs.Plan(target_ve=0.6, looks=[120], enrolment={"participants": 6000}, incidence={"lag_days": 14}))
+    design = cs.design(
+        cs.Plan(target_ve=0.6, looks=[120], enrolment={"participants": 6000}, incidence={"lag_days": 14})
+    )
     random, covered = np.random.default_rng(1), []
     for _ in range(250):
         (entry, case, end), cut, days = plain_trials.blinded(random, 6000, lambda days: 0.06, 0.06, cut_day)

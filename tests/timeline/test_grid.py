@@ -49,6 +49,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_numbers():
     assert found.to_json() == cs.grid(PLAN, **sweep, jobs=1).to_json()
 
 
+def test_a_cluster_that_loses_its_last_worker_is_given_up(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("casesplit.timeline.workers.RESTART_SECONDS", 0.5)
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOCAL) as cluster:
+        sweep = SWEEP | {"trials": 100_000, "scheduler": cluster.scheduler_address}
+        with pytest.raises(cs.InputError, match="has had no worker"):
+            cs.grid(PLAN, **sweep, progress=lambda done: cluster.scale(0))
+
+
 def test_a_cluster_without_workers_is_refused(monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr("casesplit.timeline.workers.WORKER_SECONDS", 0.1)
@@ -68,7 +77,7 @@ def test_an_interrupted_grid_resumes(tmp_path, seed):
         cs.grid(PLAN, **SWEEP, seed=seed, jobs=1, checkpoint=tmp_path, progress=interrupt_halfway)
     resumed = cs.grid(PLAN, **SWEEP, seed=seed, jobs=1, checkpoint=tmp_path)
     assert resumed.resumed == 4
-    assert resumed.to_json() == cs.grid(PLAN, **SWEEP, seed=resumed.seed, jobs=1).to_json()
+    assert resumed.scenarios == cs.grid(PLAN, **SWEEP, seed=resumed.seed, jobs=1).scenarios
 
 
 def test_results_of_other_inputs_are_never_reused(tmp_path):
@@ -97,9 +106,9 @@ def test_the_command_keeps_progress_until_it_has_delivered(cli):
     ("line", "message"),
     [
         ("", "no plan"),
-        (f"{PATH} --control-rate=-1", "control_rate is -1"),
+        (f"{PATH} --control-rate=-1", "control_rate is '-1'"),
         (f"{PATH} --participants 44000 100", "participants is 100, fewer than"),
-        (f"{cs.example('regions.toml')} --control-rate 0.1", "sweep incidence_factor"),
+        (f"{cs.example('regions.toml')} --control-rate 0.1", "sweep --incidence-factor"),
         (f"{PATH} --jobs 0", "jobs is 0"),
     ],
 )

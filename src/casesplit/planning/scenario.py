@@ -186,6 +186,9 @@ class PlannedIncidence(Rates):
     dropout_rate: Rate = _key("Dropouts per person-year, in both arms.", 0.0)
     lag_days: Days = _key("Days from enrolment until cases count.", 0.0)
     uncertainty: Annotated[Number, Field(ge=1, le=100)] = _key("2 if the rate may be half or double.", 1.0)
+    drift: Annotated[bool, Field(strict=True)] = _key(
+        "Incidence starts as written, and drifts as in real epidemics.", False
+    )
 
 
 class Strength(Section):

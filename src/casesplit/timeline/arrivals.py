@@ -6,10 +6,12 @@ representation of order statistics). So each group's first cases are drawn direc
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.sequential.bounds import MAX_CASES
 from casesplit.timeline.curves import Curves, benefits, curves, running
 from casesplit.timeline.population import StudyPopulation
 
@@ -17,41 +19,67 @@ _DRAWS_AT_ONCE = 100_000  # of one group: about what the processor's cache holds
 _NEVER = 1e300
 _FINE_SCORES = 8193
 _LARGEST_STRETCH = 2.0
+_MOST_UNCOUNTED = 100_000  # vaccine cases, where looks count control cases: far beyond any bound for success
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
     """By trial and look: when it comes, on the clock of `Arrivals`, and the vaccine cases by then.
 
-    `years`, where asked for, is each arm's person-years since the look before, as expected from the case times.
+    `harm` is when each trial first crosses the harm bound. Where asked for, `years` is each arm's person-years since
+    the look before, as expected from the case times, and `at_end` is each arm's cases when the time runs out.
     """
 
     clock: Floats
     vaccine: Ints
+    harm: Floats
     years: Floats
+    at_end: Ints
 
 
 class Arrivals:
-    """Draws trials. Its clock stands still while no case can arise, so that no case is placed in such a time."""
+    """Draws trials. Its clock stands still while no case can arise, so that no case is placed in such a time.
 
-    def __init__(self, people: StudyPopulation, looks: Ints) -> None:
-        self.looks, self._cases, self._starts = looks, int(looks[-1]), np.append(0, looks[:-1])
+    `looks` count all cases, or else `control` cases. `harm` gives the fewest vaccine cases that signal among the
+    first 1, 2, ... cases.
+    """
+
+    def __init__(
+        self, people: StudyPopulation, looks: Ints, *, control: bool = False, harm: Ints | None = None
+    ) -> None:
+        self.looks, self._control = looks, control
+        at_least = np.zeros(0, np.int64) if harm is None else harm
+        self._checks = np.flatnonzero(at_least <= np.arange(1, len(at_least) + 1))
+        self._harm = at_least[self._checks]
+        self._cases = int(looks[-1] if control else max(looks[-1], len(at_least)))
         self.curves: Curves = curves(people)
         self._benefits = benefits(people, _FINE_SCORES)
-        self.sizes = people.sizes(people.enrolled(self._cases))
-        expected = self.curves.cases(self.sizes)
-        self.clock = running(np.diff(self.curves.months) * (np.diff(expected) > 0).any(axis=(0, 1)))
+        self.sizes = people.sizes(people.enrolled(int(looks[-1])))
+        self.clock = running(
+            np.diff(self.curves.months) * (np.diff(self.curves.cases(self.sizes)) > 0).any(axis=(0, 1))
+        )
+        counted = self.sizes * np.array([[not control], [1]])
+        expected = self.curves.cases(counted)
         usual = _first_reaching(expected, self._cases)
         surely = _first_reaching(expected, _LARGEST_STRETCH * (self._cases + 8 * self._cases**0.5 + 30))
 
-        # The chance that a case belongs to each group says how many of its cases a trial is likely to need.
+        # Each group's cases for every one that is counted say how many of them a trial is likely to need.
         middle = tuple(length // 2 for length in usual.shape)
         shares = self.sizes * self.curves.risk[:, :, middle[0], middle[1], usual[middle]]
-        shares /= max(shares.sum(), 1e-300)
-        widths = np.ceil(self._cases * shares + 2 * np.sqrt(self._cases * shares * (1 - shares))) + 2
+        shares /= max(shares[counted > 0].sum(), 1e-300)
+        variances = self._cases * shares * np.where(counted > 0, np.maximum(1 - shares, 0), 1 + shares)
+        widths = np.minimum(np.ceil(self._cases * shares + 2 * np.sqrt(variances)) + 2, MAX_CASES)
+        most = np.minimum(self.sizes, np.where(counted > 0, self._cases, _MOST_UNCOUNTED))
         self._groups = [
             _Group.of(
-                arm == 0, int(size), int(widths[arm, site]), self.curves.risk[arm, site], self.clock, usual, surely
+                arm,
+                int(size),
+                int(widths[arm, site]),
+                int(most[arm, site]),
+                self.curves.risk[arm, site],
+                self.clock,
+                usual,
+                surely,
             )
             for (arm, site), size in np.ndenumerate(self.sizes)
             if size
@@ -60,7 +88,9 @@ class Arrivals:
     def months(self, clock: Floats) -> Floats:
         return np.where(np.isinf(clock), np.inf, np.interp(clock, self.clock, self.curves.months))
 
-    def draw(self, random: np.random.Generator, trials: int, *, person_time: bool = False) -> Trials:
+    def draw(
+        self, random: np.random.Generator, trials: int, *, person_time: bool = False, at_end: bool = False
+    ) -> Trials:
         node, offsets = np.zeros(trials, np.int64), np.zeros((2, trials))
         for axis, scores in enumerate((self.curves.incidence_scores, self.curves.ve_scores)):
             if len(scores) > 1:
@@ -71,57 +101,111 @@ class Arrivals:
                 spacing = np.maximum(np.gradient(nodes), 1e-300)[nearest]
                 node, offsets[axis] = node * len(scores) + nearest, np.clip((drawn - nodes[nearest]) / spacing, -2, 2)
 
-        clock, vaccine = np.empty((trials, len(self.looks))), np.empty((trials, len(self.looks)), np.int64)
+        looks = len(self.looks)
+        found = Trials(
+            clock=np.empty((trials, looks)),
+            vaccine=np.empty((trials, looks), np.int64),
+            harm=np.full(trials, np.inf),
+            years=np.empty((2, trials, looks * person_time)),
+            at_end=np.zeros((2 * at_end, trials), np.int64),
+        )
         rows = int(np.clip(_DRAWS_AT_ONCE // max(group.width for group in self._groups), 128, 2_048))
-        years = np.empty((2, trials, len(self.looks) if person_time else 0))
         for first in range(0, trials, rows):
-            part = slice(first, first + rows)
-            times = self._merged(random, node[part], offsets[:, part])
-            clock[part] = times[:, self.looks - 1]
-            vaccine[part] = np.add.reduceat(times.view(np.int64) & 1, self._starts, axis=1)
-            if person_time:
-                years[:, part] = self._person_years(times, node[part])
-        clock[clock > self.clock[-1] * (1 + 1e-12) + 1e-300] = np.inf
-        return Trials(clock, np.cumsum(vaccine, axis=1), years)
+            self._fill(found, np.arange(first, min(first + rows, trials)), random, node, offsets)
+        for clock in (found.clock, found.harm):
+            clock[clock > self.clock[-1] * (1 + 1e-12) + 1e-300] = np.inf
+        return found
 
-    def _person_years(self, times: Floats, node: Ints) -> Floats:
-        """Someone's expected years at risk are those of anyone not yet a case, up to the look or their own illness."""
-        place = np.interp(times, self.clock, np.arange(len(self.clock)))
-        cell = np.minimum(place.astype(np.int64), len(self.clock) - 2)
-        place -= cell
-        cell += (node * len(self.clock))[:, None]
-        vaccine, years = times.view(np.int64) & 1, []
-        for table, ill, size in zip(self.curves.exposure, (vaccine, 1 - vaccine), self.sizes.sum(axis=1), strict=True):
-            each = table.take(cell) * (1 - place) + table.take(cell + 1) * place
-            well = size - np.cumsum(ill, axis=1) + ill
-            years.append(np.add.reduceat(well * np.diff(each, prepend=0), self._starts, axis=1))
-        return floats(np.maximum(years, 1e-12))
-
-    def _merged(self, random: np.random.Generator, node: Ints, offsets: Floats) -> Floats:
-        """The trials' first case times, in order. The last bit of each says whether it is a vaccine case."""
-        merged = np.full((len(node), self._cases), _NEVER)
-        reached = np.zeros((len(self._groups), len(node)))
-        unsure, rounds = np.arange(len(node)), 0
-        while unsure.size:
-            parts = [merged[unsure]] if rounds else []
-            known_until = np.full(unsure.size, np.inf)
-            for index, group in enumerate(self._groups):
-                most = min(group.size, self._cases)
-                drawn, wanted = (min(group.width * (2**turn - 1), most) for turn in (rounds, rounds + 1))
+    def _fill(self, found: Trials, rows: Ints, random: np.random.Generator, node: Ints, offsets: Floats) -> None:
+        """Draw each group's first cases for these trials, and more for any that turn out to need them."""
+        parts: list[list[Floats]] = [[], []]
+        reached, rounds = np.zeros((len(self._groups), len(rows))), 0
+        while rows.size:
+            known_until = np.full(rows.size, np.inf)
+            places = [group.place(node[rows], offsets[:, rows]) for group in self._groups]
+            for group, place, so_far in zip(self._groups, places, reached, strict=True):
+                drawn, wanted = group.drawn(rounds), group.drawn(rounds + 1)
                 if wanted > drawn:
-                    hazards = random.standard_exponential((wanted - drawn, unsure.size))
+                    hazards = random.standard_exponential((wanted - drawn, rows.size))
                     hazards *= 1 / (group.size - np.arange(drawn, wanted)[:, None])
-                    reached[index, unsure] = _accumulate(hazards, reached[index, unsure])
-                    parts.append(group.times(hazards, node[unsure], offsets[:, unsure]).T)
-                    if wanted < most:
-                        known_until = np.minimum(known_until, parts[-1][:, -1])
-            times = np.concatenate(parts, axis=1, out=np.empty((unsure.size, sum(part.shape[1] for part in parts))))
-            times.sort(axis=1)
-            merged[unsure, : times.shape[1]] = times[:, : self._cases]
-            # A trial goes round again if some group's next case could still come before its last look.
-            unsure = unsure[known_until < np.minimum(merged[unsure, -1], self.clock[-1])]
+                    so_far[:] = _accumulate(hazards, so_far)
+                    if found.at_end.size:
+                        found.at_end[group.arm, rows] += (hazards <= place.end).sum(axis=0)
+                    parts[group.arm].append(group.times(hazards, place).T)
+                    if wanted < group.most:
+                        known_until = np.minimum(known_until, parts[group.arm][-1][:, -1])
+            # A trial goes round again if some group's next case could still come before the last that it needs.
+            again = known_until < np.minimum(self._record(found, rows, parts, node[rows]), self.clock[-1])
             rounds += 1
-        return merged
+            for group, place, so_far in zip(self._groups, places, reached, strict=True) if found.at_end.size else ():
+                later = -np.expm1(-np.maximum(place.end - so_far, 0))
+                found.at_end[group.arm, rows] += random.binomial(group.size - group.drawn(rounds), later * ~again)
+            rows, reached = rows[again], reached[:, again]
+            parts = [[np.ascontiguousarray(times[again]) for times in arm] for arm in parts]
+
+    def _record(self, found: Trials, rows: Ints, parts: list[list[Floats]], node: Ints) -> Floats:
+        """Note what these case times give, and return when the last case that is needed comes."""
+        vaccine, both = _in_order(parts[0], len(rows)), _in_order([*parts[0], *parts[1]], len(rows))
+        counted = _in_order(parts[1], len(rows)) if self._control else both
+        found.clock[rows] = clock = _nth(counted, self.looks - 1)
+        found.vaccine[rows] = _count_by(vaccine, clock)
+        if self._checks.size:
+            checked = _nth(both, self._checks)
+            found.harm[rows] = np.where(_nth(vaccine, self._harm - 1) <= checked, checked, np.inf).min(axis=1)
+        if found.years.size:
+            for arm, times in enumerate((vaccine, _in_order(parts[1], len(rows)))):
+                found.years[arm, rows] = self._person_years(arm, times, clock, node)
+        return _nth(counted, np.array([self._cases - 1]))[:, 0]
+
+    def _person_years(self, arm: int, times: Floats, looks: Floats, node: Ints) -> Floats:
+        """Someone's expected years at risk are those of anyone not yet a case, up to the look or their own illness."""
+
+        def each(clock: Floats) -> Floats:
+            place = np.interp(clock, self.clock, np.arange(len(self.clock)))
+            cell = np.minimum(place.astype(np.int64), len(self.clock) - 2)
+            place -= cell
+            cell += (node * len(self.clock))[:, None]
+            table = self.curves.exposure[arm]
+            return floats(table.take(cell) * (1 - place) + table.take(cell + 1) * place)
+
+        ill = _count_by(times, looks)
+        years = np.take_along_axis(running(each(times)), ill, 1) + (self.sizes[arm].sum() - ill) * each(looks)
+        return floats(np.maximum(np.diff(years, prepend=0), 1e-12))
+
+
+def _in_order(parts: list[Floats], trials: int) -> Floats:
+    """Case times by trial, merged from `parts` that are each in order."""
+    if len(parts) == 1:
+        return parts[0]
+    times = np.empty((trials, sum(part.shape[1] for part in parts)))
+    if parts:
+        np.concatenate(parts, axis=1, out=times).sort(axis=1)
+    return times
+
+
+def _nth(times: Floats, places: Ints) -> Floats:
+    """These columns, and never for any beyond the last."""
+    there = places < times.shape[1]
+    if there.all():
+        return times[:, places]
+    chosen = np.full((len(times), len(places)), _NEVER)
+    chosen[:, there] = times[:, places[there]]
+    return chosen
+
+
+def _count_by(times: Floats, clock: Floats) -> Ints:
+    """How many of each trial's ordered `times` are at or before each of its `clock`: one bisection for all rows."""
+    width, flat = times.shape[1], times.ravel("K")
+    if not width:
+        return np.zeros(clock.shape, np.int64)
+    row, step = (width, 1) if times.flags.c_contiguous else (1, len(times))
+    first, clock = np.arange(len(times)) * row, np.ascontiguousarray(clock.T)
+    place = np.tile(first, (len(clock), 1))
+    while width > 1:
+        half = width // 2
+        place += half * step * (flat[half * step :].take(place) <= clock)
+        width -= half
+    return np.asarray((place - first) // step + (flat.take(place) <= clock)).T
 
 
 def _accumulate(steps: Floats, total: Floats) -> Floats:
@@ -135,20 +219,33 @@ def _first_reaching(expected: Floats, cases: float) -> Ints:
     return np.asarray(np.minimum((expected < cases).sum(axis=-1), expected.shape[-1] - 1))
 
 
+class _Place(NamedTuple):
+    """By trial: its row of a group's table, the table's steps to each root of H, and H when the time runs out."""
+
+    node: Ints
+    scale: Floats
+    end: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class _Group:
-    """One arm of one region. For each node, `table` holds the clock at even steps of the square root of H."""
+    """One arm of one region. For each node, `table` holds the clock at even steps of the square root of H.
 
-    is_vaccine: bool
+    `width` of its cases are drawn at first, and `most` are all that a trial can need.
+    """
+
+    arm: int
     size: int
     width: int
+    most: int
+    end: Floats
     table: Floats
     scale: Floats
     slopes: Floats
 
     @classmethod
     def of(
-        cls, is_vaccine: bool, size: int, width: int, risk: Floats, clock: Floats, usual: Ints, surely: Ints
+        cls, arm: int, size: int, width: int, most: int, risk: Floats, clock: Floats, usual: Ints, surely: Ints
     ) -> "_Group":
         hazard = np.maximum(-np.log1p(-np.minimum(risk, 1 - 1e-13)), 1e-200)
         # Between nodes, H is stretched by how it changes from node to node, at the usual time of the last look.
@@ -164,27 +261,28 @@ class _Group:
                 np.linspace(roots[0], roots[last], steps + 1) ** 2, roots[:end] ** 2, clock[:end]
             )
             scale[node] = steps / roots[last]
-        return cls(is_vaccine, size, width, table, scale, slopes)
+        return cls(arm, size, width, most, hazard[..., -1].ravel(), table, scale, slopes)
 
-    def times(self, hazards: Floats, node: Ints, offsets: Floats) -> Floats:
+    def drawn(self, rounds: int) -> int:
+        return int(min(self.width * (2**rounds - 1), self.most))
+
+    def place(self, node: Ints, offsets: Floats) -> _Place:
+        stretch = np.clip(np.exp((self.slopes[:, node] * offsets).sum(axis=0)), 1 / _LARGEST_STRETCH, _LARGEST_STRETCH)
+        return _Place(node, self.scale[node] / np.sqrt(stretch), self.end[node] * stretch)
+
+    def times(self, hazards: Floats, trials: _Place) -> Floats:
         """Turn values of H, by case and trial, into the clock. `hazards` is overwritten."""
         length = self.table.shape[1]
-        stretch = np.clip(np.exp((self.slopes[:, node] * offsets).sum(axis=0)), 1 / _LARGEST_STRETCH, _LARGEST_STRETCH)
         place = np.sqrt(hazards, out=hazards)
-        place *= self.scale[node] / np.sqrt(stretch)
+        place *= trials.scale
         np.minimum(place, length - 1.5, out=place)
         cell = place.astype(np.int64)
         place -= cell
         if len(self.table) > 1:
-            cell += node * length
+            cell += trials.node * length
         flat = self.table.ravel()
         before, times = flat.take(cell), flat[1:].take(cell)
         times -= before
         times *= place
         times += before
-        bits = times.view(np.int64)
-        if self.is_vaccine:
-            bits |= 1
-        else:
-            bits &= ~1
         return times

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from casesplit import __version__
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, option
 from casesplit.core.files import written
 
 
@@ -45,7 +45,9 @@ class Checkpoint:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(
-                f"cannot keep progress in {self._folder}: {error.strerror}; name another folder with --checkpoint"
+                f"cannot keep progress in {self._folder}: {error.strerror}",
+                f"name another folder with {option('checkpoint')}",
+                "checkpoint",
             ) from error
         with written(self._folder / f"{key}.json", [".json"]) as draft:
             draft.write_text(json.dumps(value), "utf-8")

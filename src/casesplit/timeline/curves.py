@@ -2,7 +2,7 @@
 
 Someone who enters at e, with hazard h and dropout rate d, is a case by t with chance
 
-    F(t) = E[ integral from e + lag to t of h(u) exp(-H(u) - d (u - e)) du ]
+    F(t) = E[ integral from e + lag to min(t, e + follow-up) of h(u) exp(-H(u) - d (u - e)) du ]
 
 where H is the integral of h from e + lag. Simulation, sizing and forecasts all stand on it.
 """
@@ -11,8 +11,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.timeline import drift
 from casesplit.timeline.population import Site, StudyPopulation
 
 _FIRST_MONTHS = 0.25  # steps are even below this, and grow in proportion above it
@@ -28,16 +30,19 @@ def time_grid(begin: float, horizon: float, changes: Iterable[Floats], step: flo
     return np.unique(np.clip(np.concatenate([[0, horizon], begin + growing, *changes]), 0, horizon))
 
 
-def entry_cohorts(entry: Floats, entered: Floats, months: Floats, count: int) -> tuple[Floats, Floats]:
-    """Cut people into `count` equal cohorts by time of entry.
+def entry_cohorts(entry: Floats, entered: Floats, months: Floats, count: int, stay: float) -> tuple[Floats, Floats]:
+    """Cut people into `count` equal cohorts by time of entry, each person staying for `stay` months.
 
-    Gives, by cohort and step of `months`, the share of the cohort that has entered and its mean time since entry.
+    Gives, by cohort and step of `months`, the share of the cohort that is present and its mean time since entry.
     """
     middles = (months[:-1] + months[1:]) / 2
-    present = np.clip(count * np.interp(middles, entry, entered) - np.arange(count)[:, None], 0, 1)
+    come, gone = (
+        np.clip(count * np.interp(times, entry, entered) - np.arange(count)[:, None], 0, 1)
+        for times in (middles, middles - stay)
+    )
     samples = count * _SAMPLES_A_COHORT
     mean_entry = np.interp((np.arange(samples) + 0.5) / samples, entered, entry).reshape(count, -1).mean(axis=1)
-    return present, np.maximum(middles - mean_entry[:, None], 0)
+    return come - gone, np.maximum(middles - mean_entry[:, None], 0)
 
 
 def follow(illness: Floats, dropout: Floats, years: Floats) -> Floats:
@@ -90,12 +95,14 @@ class Curves:
 
 
 def curves(people: StudyPopulation) -> Curves:
-    uncertain = people.spread > 0, people.ve is None
+    uncertain = people.uncertain_incidence, people.ve is None
     nodes, step, cohorts = _DETAIL[sum(uncertain)]
     scores = [np.linspace(-WIDEST_SCORE, WIDEST_SCORE, nodes) if varies else np.zeros(1) for varies in uncertain]
-    factors, ves = np.exp(people.spread * scores[0]), people.ves(scores[1])
-    changes = [times for site in people.sites for times in (site.months + people.lag, site.hazard.starts)]
+    changes = [site.months + age for site in people.sites for age in (people.lag, people.follow_up)]
+    changes += [site.hazard.starts for site in people.sites]
     months = time_grid(people.lag + min(site.months[0] for site in people.sites), people.horizon, changes, step)
+    factors = _drifting(people, months, scores[0]) if people.drift else np.exp(people.spread * scores[0])
+    ves = people.ves(scores[1])
 
     risk = np.empty((2, len(people.sites), len(factors), len(ves), len(months)))
     years = np.zeros_like(risk[:, 0, ..., 1:])
@@ -108,11 +115,29 @@ def curves(people: StudyPopulation) -> Curves:
     return Curves(months, scores[0], scores[1], risk, exposure)
 
 
+def _drifting(people: StudyPopulation, months: Floats, scores: Floats) -> Floats:
+    """What multiplies the scenario's incidence, by normal score and step.
+
+    The cases by a date depend on a path of incidence through its total over the person-time by then. So each score
+    stands for the course whose total is at that quantile of the paths' at every date.
+    """
+    usual = np.zeros(len(months) - 1)
+    for site, weight in zip(people.sites, people.weights, strict=True):
+        present, age = entry_cohorts(site.months + people.lag, site.entered, months, 32, people.follow_up - people.lag)
+        usual += weight * (present * np.exp(-people.dropout_rate * age / 12)).mean(axis=0) * site.hazard.between(months)
+    totals = np.cumsum(usual[:, None] * drift.unobserved(people.horizon).step_means(months), axis=0)
+    totals *= np.exp(people.spread * drift.spare_scores())
+    totals.sort(axis=1)
+    ranks = special.ndtri((np.arange(drift.PATHS) + 0.5) / drift.PATHS)
+    quantiles = floats([np.interp(scores, ranks, row) for row in totals]).T
+    return floats(np.maximum(np.diff(quantiles, prepend=0), 0) / np.maximum(usual, 1e-300))
+
+
 def _site_steps(
     people: StudyPopulation, site: Site, months: Floats, cohorts: int, factors: Floats, ves: Floats
 ) -> Floats:
     """What `follow` gives, by arm, incidence factor and VE."""
-    present, age = entry_cohorts(site.months + people.lag, site.entered, months, cohorts)
+    present, age = entry_cohorts(site.months + people.lag, site.entered, months, cohorts, people.follow_up - people.lag)
     years = present * np.diff(months) / 12
     dropout, strength = people.dropout_rate * years, people.strength(age + people.lag)
     hazard = present * site.hazard.between(months)

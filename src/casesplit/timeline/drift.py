@@ -8,14 +8,13 @@ So x is a Gaussian process. The prior is a mixture of a few such patterns, and t
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from scipy import special
 
 from casesplit.core.arrays import Floats, floats
 from casesplit.planning.scenario import DAYS_A_MONTH
-from casesplit.timeline.curves import running
 
 WEEKS_A_MONTH = DAYS_A_MONTH / 7
 PAST_WEEKS = 156  # older cases say next to nothing about the coming months
@@ -79,7 +78,7 @@ class Drift:
         """Equally likely courses of the hazard, by coming week and path. They are the same every time."""
         coming = slice(self.past, None)
         scores = _scores()[: self.means.shape[1] - self.past]
-        ends = 2 * np.rint(running(self.weights) * PATHS / 2).astype(int)
+        ends = 2 * np.rint(np.append(0, np.cumsum(self.weights)) * PATHS / 2).astype(int)
         logs = [
             mean[coming, None] + np.linalg.cholesky(covariance[coming, coming]) @ scores[:, first:last]
             for mean, covariance, first, last in zip(self.means, self.covariances, ends[:-1], ends[1:], strict=True)
@@ -125,10 +124,16 @@ def _scores() -> Floats:
     return np.stack([half, -half], axis=-1).reshape(FUTURE_WEEKS, PATHS)
 
 
+def spare_scores() -> Floats:
+    """One normal score for each path, independent of it."""
+    return np.random.RandomState(1).permutation(special.ndtri((np.arange(PATHS) + 0.5) / PATHS))
+
+
 def _coming_weeks(horizon: float) -> int:
     return min(int(horizon * WEEKS_A_MONTH) + 1, FUTURE_WEEKS)
 
 
+@lru_cache(maxsize=2)
 def unobserved(horizon: float) -> Drift:
     """Before any case: the hazard over `horizon` months, as a multiple of its value at the start."""
     whole = floats([pattern.covariance(_coming_weeks(horizon) + 1) for pattern in PATTERNS])

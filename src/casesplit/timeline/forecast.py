@@ -253,6 +253,15 @@ class Forecast(Result):
         return self.projection.person_years
 
     @property
+    def start(self) -> datetime.date:
+        """The day from which months count."""
+        return self.projection.start
+
+    @property
+    def cut(self) -> datetime.date:
+        return self.projection.history.cut
+
+    @property
     def elapsed(self) -> float:
         """The month at which the cut ends."""
         return self.projection.elapsed

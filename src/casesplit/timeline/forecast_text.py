@@ -16,7 +16,7 @@ from casesplit.timeline.remedies import Remedy
 
 LONG_WAIT_MONTHS = 60
 _WIDE = 3  # times as long a wait at the top of the 95% range as at its foot
-_TREND_WEEKS, _CLEAR_TREND = 4, 0.9
+_TREND_WEEKS, _CLEAR_TREND = 8, 0.9
 _WORTH_SAYING = 0.001
 
 

@@ -1,16 +1,18 @@
 """Many scenarios, simulated into one tidy table."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
 from casesplit.core import checks
-from casesplit.core.errors import InputError, quoted
+from casesplit.core.errors import InputError, option, quoted
+from casesplit.core.options import public
 from casesplit.core.percent import Percent
 from casesplit.core.progress import Progress
 from casesplit.core.result import Result
@@ -18,29 +20,33 @@ from casesplit.core.rounding import counted, number, percent, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.planning.design import Design, as_design
 from casesplit.planning.plan import Plan
-from casesplit.planning.scenario import MAX_RATE
+from casesplit.planning.scenario import MAX_RATE, rate
 from casesplit.timeline import wording
-from casesplit.timeline.checkpoint import Checkpoint, fingerprint, software
-from casesplit.timeline.population import StudyPopulation, population
+from casesplit.timeline.checkpoint import fingerprint
+from casesplit.timeline.jobs import run_scenarios
+from casesplit.timeline.population import StudyPopulation, population, questioned
 from casesplit.timeline.ranges import Range, between, dates_of, when
 from casesplit.timeline.simulation import DEFAULT_TRIALS, with_error
-from casesplit.timeline.tally import checked_seed, checked_trials, tally
-from casesplit.timeline.workers import on_cluster, on_cores
+from casesplit.timeline.tally import checked_trials, tally
+
+Rate: TypeAlias = float | str
 
 MAX_SCENARIOS = 100_000
 SETTINGS = ("plan", "ve", "control_rate", "incidence_factor", "participants")
 
 
+@public(group={"trials": "Simulation", "jobs": "Where it runs"})
 def grid(
-    plans: Plan | Design | Sequence[Plan | Design] | Mapping[str, Plan | Design],
+    plans: Annotated[Plan | Design | Sequence[Plan | Design] | Mapping[str, Plan | Design], "plan"],
     *,
-    ve: Iterable[Percent] | Percent = (),
-    control_rate: Iterable[float] | float = (),
-    incidence_factor: Iterable[float] | float = (),
-    participants: Iterable[int] | int = (),
+    ve: Sequence[Percent] | Percent = (),
+    control_rate: Sequence[Rate] | Rate = (),
+    incidence_factor: Sequence[float] | float = (),
+    participants: Sequence[int] | int = (),
     trials: int = DEFAULT_TRIALS,
     seed: int | None = None,
     person_time: bool = False,
+    drift: bool | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     checkpoint: str | Path | None = None,
@@ -48,45 +54,54 @@ def grid(
 ) -> "ScenarioGrid":
     """Simulate every combination of the plans and the values given. What is left out stays as each plan has it.
 
-    The work runs on `jobs` cores, by default all, or on the dask `scheduler` at that address. Finished scenarios
-    are kept in the folder `checkpoint`, and reused only for the very same inputs.
+    Args:
+        plans: Plans with enrolment and incidence: one, a list, or a dict by name.
+        ve: True VEs.
+        control_rate: Control-arm cases per person-year, such as 0.015 or 1.5%.
+        incidence_factor: Numbers to multiply every rate by, for incidence that differs by period or region.
+        participants: Numbers of participants.
+        trials: Trials for each scenario.
+        seed: The same seed gives the same numbers, wherever the grid runs.
+        person_time: Apply the rule to each look's person-time, not to the planned ratio.
+        drift: Let incidence start as written, and then drift as in real epidemics.
+        jobs: The cores to use; by default all.
+        scheduler: Run on the dask cluster with this scheduler, such as tcp://127.0.0.1:8786.
+        checkpoint: A folder in which finished scenarios are kept, and reused only for the very same inputs.
+        progress: Called with the share that is done.
+
+    Returns:
+        A row for each scenario, with its chances and dates.
+
+    Examples:
+        >>> import casesplit as cs
+        >>> plan = cs.read_plan(cs.example("pfizer-calendar.toml"))
+        >>> grid(plan, control_rate=["1%", "2%"], trials=100, seed=1, jobs=1).column("control_rate")
+        [0.01, 0.02]
     """
     trials = checked_trials(trials)
-    if jobs is not None and scheduler is not None:
-        raise InputError("jobs cannot go with scheduler, whose workers decide the cores; leave one out")
-    cores = None if jobs is None else checks.count("jobs", jobs, least=1, most=1_024)
     sweeps = [_listed(values) for values in (ve, control_rate, incidence_factor, participants)]
+    sweeps[1] = [None if value is None else rate("control_rate", value) for value in sweeps[1]]
     named = _named(plans)
     if (size := len(named) * math.prod(map(len, sweeps))) > MAX_SCENARIOS:
-        raise InputError(f"the grid has {size:,} scenarios; the limit is {MAX_SCENARIOS:,}")
-    cells = [cell for name, plan in named.items() for cell in _cells(name, as_design(plan), sweeps)]
-
-    store, context = Checkpoint(checkpoint), (software(), trials, person_time)
-    if seed is None:
-        # A run without a seed resumes with the one that it drew.
-        drawn = f"seed-{fingerprint(context, [cell.identity for cell in cells])}"
-        store.save(drawn, seed := checked_seed(store.load(drawn)))
-    seed = checked_seed(seed)
-    keys = [fingerprint(context, seed, cell.identity) for cell in cells]
-    figures = {key: kept for key in keys if (kept := store.load(key))}
-    resumed = sum(key in figures for key in keys)
-    left = {
-        key: _Job(key, cell.design, cell.people, trials, seed, person_time, software())
-        for key, cell in zip(keys, cells, strict=True)
-        if key not in figures
-    }
-    work, total = list(left.values()), len(figures) + len(left)
-    if work:
-        for key, answer in on_cores(_run, work, cores) if scheduler is None else on_cluster(_run, work, scheduler):
-            store.save(key, answer)
-            figures[key] = answer
-            if progress:
-                progress(len(figures) / total)
-    dated = any(cell.people.start_date for cell in cells)
-    rows = [_row(cell, figures[key], dated) for key, cell in zip(keys, cells, strict=True)]
-    return ScenarioGrid(
-        {cell.settings["plan"]: cell.design for cell in cells}, rows, trials, seed, person_time, resumed
+        raise InputError(f"the grid has {size:,} scenarios", f"the limit is {MAX_SCENARIOS:,}")
+    cells = [cell for name, plan in named.items() for cell in _cells(name, as_design(plan), sweeps, drift)]
+    done = run_scenarios(
+        partial(_figures, trials, person_time),
+        [(fingerprint(cell.identity, trials, person_time), cell) for cell in cells],
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+        checkpoint=checkpoint,
+        progress=progress,
     )
+    dated = any(cell.people.start_date for cell in cells)
+    rows = [_row(cell, figures, dated) for cell, figures in zip(cells, done.figures, strict=True)]
+    designs = {cell.settings["plan"]: cell.design for cell in cells}
+    doubts = questioned("control_rate", sweeps[1]) or next(
+        (cell.people.doubts for cell in cells if cell.people.doubts), ()
+    )
+    drifts = any(cell.people.drift for cell in cells)
+    return ScenarioGrid(designs, rows, trials, done.seed, person_time, done.resumed, drifts, doubts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,17 +110,6 @@ class _Cell:
     identity: str
     design: Design
     people: StudyPopulation
-
-
-@dataclass(frozen=True, eq=False)
-class _Job:
-    key: str
-    design: Design
-    people: StudyPopulation
-    trials: int
-    seed: int
-    person_time: bool
-    software: str
 
 
 def _listed(values: Any) -> list[Any]:
@@ -122,26 +126,26 @@ def _named(plans: Any) -> Mapping[str, Plan | Design]:
     return dict(plans)
 
 
-def _cells(name: str, design: Design, sweeps: Sequence[Sequence[Any]]) -> list[_Cell]:
+def _cells(name: str, design: Design, sweeps: Sequence[Sequence[Any]], drift: bool | None) -> list[_Cell]:
     try:
-        base, cells = population(design.plan), []
-        plan = fingerprint(design.plan.to_toml(), design.bounds.cases.tolist(), design.bounds.listed())
-        for ve, rate, factor, participants in product(*sweeps):
-            people = base if rate is None else _at_rate(base, _rate("control_rate", rate))
-            level, factor = _one_rate(people), 1.0 if factor is None else _rate("incidence_factor", factor)
+        base, cells = population(design.plan).varied(drift=drift), []
+        plan = fingerprint(design.plan.to_toml(), design.bounds.cases.tolist(), design.bounds.listed(), base.drift)
+        for ve, control_rate, factor, participants in product(*sweeps):
+            people = base if control_rate is None else _at_rate(base, control_rate)
+            level, factor = _one_rate(people), 1.0 if factor is None else _factor(factor)
             people = people.varied(ve=ve, participants=participants, factor=factor)
             values = (people.ve, level, factor, people.enrolled(int(design.bounds.cases[-1])))
             settings = dict(zip(SETTINGS, (name, *values), strict=True))
             cells.append(_Cell(settings, fingerprint(plan, values), design, people))
     except InputError as error:
-        raise InputError(f"{quoted(name)}: {error}") from None
+        raise error.within(quoted(name)) from None
     return cells
 
 
-def _rate(name: str, value: float) -> float:
-    rate = checks.numbers(name, value)
-    checks.require(name, rate, (rate >= 0) & (rate <= MAX_RATE), f"it must lie between 0 and {MAX_RATE:,}")
-    return float(rate)
+def _factor(value: float) -> float:
+    factor = float(checks.numbers("incidence_factor", value))
+    checks.require_between("incidence_factor", factor, 0, MAX_RATE)
+    return factor
 
 
 def _one_rate(people: StudyPopulation) -> float | None:
@@ -153,23 +157,23 @@ def _one_rate(people: StudyPopulation) -> float | None:
 def _at_rate(people: StudyPopulation, rate: float) -> StudyPopulation:
     if _one_rate(people) is None:
         raise InputError(
-            "its incidence differs by period or region, so it has no one control_rate; sweep incidence_factor"
+            "its incidence differs by period or region, so it has no one control_rate",
+            f"sweep {option('incidence_factor')}",
+            "control_rate",
         )
     hazards = [replace(site.hazard, rates=np.full_like(site.hazard.rates, rate)) for site in people.sites]
     return replace(people, sites=tuple(replace(s, hazard=h) for s, h in zip(people.sites, hazards, strict=True)))
 
 
-def _run(job: _Job) -> tuple[str, dict[str, float]]:
-    if job.software != software():
-        raise InputError("a worker has another version of casesplit, numpy or scipy; install the same on every machine")
-    counts = tally(job.design, job.people, job.trials, job.seed, person_time=job.person_time)
+def _figures(trials: int, person_time: bool, cell: _Cell, seed: int) -> dict[str, float]:
+    counts = tally(cell.design, cell.people, trials, seed, person_time=person_time)
     figures = {"success": counts.total_success, "futility": counts.total_futility, "undecided": counts.undecided}
     figures["never_reached"] = float(1 - counts.reached[-1])
     errors = {f"mc_error_{key}": float(counts.error(chance)) for key, chance in figures.items()}
     for name, row in (("decision_month", -1), ("last_look_month", -2)):
         figures |= Range(*counts.months[row].tolist()).columns(name)
         errors |= Range(*counts.month_errors[row].tolist()).columns(f"mc_error_{name}")
-    return job.key, figures | errors
+    return figures | errors
 
 
 def _row(cell: _Cell, figures: Mapping[str, float], dated: bool) -> dict[str, Any]:
@@ -190,6 +194,12 @@ class ScenarioGrid(Result):
     seed: int
     person_time: bool
     resumed: int
+    drift: bool
+    doubts: Sequence[str]
+
+    @property
+    def unblinded(self) -> bool:
+        return False
 
     def column(self, key: str) -> list[Any]:
         return [row[key] for row in self.scenarios]
@@ -205,7 +215,7 @@ class ScenarioGrid(Result):
 
     def summary(self) -> str:
         success, months = self.column("success"), self.column("decision_month_median")
-        return (
+        return "".join(f"{doubt} " for doubt in self.doubts) + (
             f"The chance of success runs from {percent(min(success))} to {percent(max(success))}. The median month "
             f"of the decision is {between(min(months), max(months)) if min(months) < math.inf else 'not reached'}."
         )
@@ -228,6 +238,7 @@ class ScenarioGrid(Result):
             "saved table has it for every figure. Months are medians; the last look's is as if the trial had not "
             "stopped.",
             wording.MONTHS_NOTE,
+            *(["Incidence starts as written, and then drifts as in real epidemics."] if self.drift else []),
             *resumed,
         ]
 

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,8 +20,10 @@ from casesplit.planning.scenario import (
     DAYS_A_MONTH,
     MAX_MONTHS,
     MAX_PARTICIPANTS,
+    YEARS,
     Enrolment,
     Pace,
+    PercentRate,
     PlannedIncidence,
     Protection,
     Rates,
@@ -62,7 +65,10 @@ class Site:
 
 @dataclass(frozen=True, eq=False)
 class StudyPopulation:
-    """`ve` is None where it is drawn from `protection.prior`. `spread` is the sd of log incidence."""
+    """`ve` is None where it is drawn from `protection.prior`. `spread` is the sd of log incidence.
+
+    `lag` and `follow_up` are months from each person's enrolment. `doubts` question rates that look mistyped.
+    """
 
     sites: tuple[Site, ...]
     participants: int | None
@@ -75,6 +81,13 @@ class StudyPopulation:
     protection: Protection
     horizon: float
     start_date: datetime.date | None
+    follow_up: float = math.inf
+    drift: bool = False
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def uncertain_incidence(self) -> bool:
+        return self.spread > 0 or self.drift
 
     @property
     def weights(self) -> Floats:
@@ -90,11 +103,14 @@ class StudyPopulation:
     def enrolled(self, cases: int) -> int:
         """The participants, who must be enough to give `cases`."""
         if self.participants is None:
-            raise InputError("enrolment.participants is missing; give it, or find it with casesplit enrol")
+            raise InputError(
+                "enrolment.participants is missing", "give it, or find it with enrol", "enrolment.participants"
+            )
         if self.participants < cases:
             raise InputError(
-                f"enrolment.participants is {self.participants:,}, fewer than the {cases:,} cases of the last look; "
-                "enrol more, or plan fewer cases"
+                f"enrolment.participants is {self.participants:,}, fewer than the {cases:,} cases of the last look",
+                "enrol more, or plan fewer cases",
+                "enrolment.participants",
             )
         return self.participants
 
@@ -114,7 +130,12 @@ class StudyPopulation:
         return np.clip(belief.quantile(special.ndtr(scores)), LOWEST_VE, 1)
 
     def varied(
-        self, *, ve: Percent | None = None, participants: int | None = None, factor: float = 1
+        self,
+        *,
+        ve: Percent | None = None,
+        participants: int | None = None,
+        factor: float = 1,
+        drift: bool | None = None,
     ) -> "StudyPopulation":
         """With another VE or size, or with every rate times `factor`. Regions and periods keep their shares."""
         if participants is not None:
@@ -123,6 +144,7 @@ class StudyPopulation:
             self,
             ve=self.ve if ve is None else efficacy("ve", ve, perfect=True),
             participants=participants or self.participants,
+            drift=self.drift if drift is None else drift,
             sites=tuple(replace(s, hazard=replace(s.hazard, rates=s.hazard.rates * factor)) for s in self.sites),
         )
 
@@ -161,9 +183,18 @@ def population(plan: Plan) -> StudyPopulation:
     sites = []
     for where, weight, pace, rates in _regions(plan):
         if not _has_pace(pace):
-            raise InputError(f"{where} does not say when people enrol; give months or periods under [enrolment]")
+            raise InputError(
+                f"{where} does not say when people enrol",
+                "give months or periods under [enrolment]",
+                "enrolment.months",
+            )
         if not _has_rates(rates):
-            raise InputError(f"{where} gives no incidence; give control_rate or periods under [incidence]")
+            raise InputError(
+                f"{where} gives no incidence",
+                "give control_rate or periods under [incidence]",
+                "incidence.control_rate",
+            )
+        _refuse_years(pace, rates)
         sites.append(Site(weight, *_entry(pace, plan.start_date), _hazard(rates, plan.start_date)))
     incidence, protection = plan.incidence or PlannedIncidence(), plan.protection or Protection()
     return StudyPopulation(
@@ -176,9 +207,48 @@ def population(plan: Plan) -> StudyPopulation:
         spread=math.log(incidence.uncertainty) / float(special.ndtri(0.975)),
         ve=plan.target_ve if protection.ve is None and protection.prior is None else protection.ve,
         protection=protection,
-        horizon=plan.max_months or MAX_MONTHS,
+        horizon=plan.analysis_month or plan.max_months or MAX_MONTHS,
         start_date=plan.start_date,
+        follow_up=plan.follow_up_months or math.inf,
+        drift=incidence.drift,
+        doubts=_doubts(plan),
     )
+
+
+def planned_enrolment(plan: Plan, months: Floats) -> Floats | None:
+    """People enrolled by each month from the start; None where the plan gives no size or no pace."""
+    regions = [(weight, pace) for _, weight, pace, _ in _regions(plan)]
+    if not plan.participants or not all(_has_pace(pace) for _, pace in regions):
+        return None
+    shares = [np.interp(months, *_entry(pace, plan.start_date)) for _, pace in regions]
+    return floats(plan.participants * np.average(shares, axis=0, weights=[weight for weight, _ in regions]))
+
+
+def questioned(name: str, rates: Iterable[float | None]) -> tuple[str, ...]:
+    """A bare rate of 1 or more a year may be right for malaria, but is likelier a percentage without its sign."""
+    high = next((rate for rate in rates if rate and rate >= 1 and not isinstance(rate, PercentRate)), None)
+    if high is None:
+        return ()
+    return (
+        f'Is {name} really {high:g} per person-year, or {100 * high:,g}% a year? For {high:g}%, write "{high:g}%"; to '
+        f'confirm it, write "{100 * high:g}%".',
+    )
+
+
+def _doubts(plan: Plan) -> tuple[str, ...]:
+    rates = [row.control_rate for *_, own in _regions(plan) for row in (own, *(own.periods or ()))]
+    dropout = (plan.incidence or PlannedIncidence()).dropout_rate
+    return questioned("control_rate", rates) + questioned("dropout_rate", [dropout])
+
+
+def _refuse_years(pace: Pace, rates: Rates) -> None:
+    starts = [pace.start, rates.seasonal.peak if rates.seasonal else None]
+    for start in [*starts, *(period.start for period in (*(pace.periods or ()), *(rates.periods or ())))]:
+        if start in YEARS:
+            raise InputError(
+                f"a start or peak is {start:g}, which looks like a year",
+                f"give a date such as {start:g}-01-01, or months from the start",
+            )
 
 
 def _regions(plan: Plan) -> list[tuple[str, int, Pace, Rates]]:

@@ -11,9 +11,9 @@ from casesplit.timeline.population import Site, StudyPopulation
 MONTHS_NOTE = "Months are counted from the start of the trial; a month is a twelfth of 365.25 days."
 MODEL = (
     "Participants enter independently, following the enrolment curve of their region. They are at risk from the end "
-    "of the lag until they fall ill or drop out, so the cohort is finite and is depleted by its cases. The hazard "
-    "is the control arm's incidence at that calendar time, lowered in the vaccine arm by the protection at that time "
-    "since enrolment."
+    "of the lag until they fall ill, drop out or finish their follow-up, so the cohort is finite and is depleted "
+    "by its cases. The hazard is the control arm's incidence at that calendar time, lowered in the vaccine arm by "
+    "the protection at that time since enrolment."
 )
 
 
@@ -39,9 +39,15 @@ def scenario(people: StudyPopulation) -> str:
     if people.spread:
         factor = math.exp(people.spread * special.ndtri(0.975))
         parts.append(f"incidence uncertain by a factor of {number(factor)} either way (95% range, lognormal)")
+    if people.drift:
+        parts.append("incidence that starts as written and then drifts as in real epidemics")
+    if people.follow_up < math.inf:
+        parts.append(f"each person followed for {number(people.follow_up)} months")
     parts.append(f"a dropout hazard of {number(people.dropout_rate)} a year" if people.dropout_rate else "no dropout")
     if people.lag:
         parts.append(f"cases counted from {number(people.lag * DAYS_A_MONTH)} days after enrolment")
+    else:
+        parts.append("no lag")
     if people.evaluable < 1:
         parts.append(f"{stated(1 - people.evaluable)} of participants not evaluable")
     parts.append(" ".join([f"{people.protection.kind} protection", *_changes(people)]))

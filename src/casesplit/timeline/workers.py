@@ -1,5 +1,6 @@
 """Running independent jobs on this machine's cores, or on a dask.distributed cluster."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from functools import partial
@@ -11,6 +12,8 @@ Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 120
+RESTART_SECONDS = 20  # time for dask to replace the last worker, which takes a few seconds
+_POLL_SECONDS = 0.1
 
 
 def on_cores(work: Callable[[Job], Answer], jobs: Sequence[Job], cores: int | None) -> Iterator[Answer]:
@@ -22,7 +25,7 @@ def on_cores(work: Callable[[Job], Answer], jobs: Sequence[Job], cores: int | No
 
 
 def on_cluster(work: Callable[[Job], Answer], jobs: Sequence[Job], scheduler: str) -> Iterator[Answer]:
-    """The answers, as they finish. The scheduler gives a lost worker's jobs to the others."""
+    """The answers, as they finish. The scheduler gives a lost worker's jobs to the others, if there are any."""
     try:
         import distributed
     except ImportError:
@@ -43,8 +46,21 @@ def on_cluster(work: Callable[[Job], Answer], jobs: Sequence[Job], scheduler: st
         # Jobs are wrapped, since dask would otherwise look inside them for tasks of its own.
         futures = [client.submit(partial(work, job), pure=False) for job in jobs]
         try:
-            for future in dask.as_completed(futures, loop=client.loop):
-                yield future.result()
+            finished, last_seen = dask.as_completed(futures, loop=client.loop), time.monotonic()
+            while not finished.is_empty():
+                if finished.has_ready():
+                    yield next(finished).result()
+                    last_seen = time.monotonic()
+                    continue
+                time.sleep(_POLL_SECONDS)
+                if client.nthreads():
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > RESTART_SECONDS:
+                    raise InputError(
+                        f"the cluster at {quoted(scheduler)} has had no worker for {RESTART_SECONDS:g} seconds",
+                        "start one with dask worker, and run the grid again to resume",
+                        "scheduler",
+                    )
         except (CancelledError, dask.KilledWorker, ImportError, OSError) as error:
             raise InputError(
                 f"the cluster at {quoted(scheduler)} did not finish ({type(error).__name__}); check that it is "
