@@ -88,6 +88,17 @@ def test_an_arm_column_changes_nothing():
     assert (str(with_arms), with_arms.to_json()) == (str(plain), plain.to_json())
 
 
+def test_exits_under_another_heading_are_read_or_asked_about():
+    table = pl.read_csv(DATA)
+    plain = cs.forecast(DESIGN, table, cut="2026-06-04")
+    named = cs.forecast(DESIGN, table.rename({"end_date": "Lost on"}), cut="2026-06-04").to_dict()
+    assert (named["looks"], named["columns"]["end_date"]) == (plain.to_dict()["looks"], "Lost on")
+    with pytest.raises(cs.InputError, match="Fecha"):
+        cs.forecast(DESIGN, table.rename({"end_date": "Fecha"}), cut="2026-06-04")
+    ignored = cs.Source(table.rename({"end_date": "Fecha"}), ignore=["Fecha"])
+    assert cs.forecast(DESIGN, ignored, cut="2026-06-04").person_years > plain.person_years
+
+
 @pytest.mark.parametrize("cases", [0, 200])
 def test_no_cases_and_all_cases(cases):
     result = cs.forecast(DESIGN, large_trial(cases, 5000), cut=CUT)
@@ -108,6 +119,8 @@ def test_no_cases_and_all_cases(cases):
         ("2026-01-05,,,", "--cut 2025-01-01", "before the first enrolment"),
         ("2026-01-05,,2026-01-06,", f"--cut {CUT} --window-days 7", "nobody was at risk"),
         ("2026-01-05,,,", f"--cut {CUT} --participants 500", "nobody enrolled"),
+        ("2026-01-05,,,", "--cut 2062-02-19", "days after the last date"),
+        ("2026-01-05,,,\n2026-01-05,,2099-12-31,", f"--cut {CUT}", "like a placeholder"),
         ("2026-02-10,,,", f"--cut {CUT}", "give the total as --participants"),
         ("2026-01-05,,,", f"--cut {CUT} --season winter", "say when it peaks"),
         ("2026-01-05,,,", f"--cut {CUT} --season March --steady", "cannot go with --steady"),

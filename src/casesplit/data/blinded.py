@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError, option
+from casesplit.data import people
 from casesplit.data.dates import one_date
 from casesplit.data.headings import Field
 from casesplit.data.ids import ID_FIELD, require_distinct_ids
@@ -54,20 +55,32 @@ class EpidemicCurve:
 def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) -> Blinded:
     """`cut` is the last day that the data cover, where the table does not say; or an earlier day to look back from."""
     sheet = read_sheet(table, _FIELDS)
-    if "id" in sheet:
-        require_distinct_ids(sheet, np.ones(len(sheet), dtype=bool))
-    enrolment = sheet.dates("enrolment_date")
-    start, case, end, cuts = (
-        sheet.dates(key, optional=True) if key in sheet else np.full(len(sheet), "NaT", "datetime64[D]")
-        for key in ("start_date", "case_date", "end_date", "cut_date")
-    )
+    rows, enrolment = np.ones(len(sheet), dtype=bool), sheet.dates("enrolment_date")
+    require_distinct_ids(sheet, rows)
+    start, case, end, cuts = (_dates(sheet, key) for key in ("start_date", "case_date", "end_date", "cut_date"))
+    had_exits = "end_date" in sheet
+    sheet = people.settle_exit(sheet, "end_date", _days(enrolment), _days(np.fmin(case, end)), rows)
+    end = end if had_exits else _dates(sheet, "end_date")
+    roles = {"enrolment_date": enrolment, "start_date": start, "case_date": case, "end_date": end}
+    days = {key: _days(dates) for key, dates in roles.items() if key in sheet}
+    people.refuse_placeholders(days, rows, lambda _: sheet)
     for key, dates in (("start_date", start), ("case_date", case), ("end_date", end)):
         sheet.refuse(dates < enrolment, key, "it is before that person's enrolment")
     sheet.refuse(case > end, "case_date", "it is after that person's end_date")
     day = _cut(sheet, cuts, cut)
+    if np.isnat(cuts).all():
+        people.refuse_late_cut(sheet, day, np.fmax.reduce([np.fmax.reduce(own) for own in days.values()]))
     if not (enrolment <= np.datetime64(day)).any():
         raise InputError(f"the cut, {day}, is before the first enrolment, {enrolment.min()}")
     return Blinded(enrolment, start, case, end if "end_date" in sheet else None, day, sheet.notes, sheet.headings)
+
+
+def _dates(sheet: Sheet, key: str) -> Days:
+    return sheet.dates(key, optional=True) if key in sheet else np.full(len(sheet), "NaT", "datetime64[D]")
+
+
+def _days(dates: Days) -> Floats:
+    return np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
 
 
 def _cut(sheet: Sheet, cuts: Days, given: datetime.date | str | None) -> datetime.date:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from casesplit.core.options import public
 from casesplit.core.percent import Percent
 from casesplit.core.progress import Progress
 from casesplit.core.result import Result
@@ -24,6 +25,7 @@ from casesplit.timeline.tally import Tally, checked_seed, checked_trials, tally
 DEFAULT_TRIALS = 100_000
 
 
+@public()
 def simulate(
     plan: Plan | Design,
     *,
@@ -32,15 +34,32 @@ def simulate(
     ve: Percent | None = None,
     participants: int | None = None,
     person_time: bool = False,
+    drift: bool | None = None,
     progress: Progress | None = None,
 ) -> "Simulation":
-    """Simulate the plan's scenario. `ve` and `participants` replace its own.
+    """Simulate when each look of the plan's scenario will come, and how the trial will end.
 
-    With `person_time`, the rule is applied to each look's person-time instead of the planned ratio. Without a
-    `seed` one is drawn, and the result keeps it.
+    Args:
+        plan: A plan with enrolment and incidence.
+        trials: How many trials to simulate.
+        seed: The same seed gives the same numbers. Without it, one is drawn and shown.
+        ve: The true VE, in place of the plan's.
+        participants: The participants, in place of the plan's.
+        person_time: Apply the rule to each look's person-time, not to the planned ratio.
+        drift: Let incidence start as written, and then drift as in real epidemics.
+        progress: Called with the share that is done.
+
+    Returns:
+        The chance of each outcome and the date of each look, with Monte Carlo errors.
+
+    Examples:
+        >>> import casesplit as cs
+        >>> plan = cs.read_plan(cs.example("pfizer-calendar.toml"))
+        >>> round(simulate(plan, trials=10_000, seed=1).looks[-1].month.median, 1)
+        6.4
     """
     trials, seed, design = checked_trials(trials), checked_seed(seed), as_design(plan)
-    people = population(design.plan).varied(ve=ve, participants=participants)
+    people = population(design.plan).varied(ve=ve, participants=participants, drift=drift)
 
     def stage(begin: float, end: float) -> Progress | None:
         return progress and (lambda done: progress(begin + (end - begin) * done))
@@ -92,6 +111,10 @@ class Simulation(Result):
     person_time: bool
     tally: Tally
     _rates: dict[str, ErrorRate] = field(default_factory=dict, init=False)
+
+    @property
+    def unblinded(self) -> bool:
+        return False
 
     @property
     def trials(self) -> int:
@@ -172,7 +195,7 @@ class Simulation(Result):
             limit = wording.within(self.people)
             missed = "never reached" if limit == "ever" else f"not reached {limit}"
             text += f" The chance that this target is {missed} is {_share(self.never_reached)}."
-        return text
+        return " ".join([*self.people.doubts, text])
 
     def rows(self) -> Table:
         start = self.people.start_date
@@ -240,6 +263,7 @@ class Simulation(Result):
 
     def notes(self) -> Sequence[str]:
         notes = [
+            *self.people.doubts,
             wording.scenario(self.people),
             f"{counted(self.trials, 'trial')}, seed {self.seed}. ± is the Monte Carlo standard error; the calendar's "
             "is in months, and is the largest in its row. A look's time, and whether it is reached, are as if the "
