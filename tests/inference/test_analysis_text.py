@@ -86,9 +86,13 @@ def test_several_splits_are_shown_as_rows():
     several = cs.analyze([8, 20, 0], [162, 20, 30])
     assert several.summary().startswith("In 2 of 3 rows")
     assert [row[0] for row in several.tables()[0].cells()] == ["8 v 162", "20 v 20", "0 v 30"]
-    assert (several.charts(), cs.analyze(8, 162).charts()) == (["forest"], ["posterior", "share"])
+    assert (several.charts(), cs.analyze(8, 162).charts()) == (["forest"], ["posterior", "share", "observed"])
     assert "Exposure from" not in headings(several)
-    assert headings(cs.analyze_table(MIXED))[:3] == ["Label", "Cases", "Exposure from"]
+    assert [column.heading for column in cs.analyze_table(MIXED).rows().columns][:3] == [
+        "Label",
+        "Cases",
+        "Exposure from",
+    ]
     assert headings(cs.analyze_table(MIXED.with_columns(group=pl.Series(["", "Age"]))))[0] == "Group"
 
 
@@ -111,3 +115,34 @@ def test_a_comparison_shows_labels_only_if_they_add_to_the_splits():
     median, lower, upper = 1 - stats.betaprime.ppf([0.5, 0.975, 0.025], 4, 92)
     assert f"{median:.0%} ({lower:.0%} to {upper:.0%}) for good; 0% (" in named.summary()
     assert len(cs.compare(np.full((20, 2), 5).tolist())) == 20
+
+
+def test_what_was_assumed_or_left_unused_is_said():
+    assert cs.analyze(8, 162).summary().endswith("Equal arms assumed.")
+    assert "Equal arms assumed" in cs.plot(cs.analyze(8, 162)).to_json()
+    assert "assumed" not in cs.analyze(8, 162, ratio="1:1").summary()
+    assert "given ratio is unused" in " ".join(cs.analyze(8, 162, time=(1, 1), ratio=2).to_dict()["notes"])
+
+
+def test_the_fdas_rule_goes_only_with_its_null():
+    assert "FDA" in str(cs.analyze(8, 162))
+    assert "two-part" not in str(cs.analyze(8, 162, null="20%")).lower() + str(cs.analyze([8, 9], 162, null=0)).lower()
+    assert "Two-part rule" in str(cs.analyze(8, 162, null="20%", min_lower="20%"))
+
+
+def test_a_row_with_no_case_shows_no_result():
+    cells = cs.analyze([0, 8], [0, 162]).rows().cells()[0]
+    assert set(cells) == {"0 v 0", "-"}
+
+
+@pytest.mark.parametrize(
+    ("cases", "words"),
+    [
+        ((11, 185), "had 94% fewer cases than the control group, for its size; allowing for chance, the true effect "),
+        ((0, 3), "had no cases; allowing for chance, the true effect could be anywhere from 142% more cases to no"),
+        ((12, 10), "had 20% more cases"),
+        ((3, 0), "had cases and the control group had none"),
+    ],
+)
+def test_the_plain_sentence(cases, words):
+    assert words in cs.analyze(*cases).plain_summary()

@@ -88,7 +88,7 @@ def test_the_nearest_split_at_unequal_arms():
     result = cs.decode(95, ve="97.3%", ratio=2)
     assert (result.nearest.split, result.nearest.ve) == ((5, 90), pytest.approx(1 - 5 / 90 / 2))
     assert result.summary().startswith(
-        "At an exposure ratio of 2, no split rounds to 97.3%. The nearest is 5 v 90, at 97.22%"
+        "The split is probably 5 v 90. At an exposure ratio of 2, no split rounds to 97.3%. The nearest is 5 v 90, at 97.22%"
     )
     assert [table.title for table in result.tables()] == ["The nearest split"]
 
@@ -106,8 +106,9 @@ def test_the_summary_gives_the_interval_of_the_worst_split():
     worst = cs.analyze(8, 86).credible
     limits = f"95% credible interval is {worst.lower:.1%} to {worst.upper:.1%}."
     several, one = cs.decode(94, above="90%"), cs.decode(94, above="90%", below="91%")
-    assert several.summary() == f"With equal arms, 9 splits fit, from 0 v 94 to 8 v 86. At worst, the {limits}"
-    assert one.summary() == f"With equal arms, only 8 v 86 fits. Its {limits}"
+    lead = "The split is between 0 v 94 and 8 v 86, vaccine v control."
+    assert several.summary() == f"{lead} With equal arms, 9 splits fit. At worst, the {limits}"
+    assert one.summary() == f"The split is 8 v 86, vaccine v control. With equal arms, only that fits. Its {limits}"
     assert one.title == "94 cases, VE above 90% and below 91%"
     assert (len(several.tables()[0]), several.charts(), several.notes()) == (
         9,

@@ -46,7 +46,7 @@ def test_the_rows_are_the_binomials_modes_and_central_ranges():
     assert rows["lower_vaccine_cases"].tolist() == stats.binom.ppf(0.1, 90, shares).tolist()
     assert rows["upper_vaccine_cases"].tolist() == stats.binom.ppf(0.9, 90, shares).tolist()
     assert "45 v 45 at VE 0% and 0 v 90 at VE 100%" in result.summary()
-    assert result.summary().endswith(cs.analyze(8, 82, level=0.8).summary())
+    assert result.summary().endswith(cs.analyze(8, 82, ratio=1, level=0.8).summary())
 
 
 def test_a_central_range_that_ends_on_a_tie():

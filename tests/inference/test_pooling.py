@@ -11,6 +11,7 @@ from scipy import special, stats
 
 import casesplit as cs
 from casesplit.data.counts import read_counts
+from casesplit.inference.pooling_text import sentence
 from casesplit.inference.strata import heterogeneity as module
 from casesplit.inference.strata.common import Strata
 from casesplit.inference.strata.disjoint import disjoint_sets
@@ -178,7 +179,7 @@ def test_with_one_row_that_has_cases_the_figures_are_that_rows():
     common, alone = pooled([0, 1, 0], [0, 0, 0], exposure_ratio=[5, 2, 3]), cs.analyze(1, 0, ratio=2)
     assert (common.ve, common.confidence.lower, common.heterogeneity.p_value) == (-math.inf, -math.inf, 1)
     assert common.credible == alone.credible
-    assert "without a finite estimate" in common.sentence()
+    assert "without a finite estimate" in sentence(common)
 
 
 def test_the_common_ve_expects_the_vaccine_cases_that_were_seen():

@@ -41,15 +41,20 @@ def test_a_conflict_is_flagged_even_unasked():
 def test_the_option_on_analyze(cli):
     printed = cli("analyze 8 162 --priors uniform_ve 'beta(2, 2)' --json").json
     assert printed.pop("sensitivity") == cs.sensitivity(8, 162, priors=["uniform_ve", "beta(2, 2)"]).to_dict()
-    assert printed == cs.analyze(8, 162).to_dict()
+    plain = cs.analyze(8, 162).to_dict()
+    assert printed == plain | {"notes": [*plain["notes"], *cs.sensitivity(8, 162).notes()]}
     rows = cli(f"analyze {cs.example('pfizer-subgroups.csv')} --sensitivity --json").json["sensitivity"]["rows"]
-    assert rows[4] == {"label": "75 and over", **cs.sensitivity(0, 5, time=(102, 106)).to_dict()}
+    alone = cs.sensitivity(0, 5, time=(102, 106)).to_dict()
+    del alone["notes"]
+    assert rows[4] == {"label": "75 and over", **alone}
 
 
 @pytest.mark.parametrize("splits", ["3v91 8v86", "3 91 8 86", "3 v 91, 8 v 86", "'3 vs 91' 8:86"])
 def test_compare_reads_splits_as_people_write_them(cli, splits):
     rows = cli(f"compare {splits} --ratio 1 2 --json").json["rows"]
-    assert rows[1] == {"label": "8 v 86", "group": "", **cs.analyze(8, 86, ratio=2).to_dict()}
+    alone = cs.analyze(8, 86, ratio=2).to_dict()
+    del alone["notes"]
+    assert rows[1] == {"label": "8 v 86", "group": "", **alone}
 
 
 @pytest.mark.parametrize(

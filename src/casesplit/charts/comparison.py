@@ -10,6 +10,7 @@ from casesplit.charts.posterior import LOWEST_VE_DRAWN
 from casesplit.core.rounding import percent, percent_range, stated
 from casesplit.core.scales import log_ratio_from_ve
 from casesplit.core.table import shortened
+from casesplit.inference.analysis_text import assumptions
 from casesplit.inference.comparison import Comparison
 
 _STRIP_HEIGHT, _PLOT_WIDTH = 64, 480
@@ -66,5 +67,6 @@ def draw(comparison: Comparison) -> theme.Chart:
                 else []
             ),
             shorten(f"Dotted line: the null, {stated(chosen.null)}. Prior: {chosen.prior}.", 110),
+            *filter(None, [assumptions(comparison.analysis).strip()]),
         ),
     )

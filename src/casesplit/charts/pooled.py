@@ -13,7 +13,7 @@ def draw(pooling: Pooling) -> theme.Chart:
     rows, figures = [], []
     absent = (np.nan,) * 3
     for pooled in pooling.sets.values():
-        heading = f"{pooled.name[:18]} (heterogeneity p {p_value(pooled.heterogeneity.p_value)})"
+        heading = f"{pooled.name} (heterogeneity p {p_value(pooled.heterogeneity.p_value)})"
         partial = pooled.partial.rows
         for place, row in enumerate(map(int, pooled.rows)):
             rows.append(Row(labels[row], heading, versus(analysis.split.vaccine[row], analysis.split.control[row])))
@@ -27,4 +27,4 @@ def draw(pooling: Pooling) -> theme.Chart:
         f"Common VE and {pooled.confidence.name}",
     ]
     series = [Estimates(name, *values) for name, values in zip(names, np.transpose(figures, (1, 2, 0)), strict=True)]
-    return forest_of(rows, series, analysis.settings.null, title=pooling.title)
+    return forest_of(rows, series, analysis.settings.null, title=pooling.title, caveat=pooling.raw.efficacy.caveat)

@@ -10,6 +10,7 @@ from casesplit.core.arrays import Floats
 from casesplit.core.rounding import percent, percent_range, stated, versus
 from casesplit.core.scales import log_ratio_from_ve
 from casesplit.inference.analysis import Analysis
+from casesplit.inference.analysis_text import assumptions
 
 LOWEST_VE_DRAWN = -3.0
 
@@ -79,7 +80,8 @@ def density_chart(
         height=theme.HEIGHT,
         title=theme.title(
             f"Prior and posterior after {versus(int(split.vaccine), int(split.control))} cases",
-            f"Median VE {percent(credible.median)}. Shaded: {credible.name}, "
+            f"Observed VE {percent(analysis.ve)}. Shaded: {credible.name}, "
             f"VE {percent_range(credible.lower, credible.upper)}",
+            *filter(None, [assumptions(analysis).strip()]),
         ),
     )

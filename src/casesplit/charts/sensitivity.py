@@ -11,7 +11,8 @@ from casesplit.inference.sensitivity import Sensitivity
 def draw(result: Sensitivity) -> theme.Chart:
     data, own = result.rows().data, result.panel[0]
     rows = [
-        Row(prior, "Panel", yes_no(conflict)) for prior, conflict in zip(data["prior"], data["conflict"], strict=True)
+        Row(prior, "Other priors" if index else "Your prior", yes_no(conflict))
+        for index, (prior, conflict) in enumerate(zip(data["prior"], data["conflict"], strict=True))
     ]
     figures = [data[key].copy() for key in ("median", "lower", "upper")]
     for point in result.tipping_points:
@@ -27,5 +28,6 @@ def draw(result: Sensitivity) -> theme.Chart:
         [Estimates(f"Posterior median and {own.credible.name}", *map(np.array, figures))],
         result.null,
         title=f"{versus(int(own.split.vaccine), int(own.split.control))} cases under each prior",
+        caveat=own.efficacy.caveat,
         remark_heading="Conflict with data",
     )

@@ -5,3 +5,5 @@ DEFAULT_NULL = 0.3
 DEFAULT_LEVEL = 0.95
 # One-sided.
 DEFAULT_ALPHA = 0.025
+# The scale of the half-normal prior on the standard deviation of pooled rows' log ratios.
+DEFAULT_SPREAD = 0.5

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casesplit.core import checks
-from casesplit.core.arrays import Floats, Ints
+from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError
 
 ARMS = ("vaccine", "control")
 EQUAL_ARMS = "equal arms assumed"
 RATIO_SOURCES = ("person-time", "participants", "given ratio", EQUAL_ARMS)
+# Above this risk, treating cases as rare events widens an interval by more than a twentieth.
+COMMON_RISK = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,18 @@ class CaseSplit:
     @property
     def ratio_source(self) -> NDArray[np.object_]:
         return np.asarray(np.array(RATIO_SOURCES, dtype=object)[self.source_index], dtype=object)
+
+    @property
+    def of_risks(self) -> Bools:
+        """Where the participants are known and person-time is not."""
+        return np.isnan(self.time[0]) & ~np.isnan(self.participants[0])
+
+    @cached_property
+    def common(self) -> Bools:
+        """Where risks are compared, and the disease is too common for the split alone to hold the evidence."""
+        with np.errstate(invalid="ignore"):
+            risk = np.maximum(self.vaccine / self.participants[0], self.control / self.participants[1])
+        return self.of_risks & (risk > COMMON_RISK)
 
     def take(self, rows: Any) -> "CaseSplit":
         return self._map(lambda values: np.asarray(values[rows]))

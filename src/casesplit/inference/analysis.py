@@ -1,83 +1,37 @@
 """The analysis of a case split, Bayesian and frequentist side by side."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from casesplit.core.arrays import Numbers, unwrap
 from casesplit.core.errors import InputError
-from casesplit.core.interval import ConfidenceInterval, CredibleInterval
-from casesplit.core.percent import Percent, efficacy
+from casesplit.core.options import Pair, Ratio, public
 from casesplit.core.result import Result
-from casesplit.core.rounding import stated
-from casesplit.core.scales import reaches
+from casesplit.core.rounding import stated, versus
 from casesplit.core.split import CaseSplit, case_split
 from casesplit.core.table import Table
 from casesplit.inference import analysis_text
-from casesplit.inference.distribution import Posterior
-from casesplit.inference.posterior import posterior
+from casesplit.inference.efficacy_table import EfficacyRows
+from casesplit.inference.estimates import Estimates
+from casesplit.inference.posterior import split_posterior
 from casesplit.inference.settings import Options, Settings, settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Analysis(Result):
-    """Each figure is a number, or an array if the counts were. Each is computed when first asked for."""
+class Analysis(Estimates, Result):
+    """The estimates of one split, or of an array of them.
 
-    split: CaseSplit
-    settings: Settings
-    posterior: Posterior
-
-    @cached_property
-    def ve(self) -> Numbers:
-        """The observed VE: minus infinity with no control case, NaN with no case at all."""
-        return unwrap(self.settings.method.estimate(self.split))
-
-    @cached_property
-    def share(self) -> Numbers:
-        with np.errstate(invalid="ignore"):
-            return unwrap(self.split.vaccine / (self.split.vaccine + self.split.control))
-
-    @property
-    def exposure_ratio(self) -> Numbers:
-        return unwrap(self.split.ratio)
-
-    @cached_property
-    def credible(self) -> CredibleInterval:
-        return self.posterior.interval(self.settings.level)
-
-    @cached_property
-    def confidence(self) -> ConfidenceInterval:
-        return self.settings.method.interval(self.split, self.settings.level)
-
-    @cached_property
-    def p_value(self) -> Numbers:
-        """One-sided, from the test that the confidence method inverts."""
-        values = self.settings.method.p_value(self.split.flat(), self.settings.null)
-        return unwrap(values.reshape(self.split.vaccine.shape))
-
-    @cached_property
-    def prob_above_null(self) -> Numbers:
-        return unwrap(self.posterior.prob_above(self.settings.null))
-
-    @cached_property
-    def prob_at_most_null(self) -> Numbers:
-        return unwrap(self.posterior.prob_at_most(self.settings.null))
-
-    def prob_above(self, ve: Percent) -> Numbers:
-        return unwrap(self.posterior.prob_above(efficacy("ve", ve)))
-
-    @property
-    def meets_fda_rule(self) -> Numbers:
-        """Whether the estimate reaches `min_estimate` and the lower confidence limit exceeds `min_lower`."""
-        return unwrap(reaches(self.ve, self.settings.min_estimate) & (self.confidence.lower > self.settings.min_lower))
-
-    @property
-    def is_single(self) -> bool:
-        return self.split.vaccine.ndim == 0
+    Attributes:
+        ve: The observed VE: minus infinity with no control case, NaN with no case at all.
+        credible: The posterior's `lower`, `median` and `upper`.
+        confidence: The confidence interval's `lower`, `upper` and `method`.
+        p_value: One-sided, against the null.
+        prob_above_null: The posterior chance that VE exceeds the null.
+    """
 
     @property
     def title(self) -> str:
@@ -102,7 +56,7 @@ class Analysis(Result):
             "posterior_mean": self.posterior.mean(),
             "prob_above_null": self.prob_above_null,
             "prob_at_most_null": self.prob_at_most_null,
-            "confidence": vars(self.confidence),
+            "confidence": vars(self.confidence) | self._method_by_row(),
             "p_value": self.p_value,
             "fda_rule": {
                 "min_estimate": chosen.min_estimate,
@@ -114,6 +68,29 @@ class Analysis(Result):
             fields["prob_above"] = {stated(ve): self.posterior.prob_above(ve) for ve in chosen.thresholds}
             fields["prob_at_most"] = {stated(ve): self.posterior.prob_at_most(ve) for ve in chosen.thresholds}
         return fields
+
+    def _method_by_row(self) -> dict[str, Any]:
+        mixed = self.as_risks.any() and not self.as_risks.all()
+        return {"method": self.settings.method.names(self.split)} if mixed else {}
+
+    @cached_property
+    def efficacy(self) -> EfficacyRows:
+        split = self.split.flat()
+        labels = ["Overall"] if self.is_single else list(map(versus, split.vaccine, split.control))
+        return self.efficacy_rows(labels)
+
+    def efficacy_rows(self, labels: Sequence[str], groups: Sequence[str] = (), time_unit: str = "") -> EfficacyRows:
+        lower, upper = (np.where(self.has_cases, end, np.nan) for end in (self.confidence.lower, self.confidence.upper))
+        return EfficacyRows(
+            split=self.split,
+            ve=self.ve,
+            interval=replace(self.confidence, lower=lower, upper=upper),
+            null=self.settings.null,
+            labels=labels,
+            groups=groups,
+            time_unit=time_unit,
+            formula=analysis_text.formula(self),
+        )
 
     def rows(self) -> Table:
         data = {}
@@ -130,33 +107,50 @@ class Analysis(Result):
     def summary(self) -> str:
         return analysis_text.sentence(self) if self.is_single else analysis_text.overview(self)
 
+    def plain_summary(self) -> str:
+        """The conclusion for a reader with no statistics."""
+        return analysis_text.plain_sentence(self) if self.is_single else self.summary()
+
     def notes(self) -> Sequence[str]:
         return analysis_text.notes(self)
 
     def methods(self) -> Sequence[str]:
-        return analysis_text.methods(self.settings)
+        return analysis_text.methods(self)
 
     def charts(self) -> Sequence[str]:
-        return ["posterior", "share"] if self.is_single else ["forest"]
+        if not self.is_single:
+            return ["forest"]
+        return ["posterior", "share", "observed"] if self.settings.shows_posterior else ["observed"]
 
 
+@public()
 def analyze(
     vaccine: ArrayLike,
     control: ArrayLike,
     *,
-    time: tuple[ArrayLike, ArrayLike] | None = None,
-    participants: tuple[ArrayLike, ArrayLike] | None = None,
-    ratio: ArrayLike | None = None,
+    time: Pair = None,
+    participants: Pair = None,
+    ratio: Ratio | ArrayLike | None = None,
     **options: Unpack[Options],
 ) -> Analysis:
     """Estimate VE from the cases in each arm, given as numbers or arrays.
 
-    The exposure ratio comes from `time` if given, else `participants`, else `ratio`, else it is 1.
-    The options are `prior`, `method`, `level`, `null`, `thresholds`, `min_estimate` and `min_lower`.
+    Args:
+        vaccine: Cases in the vaccine arm.
+        control: Cases in the control arm.
+        time: Person-time in each arm, in any one unit.
+        participants: Participants in each arm.
+        ratio: Vaccine exposure over control exposure, where neither of those is given. Without it the arms are
+            taken as equal.
+        **options: `prior`, `method`, `level`, `null`, `thresholds`, `min_estimate` and `min_lower`.
 
-    >>> result = analyze(8, 162, time=(2214, 2222))
-    >>> round(result.ve, 3), round(result.credible.lower, 3), round(result.confidence.lower, 3)
-    (0.95, 0.903, 0.9)
+    Returns:
+        The observed VE, its confidence interval and p-value, and the posterior.
+
+    Examples:
+        >>> result = analyze(8, 162, time=(2214, 2222))
+        >>> round(result.ve, 3), round(result.credible.lower, 3), round(result.confidence.lower, 3)
+        (0.95, 0.903, 0.9)
     """
     split = case_split(vaccine, control, time=time, participants=participants, ratio=ratio)
     return analyze_split(split, settings(**options))
@@ -166,9 +160,7 @@ def analyze_split(split: CaseSplit, chosen: Settings, row_name: Callable[[int], 
     unknown = np.isnan(split.participants[0])
     if chosen.method.needs_participants and unknown.any():
         where = f"{row_name(int(np.argmax(unknown)))}: " if row_name else ""
-        raise InputError(
-            f"{where}the method {chosen.method.name} needs the participants in each arm; give them or use exact"
-        )
-    return Analysis(
-        split, chosen, posterior(chosen.prior, split.vaccine, split.control, split.ratio, row_name=row_name)
-    )
+        problem = f"{where}the method {chosen.method.name} needs the participants in each arm"
+        raise InputError(problem, "give them or use exact", "method")
+    after = split_posterior(chosen.prior, split, as_risks=chosen.method.compares_risks, row_name=row_name)
+    return Analysis(split, chosen, after)

@@ -1,11 +1,13 @@
 """An analysis in words and tables."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 
+from casesplit.core.arrays import Bools
 from casesplit.core.rounding import (
+    ABSENT,
     chance,
     counted,
     number,
@@ -17,33 +19,85 @@ from casesplit.core.rounding import (
     versus,
     yes_no,
 )
-from casesplit.core.split import RATIO_SOURCES
+from casesplit.core.split import COMMON_RISK, EQUAL_ARMS, RATIO_SOURCES
 from casesplit.core.table import Column, Table
-from casesplit.inference.settings import Settings
+from casesplit.inference.estimates import Estimates
+from casesplit.inference.settings import FDA_ESTIMATE, FDA_LOWER, Settings
 from casesplit.priors.beta import NAMED_BETAS
 
-if TYPE_CHECKING:
-    from casesplit.inference.analysis import Analysis
+_TOO_WEAK_TO_CONFLICT = [prior for name, prior in NAMED_BETAS.items() if name != "sceptical"]
 
 
-def sentence(analysis: "Analysis") -> str:
-    vaccine, control = int(analysis.split.vaccine), int(analysis.split.control)
-    if vaccine + control == 0:
-        return "With no cases there is no estimate of efficacy, and the posterior is the prior."
-    credible = analysis.credible
-    estimate, lower, upper = prose_percents(analysis.ve, credible.lower, credible.upper)
+def sentence(analysis: Estimates) -> str:
+    chosen, bayesian = analysis.settings, analysis.settings.shows_posterior
+    if not analysis.has_cases:
+        return f"With no cases there is no estimate of efficacy{', and the posterior is the prior' * bayesian}."
+    interval = analysis.credible if bayesian else analysis.confidence
+    estimate, lower, upper = prose_percents(analysis.ve, interval.lower, interval.upper)
     if not math.isfinite(analysis.ve):
         finding = "has no finite estimate"
-    elif credible.lower <= analysis.ve <= credible.upper:
+    elif not bayesian or interval.lower <= analysis.ve <= interval.upper:
         finding = f"is about {estimate}"
     else:
-        median = prose_percents(credible.median, credible.lower, credible.upper)[0]
+        median = prose_percents(analysis.credible.median, interval.lower, interval.upper)[0]
         finding = f"is observed at {estimate}, with a posterior median of {median}"
-    return (
-        f"With {counted(vaccine, 'case')} in the vaccine arm and {control:,} in the control arm, efficacy "
-        f"{finding} ({credible.name} {lower} to {upper}), and the chance that it exceeds "
-        f"{stated(analysis.settings.null)} is {prose_chance(analysis.prob_above_null)}."
+    evidence = (
+        f"the chance that it exceeds {stated(chosen.null)} is {prose_chance(analysis.prob_above_null)}"
+        if bayesian
+        else f"the one-sided p-value against {stated(chosen.null)} is {p_value(analysis.p_value)}"
     )
+    return (
+        f"With {counted(int(analysis.split.vaccine), 'case')} in the vaccine arm and {int(analysis.split.control):,} "
+        f"in the control arm, efficacy {finding} ({interval.name} {lower} to {upper}), and {evidence}."
+        f"{assumptions(analysis)}"
+    )
+
+
+def plain_sentence(analysis: Estimates) -> str:
+    if not analysis.has_cases:
+        return "With no cases, nothing can be said about how well the vaccine works."
+    lower, upper = analysis.confidence.lower, analysis.confidence.upper
+
+    def effect(ve: float) -> str:
+        size = percent(abs(ve), 0 if abs(ve) < 0.99 else 1)
+        return "far more" if ve == -math.inf else "no" if ve == 1 else f"{size} {'fewer' if ve >= 0 else 'more'}"
+
+    seen = (
+        "had cases and the control group had none" if analysis.ve == -math.inf else f"had {effect(analysis.ve)} cases"
+    )
+    if math.isfinite(analysis.ve) and analysis.ve < 1:
+        seen += " than the control group, for its size"
+    doubt = ", so these data do not show that the vaccine works" if lower <= 0 <= upper else ""
+    return (
+        f"The vaccinated group {seen}; allowing for chance, the true effect could be anywhere from {effect(lower)} "
+        f"cases to {effect(upper)} cases{doubt}.{assumptions(analysis)}"
+    )
+
+
+def assumptions(analysis: Estimates) -> str:
+    """What changes the answer and was not stated by the user, to follow a conclusion."""
+    said = ""
+    if (equal := analysis.equal_arms_assumed).any():
+        said += f" {EQUAL_ARMS.capitalize()}{_in_rows(equal)}."
+    if (common := analysis.as_risks).any():
+        said += (
+            f" The arms are compared as two risks{_in_rows(common)}, since more than {stated(COMMON_RISK)} of an arm "
+            "are cases."
+        )
+    return said
+
+
+def _in_rows(some: Bools) -> str:
+    return "" if some.all() else f" in {counted(int(some.sum()), 'row')}"
+
+
+def formula(analysis: Estimates) -> str:
+    """What VE is, where the method does not follow the exposure."""
+    return f"Vaccine efficacy (VE) is 1 - the {_scale(analysis)} ratio." * analysis.settings.method.needs_participants
+
+
+def _scale(analysis: Estimates) -> str:
+    return "odds" if analysis.settings.method.name == "odds-mid-p" else "risk"
 
 
 def prose_chance(value: float) -> str:
@@ -52,11 +106,17 @@ def prose_chance(value: float) -> str:
     return percent(value, 0 if 0.1 <= value <= 0.9 else 1)
 
 
-def overview(analysis: "Analysis") -> str:
+def overview(analysis: Estimates) -> str:
     above = int(np.sum(analysis.confidence.lower > analysis.settings.null))
     return (
         f"In {above:,} of {counted(analysis.split.vaccine.size, 'row')}, the {analysis.confidence.name} "
-        f"lies wholly above {stated(analysis.settings.null)}."
+        f"lies wholly above {stated(analysis.settings.null)}.{assumptions(analysis)}"
+    )
+
+
+def _rule_name(chosen: Settings) -> str:
+    return (
+        "FDA two-part rule" if (chosen.min_estimate, chosen.min_lower) == (FDA_ESTIMATE, FDA_LOWER) else "Two-part rule"
     )
 
 
@@ -64,13 +124,8 @@ def _rule(chosen: Settings) -> str:
     return f"estimate at least {stated(chosen.min_estimate)}, lower confidence limit above {stated(chosen.min_lower)}"
 
 
-def single_tables(analysis: "Analysis") -> list[Table]:
-    split, chosen, credible, confidence = (
-        analysis.split,
-        analysis.settings,
-        analysis.credible,
-        analysis.confidence,
-    )
+def single_tables(analysis: Estimates) -> list[Table]:
+    split, chosen, confidence = analysis.split, analysis.settings, analysis.confidence
     observed = [("Cases, vaccine v control", versus(int(split.vaccine), int(split.control)))]
     for name, (vaccine, control) in (("Person-time", split.time), ("Participants", split.participants)):
         if not np.isnan(vaccine):
@@ -80,50 +135,67 @@ def single_tables(analysis: "Analysis") -> list[Table]:
         ("Vaccine share of cases", percent(analysis.share)),
         ("VE", percent(analysis.ve)),
     ]
-    mean = float(analysis.posterior.mean())
-    bayesian = [
+    frequentist = [
+        (confidence.name, percent_range(confidence.lower, confidence.upper)),
+        (f"One-sided p-value against {stated(chosen.null)}", p_value(analysis.p_value)),
+    ]
+    if chosen.shows_two_part_rule:
+        frequentist.append((_rule_name(chosen), f"{'met' if analysis.meets_fda_rule else 'not met'} ({_rule(chosen)})"))
+    bayesian = [_posterior_table(analysis)] if chosen.shows_posterior else []
+    return [Table.of_facts("Observed", observed), *bayesian, Table.of_facts("Frequentist", frequentist)]
+
+
+def _posterior_table(analysis: Estimates) -> Table:
+    chosen, credible, mean = analysis.settings, analysis.credible, float(analysis.posterior.mean())
+    if not analysis.has_cases:
+        return Table.of_facts(f"Bayesian, with the prior {chosen.prior}", [("Posterior", "the prior, unchanged")])
+    facts = [
         ("Posterior median", percent(credible.median)),
         ("Posterior mean", "does not exist" if math.isnan(mean) else percent(mean)),
         (credible.name, percent_range(credible.lower, credible.upper)),
     ]
     for ve in dict.fromkeys((chosen.null, *chosen.thresholds)):
         above, rest = float(analysis.posterior.prob_above(ve)), float(analysis.posterior.prob_at_most(ve))
-        tail = f" (chance of {stated(ve)} or less: {p_value(rest)})" if rest < 1e-5 else ""
-        bayesian.append((f"Chance that VE > {stated(ve)}", chance(above) + tail))
-    frequentist = [
-        (confidence.name, percent_range(confidence.lower, confidence.upper)),
-        (f"One-sided p-value against {stated(chosen.null)}", p_value(analysis.p_value)),
-        ("FDA two-part rule", f"{'met' if analysis.meets_fda_rule else 'not met'} ({_rule(chosen)})"),
-    ]
-    return [
-        Table.of_facts("Observed", observed),
-        Table.of_facts(f"Bayesian, with the prior {chosen.prior}", bayesian),
-        Table.of_facts("Frequentist", frequentist),
-    ]
+        # A bounded prior makes it truly zero; otherwise zero is an underflow.
+        small = "0" if ve <= chosen.prior.ve_range[0] else p_value(rest)
+        tail = f" (chance of {stated(ve)} or less: {small})" if rest < 1e-5 else ""
+        facts.append((f"Chance that VE > {stated(ve)}", chance(above) + tail))
+    return Table.of_facts(f"Bayesian, with the prior {chosen.prior}", facts)
 
 
-def columns(analysis: "Analysis") -> list[Column]:
+def if_cases(heading: str, keys: str | tuple[str, ...], show: Callable[..., str]) -> Column:
+    """A column that is empty for 0 v 0, where the posterior is only the prior."""
+    keys = ("vaccine_cases", "control_cases", *([keys] if isinstance(keys, str) else keys))
+    return Column(heading, keys, lambda vaccine, control, *values: show(*values) if vaccine + control else ABSENT)
+
+
+def columns(analysis: Estimates, *, with_estimate: bool = True) -> list[Column]:
+    """Without the estimate and its confidence interval, for below an efficacy table."""
     chosen = analysis.settings
-    mixed_sources = np.unique(analysis.split.source_index).size > 1
-    return [
-        Column("Cases", ("vaccine_cases", "control_cases"), versus),
-        *([Column("Exposure from", "exposure_source")] if mixed_sources else []),
-        Column("VE", "ve", percent),
-        Column(analysis.credible.name, ("credible_lower", "credible_upper"), percent_range),
-        Column(f"Chance VE > {stated(chosen.null)}", "prob_above_null", chance),
-        *(Column(f"Chance VE > {stated(ve)}", f"prob_above_{stated(ve)}", chance) for ve in chosen.thresholds),
-        Column(analysis.confidence.name, ("confidence_lower", "confidence_upper"), percent_range),
-        Column("p-value", "p_value", p_value),
-        Column("FDA rule", "fda_rule_met", yes_no),
-    ]
+    shown = [Column("Cases", ("vaccine_cases", "control_cases"), versus)]
+    if np.unique(analysis.split.source_index).size > 1:
+        shown.append(Column("Exposure from", "exposure_source"))
+    if with_estimate:
+        shown.append(Column("VE", "ve", percent))
+    if chosen.shows_posterior:
+        shown += [
+            if_cases(analysis.credible.name, ("credible_lower", "credible_upper"), percent_range),
+            if_cases(f"Chance VE > {stated(chosen.null)}", "prob_above_null", chance),
+            *(if_cases(f"Chance VE > {stated(ve)}", f"prob_above_{stated(ve)}", chance) for ve in chosen.thresholds),
+        ]
+    if with_estimate:
+        shown.append(if_cases(analysis.confidence.name, ("confidence_lower", "confidence_upper"), percent_range))
+    shown.append(if_cases("p-value", "p_value", p_value))
+    if chosen.shows_two_part_rule:
+        shown.append(if_cases(_rule_name(chosen).replace(" two-part", ""), "fda_rule_met", yes_no))
+    return shown
 
 
-def notes(analysis: "Analysis") -> list[str]:
+def notes(analysis: Estimates) -> list[str]:
     chosen = analysis.settings
-    said = [f"Prior {chosen.prior}: {chosen.prior.describe()}."]
+    said = [f"Prior {chosen.prior}: {chosen.prior.describe()}."] if chosen.shows_posterior else []
     split = analysis.split
-    # The named betas are too weak for a conflict with them to move the result.
-    if analysis.is_single and chosen.prior not in NAMED_BETAS.values():
+    if analysis.is_single and chosen.shows_posterior and chosen.prior not in _TOO_WEAK_TO_CONFLICT:
         from casesplit.inference.conflict import CONFLICT_BELOW, conflict_p_value
 
         surprise = conflict_p_value(chosen.prior, int(split.vaccine), int(split.control), float(split.ratio))
@@ -136,28 +208,44 @@ def notes(analysis: "Analysis") -> list[str]:
         sources = "; ".join(RATIO_SOURCES[index] for index in np.unique(analysis.split.source_index))
         said.append(
             f"Cases are vaccine v control. Exposure ratio: {sources}. p-values are one-sided, against "
-            f"{stated(chosen.null)}. FDA rule: {_rule(chosen)}."
+            f"{stated(chosen.null)}." + f" {_rule_name(chosen)}: {_rule(chosen)}." * chosen.shows_two_part_rule
         )
+    if (overridden := ~np.isnan(split.given_ratio) & (split.source_index < RATIO_SOURCES.index("given ratio"))).any():
+        sources = " or ".join(RATIO_SOURCES[index] for index in np.unique(split.source_index[overridden]))
+        said.append(f"The given ratio is unused{_in_rows(overridden)}: the exposure ratio comes from {sources}.")
     if chosen.method.needs_participants:
-        scale = "odds" if chosen.method.name == "odds-mid-p" else "risk"
+        posterior = "the risk ratio" if analysis.as_risks.all() else "the rate ratio at the exposure ratio"
         said.append(
-            f"VE and its confidence interval are 1 - the {scale} ratio among participants; the posterior is for "
-            "the rate ratio at the exposure ratio."
+            f"VE and its confidence interval are 1 - the {_scale(analysis)} ratio among participants"
+            + (f"; the posterior is for {posterior}." if chosen.shows_posterior else ".")
         )
     if np.isnan(analysis.p_value).any():
         said.append(f"The {chosen.method.name} method gives no limits or p-value at such extreme counts; exact does.")
     return said
 
 
-def methods(chosen: Settings) -> list[str]:
+def methods(analysis: Estimates) -> list[str]:
+    chosen = analysis.settings
     level, null = stated(chosen.level), stated(chosen.null)
-    return [
-        "Vaccine efficacy (VE) is one minus the ratio of incidence in the vaccine arm to that in the control arm. "
-        "Given the total number of cases, the number in the vaccine arm is binomial with probability "
-        "r(1 - VE) / (1 + r(1 - VE)), where r is the ratio of exposure in the two arms.",
+    model = ["Vaccine efficacy (VE) is one minus the ratio of incidence in the vaccine arm to that in the control arm."]
+    if not analysis.as_risks.all():
+        model.append(
+            "Given the total number of cases, the number in the vaccine arm is binomial with probability "
+            "r(1 - VE) / (1 + r(1 - VE)), where r is the ratio of exposure in the two arms."
+        )
+    if analysis.as_risks.any():
+        model.append(
+            f"Where there was no person-time and more than {stated(COMMON_RISK)} of an arm were cases, each arm's "
+            "cases were taken as binomial among its participants"
+            + (", with a flat prior on the log of the control arm's risk." if chosen.shows_posterior else ".")
+        )
+    bayesian = (
         f"The Bayesian analysis used the prior {chosen.prior} ({chosen.prior.describe()}). It gives the posterior "
-        f"median, the equal-tailed {level} credible interval and the probability that VE exceeds {null}.",
-        f"The two-sided {level} confidence interval and the one-sided p-value against a VE of {null} or less "
-        f"were computed by {chosen.method.description}, without adjustment for interim analyses or multiplicity. "
-        f"The two-part success rule was: {_rule(chosen)}.",
-    ]
+        f"median, the equal-tailed {level} credible interval and the probability that VE exceeds {null}."
+    )
+    frequentist = (
+        f"The two-sided {level} confidence interval and the one-sided p-value against a VE of {null} or less were "
+        f"computed by {chosen.method.description_for(analysis.split)}, without adjustment for interim analyses or "
+        "multiplicity." + f" The two-part success rule was: {_rule(chosen)}." * chosen.shows_two_part_rule
+    )
+    return [" ".join(model), *[bayesian] * chosen.shows_posterior, frequentist]

@@ -71,15 +71,16 @@ class Decoding(Result):
     def summary(self) -> str:
         arms = "With equal arms" if self.ratio == 1 else f"At an exposure ratio of {number(self.ratio)}"
         if self.nearest is not None:
-            return f"{arms}, no split rounds to {self.claim}. {self.nearest.sentences()}"
+            lead = f"The split is probably {versus(*self.nearest.split)}. " * self.nearest.is_ordinary
+            return f"{lead}{arms}, no split rounds to {self.claim}. {self.nearest.sentences()}"
         if not self.splits:
             return f"{arms}, no split fits."
-        credible = self.analysis.credible
+        credible, first, last = self.analysis.credible, versus(*self.splits[0]), versus(*self.splits[-1])
         if len(self.splits) == 1:
             limits = f"{percent(credible.lower[0])} to {percent(credible.upper[0])}"
-            return f"{arms}, only {versus(*self.splits[0])} fits. Its {credible.name} is {limits}."
+            return f"The split is {first}, vaccine v control. {arms}, only that fits. Its {credible.name} is {limits}."
         return (
-            f"{arms}, {len(self.splits):,} splits fit, from {versus(*self.splits[0])} to {versus(*self.splits[-1])}. "
+            f"The split is between {first} and {last}, vaccine v control. {arms}, {len(self.splits):,} splits fit. "
             f"At worst, the {credible.name} is {percent(credible.lower[-1])} to {percent(credible.upper[-1])}."
         )
 

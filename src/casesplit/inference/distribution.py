@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from casesplit.core.arrays import Floats, unwrap
 from casesplit.core.interval import CredibleInterval
 
-# The log of a bounded, smooth factor on the likelihood, as a function of the log ratio.
-Tilt: TypeAlias = Callable[[Floats], Floats]
+# The log of a bounded, smooth factor on the likelihood, as a function of the log ratio and of any columns of its own.
+Tilt: TypeAlias = Callable[..., Floats]
 
 
 class Posterior(ABC):

@@ -108,6 +108,10 @@ class Explanation(Result):
         return floats([np.bincount(row, minlength=self.cases + 1) / row.size for row in draws])
 
     @property
+    def unblinded(self) -> bool:
+        return self.observed is not None
+
+    @property
     def title(self) -> str:
         return f"How {counted(self.cases, 'case')} can split"
 

@@ -4,175 +4,51 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-import numpy as np
-
 from casesplit.core import checks
-from casesplit.core.arrays import Ints
 from casesplit.core.checks import require_between
-from casesplit.core.interval import ConfidenceInterval, CredibleInterval
+from casesplit.core.defaults import DEFAULT_SPREAD
+from casesplit.core.options import Ratio, public
 from casesplit.core.result import Result
-from casesplit.core.rounding import (
-    chance,
-    number,
-    p_value,
-    percent,
-    percent_range,
-    prose_percents,
-    stated,
-    versus,
-    whole,
-)
-from casesplit.core.table import Column, Table
-from casesplit.data.counts import CountTable, read_counts
+from casesplit.core.table import Table
 from casesplit.data.source import TableLike
-from casesplit.inference.settings import Options, Settings, settings
-from casesplit.inference.strata.common import Strata
+from casesplit.inference import pooling_text
+from casesplit.inference.pooled_sets import PooledSets, pooled_set
+from casesplit.inference.settings import Options
 from casesplit.inference.strata.disjoint import disjoint_sets
-from casesplit.inference.strata.heterogeneity import DRAWS, Heterogeneity, heterogeneity
-from casesplit.inference.strata.partial import PartialPooling, partial_pooling
-from casesplit.inference.table import TableAnalysis, analyze_counts
-
-DIFFERENT_BELOW = 0.05
-
-
-@dataclass(frozen=True, eq=False)
-class PooledSet:
-    """One set of disjoint rows. From `ve` to `prob_at_most_null`, the figures are for a VE common to them."""
-
-    name: str
-    rows: Ints
-    vaccine_cases: int
-    control_cases: int
-    ve: float
-    confidence: ConfidenceInterval
-    p_value: float
-    credible: CredibleInterval
-    prob_above_null: float
-    prob_at_most_null: float
-    heterogeneity: Heterogeneity
-    partial: PartialPooling
-
-    def sentence(self) -> str:
-        ve, lower, upper = prose_percents(self.ve, self.confidence.lower, self.confidence.upper)
-        common = f"about {ve}" if np.isfinite(self.ve) else "without a finite estimate"
-        common += f" ({self.confidence.name} {lower} to {upper})"
-        test = f"heterogeneity p-value {p_value(self.heterogeneity.p_value)}"
-        if self.heterogeneity.p_value < DIFFERENT_BELOW:
-            return (
-                f"{self.name}: efficacy differs between the rows ({test}), so no one VE fits; pooled, it is {common}."
-            )
-        return f"{self.name}: the common VE is {common}, with no clear sign that the rows differ ({test})."
+from casesplit.inference.table import TableAnalysis, analyze_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Pooling(Result):
-    """`raw` is each row's own analysis; `sets` holds a `PooledSet` under each name."""
+class Pooling(PooledSets, Result):
+    """Sets of disjoint rows, each taken together.
 
-    raw: TableAnalysis
-    sets: Mapping[str, PooledSet]
-    spread: float
+    Attributes:
+        raw: Each row's own analysis.
+        sets: Under each set's name: its common `ve`, `confidence`, `p_value` and `credible`, its `heterogeneity`,
+            and the `partial` pooling of its rows.
+    """
 
     @property
     def title(self) -> str:
         return "Pooled vaccine efficacy"
 
     def summary(self) -> str:
-        return " ".join(pooled.sentence() for pooled in self.sets.values())
+        return pooling_text.summary(self)
 
     def rows(self) -> Table:
-        sets, analysis = list(self.sets.values()), self.raw.analysis
-        rows = np.concatenate([pooled.rows for pooled in sets])
-        data = {
-            "set": [pooled.name for pooled in sets for _ in pooled.rows],
-            "label": self.raw.table.labels.gather(rows),
-            "vaccine_cases": analysis.split.vaccine[rows],
-            "control_cases": analysis.split.control[rows],
-            "ve": analysis.ve[rows],
-            "confidence_lower": analysis.confidence.lower[rows],
-            "confidence_upper": analysis.confidence.upper[rows],
-        }
-        for key in ("lower", "median", "upper"):
-            data[f"pooled_{key}"] = np.concatenate([getattr(pooled.partial.rows, key) for pooled in sets])
-        columns = [
-            Column("Set", "set"),
-            Column("Label", "label"),
-            Column("Cases", ("vaccine_cases", "control_cases"), versus),
-            Column("Own VE", "ve", percent),
-            Column(analysis.confidence.name, ("confidence_lower", "confidence_upper"), percent_range),
-            Column("Partially pooled VE", "pooled_median", percent),
-            Column(sets[0].credible.name, ("pooled_lower", "pooled_upper"), percent_range),
-        ]
-        return Table("Partially pooled estimates", data, columns)
+        return pooling_text.rows(self)
 
     def tables(self) -> Sequence[Table]:
-        sets = list(self.sets.values())
-        data: dict[str, Any] = {"set": list(self.sets), "rows": [pooled.rows.size for pooled in sets]}
-        for key in ("vaccine_cases", "control_cases", "ve", "p_value", "prob_above_null"):
-            data[key] = [getattr(pooled, key) for pooled in sets]
-        variation = {"set": data["set"], "rows": data.pop("rows")}
-        variation["heterogeneity_p_value"] = [pooled.heterogeneity.p_value for pooled in sets]
-        variation["test"] = [pooled.heterogeneity.method for pooled in sets]
-        variation["spread"] = [pooled.partial.spread for pooled in sets]
-        for key in ("lower", "upper"):
-            data[f"confidence_{key}"] = [getattr(pooled.confidence, key) for pooled in sets]
-        for key in ("lower", "median", "upper"):
-            data[f"credible_{key}"] = [getattr(pooled.credible, key) for pooled in sets]
-            variation[f"average_{key}"] = [getattr(pooled.partial.average, key) for pooled in sets]
-        common_columns = [
-            Column("Set", "set"),
-            Column("Cases", ("vaccine_cases", "control_cases"), versus),
-            Column("VE", "ve", percent),
-            Column(sets[0].confidence.name, ("confidence_lower", "confidence_upper"), percent_range),
-            Column("p-value", "p_value", p_value),
-            Column(sets[0].credible.name, ("credible_lower", "credible_upper"), percent_range),
-            Column(f"Chance VE > {stated(self.raw.analysis.settings.null)}", "prob_above_null", chance),
-        ]
-        variation_columns = [
-            Column("Set", "set"),
-            Column("Rows", "rows", whole),
-            Column("Test", "test"),
-            Column("p-value", "heterogeneity_p_value", p_value),
-            Column("Spread", "spread", lambda spread: number(spread, 2)),
-            Column("Average VE", "average_median", percent),
-            Column(sets[0].credible.name, ("average_lower", "average_upper"), percent_range),
-        ]
-        return [
-            Table("Common VE", data, common_columns),
-            Table("Heterogeneity", variation, variation_columns),
-            self.rows(),
-        ]
+        return pooling_text.tables(self)
 
     def notes(self) -> Sequence[str]:
-        said = [
-            self.raw.notes()[0],
-            *self.raw.table.notes,
-            "The rows of each set are taken to be disjoint. The common VE assumes that they share one VE. Partial "
-            "pooling and the average VE let them differ; the spread is the standard deviation of log(1 - VE) between "
-            f"rows, with a half-normal({self.spread:g}) prior. With few cases, the test can miss real differences.",
-        ]
-        for pooled in self.sets.values():
-            if error := pooled.heterogeneity.standard_error:
-                said.append(
-                    f"{pooled.name}: the possible tables are too many to count, so the heterogeneity p-value comes "
-                    f"from {DRAWS:,} seeded draws (standard error {number(error, 1)})."
-                    + (" It is near the least that they can show." if pooled.heterogeneity.p_value < 2 * error else "")
-                )
-        return said
+        return pooling_text.notes(self)
 
     def methods(self) -> Sequence[str]:
-        prior = self.raw.analysis.settings.prior
-        return [
-            *self.raw.methods(),
-            "Within each set of disjoint rows, the vaccine count of each row was taken as binomial given its total, "
-            "at that row's own exposure ratio. The common VE is the conditional maximum-likelihood estimate, with "
-            "exact limits and a one-sided p-value from the distribution of the summed vaccine count. Its posterior "
-            f"used the prior {prior}, read at the case-weighted geometric mean of the exposure ratios.",
-            "Heterogeneity was tested by Zelen's exact conditional test, with the p-value from complete enumeration "
-            f"or, where that was too long, from {DRAWS:,} weighted draws. Partially pooled estimates are posterior "
-            "medians from a hierarchical model with binomial likelihoods and normally distributed log rate ratios, "
-            f"with the same prior on their mean and a half-normal prior of scale {self.spread:g} on their standard "
-            "deviation, computed by numerical integration.",
-        ]
+        return pooling_text.methods(self)
+
+    def columns(self) -> Mapping[str, str]:
+        return self.raw.columns()
 
     def fields(self) -> Mapping[str, Any]:
         rows = self.rows().to_frame().partition_by("set", include_key=False)
@@ -180,7 +56,6 @@ class Pooling(Result):
             {
                 **vars(pooled),
                 "rows": frame.to_dicts(),
-                "heterogeneity": {**vars(pooled.heterogeneity), "method": pooled.heterogeneity.method},
                 "partial": {"average": pooled.partial.average, "spread": pooled.partial.spread},
             }
             for pooled, frame in zip(self.sets.values(), rows, strict=True)
@@ -191,59 +66,42 @@ class Pooling(Result):
         return ["pooled"]
 
 
+@public()
 def pool(
     table: TableLike,
     disjoint: str | Sequence[str] = (),
     *,
     without: str | Sequence[str] = (),
-    spread: float = 0.5,
-    ratio: float | None = None,
+    spread: float = DEFAULT_SPREAD,
+    ratio: Ratio | None = None,
     **options: Unpack[Options],
 ) -> Pooling:
-    """Pool the rows within each group named in `disjoint`, or the whole table if it is "all".
+    """Take disjoint subgroups, strata or trials together.
 
-    A table with at most one group needs no name. `without` holds the labels of rows to leave out, such as a total.
-    `spread` is the scale of the half-normal prior on the standard deviation of the rows' log ratios.
+    Args:
+        table: A split in each row, as for `analyze_table`.
+        disjoint: The groups whose rows are disjoint, or all. A table with at most one group needs no name.
+        without: The labels of rows to leave out, such as a total.
+        spread: The scale of the half-normal prior on the standard deviation of the rows' log ratios.
+        ratio: Vaccine exposure over control exposure, for the rows that give none of their own.
+        **options: The options of `analyze`.
 
-    >>> from casesplit.core.examples import example
-    >>> round(pool(example("pfizer-subgroups.csv"), "Age").sets["Age"].ve, 3)
-    0.95
+    Returns:
+        For each set of rows: the test of heterogeneity, the common VE and the partially pooled estimates.
+
+    Examples:
+        >>> from casesplit.core.examples import example
+        >>> round(pool(example("pfizer-subgroups.csv"), "Age").sets["Age"].ve, 3)
+        0.95
     """
-    chosen = settings(**options)
-    return pool_counts(read_counts(table, ratio=ratio), chosen, disjoint, without=without, spread=spread)
+    return pool_rows(analyze_table(table, ratio=ratio, **options), disjoint, without=without, spread=spread)
 
 
-def pool_counts(
-    table: CountTable,
-    chosen: Settings,
-    disjoint: str | Sequence[str],
-    *,
-    without: str | Sequence[str] = (),
-    spread: float = 0.5,
+def pool_rows(
+    raw: TableAnalysis, disjoint: str | Sequence[str], *, without: str | Sequence[str], spread: float
 ) -> Pooling:
-    scale = checks.amount("spread", spread)
+    scale, chosen = checks.amount("spread", spread), raw.analysis.settings
     require_between("spread", scale, 0.05, 5)
     names, left_out = ([given] if isinstance(given, str) else list(map(str, given)) for given in (disjoint, without))
-    raw = analyze_counts(table, chosen)
-    sets = disjoint_sets(table, names, left_out)
-    return Pooling(raw, {name: _pooled(table, name, rows, chosen, scale) for name, rows in sets.items()}, scale)
-
-
-def _pooled(table: CountTable, name: str, rows: Ints, chosen: Settings, spread: float) -> PooledSet:
-    split = table.split.take(rows)
-    strata = Strata(split.vaccine, split.control, split.ratio)
-    after = strata.posterior(chosen.prior)
-    return PooledSet(
-        name,
-        rows,
-        int(split.vaccine.sum()),
-        int(split.control.sum()),
-        strata.ve,
-        strata.confidence(chosen.level),
-        strata.p_value(chosen.null),
-        after.interval(chosen.level),
-        float(after.prob_above(chosen.null)),
-        float(after.prob_at_most(chosen.null)),
-        heterogeneity(strata),
-        partial_pooling(strata, chosen.prior, spread, chosen.level),
-    )
+    sets = disjoint_sets(raw.table, names, left_out)
+    return Pooling(raw, {name: pooled_set(raw.table, name, rows, chosen, scale) for name, rows in sets.items()}, scale)

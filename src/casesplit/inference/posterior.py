@@ -1,12 +1,13 @@
 """From a prior and a split to the posterior."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from casesplit.core.arrays import floats
+from casesplit.core.arrays import Floats, floats
 from casesplit.core.errors import InputError
+from casesplit.core.split import CaseSplit
 from casesplit.inference.conjugate import BetaPosterior
 from casesplit.inference.distribution import Posterior, Tilt
 from casesplit.priors.base import Prior
@@ -20,6 +21,7 @@ def posterior(
     *,
     row_name: Callable[[int], str] | None = None,
     tilt: Tilt | None = None,
+    tilt_columns: Sequence[Floats] = (),
 ) -> Posterior:
     """Counts and ratios broadcast together. With no cases the posterior is the prior.
 
@@ -42,8 +44,24 @@ def posterior(
     from casesplit.inference.quadrature import QuadraturePosterior
     from casesplit.priors.mixture import MixturePrior
 
-    whole = QuadraturePosterior(prior, vaccine, control, ratios, tilt)
+    whole = QuadraturePosterior(prior, vaccine, control, ratios, tilt, tilt_columns=tilt_columns)
     if isinstance(prior, MixturePrior):
-        parts = [posterior(part, vaccine, control, ratio, tilt=tilt) for part in prior.parts]
+        parts = [posterior(part, vaccine, control, ratio, tilt=tilt, tilt_columns=tilt_columns) for part in prior.parts]
         return MixturePosterior(prior.log_weights, parts, whole)
     return whole
+
+
+def split_posterior(
+    prior: Prior, split: CaseSplit, *, as_risks: bool, row_name: Callable[[int], str] | None = None
+) -> Posterior:
+    """With `as_risks`, the splits of a common disease are taken as two risks."""
+    rare = posterior(prior, split.vaccine, split.control, split.ratio, row_name=row_name)
+    if not (as_risks and split.common.any()):
+        return rare
+    from casesplit.inference import two_risks
+    from casesplit.inference.spliced import SplicedPosterior
+
+    rows = split if split.common.all() else split.take(split.common)
+    columns = [floats(rows.vaccine), floats(rows.control), *rows.participants]
+    common = posterior(prior, rows.vaccine, rows.control, rows.ratio, tilt=two_risks.tilt, tilt_columns=columns)
+    return common if rows is split else SplicedPosterior(rare, common, split.common)

@@ -107,6 +107,10 @@ class PriorDescription(Result):
         return floats([self.log_ratio.lower, self.log_ratio.median, self.log_ratio.upper])
 
     @property
+    def unblinded(self) -> bool:
+        return False
+
+    @property
     def title(self) -> str:
         return f"The prior {self.prior}"
 

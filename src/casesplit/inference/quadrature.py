@@ -27,7 +27,7 @@ _ROWS_AT_ONCE, _QUANTILES_AT_ONCE = 250, 2_000
 
 @dataclass(frozen=True, eq=False)
 class QuadraturePosterior(Posterior):
-    """The arrays have one shape. `landmarks` are log ratios near any further modes, each of that shape too."""
+    """All the arrays have one shape. `landmarks` are log ratios near any further modes."""
 
     prior: Prior
     vaccine: Floats
@@ -35,6 +35,7 @@ class QuadraturePosterior(Posterior):
     ratio: Floats
     tilt: Tilt | None = None
     landmarks: Sequence[Floats] = ()
+    tilt_columns: Sequence[Floats] = ()
     _sides: dict[float, Floats] = field(default_factory=dict, init=False)
 
     @property
@@ -89,7 +90,8 @@ class QuadraturePosterior(Posterior):
         return [self._each(middle)]
 
     def log_density(self, log_ratio: ArrayLike) -> Floats:
-        return floats(self._kernel(floats(log_ratio), self.vaccine, self.control, self.ratio) - self.log_evidence)
+        logs = self._kernel(floats(log_ratio), self.vaccine, self.control, self.ratio, self.tilt_columns)
+        return floats(logs - self.log_evidence)
 
     def weighted_points(self, cuts: ArrayLike = ()) -> tuple[Floats, Floats]:
         """For one split, log ratios and weights that sum to 1, a row for each panel. Panels also end at `cuts`."""
@@ -133,15 +135,16 @@ class QuadraturePosterior(Posterior):
             self._sides[float(ve)] = self._each(odds)
         return self._sides[float(ve)]
 
-    def _kernel(self, x: Floats, vaccine: Floats, control: Floats, ratio: Floats) -> Floats:
+    def _kernel(self, x: Floats, vaccine: Floats, control: Floats, ratio: Floats, columns: Sequence[Floats]) -> Floats:
         logs = self.prior.log_density(x, ratio) + split_log_likelihood(vaccine, control, x + np.log(ratio))
-        return logs if self.tilt is None else logs + self.tilt(x)
+        return logs if self.tilt is None else logs + self.tilt(x, *columns)
 
     def _integrand(self, u: Floats, row: Ints) -> Floats:
         x = np.sinh(u)
         vaccine, control = self.vaccine.reshape(-1, 1)[row], self.control.reshape(-1, 1)[row]
         ratio = self.ratio.flat[0] if self._has_one_ratio else self.ratio.reshape(-1, 1)[row]
-        return floats(self._kernel(x, vaccine, control, floats(ratio)) + np.log(np.cosh(u)))
+        columns = [column.reshape(-1, 1)[row] for column in self.tilt_columns]
+        return floats(self._kernel(x, vaccine, control, floats(ratio), columns) + np.log(np.cosh(u)))
 
     @cached_property
     def _has_one_ratio(self) -> bool:
@@ -168,9 +171,10 @@ class QuadraturePosterior(Posterior):
             yield self
             return
         for start in range(0, self.vaccine.size, _ROWS_AT_ONCE):
-            arrays = (self.vaccine, self.control, self.ratio, *self.landmarks)
-            vaccine, control, ratio, *marks = (array.flat[start : start + _ROWS_AT_ONCE] for array in arrays)
-            yield QuadraturePosterior(self.prior, vaccine, control, ratio, self.tilt, marks)
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            vaccine, control, ratio = (array.flat[rows] for array in (self.vaccine, self.control, self.ratio))
+            marks, columns = ([array.flat[rows] for array in some] for some in (self.landmarks, self.tilt_columns))
+            yield QuadraturePosterior(self.prior, vaccine, control, ratio, self.tilt, marks, columns)
 
     def _each(self, compute: Callable[["QuadraturePosterior"], Floats]) -> Floats:
         return np.concatenate([np.empty(0), *map(compute, self._batches())]).reshape(self.shape)

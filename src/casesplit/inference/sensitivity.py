@@ -11,6 +11,7 @@ from scipy import special
 from casesplit.core.arrays import Floats, floats
 from casesplit.core.checks import MAX_COUNT
 from casesplit.core.errors import InputError
+from casesplit.core.options import Pair, Ratio, public
 from casesplit.core.percent import Percent, probability
 from casesplit.core.result import Result
 from casesplit.core.roots import solve
@@ -30,7 +31,7 @@ PANEL = (
     "uniform",
     "uniform_ve(-100%, 100%)",
     "student_t(3, 0, 1)",
-    "beta(ve=0%, count=10)",
+    "sceptical",
     "beta(ve=70%, count=10)",
 )
 MAX_PRIORS, MAX_SENSITIVITY_ROWS = 30, 200
@@ -79,12 +80,18 @@ class Sensitivity(Result):
     def _tipping_count(self, centre: float) -> float:
         split = self.panel[0].split
 
-        def excess(log_count: Floats) -> Floats:
+        def excess_of_split(log_count: Floats) -> Floats:
             a = split.vaccine + np.exp(log_count) * share_from_ve(centre, split.ratio)
             b = split.control + np.exp(log_count) * control_share_from_ve(centre, split.ratio)
             return floats(special.betainc(a, b, share_from_ve(self.null, split.ratio)) - self.certainty)
 
-        grid = np.linspace(np.log(1e-6), np.log(MAX_COUNT), 150)
+        def excess_of_risks(log_count: Floats) -> Floats:
+            """Two risks have no closed form."""
+            sceptics = (self.at(TippingPoint(centre, count)) for count in np.exp(log_count).ravel())
+            return floats([each.prob_above_null - self.certainty for each in sceptics]).reshape(np.shape(log_count))
+
+        excess = excess_of_risks if self.panel[0].as_risks else excess_of_split
+        grid = np.linspace(np.log(1e-6), np.log(MAX_COUNT / 2), 30 if self.panel[0].as_risks else 150)
         fails = excess(grid) <= 0
         if fails[0] or not fails.any():
             return 0.0 if fails[0] else np.inf
@@ -216,30 +223,43 @@ class TableSensitivity(Result):
         return {"rows": [{"label": label, **row.fields()} for label, row in zip(self.labels, self.each, strict=True)]}
 
 
+@public()
 def sensitivity(
     vaccine: int,
     control: int,
     *,
-    time: tuple[float, float] | None = None,
-    participants: tuple[int, int] | None = None,
-    ratio: float | None = None,
-    priors: Sequence[str | Prior] = (),
+    time: Pair = None,
+    participants: Pair = None,
+    ratio: Ratio | None = None,
+    priors: str | Prior | Sequence[str | Prior] = (),
     certainty: Percent | None = None,
     **options: Unpack[Options],
 ) -> Sensitivity:
-    """Repeat `analyze` under `priors`, by default a standard panel, and find the tipping point.
+    """Repeat an analysis under a panel of priors, and find how sceptical a prior must be to overturn it.
 
-    `certainty` is what P(VE > null) must exceed; by default, enough to put the credible interval above the null.
+    Args:
+        vaccine: Cases in the vaccine arm.
+        control: Cases in the control arm.
+        time: Person-time in each arm, in any one unit.
+        participants: Participants in each arm.
+        ratio: Vaccine exposure over control exposure, where neither of those is given.
+        priors: Your own panel of priors, in place of the standard one. The analysis's own prior always comes first.
+        certainty: What the chance of exceeding the null must pass; by default 97.5% at a level of 95%.
+        **options: The options of `analyze`.
 
-    >>> all(sensitivity(8, 162).holds)
-    True
+    Returns:
+        The `panel` of analyses, whether the conclusion `holds` under each, and the `tipping_points`.
+
+    Examples:
+        >>> all(sensitivity(8, 162).holds)
+        True
     """
     analysis = analyze(vaccine, control, time=time, participants=participants, ratio=ratio, **options)
     return sensitivity_of(analysis, priors=priors, certainty=certainty)
 
 
 def sensitivity_of(
-    analysis: Analysis, *, priors: Sequence[str | Prior] = (), certainty: Percent | None = None
+    analysis: Analysis, *, priors: str | Prior | Sequence[str | Prior] = (), certainty: Percent | None = None
 ) -> Sensitivity:
     if not analysis.is_single:
         raise InputError(f"the counts hold {analysis.split.vaccine.size:,} splits; give one split")
@@ -253,7 +273,11 @@ def sensitivity_of(
 
 
 def sensitivity_of_rows(
-    analysis: Analysis, labels: Sequence[str], *, priors: Sequence[str | Prior] = (), certainty: Percent | None = None
+    analysis: Analysis,
+    labels: Sequence[str],
+    *,
+    priors: str | Prior | Sequence[str | Prior] = (),
+    certainty: Percent | None = None,
 ) -> TableSensitivity:
     if len(labels) > MAX_SENSITIVITY_ROWS:
         raise InputError(f"the table has {len(labels):,} rows; the limit for sensitivity is {MAX_SENSITIVITY_ROWS}")

@@ -10,10 +10,14 @@ from casesplit.core.defaults import DEFAULT_LEVEL, DEFAULT_NULL
 from casesplit.core.errors import choice
 from casesplit.core.options import public
 from casesplit.core.percent import Percent, efficacy, probability
+from casesplit.inference.confidence.default import Default
 from casesplit.inference.confidence.method import Method
 from casesplit.inference.confidence.methods import METHODS
 from casesplit.priors.base import Prior
 from casesplit.priors.spec import DEFAULT_PRIOR, parse_prior
+
+# The FDA's guidance on COVID-19 vaccines of June 2020.
+FDA_ESTIMATE, FDA_LOWER = 0.5, 0.3
 
 
 class Options(TypedDict, total=False):
@@ -37,36 +41,46 @@ class Settings:
     thresholds: tuple[float, ...]
     min_estimate: float
     min_lower: float
+    # The FDA's rule goes with its null of 30%. With another null it is shown only if the user set a part of it.
+    two_part_rule_set: bool = False
+    # A frequentist plan's report shows no posterior. The JSON still has it.
+    shows_posterior: bool = True
+
+    @property
+    def shows_two_part_rule(self) -> bool:
+        return self.two_part_rule_set or self.null == FDA_LOWER
 
 
 @public(group={"prior": "Analysis"}, declares=Options)
 def settings(
     *,
     prior: str | Prior = DEFAULT_PRIOR,
-    method: Annotated[str, tuple(METHODS)] = "exact",
+    method: Annotated[str, tuple(METHODS)] | None = None,
     level: Percent = DEFAULT_LEVEL,
     null: Percent = DEFAULT_NULL,
     thresholds: Percent | Sequence[Percent] = (),
-    min_estimate: Percent = 0.5,
-    min_lower: Percent = 0.3,
+    min_estimate: Percent | None = None,
+    min_lower: Percent | None = None,
 ) -> Settings:
     """Read the options that every analysis of case counts shares.
 
     Args:
         prior: A prior's name, or a call such as `beta(0.7, 1)`.
-        method: The confidence method: exact, mid-p, score, wald, katz or odds-mid-p.
+        method: The confidence method: exact, mid-p, score, wald, katz or odds-mid-p. By default it is exact, or score
+            where there is no person-time and more than a tenth of an arm are cases.
         level: The level of the intervals.
         null: The VE that the trial must rule out.
         thresholds: Further VEs to give the chance of exceeding.
-        min_estimate: The two-part rule's least estimate.
-        min_lower: What the two-part rule's lower confidence limit must exceed.
+        min_estimate: The two-part rule's least estimate; the FDA's 50% unless given.
+        min_lower: What the two-part rule's lower confidence limit must exceed; the FDA's 30% unless given.
     """
     return Settings(
         parse_prior(prior),
-        METHODS[choice("method", method, METHODS)],
+        Default() if method is None else METHODS[choice("method", method, METHODS)],
         probability("level", level),
         efficacy("null", null),
         tuple(dict.fromkeys(efficacy("threshold", ve) for ve in np.ravel(np.array(thresholds, dtype=object)))),
-        efficacy("min_estimate", min_estimate, perfect=True),
-        efficacy("min_lower", min_lower),
+        efficacy("min_estimate", FDA_ESTIMATE if min_estimate is None else min_estimate, perfect=True),
+        efficacy("min_lower", FDA_LOWER if min_lower is None else min_lower),
+        two_part_rule_set=(min_estimate, min_lower) != (None, None),
     )

@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
+from casesplit.core.options import Ratio, public
 from casesplit.core.result import Result
 from casesplit.core.table import Column, Table
 from casesplit.data.counts import CountTable, read_counts
 from casesplit.data.source import TableLike
+from casesplit.inference import analysis_text
 from casesplit.inference.analysis import Analysis, analyze_split
+from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.inference.settings import Options, Settings, settings
 
 _JSON_ROWS_AT_ONCE = 20_000
@@ -36,13 +40,28 @@ class TableAnalysis(Result):
         return self.analysis.title
 
     def summary(self) -> str:
-        return self.analysis.summary()
+        return (self[0] if len(self) == 1 else self.analysis).summary()
+
+    @cached_property
+    def efficacy(self) -> EfficacyRows:
+        table = self.table
+        return self.analysis.efficacy_rows(
+            table.labels.to_list(), table.groups.to_list(), getattr(table, "time_unit", "")
+        )
 
     def rows(self) -> Table:
         figures = self.analysis.rows()
-        groups = [Column("Group", "group")] if (self.table.groups != "").any() else []
         data = {"group": self.table.groups, "label": self.table.labels, **figures.data}
-        return Table("", data, [*groups, Column("Label", "label"), *figures.columns])
+        return Table("Efficacy by row", data, [Column("Label", "label"), *figures.columns], group="group")
+
+    def tables(self) -> Sequence[Table]:
+        if not (self.efficacy.has_time or self.efficacy.has_participants):
+            return [self.rows()]
+        evidence = [Column("", "label"), *analysis_text.columns(self.analysis, with_estimate=False)]
+        return [self.efficacy.table(), replace(self.rows(), title="Evidence against the null", columns=evidence)]
+
+    def columns(self) -> Mapping[str, str]:
+        return self.table.columns
 
     def notes(self) -> Sequence[str]:
         return [*self.analysis.notes(), *self.table.notes]
@@ -79,12 +98,22 @@ def _column(value: Any, rows: slice) -> pl.Expr:
     return pl.lit(value)
 
 
-def analyze_table(table: TableLike, *, ratio: float | None = None, **options: Unpack[Options]) -> TableAnalysis:
-    """Analyse each row of a file, a data frame or a `Source`, with the options of `analyze`.
+@public()
+def analyze_table(table: TableLike, *, ratio: Ratio | None = None, **options: Unpack[Options]) -> TableAnalysis:
+    """Analyse each row of a table of case counts.
 
-    >>> from casesplit.core.examples import example
-    >>> round(analyze_table(example("pfizer-subgroups.csv"))[0].ve, 3)
-    0.95
+    Args:
+        table: A split in each row: vaccine_cases and control_cases, with person-time or participants if known.
+        ratio: Vaccine exposure over control exposure, for the rows that give none of their own.
+        **options: The options of `analyze`.
+
+    Returns:
+        `result[i]` is the analysis of one row, and `result.analysis` holds an array for each figure.
+
+    Examples:
+        >>> from casesplit.core.examples import example
+        >>> round(analyze_table(example("pfizer-subgroups.csv"))[0].ve, 3)
+        0.95
     """
     chosen = settings(**options)
     return analyze_counts(read_counts(table, ratio=ratio), chosen)

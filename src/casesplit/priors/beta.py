@@ -120,6 +120,8 @@ def beta_from_b(ve: float, b: float) -> BetaPrior:
 
 NAMED_BETAS = {
     "pessimistic": CentredBetaPrior(PFIZER_A, 1, "pessimistic"),
+    # Centred on no effect, and worth ten cases: it gives a VE above 60% about one chance in twelve.
+    "sceptical": CentredBetaPrior(5, 5, "sceptical"),
     "pfizer": BetaPrior(PFIZER_A, 1, "pfizer"),
     "uniform": BetaPrior(1, 1, "uniform"),
     "jeffreys": BetaPrior(0.5, 0.5, "jeffreys"),

@@ -45,7 +45,7 @@ class Wald(Method):
 class Katz(Wald):
     name = "katz"
     description = "Katz's method for the ratio of two risks, on the log scale"
-    needs_participants = True
+    needs_participants = compares_risks = True
 
     def variance(self, split: CaseSplit) -> Floats:
         vaccine, control = split.participants

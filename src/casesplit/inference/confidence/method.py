@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casesplit.core.arrays import Floats, unwrap
 from casesplit.core.interval import ConfidenceInterval
@@ -16,6 +17,8 @@ class Method(ABC):
     name: str
     description: str
     needs_participants = False
+    # Whether it takes a common disease as two risks. The posterior and the pooling then do so too.
+    compares_risks = False
 
     @abstractmethod
     def lower_ratio(self, split: CaseSplit, tail: float) -> Floats:
@@ -28,10 +31,22 @@ class Method(ABC):
     def estimate(self, split: CaseSplit) -> Floats:
         return ve_from_split(split.vaccine, split.control, split.ratio)
 
+    def names(self, split: CaseSplit) -> NDArray[np.object_]:
+        """The method that each split gets."""
+        return np.full(split.vaccine.shape, self.name, dtype=object)
+
+    def name_for(self, split: CaseSplit) -> str:
+        return self.name
+
+    def description_for(self, split: CaseSplit) -> str:
+        return self.description
+
     def interval(self, split: CaseSplit, level: float) -> ConfidenceInterval:
         rows, tail = split.flat(), (1 - level) / 2
         with np.errstate(divide="ignore", over="ignore"):
             lower = 1 - 1 / self.lower_ratio(rows.swapped(), tail)
         upper = 1 - self.lower_ratio(rows, tail)
         shape = split.vaccine.shape
-        return ConfidenceInterval(unwrap(lower.reshape(shape)), unwrap(upper.reshape(shape)), level, self.name)
+        return ConfidenceInterval(
+            unwrap(lower.reshape(shape)), unwrap(upper.reshape(shape)), level, self.name_for(split)
+        )

@@ -57,7 +57,7 @@ def _lower_log_odds_ratio(steps: Floats, logs: Floats, alpha: float) -> float:
 class OddsMidP(Method):
     name = "odds-mid-p"
     description = "the Baptista-Pike mid-p method for the odds ratio"
-    needs_participants = True
+    needs_participants = compares_risks = True
 
     def estimate(self, split: CaseSplit) -> Floats:
         vaccine, control = split.participants

@@ -7,7 +7,7 @@ Koopman's interval for the ratio of two risks (Biometrics 1984).
 import numpy as np
 from scipy import special
 
-from casesplit.core.arrays import Bools, Floats, floats
+from casesplit.core.arrays import Floats, floats
 from casesplit.core.roots import solve
 from casesplit.core.split import CaseSplit
 from casesplit.inference.confidence.method import Method
@@ -16,18 +16,21 @@ _WIDEST_LOG_RATIO = 70.0
 
 
 def koopman_z(log_ratio: Floats, vaccine: Floats, control: Floats, n1: Floats, n0: Floats) -> Floats:
-    """The score statistic, with the variance at the likeliest risks that have that ratio."""
+    gap, variance, _ = koopman_terms(log_ratio, vaccine, control, n1, n0)
+    return floats(gap / np.sqrt(variance))
+
+
+def koopman_terms(
+    log_ratio: Floats, vaccine: Floats, control: Floats, n1: Floats, n0: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The gap between the risks at that ratio; its variance at the likeliest such risks; and the vaccine arm's."""
     ratio = np.exp(log_ratio)
     # The control risk is the smaller root of a quadratic, in the form that does not cancel.
     first, second = ratio * (n1 + control), vaccine + n0
     root = np.sqrt((first - second) ** 2 + 4 * ratio * (n1 - vaccine) * (n0 - control))
     risk = 2 * (vaccine + control) / (first + second + root)
     variance = ratio * risk * (np.maximum(1 - ratio * risk, 0) / n1 + ratio * np.maximum(1 - risk, 0) / n0)
-    return floats((vaccine / n1 - ratio * control / n0) / np.sqrt(np.maximum(variance, 1e-300)))
-
-
-def _of_risks(split: CaseSplit) -> Bools:
-    return np.isnan(split.time[0]) & ~np.isnan(split.participants[0])
+    return floats(vaccine / n1 - ratio * control / n0), np.maximum(variance, 1e-300), floats(ratio * risk)
 
 
 def _two_by_two(split: CaseSplit) -> list[Floats]:
@@ -37,6 +40,7 @@ def _two_by_two(split: CaseSplit) -> list[Floats]:
 class Score(Method):
     name = "score"
     description = "the score method (Wilson's for rates; Koopman's where only participants are known)"
+    compares_risks = True
 
     def lower_ratio(self, split: CaseSplit, tail: float) -> Floats:
         z = -special.ndtri(tail)
@@ -45,7 +49,7 @@ class Score(Method):
         spread = z * z * (vaccine + control)
         root = np.sqrt(spread * (spread + 4 * vaccine * control))
         ratio = floats(2 * vaccine**2 / np.maximum(2 * vaccine * control + spread + root, 1e-300) / split.ratio)
-        if (risks := _of_risks(split) & (vaccine > 0)).any():
+        if (risks := split.of_risks & (vaccine > 0)).any():
             table = _two_by_two(split.take(risks))
             found = solve(
                 lambda *given: np.arcsinh(koopman_z(*given)) - np.arcsinh(z),
@@ -60,6 +64,6 @@ class Score(Method):
         odds = split.ratio * (1 - null)
         cases = split.vaccine + split.control
         z = (split.vaccine - odds * split.control) / np.sqrt(odds * np.maximum(cases, 1))
-        if (risks := _of_risks(split)).any():
+        if (risks := split.of_risks).any():
             z[risks] = koopman_z(floats(np.log1p(-null)), *_two_by_two(split.take(risks)))
         return floats(np.where(cases > 0, special.ndtr(z), np.nan))

@@ -9,18 +9,19 @@ from functools import cached_property
 
 import numpy as np
 from scipy import special
-from scipy.optimize import brentq
 
 from casesplit.core import binomial
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.interval import ConfidenceInterval
+from casesplit.core.roots import solve_one
 from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
-from casesplit.inference.distribution import Posterior
+from casesplit.inference.distribution import Posterior, Tilt
 from casesplit.inference.posterior import posterior
 from casesplit.priors.base import Prior
+from casesplit.priors.beta import beta_peak, split_log_likelihood
 
 # Beyond this log ratio every share is 0 or 1 to the last digit, at any exposure ratio allowed.
-_REACH = 150.0
+REACH = 150.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Strata:
     def centre(self) -> float:
         """The log ratio at which the expected vaccine cases are those seen, kept half a case from either end."""
         wanted = np.clip(self.vaccine.sum(), 0.5, self.cases.sum() - 0.5)
-        return float(brentq(lambda x: self.cases @ self.shares(x) - wanted, -_REACH, _REACH, xtol=1e-14))
+        return solve_one(lambda x: float(self.cases @ self.shares(x) - wanted), -REACH, REACH)
 
     def shares(self, log_ratio: float) -> Floats:
         return floats(special.expit(log_ratio + np.log(self.ratio)))
@@ -59,7 +60,7 @@ class Strata:
 
     def confidence(self, level: float) -> ConfidenceInterval:
         def limit(side: int) -> float:
-            root = brentq(lambda x: self._tail(x, side) - (1 - level) / 2, -_REACH, _REACH, xtol=1e-13, maxiter=300)
+            root = solve_one(lambda x: self._tail(x, side) - (1 - level) / 2, -REACH, REACH)
             return float(ve_from_log_ratio(root))
 
         lower = limit(-1) if self.control.any() else -np.inf
@@ -68,18 +69,29 @@ class Strata:
     def p_value(self, null: float) -> float:
         return self._tail(float(log_ratio_from_ve(null)), -1)
 
-    def posterior(self, prior: Prior) -> Posterior:
-        def tilt(log_ratio: Floats) -> Floats:
-            """What the strata's own ratios add to the likelihood of the summed split."""
-            x = np.clip(log_ratio, -_REACH, _REACH)
-            typical = np.logaddexp(0, x + np.log(self.typical_ratio))
-            terms = zip(self.cases, np.log(self.ratio), strict=True)
-            return floats(sum(cases * (typical - np.logaddexp(0, x + shift)) for cases, shift in terms))
-
-        alike = np.all(self.ratio[self.cases > 0] == self.typical_ratio)
-        return posterior(
-            prior, self.vaccine.sum(), self.control.sum(), self.typical_ratio, tilt=None if alike else tilt
+    def log_likelihoods(self, log_ratios: Floats) -> Floats:
+        """A row for each stratum."""
+        return split_log_likelihood(
+            self.vaccine[:, None], self.control[:, None], np.log(self.ratio)[:, None] + log_ratios
         )
+
+    def peaks(self) -> tuple[Floats, Floats]:
+        """Roughly where each stratum puts the log ratio, and how widely."""
+        return beta_peak(self.vaccine, self.control, self.ratio)
+
+    def posterior(self, prior: Prior) -> Posterior:
+        alike = np.all(self.ratio[self.cases > 0] == self.typical_ratio)
+        return self._posterior(prior, None if alike else self._tilt)
+
+    def _posterior(self, prior: Prior, tilt: Tilt | None) -> Posterior:
+        return posterior(prior, self.vaccine.sum(), self.control.sum(), self.typical_ratio, tilt=tilt)
+
+    def _tilt(self, log_ratio: Floats) -> Floats:
+        """What the strata's own ratios add to the likelihood of the summed split."""
+        x = np.clip(log_ratio, -REACH, REACH)
+        typical = np.logaddexp(0, x + np.log(self.typical_ratio))
+        terms = zip(self.cases, np.log(self.ratio), strict=True)
+        return floats(sum(cases * (typical - np.logaddexp(0, x + shift)) for cases, shift in terms))
 
     @cached_property
     def _sum_at_centre(self) -> tuple[Ints, Floats]:

@@ -1,16 +1,19 @@
 """An exact test that VE is the same in all strata (Zelen, Biometrika 1971, here for rates).
 
 Given each stratum's total and the sum of the vaccine counts, a table's probability is proportional to the product
-of C(n, v) r^v, whatever the common VE. The p-value adds up the tables no likelier than the one seen.
+of C(n, v) r^v, whatever the common VE. The p-value adds up the tables no likelier than the one seen. Strata that are
+two risks get the score test instead.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.binomial import log_choose
 from casesplit.inference.strata.common import Strata
+from casesplit.inference.strata.risks import RiskStrata
 from casesplit.priors.beta import split_log_likelihood
 
 DRAWS = 50_000
@@ -24,16 +27,16 @@ class Heterogeneity:
 
     p_value: float
     standard_error: float = 0.0
-
-    @property
-    def method(self) -> str:
-        return "exact, sampled" if self.standard_error else "exact"
+    method: str = "exact"
 
 
 def heterogeneity(strata: Strata) -> Heterogeneity:
     total = int(strata.vaccine.sum())
     if total in (0, strata.cases.sum()) or np.count_nonzero(strata.cases) < 2:
         return Heterogeneity(1.0)
+    if isinstance(strata, RiskStrata):
+        scores, variances = (values[strata.cases > 0] for values in strata.scores(strata.centre))
+        return Heterogeneity(float(special.chdtrc(scores.size - 1, np.sum(scores**2 / variances))), method="score")
     # A fixed order, so that a sampled p-value does not depend on the order of the rows.
     order = np.lexsort((strata.vaccine, strata.ratio, strata.cases))
     strata = Strata(strata.vaccine[order], strata.control[order], strata.ratio[order])
@@ -98,4 +101,5 @@ def _sampled(strata: Strata, logs: list[Floats], total: int, seen: float) -> Het
     weights = floats(np.append(np.exp(closing - logs[last].max()), 1))
     extreme = np.append(scores[possible] + closing <= seen, True)
     p_value = min(float(weights @ extreme / weights.sum()), 1.0)
-    return Heterogeneity(p_value, max(float(np.linalg.norm(weights * (extreme - p_value))), 1) / float(weights.sum()))
+    error = max(float(np.linalg.norm(weights * (extreme - p_value))), 1) / float(weights.sum())
+    return Heterogeneity(p_value, error, "exact, sampled")

@@ -17,7 +17,7 @@ from casesplit.inference.panels import WEIGHTS, nodes
 from casesplit.inference.quadrature import QuadraturePosterior
 from casesplit.inference.strata.common import Strata
 from casesplit.priors.base import Prior
-from casesplit.priors.beta import beta_peak, split_log_likelihood
+from casesplit.priors.beta import beta_peak
 
 _FLOOR = 1e-250
 
@@ -62,9 +62,9 @@ def partial_pooling(strata: Strata, prior: Prior, spread_scale: float, level: fl
 
 def _sharp_places(strata: Strata, prior: Prior) -> tuple[Floats, Floats]:
     """The centre and width of each stratum's likelihood, of the common posterior, of the prior and of its bounds."""
-    centres, widths = beta_peak(strata.vaccine, strata.control, strata.ratio)
+    centres, widths = strata.peaks()
     totals = floats(strata.vaccine.sum()), floats(strata.control.sum())
-    places = [(strata.centre, float(beta_peak(*totals, 1)[1]))]
+    places = [(strata.centre, float(beta_peak(*totals, 1)[1] * np.min(widths / Strata.peaks(strata)[1])))]
     ratio = floats(strata.typical_ratio)
     for counts in (totals, (floats(0), floats(0)))[: 1 + prior.is_proper]:
         high, middle, low = QuadraturePosterior(prior, *counts, ratio).log_ratio_exceeded([0.16, 0.5, 0.84])
@@ -88,7 +88,7 @@ def _marginals(
     strata: Strata, prior: Prior, grid: Floats, spreads: Floats, log_weights: Floats
 ) -> tuple[Floats, Floats]:
     """The density of each stratum's log ratio and, last, of their mean; and each spread's posterior weight."""
-    logs = split_log_likelihood(strata.vaccine[:, None], strata.control[:, None], np.log(strata.ratio)[:, None] + grid)
+    logs = strata.log_likelihoods(grid)
     likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
     cells = np.convolve(np.diff(grid), [0.5, 0.5])
     log_prior = _log_prior_masses(prior, strata.typical_ratio, grid)

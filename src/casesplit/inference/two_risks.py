@@ -1,0 +1,49 @@
+"""The likelihood of the ratio of two risks, for a disease that is too common for the split alone.
+
+Each arm's cases are binomial among its participants. The control arm's risk p is integrated out under the prior
+dp / p, which is the one that gives the split's own likelihood when the disease is rare. So the two agree where
+they meet, and a prior on VE means the same under both.
+"""
+
+import numpy as np
+
+from casesplit.core.arrays import Floats, floats
+from casesplit.priors.beta import split_log_likelihood
+
+# Beyond this log ratio the two likelihoods differ by a constant.
+_REACH = 60.0
+# The trapezoid rule on a sinh scale, in standard deviations from the mode: about seven digits.
+_STEPS = np.linspace(-3.6, 3.6, 41)
+_OFFSETS, _LOG_WEIGHTS = 1.5 * np.sinh(_STEPS), np.log(np.cosh(_STEPS))
+
+
+def log_likelihood(log_ratio: Floats, vaccine: Floats, control: Floats, n1: Floats, n0: Floats) -> Floats:
+    """Up to a constant. There must be a case."""
+    x, vaccine, control, n1, n0 = np.broadcast_arrays(log_ratio, vaccine, control, n1, n0)
+    # With q the higher of the two risks and r q the lower, the integrand on logit(q) is q^n (1 - q)^a (1 - r q)^b.
+    higher, r, n = x > 0, np.exp(-np.abs(x)), vaccine + control
+    a, b = np.where(higher, n1 - vaccine, n0 - control) + 1, np.where(higher, n0 - control, n1 - vaccine)
+    # Its mode, as odds, is the positive root of a quadratic.
+    rest = -np.expm1(-np.abs(x))
+    middle = a + b * r - n * rest
+    root = np.sqrt(middle**2 + 4 * a * rest * n)
+    odds = np.where(middle > 0, 2 * n / (root + np.abs(middle)), (root - middle) / np.maximum(2 * a * rest, 1e-300))
+    curvature = (n + a + b) * odds / (1 + odds) ** 2 - b * rest * odds / (1 + rest * odds) ** 2
+    sd = 1 / np.sqrt(np.maximum(curvature, 0.4))
+
+    def height(logit: Floats) -> Floats:
+        grown = np.exp(logit)
+        return floats(n * logit - (n + a) * np.log1p(grown) + b * np.log1p(-r * grown / (1 + grown) * (1 - 1e-16)))
+
+    centre = np.log(odds)
+    top = height(centre)
+    total = sum(
+        np.exp(height(centre + sd * offset) - top + w) for offset, w in zip(_OFFSETS, _LOG_WEIGHTS, strict=True)
+    )
+    return floats(np.where(higher, -control, vaccine) * x + top + np.log(total * sd))
+
+
+def tilt(log_ratio: Floats, vaccine: Floats, control: Floats, n1: Floats, n0: Floats) -> Floats:
+    """What this adds to the log likelihood of the split."""
+    x = np.clip(log_ratio, -_REACH, _REACH)
+    return log_likelihood(x, vaccine, control, n1, n0) - split_log_likelihood(vaccine, control, x + np.log(n1 / n0))
