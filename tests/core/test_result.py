@@ -53,4 +53,4 @@ def test_a_wide_table_fits_the_terminal_with_every_figure_whole(width):
     result, screen = cs.analyze_table(cs.example("pfizer-subgroups.csv")), io.StringIO()
     show(result, Console(file=screen, width=width, force_terminal=True, color_system=None))
     assert max(map(len, screen.getvalue().splitlines())) <= width
-    assert all(cell in screen.getvalue() for row in result.rows().cells() for cell in row[2:])
+    assert all(cell in screen.getvalue() for table in result.tables() for row in table.cells() for cell in row[1:])

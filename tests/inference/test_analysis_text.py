@@ -93,7 +93,7 @@ def test_several_splits_are_shown_as_rows():
         "Cases",
         "Exposure from",
     ]
-    assert headings(cs.analyze_table(MIXED.with_columns(group=pl.Series(["", "Age"]))))[0] == "Group"
+    assert "\nAge" in str(cs.analyze_table(MIXED.with_columns(group=pl.Series(["", "Age"]))))
 
 
 @pytest.mark.parametrize("options", [{"method": "katz"}, {"prior": "haldane"}])

@@ -88,7 +88,8 @@ def test_the_nearest_split_at_unequal_arms():
     result = cs.decode(95, ve="97.3%", ratio=2)
     assert (result.nearest.split, result.nearest.ve) == ((5, 90), pytest.approx(1 - 5 / 90 / 2))
     assert result.summary().startswith(
-        "The split is probably 5 v 90. At an exposure ratio of 2, no split rounds to 97.3%. The nearest is 5 v 90, at 97.22%"
+        "The split is probably 5 v 90. At an exposure ratio of 2, no split rounds to 97.3%. "
+        "The nearest is 5 v 90, at 97.22%"
     )
     assert [table.title for table in result.tables()] == ["The nearest split"]
 

@@ -59,7 +59,7 @@ def plain_sentence(analysis: Estimates) -> str:
     lower, upper = analysis.confidence.lower, analysis.confidence.upper
 
     def effect(ve: float) -> str:
-        size = percent(abs(ve), 0 if abs(ve) < 0.99 else 1)
+        size = percent(abs(ve), 1 if 0.99 <= ve < 1 else 0)
         return "far more" if ve == -math.inf else "no" if ve == 1 else f"{size} {'fewer' if ve >= 0 else 'more'}"
 
     seen = (
