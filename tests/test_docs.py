@@ -4,12 +4,16 @@
   order, apart from spacing; `...` stands for anything.
 - A block marked `pycon` is a doctest.
 - A block marked `title="name"` is saved as that file first.
+- The blocks marked `r` run as one script, which must print the lines after `#> `.
 - Blocks marked `sh` install or serve, and are left to the tests of those jobs.
 """
 
 import doctest
+import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -49,6 +53,19 @@ def test_examples_run(page, cli, tmp_path):
                 assert re.search(".*?".join(parts), squeezed(outcome.out + outcome.err)), f"{command}\n{outcome.out}"
         else:
             assert language != "python", "mark Python examples pycon, so that they run"
+
+
+def test_the_r_examples_run(tmp_path):
+    probe = ["Rscript", "-e", "library(jsonlite); library(reticulate)"]
+    if not os.environ.get("CI") and not (shutil.which("Rscript") and not subprocess.call(probe)):
+        pytest.skip("needs R, with jsonlite and reticulate")
+    blocks = BLOCK.findall((ROOT / "docs" / "r.md").read_text("utf-8"))
+    script = "".join(body for language, _, body in blocks if language == "r")
+    (tmp_path / "page.R").write_text(script, "utf-8")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    settings = os.environ | {"PATH": path, "RETICULATE_PYTHON": sys.executable}
+    ran = subprocess.run(["Rscript", "page.R"], cwd=tmp_path, env=settings, capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout.splitlines()) == (0, re.findall(r"^#> (.*)", script, re.MULTILINE)), ran.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

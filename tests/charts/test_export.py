@@ -29,7 +29,7 @@ def test_the_forest_plot_keeps_labels_as_text_and_draws_arrows(tmp_path):
     assert text.count("same") == 2
     spec = cs.plot(result, file=tmp_path / "a.html").to_dict()
     arrows = next(layer for layer in spec["layer"] if layer["mark"].get("shape") == "triangle-left")
-    assert len(spec["datasets"][arrows["data"]["name"]]) == 2
+    assert len(spec["datasets"][arrows["data"]["name"]]) == 1  # 0 v 0 has no interval
     assert "</script" not in (tmp_path / "a.html").read_text("utf-8")
 
 
