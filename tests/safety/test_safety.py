@@ -54,7 +54,7 @@ def test_adverse_events_against_statsmodels():
 def test_participants_may_be_given_once():
     frame = pl.DataFrame({"Preferred term": ["Fever"], "Vaccine events": [9], "Placebo events": [1]})
     assert cs.safety.events(frame, participants=(100, 50)).to_dict()["rows"][0]["ratio"] == pytest.approx(4.5)
-    with pytest.raises(cs.InputError, match="--participants"):
+    with pytest.raises(cs.InputError, match="no arm sizes"):
         cs.safety.events(frame)
     with pytest.raises(cs.InputError, match=r"row 1.*more cases"):
         cs.safety.events(frame, participants=(5, 5))

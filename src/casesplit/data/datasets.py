@@ -57,7 +57,7 @@ def _require_whole_xpt(source: Source, content: bytes, row_bytes: int) -> None:
         raise InputError(f"{source.label} is cut short in the middle of a row", "copy it again")
 
 
-def read_r(source: Source, file: BinaryIO, suffix: str) -> Grid:
+def read_r(source: Source, file: BinaryIO, suffix: str, *, any_frame: bool) -> Grid:
     try:
         import pandas as pd
         import rdata
@@ -85,7 +85,7 @@ def read_r(source: Source, file: BinaryIO, suffix: str) -> Grid:
     frames = {str(name): value for name, value in objects.items() if isinstance(value, pd.DataFrame)}
     if not frames:
         raise InputError(f"{source.label} holds no data frame", "save the table with as.data.frame()")
-    if source.sheet not in frames and (source.sheet or len(frames) > 1):
+    if source.sheet not in frames and (source.sheet or (len(frames) > 1 and not any_frame)):
         problem = f"{source.label} has the data frames {quoted_list(list(frames), 20)}"
         raise InputError(problem, f"choose one with {option('sheet')}", "sheet")
     frame = frames[source.sheet or next(iter(frames))]

@@ -46,8 +46,12 @@ _NOT_TEXT: list[tuple[str, str, tuple[bytes, ...]]] = [
 ]
 
 
-def read_grid(source: Source, score: Score, required: int = 0) -> Grid:
-    """Read a table, taking as its header the row that `score` rates highest. `required` roles make a table."""
+def read_grid(source: Source, score: Score, required: int | None = 0) -> Grid:
+    """Read a table, taking as its header the row that `score` rates highest.
+
+    In a file of several tables, each that names `required` roles is a rival to the best, and the user must choose.
+    With 0 a rival names as many as the best does; with None the best is taken.
+    """
     if isinstance(held := source.table, Loaded):
         if held.grid is None:
             grid = read_grid(replace(source, table=held.table), score, required)
@@ -82,7 +86,7 @@ def _unpacked(source: Source, path: Path) -> BinaryIO:
     return content
 
 
-def _from_file(source: Source, file: BinaryIO, suffix: str, score: Score, required: int) -> Grid:
+def _from_file(source: Source, file: BinaryIO, suffix: str, score: Score, required: int | None) -> Grid:
     if suffix in _WORKBOOKS:
         from casesplit.data.workbook import read_workbook
 
@@ -92,7 +96,7 @@ def _from_file(source: Source, file: BinaryIO, suffix: str, score: Score, requir
     if suffix in datasets.READSTAT:
         return datasets.read_readstat(source, file, suffix)
     if suffix in _R:
-        return datasets.read_r(source, file, suffix)
+        return datasets.read_r(source, file, suffix, any_frame=required is None)
     if suffix in _JSON:
         text = decoded(file.read(), source.label, source.encoding or "utf-8-sig")
         return datasets.read_dataset_json(source, text, by_line=suffix != ".json")

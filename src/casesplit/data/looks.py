@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,17 +9,28 @@ from numpy.typing import NDArray
 
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, quoted_list
-from casesplit.core.split import ARMS
+from casesplit.core.split import ARMS, require_enough_people
+from casesplit.data import look_columns
 from casesplit.data.codes import coded
-from casesplit.data.counts import CASE_FIELDS, TIME_FIELDS, read_pair
-from casesplit.data.headings import Field
-from casesplit.data.sheet import Sheet, read_sheet
+from casesplit.data.counts import CASE_FIELDS, PARTICIPANT_FIELDS, RATIO_FIELD, TIME_FIELDS
+from casesplit.data.exposure import (
+    FAR_FROM_EXPECTED,
+    ask_about_exposure,
+    read_amounts,
+    read_pair,
+    require_plausible_time,
+)
+from casesplit.data.headings import DAYS_IN, Field, time_unit
+from casesplit.data.look_columns import HARM_ALIASES, flags
+from casesplit.data.people import refuse_placeholders
+from casesplit.data.sheet import Sheet
 from casesplit.data.source import TableLike
+from casesplit.data.tallies import check_percentages, read_tally, sizes_in_headings, with_sizes
 
-_FIELDS = [
+LOOK_FIELDS = [
     *CASE_FIELDS,
     *TIME_FIELDS,
-    *(Field(f"{arm}_harm_cases", "count", aliases=(f"{arm}_severe_cases", f"{arm}_severe")) for arm in ARMS),
+    *(Field(f"{arm}_harm_cases", "count", aliases=tuple(f"{arm}_{own}" for own in HARM_ALIASES)) for arm in ARMS),
     Field("date", "date", aliases=("cut_date", "look_date", "cutoff", "cutoff_date")),
     Field("final", "text", aliases=("is_final", "final_look")),
     Field("safety_only", "text"),
@@ -28,15 +38,15 @@ _FIELDS = [
     Field("look", "text", aliases=("label", "analysis")),
     Field("planned_look", "text"),
     Field("spending_time", "number"),
-    Field("endpoint", "text"),
+    Field("endpoint", "text", aliases=("PARAMCD",)),
     Field("log_ratio", "number"),
     Field("se", "number"),
     Field("median_follow_up", "number", aliases=("median_follow_up_months",)),
-    Field("exposure_ratio", "number", aliases=("allocation_ratio",)),
+    *PARTICIPANT_FIELDS,
+    RATIO_FIELD,
 ]
 NOT_SAID, EXTRA = 0, -1  # in `Looks.planned_look`
-_Column = TypeVar("_Column", Ints, Floats)
-_YES, _NO = ["true", "yes", "y", "t", "1", "1.0", "x", "final"], ["false", "no", "n", "f", "0", "0.0", "", "interim"]
+_GROWING = [f"{arm}_{measure}" for measure in ("cases", "time", "harm_cases") for arm in ARMS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,85 +80,191 @@ class Looks:
         return self.vaccine + self.control
 
 
-def read_looks(table: TableLike, most_cases: int, *, ratio: float | None = None, harm: bool = False) -> Looks:
+def read_looks(
+    table: TableLike, most_cases: int, *, ratio: float | None = None, harm: bool = False, total: int | None = None
+) -> Looks:
     """The looks of a plan with one endpoint. Besides a table, this takes a list of (vaccine, control) pairs.
 
     `ratio` is the plan's, against which person-time is checked. `harm` says whether the plan has a harm rule.
+    `total` is the number of cases at which a look is final however it is marked.
     """
-    sheet = read_sheet(_as_table(table), _FIELDS)
+    sheet = _read(table)
     if "endpoint" in sheet and len(names := coded(sheet, "endpoint").labels) > 1:
         raise InputError(
-            f"{sheet.source.label} has the endpoints {quoted_list(names)}, but the plan has one; keep the rows of "
-            "one endpoint, or list each under [[endpoints]] in the plan"
+            f"{sheet.source.label} has the endpoints {quoted_list(names)}, but the plan has one",
+            "keep the rows of one endpoint, or list each under [[endpoints]] in the plan",
+            "endpoint",
         )
-    return _looks(sheet, most_cases, ratio)
+    return _looks(sheet, most_cases, ratio, harm, total)
 
 
 def read_endpoint_looks(
     table: TableLike, most_cases: int, ratios: Mapping[str, float], *, harm: bool = False
 ) -> dict[str, Looks]:
     """The looks of each endpoint that has rows. `ratios` gives the name of each of the plan's, with its ratio."""
-    sheet = read_sheet(_as_table(table), _FIELDS)
+    sheet = _read(table, list(ratios))
     if len(ratios) == 1 and "endpoint" not in sheet:
-        return {name: _looks(sheet, most_cases, ratio) for name, ratio in ratios.items()}
+        return {name: _looks(sheet, most_cases, ratio, harm) for name, ratio in ratios.items()}
     sheet.need("endpoint")
     endpoints = coded(sheet, "endpoint")
     sheet.refuse(~endpoints.among(ratios), "endpoint", f"the plan's endpoints are {quoted_list(list(ratios), 20)}")
-    rows = {name: np.flatnonzero(endpoints.among([name])) for name in ratios}
-    return {
-        name: _looks(sheet.take(pl.Series(own)), most_cases, ratios[name]) for name, own in rows.items() if own.size
-    }
+    rows = {name: endpoints.among([name]) for name in ratios}
+    return {name: _looks(sheet.only(own), most_cases, ratios[name], harm) for name, own in rows.items() if own.any()}
 
 
-def _looks(sheet: Sheet, most_cases: int, ratio: float | None) -> Looks:
-    if "look" in sheet:
-        totals = sheet.text("look").str.contains(r"(?i)^(grand )?(totals?|sum)\W*$").fill_null(False).to_numpy()
-        sheet.refuse(totals, "look", "the rows are cumulative already, so delete this one")
-    vaccine, control = (_cumulative(sheet, f"{arm}_cases", sheet.counts(f"{arm}_cases")) for arm in ARMS)
-    sheet.refuse(vaccine + control > most_cases, "control_cases", f"the limit is {most_cases:,} cases in all")
-    safety_only = _flags(sheet, "safety_only")
-    columns: list[Ints | Floats] = [vaccine, control, safety_only.astype(np.int64)]
-    time = harm = dates = None
-    times = read_pair(sheet, "time")
-    if not np.isnan(times[0]).all():
-        sheet.refuse(np.isnan(times[0]), "vaccine_time", "give person-time at every look, or at none")
-        time = _cumulative(sheet, "vaccine_time", times[0]), _cumulative(sheet, "control_time", times[1])
-        columns += time
-    keys = [f"{arm}_harm_cases" for arm in ARMS]
-    if any(key in sheet for key in keys):
-        sheet.need(*keys)
-        harm = _cumulative(sheet, keys[0], sheet.counts(keys[0])), _cumulative(sheet, keys[1], sheet.counts(keys[1]))
-        columns += harm
-    if "date" in sheet:
-        dates = sheet.dates("date", optional=True)
-        days = np.where(np.isnat(dates), -np.inf, dates.astype(np.int64))
-        sheet.refuse(
-            ~np.isnat(dates) & (days < np.maximum.accumulate(days)), "date", "it is before an earlier row's date"
-        )
-    repeated = np.append(False, (np.diff(columns, axis=1) == 0).all(axis=0))
+def _read(table: TableLike, endpoints: Sequence[str] = ()) -> Sheet:
+    """A column that holds the names of the plan's `endpoints` gives the endpoint, whatever its heading."""
+    sheet = read_tally(_as_table(table), LOOK_FIELDS, "look", settle=look_columns.cumulative_not_per_look)
+    if "endpoint" not in sheet and len(endpoints) > 1:
+        if "look" in sheet and coded(sheet, "look").among(endpoints).all():
+            return sheet.filling("endpoint", sheet.cells["look"], sheet.positions["look"]).without("look")
+        for column in sheet.leftovers:
+            if column.is_text and column.text.is_in(list(endpoints)).all():
+                return sheet.using("endpoint", column)
+    look_columns.ask_about_endpoints(sheet)
+    if "vaccine_participants" not in sheet and (sizes := sizes_in_headings(sheet)):
+        return with_sizes(sheet, sizes)
+    return sheet
+
+
+def _as_table(table: TableLike) -> TableLike:
+    if not isinstance(table, list | tuple | np.ndarray) or any(isinstance(row, Mapping) for row in table[:1]):
+        return table
+    try:
+        if len(table) and isinstance(table[0][0], str) and not table[0][0].isdigit():  # a row of headings
+            return table
+        return dict(zip(("vaccine_cases", "control_cases"), zip(*table, strict=True), strict=True))
+    except (TypeError, ValueError, IndexError):
+        raise InputError("give the looks as (vaccine, control) pairs, or as a table") from None
+
+
+def _looks(sheet: Sheet, most_cases: int, ratio: float | None, harm_rule: bool, total: int | None = None) -> Looks:
+    sheet = _without_empty(sheet)
+    look_columns.refuse_totals(sheet, _counts(sheet, "cases"))
+    sheet = _cumulative(sheet)
+    cases = _counts(sheet, "cases")
+    sheet.refuse(cases[0] + cases[1] > most_cases, "control_cases", f"the limit is {most_cases:,} cases in all")
+    look_columns.ask_about_sums(sheet, cases)
+    harm = _counts(sheet, "harm_cases") if any(f"{arm}_harm_cases" in sheet for arm in ARMS) else None
+    if harm_rule and harm is None:
+        look_columns.ask_about_harm(sheet, cases)
+    time, ratios = _exposure(sheet, cases, ratio)
+    sheet = look_columns.with_final(sheet, cases[0] + cases[1] < (total or np.inf))
+    safety_only, met = flags(sheet, "safety_only"), None
+    if "conditions_met" in sheet:
+        met = flags(sheet, "conditions_met") | sheet.missing("conditions_met")
+    changing = [*cases, safety_only.astype(np.int64), *(time or ()), *(harm or ()), *([] if met is None else [met])]
+    repeated = np.append(False, (np.diff(changing, axis=1) == 0).all(axis=0))
     sheet.refuse(repeated, "vaccine_cases", "this row repeats the one before it; each look needs something new")
-    spending_time, log_ratio, se, follow_up, ratios = (
-        sheet.numbers(key, optional=True) if key in sheet else None
-        for key in ("spending_time", "log_ratio", "se", "median_follow_up", "exposure_ratio")
-    )
+    log_ratio, se = _model(sheet)
     return Looks(
-        vaccine,
-        control,
-        time,
-        harm,
-        dates,
-        _flags(sheet, "final"),
-        safety_only,
-        sheet.notes_with_unused,
-        sheet.headings,
-        ratios if time is None else None,
-        _planned_look(sheet),
-        spending_time,
-        log_ratio,
-        se,
-        follow_up,
-        _flags(sheet, "conditions_met") | sheet.missing("conditions_met") if "conditions_met" in sheet else None,
+        *cases,
+        time=time,
+        harm=harm,
+        dates=_dates(sheet),
+        marked_final=flags(sheet, "final"),
+        safety_only=safety_only,
+        notes=sheet.notes_with_unused,
+        columns=sheet.headings,
+        ratio=ratios,
+        planned_look=_planned_look(sheet),
+        spending_time=_spending_time(sheet),
+        log_ratio=log_ratio,
+        se=se,
+        follow_up=_follow_up(sheet),
+        conditions_met=met,
     )
+
+
+def _without_empty(sheet: Sheet) -> Sheet:
+    """A form, or a table of several endpoints, leaves empty the pairs of columns that do not apply."""
+    for keys in [[f"{arm}_{own}" for arm in ARMS] for own in ("time", "harm_cases", "participants")]:
+        if all(key in sheet and sheet.missing(key).all() for key in keys):
+            sheet = sheet.without(keys[0]).without(keys[1])
+    return sheet
+
+
+def _counts(sheet: Sheet, measure: str) -> tuple[Ints, Ints]:
+    sheet.need(*(f"{arm}_{measure}" for arm in ARMS))
+    return sheet.counts(f"vaccine_{measure}"), sheet.counts(f"control_{measure}")
+
+
+def _cumulative(sheet: Sheet) -> Sheet:
+    new = look_columns.per_look(sheet, _GROWING)
+    read = {key: sheet.numbers(key, optional=True) for key in _GROWING if key in sheet}
+    for key, values in read.items():
+        if key in new:
+            sheet.refuse(~(values >= 0), key, "it must be a number, 0 or more")
+            sheet = sheet.filling(key, pl.Series(values.cumsum()))
+        else:
+            rule = "it is less than in the row before, but looks are cumulative"
+            sheet.refuse(np.append(False, np.diff(values) < 0), key, rule)
+    if new and len(sheet) > 1:
+        return sheet.noting(f"Added up from look to look: {quoted_list([sheet.headings[key] for key in new])}.")
+    return sheet
+
+
+def _exposure(
+    sheet: Sheet, cases: Sequence[Ints], plan: float | None
+) -> tuple[tuple[Floats, Floats] | None, Floats | None]:
+    """The person-time; or else the ratio, from the participants or as given."""
+    time, people = read_pair(sheet, "time"), read_pair(sheet, "participants")
+    for arm, own, size in zip(ARMS, cases, people, strict=True):
+        require_enough_people(sheet.place(f"{arm}_cases"), own, size)
+    check_percentages(sheet, people)
+    if "vaccine_time" in sheet:
+        sheet.refuse(np.isnan(time[0]), "vaccine_time", "give person-time at every look, or at none")
+        require_plausible_time(sheet, time, people, plan)
+        return (time[0], time[1]), None
+    ratios = np.where(np.isnan(people[0]), read_amounts(sheet, "exposure_ratio"), people[0] / people[1])
+    if np.isnan(ratios).all():
+        ask_about_exposure(sheet, cases, np.full(len(sheet), plan or 1.0), assumed=True)
+        return None, None
+    key = "vaccine_participants" if "vaccine_participants" in sheet else "exposure_ratio"
+    sheet.refuse(np.isnan(ratios), key, "give it at every look, or at none")
+    if plan:
+        far = np.abs(np.log(ratios / plan)) > np.log(FAR_FROM_EXPECTED) + 1e-9
+        sheet.refuse_extreme(far, key, f"that is far from the plan's ratio of {plan:.3g}")
+    ask_about_exposure(sheet, cases, ratios, assumed=False)
+    return None, ratios
+
+
+def _dates(sheet: Sheet) -> NDArray[np.datetime64] | None:
+    if "date" not in sheet:
+        return None
+    dates = sheet.dates("date", optional=True)
+    days = np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
+    refuse_placeholders({"date": days}, np.ones(len(sheet), dtype=bool), lambda _: sheet)
+    sheet.refuse(days < np.fmax.accumulate(days), "date", "it is before an earlier row's date")
+    return dates
+
+
+def _optional(sheet: Sheet, key: str) -> Floats | None:
+    return sheet.numbers(key, optional=True) if key in sheet and not sheet.missing(key).all() else None
+
+
+def _spending_time(sheet: Sheet) -> Floats | None:
+    if (times := _optional(sheet, "spending_time")) is not None:
+        sheet.refuse((times <= 0) | (times > 1), "spending_time", "it must be a fraction above 0, and at most 1")
+        sheet.refuse(times < np.fmax.accumulate(times), "spending_time", "it is less than in an earlier row")
+    return times
+
+
+def _model(sheet: Sheet) -> tuple[Floats | None, Floats | None]:
+    """A bare se, with no log_ratio, is some other estimate's."""
+    if (log_ratio := _optional(sheet, "log_ratio")) is None:
+        return None, None
+    sheet.need("se")
+    se = sheet.numbers("se", optional=True)
+    sheet.refuse(~np.isnan(log_ratio) & ~(se > 0), "se", "a log_ratio needs its standard error, above 0")
+    return log_ratio, se
+
+
+def _follow_up(sheet: Sheet) -> Floats | None:
+    if (follow_up := _optional(sheet, "median_follow_up")) is None:
+        return None
+    sheet.refuse(follow_up < 0, "median_follow_up", "it cannot be negative")
+    return follow_up * (DAYS_IN[time_unit(sheet.headings["median_follow_up"]) or "month"] / DAYS_IN["month"])
 
 
 def _planned_look(sheet: Sheet) -> Ints | None:
@@ -160,25 +276,3 @@ def _planned_look(sheet: Sheet) -> Ints | None:
     rule = "give the number of the plan's look, from 1, or write extra"
     sheet.refuse(~(extra | numbered | sheet.missing("planned_look")), "planned_look", rule)
     return np.select([extra, numbered], [EXTRA, numbers], NOT_SAID).astype(np.int64)
-
-
-def _as_table(table: TableLike) -> TableLike:
-    if not isinstance(table, list | tuple | np.ndarray):
-        return table
-    try:
-        return dict(zip(("vaccine_cases", "control_cases"), zip(*table, strict=True), strict=True))
-    except (TypeError, ValueError):
-        raise InputError("give the looks as (vaccine, control) pairs, or as a table") from None
-
-
-def _cumulative(sheet: Sheet, key: str, values: _Column) -> _Column:
-    sheet.refuse(np.diff(values, prepend=0) < 0, key, "it is less than in the row before, but looks are cumulative")
-    return values
-
-
-def _flags(sheet: Sheet, key: str) -> Bools:
-    if key not in sheet:
-        return np.zeros(len(sheet), dtype=bool)
-    words = sheet.text(key).fill_null("").str.to_lowercase()
-    sheet.refuse(~words.is_in(_YES + _NO).to_numpy(), key, "write yes or no")
-    return words.is_in(_YES).to_numpy()

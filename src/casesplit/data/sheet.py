@@ -61,9 +61,15 @@ class Sheet:
 
     @property
     def notes_with_unused(self) -> list[str]:
-        """For tables with optional columns, where a heading that was not understood must not pass unseen."""
+        """With what filled each role, and what filled none: a heading that was misread must not pass unseen."""
         unused = [heading for heading in self.all_headings if heading and heading not in self.headings.values()]
-        return [*self.notes, *([f"Columns not used: {quoted_list(unused, 20)}."] if unused else [])]
+        return [*self.notes, *([f"Columns not used: {quoted_list(unused, 20)}."] if unused else []), *self.roles_note]
+
+    @property
+    def roles_note(self) -> list[str]:
+        """Nothing for a program's own table that has our names."""
+        roles = [key if own == key else f"{key} from {quoted(own)}" for key, own in self.headings.items()]
+        return [f"Columns read: {', '.join(roles)}."] if self.source.path or roles != list(self.headings) else []
 
     @cached_property
     def row_numbers(self) -> Ints:

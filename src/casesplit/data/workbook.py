@@ -26,11 +26,8 @@ _VALUE = re.compile(rb"<(?:\w+:)?v>([^<]+)<")
 _ODS_FORMULA = re.compile(rb"<table:table-cell\b([^>]*table:formula=[^>]*?)(?:/>|>\s*</table:table-cell>)")
 
 
-def read_workbook(source: Source, file: BinaryIO, score: Score, required: int) -> Grid:
-    """The table in the sheet that the source names, or in the one visible sheet that holds such a table.
-
-    `required` is how many roles a sheet must name to be a rival to the best one; 0 for as many as that names.
-    """
+def read_workbook(source: Source, file: BinaryIO, score: Score, required: int | None) -> Grid:
+    """The table in the sheet that the source names, or in the one visible sheet that holds such a table."""
     candidates = []
     sheets, names = _read_sheets(source, file.read())
     for name, (cells, first_column) in sheets.items():
@@ -45,7 +42,7 @@ def read_workbook(source: Source, file: BinaryIO, score: Score, required: int) -
     header, chosen, rows, grid = max(candidates, key=lambda candidate: candidate[0].score)
     enough = max(1, min(required or header.score[0], header.score[0]))
     rivals = [name for other, name, *_ in candidates if other.score[0] >= enough]
-    if len(rivals) > 1:
+    if len(rivals) > 1 and required is not None:
         problem = f"{source.label} has such a table in the sheets {quoted_list(rivals)}"
         raise InputError(problem, f"choose with {option('sheet')}", "sheet")
     require_one_table(source.label, rows, header, score)

@@ -1,22 +1,18 @@
 """The sets of rows that the user says are disjoint, checked for rows that plainly are not."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from casesplit.core.arrays import Ints
-from casesplit.core.errors import InputError, quoted, quoted_list
+from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.data.counts import CountTable
+from casesplit.data.totals import EXPOSURE_ROUNDING, is_total, summed_runs
 
 ALL, ALL_ROWS = "all", "All rows"
 MAX_POOLED_ROWS, MAX_POOLED_CASES = 200, 10_000_000
-_TOTAL = re.compile(
-    r"\W*((grand |sub-?)?totals?\b.*|overall\b.*|(pooled|combined|sum|all)( (participants|subjects|ages|trials"
-    r"|studies|strata|sites|groups|cases))?\W*)",
-    re.IGNORECASE,
-)
+_ROWS_NAMED = 4
 
 
 def disjoint_sets(table: CountTable, names: Sequence[str], without: Sequence[str]) -> dict[str, Ints]:
@@ -59,15 +55,21 @@ def _check(table: CountTable, name: str, rows: Ints) -> None:
     groups = table.groups.gather(rows).to_numpy()
     for row, others in _possible_totals(rows, groups):
         largest = vaccine[row] >= vaccine[others].max() and control[row] >= control[others].max()
-        summed = np.count_nonzero(vaccine[others] + control[others]) > 1 and _same_people(
-            table, np.array([row]), others
+        summed = (
+            not table.no_subtotals
+            and np.count_nonzero(vaccine[others] + control[others]) > 1
+            and _same_people(table, np.array([row]), others)
         )
-        if summed or (largest and _TOTAL.fullmatch(table.labels[row])):
-            proof = "; if it is not, give each row's person-time or participants" if summed else ""
-            raise InputError(
-                f"{table.row_name(row)} {'is the sum' if summed else 'is labelled as a total'} of other rows, so "
-                f"pooling would count their cases twice; leave it out with --without {quoted(table.labels[row])}{proof}"
-            )
+        if summed or (largest and is_total(table.labels[row])):
+            raise _counted_twice(table, [row], summed)
+    split = table.split.take(rows)
+    runs = summed_runs([split.vaccine, split.control], [*split.time, *split.participants])
+    if runs and not table.no_subtotals:
+        raise _counted_twice(table, rows[list(runs)].tolist(), summed=True)
+    if subtotals := [
+        row for row in rows.tolist() if "total" in table.labels[row].lower() and is_total(table.labels[row])
+    ]:
+        raise _counted_twice(table, subtotals, summed=False)
     members = {group: rows[groups == group] for group in dict.fromkeys(groups) if np.sum(groups == group) > 1}
     for first, second in combinations(members, 2):
         if _same_people(table, members[first], members[second]):
@@ -75,6 +77,19 @@ def _check(table: CountTable, name: str, rows: Ints) -> None:
                 f"the groups {quoted(first)} and {quoted(second)} add up to the same cases, so they divide the same "
                 "participants; pool each group by its name"
             )
+
+
+def _counted_twice(table: CountTable, rows: Sequence[int], summed: bool) -> InputError:
+    one, labels = len(rows) == 1, [table.labels[row] for row in rows]
+    what = (
+        ("is the sum" if one else "are subtotals") if summed else f"{'is' if one else 'are each'} labelled as a total"
+    )
+    remedy = f"leave {'it' if one else 'them'} out with {option('without', labels[0] if one else labels)}"
+    if summed:
+        confirm = option("confirm", table.columns.get("label") or "label")
+        remedy += f"; if that is chance, give each row's person-time or participants, or say {confirm}"
+    names = " and ".join(map(table.row_name, rows[:_ROWS_NAMED])) + " and more" * (len(rows) > _ROWS_NAMED)
+    return InputError(f"{names} {what} of other rows, so pooling would count their cases twice", remedy, "without")
 
 
 def _possible_totals(rows: Ints, groups: np.ndarray) -> Iterator[tuple[int, Ints]]:
@@ -90,4 +105,6 @@ def _same_people(table: CountTable, first: Ints, second: Ints) -> bool:
     if not all(cases[first].sum() == cases[second].sum() for cases in (split.vaccine, split.control)):
         return False
     gaps = (abs(np.log(size[first].sum() / size[second].sum())) for size in (*split.time, *split.participants))
-    return bool(split.vaccine[first].any() or split.control[first].any()) and not any(gap > 0.03 for gap in gaps)
+    return bool(split.vaccine[first].any() or split.control[first].any()) and not any(
+        gap > EXPOSURE_ROUNDING for gap in gaps
+    )

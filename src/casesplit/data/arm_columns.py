@@ -1,0 +1,116 @@
+"""Which arm and which measure each column of a table of counts holds, by its heading and its cells together."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from casesplit.core.split import ARMS
+from casesplit.data.contents import Contents
+from casesplit.data.headings import AVERAGES, DAYS_IN, Field, candidates, is_rate, meaning, terms, time_unit, words
+from casesplit.data.totals import LIKE_TOTAL
+
+ARM_SIZE = re.compile(r"[(\[,]?\s*(?<![^\W_])[nN]\s*=\s*(\d{1,3}(?:[,.' ]\d{3})+|\d+)\s*[)\]]?")
+INCREMENT = re.compile(
+    r"\b(new|additional|increment\w*|since (the )?(last|previous|prior)( \w+)?|per (look|period|interval)"
+    r"|(in |during )?(this|current) (look|period|interval|month|week|quarter)|(in|during) (the )?(period|interval))\b"
+)
+CUMULATIVE = re.compile(r"\b(cum\w*|to date|so far|running|accrued)\b")
+_NUMBER = r"\d(?:[\d.,' ]*\d)?"
+# 8/17411, perhaps with its percentage; and 420 (2.8), perhaps with its episodes.
+FRACTION = rf"^({_NUMBER})\s*(?:/|of)\s*({_NUMBER})\s*(?:\(.*\))?$"
+BRACKETED = rf"^({_NUMBER})\s*[(\[]\s*(<?\s*{_NUMBER}\s*%?)\s*[)\]],?\s*(?:\[?\d+\]?)?$"
+LONGEST_FOLLOW_UP_DAYS = 30 * 365  # more than this is a sum over people
+
+
+def is_compound(column: Contents) -> bool:
+    return column.cells.dtype == pl.String and bool(column.text.str.contains(f"{FRACTION}|{BRACKETED}").any())
+
+
+def filling(columns: Sequence[Contents], key: str, aliases: tuple[str, ...] = ()) -> list[Contents]:
+    """Every column whose name could mean the role `key`."""
+    found = candidates(Field(key, "number", aliases=aliases), [column.name for column in columns], every=True)
+    return [columns[index] for index in found]
+
+
+def renamed(columns: Sequence[Contents], names: dict[int, str], settled: Iterable[Contents] = ()) -> list[Contents]:
+    """With new names by position, and without the `settled` columns, for which another now speaks."""
+    gone = {column.position for column in settled} - names.keys()
+    return [replace(own, name=names.get(own.position, own.name)) for own in columns if own.position not in gone]
+
+
+def understood(columns: Sequence[Contents], *, sized: bool) -> list[Contents]:
+    """The columns, with names that say what their headings leave to be seen. `sized`: the arms' sizes are known."""
+    columns = renamed(columns, {column.position: _plain(column.name) for column in columns})
+    columns = renamed(columns, _product_names(columns))
+    for arm in ARMS:
+        if cases := _cases_column(columns, arm, sized):
+            columns = renamed(columns, {cases.position: f"{arm}_cases"})
+    return renamed(columns, _person_time_names(columns))
+
+
+def _plain(heading: str) -> str:
+    name = ARM_SIZE.sub(" ", heading)
+    spaced = " ".join(words(name))
+    if INCREMENT.search(spaced) or CUMULATIVE.search(spaced):
+        return CUMULATIVE.sub("", INCREMENT.sub("", spaced)) + " %" * ("%" in name)
+    return name
+
+
+def _product_names(columns: Sequence[Contents]) -> dict[int, str]:
+    """Where headings differ from the control's in just one name, such as BNT162b2, that is the vaccine."""
+    if any(own.arm == "vaccine" and meaning(own.name) <= {"vaccine", "cases", "participants"} for own in columns):
+        return {}
+    twins: dict[frozenset[str], dict[int, str]] = {}
+    sure = set()
+    for control in (own for own in columns if own.arm == "control"):
+        rest = [word for word in words(control.name) if "control" not in terms(word)]
+        marked = bool(ARM_SIZE.search(control.heading)) or is_compound(control)
+        for other in (own for own in columns if own.arm != "control" and ("%" in own.name) == ("%" in control.name)):
+            product = frozenset(words(other.name)) - set(rest)
+            alike = marked and (bool(ARM_SIZE.search(other.heading)) or is_compound(other))
+            if product and set(rest) <= set(words(other.name)) and (rest or alike):
+                if re.search(LIKE_TOTAL, " ".join(product)) or terms(" ".join(product)) & {"cases", "participants"}:
+                    continue
+                twins.setdefault(product, {})[other.position] = " ".join(["vaccine", *rest, "%" * ("%" in other.name)])
+                if alike or len(twins[product]) > 1 or re.search(r"\d", "".join(product)):
+                    sure.add(product)
+    return next(iter(twins.values())) if len(twins) == 1 and sure else {}
+
+
+def _cases_column(columns: Sequence[Contents], arm: str, sized: bool) -> Contents | None:
+    """The column of an arm's cases, where its heading does not say cases: n/N, n (%), or n beside N."""
+    own = [column for column in columns if column.arm == arm]
+    plain = {arm, "cases", "participants", "time", "percent", "pct", "with", "e"}
+    compound = [column for column in own if is_compound(column) and meaning(column.name) <= plain]
+    compound = [column for column in compound if meaning(column.name) - {arm} != {"time"}]
+    if len(compound) == 1:
+        return compound[0]
+    if filling(own, f"{arm}_cases"):
+        return None
+    counts = [own for own in own if meaning(own.name) | {"participants"} == {arm, "participants"}]
+    counts = [column for column in counts if column.is_whole and not is_rate(column.name)]
+    if len(counts) == 1 and (sized or ARM_SIZE.search(counts[0].heading)):
+        return counts[0]
+    small = [column for column in counts if re.search(r"(?<![^\W_])n(?![^\W_])", ARM_SIZE.sub("", column.heading))]
+    return small[0] if len(counts) == 2 and len(small) == 1 else None
+
+
+def _person_time_names(columns: Sequence[Contents]) -> dict[int, str]:
+    """Follow-up, under any heading, is person-time if it says so or is longer than anyone is followed."""
+    if any(filling(columns, f"{arm}_time") for arm in ARMS):
+        return {}
+    timed = [own for own in columns if own.arm and is_timed(own) and own.is_numbers]
+    if sorted(str(column.arm) for column in timed) != sorted(ARMS):
+        return {}
+    longest = max(np.max(own.known) * DAYS_IN[time_unit(own.heading) or "day"] for own in timed)
+    summed = longest > LONGEST_FOLLOW_UP_DAYS or all("person" in words(column.heading) for column in timed)
+    return {column.position: f"{column.arm}_time" for column in timed} if summed else {}
+
+
+def is_timed(column: Contents) -> bool:
+    own = set(words(column.name))
+    timed = "time" in terms(column.name) or time_unit(column.name) or own & {"followup", "fu"}
+    return bool(timed) and not is_rate(column.name) and own.isdisjoint({*AVERAGES, "age", "aged", "old"})

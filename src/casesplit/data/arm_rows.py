@@ -1,0 +1,100 @@
+"""A table with one row for each arm, turned into one with a column for each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from casesplit.core.errors import InputError, quoted, quoted_list
+from casesplit.core.split import ARMS
+from casesplit.data.arm_columns import is_compound
+from casesplit.data.cells import as_text
+from casesplit.data.contents import Contents
+from casesplit.data.grid import Grid, by_position
+from casesplit.data.headings import Field, arm_of, candidates, meaning, named, spelling
+from casesplit.data.source import Source
+from casesplit.data.totals import is_total
+
+_ROW, _ARM = "row", "arm"
+_MEASURES = {"cases", "participants", "time", "noncases"}
+
+
+def with_arm_columns(source: Source, grid: Grid, columns: Sequence[Contents], fields: Sequence[Field]) -> Grid:
+    """`grid` itself, unless no heading names the control and a column of its `columns` does."""
+    mapped = source.columns.get("control_cases")
+    if any(column.arm == "control" for column in columns) or (mapped and named(mapped, grid.headings)):
+        return grid
+    holders = [own for own in columns if own.is_text and "control" in map(arm_of, own.text.drop_nulls().unique())]
+    if len(holders) != 1:
+        return grid
+    arms, width = holders[0], len(grid.headings)
+    cells = grid.collect(grid.select(range(width + (str(width) in grid.cells.collect_schema())))).with_row_index(_ROW)
+    if str(width) in cells and cells[str(width)].count():
+        return grid  # which is then refused for its overflow
+    every = [Contents(at, heading, heading, grid.sample[str(at)]) for at, heading in enumerate(grid.headings)]
+    others = [column for column in every if column.position != arms.position]
+    labelling = {
+        position
+        for field in fields
+        if not field.key.startswith(ARMS) and field.kind in ("text", "date")
+        for position in (
+            named(source.columns[field.key], grid.headings)
+            if field.key in source.columns
+            else candidates(field, grid.headings)
+        )
+    }
+    known = [column for column in others if column.position in labelling]
+    wordy = [own for own in others if own not in known and (own.is_dates or own.is_text) and not is_compound(own)]
+    # A name that is merged over both rows, or left out of the second, holds for both.
+    filled = cells.with_columns(pl.col(str(own.position)).forward_fill() for own in known + wordy)
+    used = pl.any_horizontal(
+        False, *(pl.col(str(own.position)).is_not_null() for own in others if own not in known + wordy)
+    )
+    by_arm = _rows_of_arms(source, filled.filter(used), arms)
+    numbered = [own for own in others if own.is_whole and not meaning(own.heading) & _MEASURES]
+    for keys in (known, known + wordy, *([*known, own] for own in numbered)):
+        if pairs := _paired(by_arm, [str(column.position) for column in keys]):
+            return _side_by_side(grid, pairs, others, {*known, *wordy, *keys})
+    raise InputError(
+        f"{source.label} has its arms in the column {quoted(arms.heading)}, but its rows do not pair off",
+        "give one row for each arm under each label; a row for each participant is for cohort",
+    )
+
+
+def _rows_of_arms(source: Source, cells: pl.DataFrame, arms: Contents) -> list[pl.DataFrame]:
+    text = as_text(cells[str(arms.position)]).fill_null("")
+    spelled = {value: spelling(value) for value in text.unique(maintain_order=True) if not is_total(value)}
+    kinds = {own: arm_of(value) == "control" for value, own in spelled.items()}
+    if sorted(kinds.values()) != [False, True] or "" in kinds:
+        raise InputError(
+            f"{source.label}: the column {quoted(arms.heading)} has {quoted_list(list(spelled))}",
+            "keep the rows of one vaccine arm and one control arm, and name the arm in each",
+        )
+    return [
+        cells.filter(text.is_in([value for value, own in spelled.items() if kinds[own] == control]))
+        for control in (False, True)
+    ]
+
+
+def _paired(by_arm: Sequence[pl.DataFrame], keys: Sequence[str]) -> list[pl.DataFrame]:
+    """Each arm's rows in one order; none if the `keys` do not match each row with exactly one other."""
+    names = [rows.select(pl.struct(pl.lit(0).alias(_ARM), *keys)).to_series().to_list() for rows in by_arm]
+    vaccine, control = ([tuple(name.values()) for name in own] for own in names)
+    place = {name: index for index, name in enumerate(control)}
+    if not by_arm[0].height == by_arm[1].height == len(place) or set(vaccine) != place.keys():
+        return []
+    return [by_arm[0], by_arm[1][[place[name] for name in vaccine]]]
+
+
+def _side_by_side(grid: Grid, pairs: Sequence[pl.DataFrame], columns: Sequence[Contents], once: set[Contents]) -> Grid:
+    headings, cells, rows = [], [], []
+    for column in columns:
+        both = [own[str(column.position)] for own in pairs]
+        shared = column in once or (both[0].equals(both[1]) and not meaning(column.heading) & _MEASURES)
+        for arm, values, own in zip([""] if shared else ARMS, both, pairs, strict=False):
+            headings.append(f"{arm} {column.heading}".strip())
+            cells.append(values.alias(str(len(cells))))
+            rows.append(own[_ROW].to_numpy().astype(np.int64) + grid.first_row)
+    notes = [*grid.notes, "The table has a row for each arm, and the rows were paired."]
+    frame = by_position(pl.LazyFrame(cells))
+    return Grid(headings, frame, separator=grid.separator, sheets=grid.sheets, notes=notes, rows=rows)

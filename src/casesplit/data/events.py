@@ -1,0 +1,157 @@
+"""A table of adverse events: for each, the people who had it in each arm."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from casesplit.core import checks
+from casesplit.core.arrays import Ints
+from casesplit.core.errors import InputError, option, quoted, quoted_list
+from casesplit.core.split import ARMS, CaseSplit, case_split, require_enough_people
+from casesplit.data.arm_columns import filling, renamed
+from casesplit.data.contents import Contents
+from casesplit.data.counts import CASE_FIELDS, PARTICIPANT_FIELDS
+from casesplit.data.exposure import figures_left, pairs_among
+from casesplit.data.headings import Field, is_rate, terms, words
+from casesplit.data.sheet import Sheet
+from casesplit.data.source import TableLike
+from casesplit.data.tallies import check_percentages, read_tally, sizes_in_headings, with_sizes
+from casesplit.data.totals import LIKE_TOTAL, labelled, summed_runs
+
+MAX_EVENT_ROWS = 50_000
+MAX_PARTICIPANTS = 100_000_000
+
+EVENT_FIELDS = [
+    Field("label", "text", aliases=("event", "adverse_event", "preferred_term", "term", "aedecod", "name")),
+    Field("group", "text", aliases=("system_organ_class", "soc", "aebodsys", "aesoc")),
+    *CASE_FIELDS,
+    *PARTICIPANT_FIELDS,
+]
+# Stricter than elsewhere, since "Protein total" and "Total lung capacity decreased" are events.
+_TOTAL = r"(?i)^\W*(grand |sub-? ?)?(totals?|overall|sum|all)(\W+(number|of|all|adverse|events?|aes?))*\W*$"
+_SUBSETS = {"serious", "severe", "related", "fatal", "mild", "moderate", "grade", "deaths", "withdrawn"}
+
+
+@dataclass(frozen=True, eq=False)
+class EventTable:
+    """`groups` gives each event's organ class or section, or "". `columns` gives the heading that filled each role."""
+
+    labels: Sequence[str]
+    groups: Sequence[str]
+    split: CaseSplit
+    notes: Sequence[str]
+    columns: Mapping[str, str]
+
+
+def read_events(table: TableLike, participants: Any = None) -> EventTable:
+    """`participants` is the arms' sizes, for a table that does not give them."""
+    sheet = read_tally(table, EVENT_FIELDS, "label", settle=people_not_episodes, sized=participants is not None)
+    sheet.need("label")
+    checks.count(f"the number of rows in {sheet.source.label}", len(sheet), most=MAX_EVENT_ROWS)
+    sheet = _without_totals(sheet)
+    if "vaccine_participants" not in sheet and (sizes := sizes_in_headings(sheet)):
+        sheet = with_sizes(sheet, sizes)
+    cases, people = [sheet.counts(f"{arm}_cases") for arm in ARMS], _participants(sheet, participants)
+    for arm, own, size in zip(ARMS, cases, people, strict=True):
+        require_enough_people(sheet.place(f"{arm}_cases"), own, size.astype(float))
+    check_percentages(sheet, people)
+    _ask_about_people(sheet, cases, people)
+    sheet.refuse(sheet.text("label").is_null().to_numpy(), "label", "each event needs a name")
+    groups = sheet.text("group").fill_null("") if "group" in sheet else pl.repeat("", len(sheet), eager=True)
+    split = case_split(cases[0], cases[1], participants=people)
+    return EventTable(_distinct_labels(sheet), groups.to_list(), split, sheet.notes_with_unused, sheet.headings)
+
+
+def people_not_episodes(columns: list[Contents]) -> list[Contents]:
+    """Of an arm's two counts, the one that speaks of people and never exceeds the other is the one to compare."""
+    names, settled = {}, []
+    for arm in ARMS:
+        counts = filling(columns, f"{arm}_cases")
+        episodes = [column for column in counts if "participants" not in terms(column.heading.replace("N=", ""))]
+        episodes += [column for column in columns if column.arm == arm and "episodes" in words(column.heading)]
+        people = [
+            column
+            for column in dict.fromkeys([*counts, *filling(columns, f"{arm}_participants")])
+            if column not in episodes and any(not (column.numbers > own.numbers).any() for own in episodes)
+        ]
+        if len(people) == 1:
+            names[people[0].position] = f"{arm}_cases"
+            settled += episodes
+    return renamed(columns, names, settled) if len(names) == len(ARMS) else columns
+
+
+def _participants(sheet: Sheet, given: Any) -> list[Ints]:
+    keys = [f"{arm}_participants" for arm in ARMS]
+    own = []
+    if any(key in sheet for key in keys):
+        sheet.need(*keys)
+        own = [checks.counts(sheet.place(key), sheet.numbers(key), least=1, most=MAX_PARTICIPANTS) for key in keys]
+    if given is None:
+        if not own:
+            raise InputError(
+                f"{sheet.source.label} has no arm sizes: {quoted(sheet.headings['vaccine_cases'])} counts the people "
+                "with each event",
+                f"give {option('participants')}, or add the columns {' and '.join(keys)}",
+                "participants",
+            )
+        return own
+    pair = checks.pair("participants", given)
+    sizes = [np.full(len(sheet), checks.count("participants", size, least=1, most=MAX_PARTICIPANTS)) for size in pair]
+    if own and not np.array_equal(own, sizes):
+        problem = f"participants are given both in {sheet.source.label} and as an option, and differ"
+        raise InputError(problem, "keep one", "participants")
+    return sizes
+
+
+def _ask_about_people(sheet: Sheet, cases: Sequence[Ints], people: Sequence[Ints]) -> None:
+    """Leftover counts may be the people behind what are episodes, or each event's own denominators."""
+    keys = [f"{arm}_cases" for arm in ARMS]
+    episodes = all("cases" not in words(sheet.headings[key]) and key not in sheet.source.columns for key in keys)
+    episodes = episodes and "participants" not in terms(sheet.headings[keys[0]].replace("N=", ""))
+    for pair in pairs_among([own for own in figures_left(sheet, cases) if own.is_whole and not is_rate(own.name)]):
+        rows = len(pair[0].cells)
+        values, counts, sizes = np.array([own.numbers for own in pair]), np.array(cases)[:, :rows], np.array(people)
+        fewer = (values <= counts).all() and ((values > 0) == (counts > 0)).all() and (values < counts).any()
+        if episodes and fewer and _SUBSETS.isdisjoint(words(pair[0].heading)):
+            raise sheet.question(pair, keys, "the people with each event, where the counts in use are episodes")
+        like_sizes = (values >= np.maximum(counts, sizes[:, :rows] / 2)).all() and (values != sizes[:, :rows]).any()
+        if "vaccine_participants" not in sheet and like_sizes and pair[0].arm and "cases" not in terms(pair[0].name):
+            raise sheet.question(pair, [f"{arm}_participants" for arm in ARMS], "the arms' sizes")
+
+
+def _without_totals(sheet: Sheet) -> Sheet:
+    """A total is no event, and would count against the others in the control of false discoveries."""
+    if sheet.confirmed("label"):
+        return sheet
+    cases, labels = [sheet.counts(f"{arm}_cases") for arm in ARMS], sheet.text("label")
+    totals = labelled(labels, _TOTAL)
+    totals &= len(sheet) > totals.sum()
+    for _ in range(2):  # subtotals come between a grand total and its rows
+        rows = np.flatnonzero(~totals)
+        runs = summed_runs([own[rows] for own in cases])
+        summed = np.zeros(len(sheet), dtype=bool)
+        summed[rows[list(runs)]] = True
+        if len(rows) > 2:
+            whole = np.all([2 * own[rows] == own[rows].sum() for own in cases], axis=0) & (sum(cases)[rows] > 0)
+            summed[rows[whole & labelled(labels, LIKE_TOTAL)[rows]]] = True
+        totals |= summed & labelled(labels, LIKE_TOTAL)
+    rule = "its counts are the sum of the rows next to it, like a subtotal, which is no event. Delete the row"
+    if (summed & ~totals).any():
+        sheet.refuse(summed & ~totals, "label", f"{rule} or, {sheet.to_confirm('label')}", "confirm")
+    if not totals.any():
+        return sheet
+    named = zip(labels.filter(totals), sheet.row_numbers[totals], strict=True)
+    return sheet.only(~totals).noting(f"Left out as totals: {quoted_list([own or f'row {at}' for own, at in named])}.")
+
+
+def _distinct_labels(sheet: Sheet) -> list[str]:
+    """An event that is split over rows could go unflagged in each."""
+    labels = sheet.text("label")
+    again = labels.str.to_lowercase().str.replace_all(r"\s+", " ").is_duplicated()
+    if again.any() and not sheet.confirmed("label"):
+        rule = "the event is in several rows, and could go unflagged in each. Add them up, name each apart or, "
+        sheet.refuse(again.to_numpy(), "label", rule + sheet.to_confirm("label"), "confirm")
+    return labels.to_list()

@@ -1,0 +1,202 @@
+"""Tables of counts by arm, in the shapes in which papers and reports print them."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from casesplit.core.errors import InputError, option, quoted, quoted_list
+from casesplit.core.split import ARMS
+from casesplit.data.arm_columns import ARM_SIZE, BRACKETED, FRACTION, is_compound, understood
+from casesplit.data.arm_rows import with_arm_columns
+from casesplit.data.contents import Contents
+from casesplit.data.grid import Grid
+from casesplit.data.headings import Field, meaning, spoken_for, terms
+from casesplit.data.sheet import Sheet, open_grid, reading, sheet_of
+from casesplit.data.source import Source, TableLike, as_source
+from casesplit.data.totals import LIKE_TOTAL, labelled
+
+# A reader's own way to choose between columns that could fill one role. It renames them, and drops those it settles.
+Settle = Callable[[list[Contents]], list[Contents]]
+
+_UNHEADED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|[XV]\d?|column_\d+")  # as pandas, R and polars fill a blank
+_PERCENT = " percent"
+
+
+def tally_grid(source: Source, grid: Grid, fields: Sequence[Field], settle: Settle = list, sized: bool = False) -> Grid:
+    """With a column for each arm, and `names` that say what each holds."""
+
+    def free(grid: Grid) -> list[Contents]:
+        taken = spoken_for(source, grid.headings, fields)
+        return [Contents(at, own, own, grid.sample[str(at)]) for at, own in enumerate(grid.headings) if at not in taken]
+
+    with reading(source):
+        grid = with_arm_columns(source, grid, free(grid), fields)
+        names: list[str | None] = list(grid.headings)
+        columns = free(grid)
+        settled = {column.position: column.name for column in settle(understood(columns, sized=sized))}
+    for column in columns:
+        names[column.position] = settled.get(column.position)
+    return replace(grid, names=names)
+
+
+def read_tally(
+    table: TableLike, fields: Sequence[Field], label: str, *, settle: Settle = list, sized: bool = False
+) -> Sheet:
+    """`label` is the role that names the rows. `sized` says that the arms' sizes are known from elsewhere."""
+    source = as_source(table)
+    sheet = sheet_of(source, tally_grid(source, open_grid(source, fields), fields, settle, sized), fields)
+    sheet = _with_labels(sheet, label)
+    if any(field.key == "group" for field in fields):
+        sheet = _with_sections(_with_groups_filled(sheet, label), label)
+    for arm in ARMS:
+        sheet = _with_cells_split(sheet, arm)
+    _refuse_measures_as_rows(sheet, label)
+    return sheet
+
+
+def _with_labels(sheet: Sheet, label: str) -> Sheet:
+    """Text to the left of the counts names the rows, whatever its heading; before that may stand their groups."""
+    first = min(sheet.positions[f"{arm}_cases"] for arm in ARMS)
+    wordy = [column for column in sheet.leftovers if column.position < first and _is_wordy(column)]
+    unheaded = [column for column in wordy if _UNHEADED.fullmatch(column.heading)]
+    grouped = "group" not in sheet and any(field.key == "group" for field in sheet.fields)
+    if label not in sheet:
+        distinct = [own for own in wordy if own.text.drop_nulls().is_unique().all()]
+        if not (chosen := unheaded[-1:] or distinct[:1] or wordy[-1:]):
+            return sheet
+        sheet = sheet.using(label, chosen[0])
+    for column in unheaded if grouped and label not in sheet.source.columns else ():
+        if column.position == sheet.positions[label] - 1:
+            return sheet.using("group", column)
+        if column.position == sheet.positions[label] + 1:
+            return sheet.filling("group", sheet.cells[label], sheet.positions[label]).using(label, column)
+    return sheet
+
+
+def _is_wordy(column: Contents) -> bool:
+    return not column.is_dates and column.known.size < column.filled.sum() and not (column.arm and column.is_numbers)
+
+
+def _with_groups_filled(sheet: Sheet, label: str) -> Sheet:
+    """A group that is named only once, as a merged cell is, goes on through the blanks below it."""
+    if "group" not in sheet or label not in sheet or not sheet.cells["group"].has_nulls():
+        return sheet
+    groups = sheet.text("group")
+    if groups.drop_nulls().is_duplicated().any():
+        return sheet
+    overall = labelled(sheet.text(label), r"(?i)^(overall|all( participants| subjects)?|(grand )?total)\W*$")
+    last = np.arange(len(sheet)) == len(sheet) - 1
+    filled = groups.forward_fill().set(pl.Series(overall & last) & groups.is_null(), None)
+    if filled.null_count() == groups.null_count():
+        return sheet
+    return sheet.filling("group", filled).noting("A group's name was carried down through the blank cells below it.")
+
+
+def _with_sections(sheet: Sheet, label: str) -> Sheet:
+    """A name alone in its row heads the rows below it, if the whole table is laid out so.
+
+    Otherwise it is a row whose counts are missing, and is refused as such.
+    """
+    keys = [key for key in ("group", label) if key in sheet]
+    if not keys or not sheet.lone.any():
+        return sheet
+    names = pl.select(pl.coalesce([sheet.text(key) for key in reversed(keys)])).to_series()
+    heads = sheet.lone & names.is_not_null().to_numpy()
+    before = names.head(int(heads.argmax()))
+    if not heads.any() or heads[-1] or (heads[1:] & heads[:-1]).any():
+        return sheet
+    if "group" in sheet and sheet.cells[label].filter(heads).count() == 0:
+        return sheet.only(~heads) if sheet.cells["group"].filter(np.roll(heads, 1)).null_count() == 0 else sheet
+    if "group" in sheet or not (labelled(before, LIKE_TOTAL).all() or (len(before) == 1 and heads.sum() > 1)):
+        return sheet
+    groups = names.set(pl.Series(~heads), None).forward_fill()
+    note = f"Rows with a name and no counts were read as headings: {quoted_list(names.filter(heads).to_list(), 20)}."
+    return sheet.filling("group", groups, sheet.positions[label]).only(~heads).noting(note)
+
+
+def _with_cells_split(sheet: Sheet, arm: str) -> Sheet:
+    """n/N gives the cases and their denominator. n (%) gives the cases, and a percentage to check it by."""
+    key = f"{arm}_cases"
+    position, heading, text = sheet.positions[key], sheet.headings[key], sheet.cells[key]
+    if not is_compound(Contents(position, heading, heading, text.head(1000))):
+        return sheet
+    bare = ARM_SIZE.sub("", heading)
+    cases = text.str.extract(FRACTION, 1).fill_null(text.str.extract(BRACKETED, 1)).fill_null(text)
+    below, bracket = text.str.extract(FRACTION, 2), text.str.extract(BRACKETED, 2)
+    percent = "%" in bare or bracket.str.contains("%").any()
+    if not percent and (re.search(r"\(\s*N\s*\)", bare) or "time" in terms(bare)):
+        below, bracket = below.fill_null(bracket), bracket.clear(len(bracket))
+    sheet = sheet.filling(key, cases)
+    if bracket.count():
+        sheet = replace(sheet, cells=sheet.cells.with_columns(bracket.alias(arm + _PERCENT)))
+    if not below.count():
+        return sheet
+    role = f"{arm}_{'time' if 'time' in terms(bare) else 'participants'}"
+    if role not in sheet:
+        return sheet.filling(role, below, position)
+    own = sheet.filling(role, below, position).numbers(role, optional=True)
+    rule = f"{quoted(heading)} gives another denominator"
+    sheet.refuse(np.abs(own - sheet.numbers(role, optional=True)) > 0, role, rule)
+    return sheet
+
+
+def _refuse_measures_as_rows(sheet: Sheet, label: str) -> None:
+    if label in sheet and len(sheet) > 1:
+        names = sheet.text(label).head(100).fill_null("")
+        sizes = [meaning(name) in ({"participants"}, {"time"}) and "total" not in name.lower() for name in names]
+        bare = not any("cases" in terms(sheet.headings[f"{arm}_cases"]) for arm in ARMS)
+        rule = "that is a denominator, not a count of cases; give it a column for each arm"
+        sheet.refuse(np.pad(sizes, (0, len(sheet) - len(sizes))) & bare, label, rule)
+
+
+def sizes_in_headings(sheet: Sheet) -> list[tuple[int, int]] | None:
+    """Each arm's (N=15000), with the position of the heading that gives it."""
+    found = []
+    names = sheet.grid.names or sheet.all_headings
+    for arm in ARMS:
+        own = [sheet.positions[f"{arm}_cases"]]
+        own += [column.position for column in sheet.leftovers if column.arm == arm]
+        own += [at for key, at in sheet.positions.items() if key.startswith(arm) and names[at] is not None]
+        sizes = ((at, ARM_SIZE.search(sheet.all_headings[at])) for at in own)
+        found.append(next(((int(re.sub(r"\D", "", size[1])), at) for at, size in sizes if size), None))
+    if found.count(None) == 1:
+        problem = f"{sheet.source.label} gives N in the heading of one arm only"
+        raise InputError(problem, "give it for both", f"{ARMS[found.index(None)]}_participants")
+    return [size for size in found if size] or None
+
+
+def with_sizes(sheet: Sheet, sizes: Sequence[tuple[int, int]]) -> Sheet:
+    for arm, (size, position) in zip(ARMS, sizes, strict=True):
+        sheet = sheet.filling(f"{arm}_participants", pl.repeat(size, len(sheet), eager=True), position)
+    return sheet
+
+
+def has_percentages(sheet: Sheet) -> bool:
+    return any(arm + _PERCENT in sheet.cells for arm in ARMS)
+
+
+def check_percentages(sheet: Sheet, people: Sequence[np.ndarray]) -> None:
+    """The figure in n (%) must be that share of the arm, or else the denominator is not the one in use."""
+    for arm, size in zip(ARMS, people, strict=True):
+        if (text := sheet.cells.get_column(arm + _PERCENT, default=None)) is None:
+            continue
+        key = f"{arm}_cases"
+        if np.isnan(size).all():
+            raise InputError(
+                f"{sheet.source.label}: the column {quoted(sheet.headings[key])} has a figure in brackets, but no "
+                "denominator that it is a share of",
+                f"put (N=...) in each arm's heading, write the cells as n/N, or name the arms' sizes with "
+                f"{option('columns', {f'{arm}_participants': 'HEADING'})}",
+                f"{arm}_participants",
+            )
+        digits = text.str.replace(",", ".").str.replace_all(r"[^\d.]", "")
+        shown = digits.cast(pl.Float64, strict=False).to_numpy()
+        last_place = 10.0 ** -digits.str.extract(r"\.(\d+)$").str.len_chars().fill_null(0).to_numpy().astype(int)
+        share = 100 * sheet.counts(key) / size
+        below = text.str.starts_with("<").fill_null(False).to_numpy()
+        wrong = np.where(below, share > shown, np.abs(share - shown) > last_place)
+        rule = "the figure in its brackets is not that percentage of the arm, so the row has another denominator"
+        sheet.refuse_extreme(wrong, key, rule)
