@@ -10,7 +10,8 @@ from casesplit.charts import theme
 from casesplit.core.arrays import Floats
 from casesplit.core.rounding import percent, stated
 from casesplit.core.scales import log_ratio_from_ve, share_from_ve, ve_from_log_ratio, ve_from_share
-from casesplit.inference.prior_description import PriorDescription, Scale
+from casesplit.inference.prior_beliefs import Scale
+from casesplit.inference.prior_description import PriorDescription
 
 _PANEL_WIDTH, _PANEL_HEIGHT, _POINTS = 230, 190, 401
 

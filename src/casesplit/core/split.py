@@ -71,7 +71,8 @@ class CaseSplit:
         return CaseSplit(change(self.vaccine), change(self.control), time, people, change(self.given_ratio))
 
     def _ratios(self) -> list[Floats]:
-        return [self.time[0] / self.time[1], self.participants[0] / self.participants[1], self.given_ratio]
+        with np.errstate(divide="ignore", invalid="ignore"):  # a subgroup may have nobody in an arm
+            return [self.time[0] / self.time[1], self.participants[0] / self.participants[1], self.given_ratio]
 
 
 def case_split(

@@ -15,92 +15,36 @@ from casesplit.core.errors import InputError, option
 from casesplit.core.options import Ratio, public
 from casesplit.core.percent import Percent, efficacy
 from casesplit.core.result import Result
-from casesplit.core.rounding import counted, number, percent, stated, versus
+from casesplit.core.rounding import counted, stated
 from casesplit.core.table import Table
-from casesplit.inference.analysis import Analysis, analyze
+from casesplit.inference import decoding_text
+from casesplit.inference.analysis import analyze
+from casesplit.inference.decoded_splits import USUAL_IMBALANCE, DecodedSplits, Nearest
 from casesplit.inference.settings import Options
 
 MAX_DECODED_CASES = 100_000
-# Arms randomised alike still differ in person-time by about this much.
-USUAL_IMBALANCE = 0.02
-
-
-@dataclass(frozen=True)
-class Nearest:
-    """The nearest split, and the exposure ratios at which it rounds to the figure; NaN if there are none.
-
-    `is_ordinary` says that one of them is within the usual imbalance of the nominal ratio.
-    """
-
-    split: tuple[int, int]
-    ve: float
-    ratio: float
-    lowest_ratio: float
-    highest_ratio: float
-    is_ordinary: bool
-
-    def sentences(self) -> str:
-        said = f"The nearest is {versus(*self.split)}, at {percent(self.ve, 2)}"
-        if math.isnan(self.ratio):
-            return f"{said}, and no exposure ratio makes it fit."
-        ratios = f"{number(self.ratio)} ({number(self.lowest_ratio)} to {number(self.highest_ratio)})"
-        said += f". An exposure ratio of {ratios} would explain it."
-        if self.is_ordinary:
-            return f"{said} That is an ordinary imbalance, so it fits."
-        return (
-            f"{said} That takes an imbalance of more than {stated(USUAL_IMBALANCE)}, so check the allocation, or "
-            "whether the figure came from an adjusted model."
-        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Decoding(Result):
-    """`analysis` covers `splits`, or else `nearest`, which is set when no split rounds to the figure at `ratio`."""
-
-    cases: int
-    claim: str
-    ratio: float
-    splits: Sequence[tuple[int, int]]
-    nearest: Nearest | None
-    analysis: Analysis
-
+class Decoding(DecodedSplits, Result):
     @property
     def title(self) -> str:
         return f"{counted(self.cases, 'case')}, VE {self.claim}"
 
     def summary(self) -> str:
-        arms = "With equal arms" if self.ratio == 1 else f"At an exposure ratio of {number(self.ratio)}"
-        if self.nearest is not None:
-            lead = f"The split is probably {versus(*self.nearest.split)}. " * self.nearest.is_ordinary
-            return f"{lead}{arms}, no split rounds to {self.claim}. {self.nearest.sentences()}"
-        if not self.splits:
-            return f"{arms}, no split fits."
-        credible, first, last = self.analysis.credible, versus(*self.splits[0]), versus(*self.splits[-1])
-        if len(self.splits) == 1:
-            limits = f"{percent(credible.lower[0])} to {percent(credible.upper[0])}"
-            return f"The split is {first}, vaccine v control. {arms}, only that fits. Its {credible.name} is {limits}."
-        return (
-            f"The split is between {first} and {last}, vaccine v control. {arms}, {len(self.splits):,} splits fit. "
-            f"At worst, the {credible.name} is {percent(credible.lower[-1])} to {percent(credible.upper[-1])}."
-        )
+        return decoding_text.summary(self)
 
     def rows(self) -> Table:
-        table = self.analysis.rows()
-        return Table("The nearest split" if self.nearest else "What each split implies", table.data, table.columns)
+        return decoding_text.rows(self)
 
     def tables(self) -> Sequence[Table]:
-        return [self.rows()] if self.analysis.split.vaccine.size else []
+        return decoding_text.tables(self)
 
     def notes(self) -> Sequence[str]:
-        return self.analysis.notes() if self.tables() else []
+        return decoding_text.notes(self)
 
     def methods(self) -> Sequence[str]:
-        return [
-            f"Every split of {counted(self.cases, 'case')} was compared with the reported VE ({self.claim}) at an "
-            f"exposure ratio of {number(self.ratio)}. Bounds were taken as strict, and a figure as rounded to the "
-            "digits reported.",
-            *self.analysis.methods(),
-        ]
+        return decoding_text.methods(self)
 
     def fields(self) -> Mapping[str, Any]:
         rows = self.rows().records()

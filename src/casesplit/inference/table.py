@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from casesplit.core import checks
 from casesplit.core.options import Ratio, public
 from casesplit.core.result import Result
 from casesplit.core.table import Column, Table
@@ -45,9 +46,7 @@ class TableAnalysis(Result):
     @cached_property
     def efficacy(self) -> EfficacyRows:
         table = self.table
-        return self.analysis.efficacy_rows(
-            table.labels.to_list(), table.groups.to_list(), getattr(table, "time_unit", "")
-        )
+        return self.analysis.efficacy_rows(table.labels.to_list(), table.groups.to_list(), table.time_unit)
 
     def rows(self) -> Table:
         figures = self.analysis.rows()
@@ -116,7 +115,7 @@ def analyze_table(table: TableLike, *, ratio: Ratio | None = None, **options: Un
         0.95
     """
     chosen = settings(**options)
-    return analyze_counts(read_counts(table, ratio=ratio), chosen)
+    return analyze_counts(read_counts(table, ratio=None if ratio is None else checks.amount("ratio", ratio)), chosen)
 
 
 def analyze_counts(table: CountTable, chosen: Settings) -> TableAnalysis:
