@@ -5,9 +5,6 @@ from pathlib import Path
 
 import casesplit as cs
 from bench.timing import Measurement, call, command, r_call, r_process
-from casesplit.participants.cox import cox
-from casesplit.participants.partial_likelihood import tosses
-from casesplit.participants.risk_sets import risk_sets
 
 _R = "suppressMessages({{library(survival); library(data.table)}}); d <- fread('{}')"
 _TIMED = "--arm arm --vaccine Vaccine --time days --event infected --strata site --json"
@@ -48,8 +45,8 @@ def _in_memory(path: Path, shape: str, name: str) -> Iterator[Measurement]:
     frame = cs.synthetic(1_000_000, shape=shape, sites=50).select("site", "days", "infected", "arm")
     frame = frame.with_columns(arm=(frame["arm"] == "Vaccine").cast(int))
     options = {"vaccine": 1, "time": "days", "event": "infected", "strata": "site"}
-    sample, sites = cs.cohort(frame, **options).follow_up.sample, frame["site"].to_numpy()
-    bare = call(lambda: cox(tosses(risk_sets(sample, sites), "efron"), 0.95, 0.3))
+    read = cs.cohort(frame, **options).estimation
+    bare = call(lambda: read.of(read.intervals).cox)
     yield Measurement(f"Stratified Cox fit, 1,000,000 rows, {name}", bare, None, "`coxph.fit`", peer)
     whole = call(lambda: cs.cohort(frame, **options).cox)
     yield Measurement(f"The same from a data frame, with all checks, {name}", whole, None, "`coxph.fit`", peer)

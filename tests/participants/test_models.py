@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import casesplit as cs
-from casesplit.participants.cox import cox, log_rank
-from casesplit.participants.follow_up import Sample
-from casesplit.participants.partial_likelihood import TIES, tosses
-from casesplit.participants.risk_sets import risk_sets
+from casesplit.inference.settings import settings
+from casesplit.participants.choices import Choices
+from casesplit.participants.cox import log_rank
+from casesplit.participants.estimation import Estimation
+from casesplit.participants.intervals import Intervals
+from casesplit.participants.partial_likelihood import TIES
 
 HVTN = "--arm trt --vaccine 1 --time HIVwk28preunblfu --event HIVwk28preunbl"
 PFIZER = "--arm treat --vaccine 1 --time time --event status"
@@ -43,7 +45,7 @@ def test_real_trials(cli, shared_data, name, columns, ties, cases, expected):
 
 def slow_log_likelihood(log_ratio, sample, strata, dose, ties):
     """Cox's definition, person by person."""
-    stop, start = sample.time + dose, dose + sample.lag + sample.inclusive
+    stop, start = sample.stop + dose, dose
     weight, total = np.exp(log_ratio * sample.vaccine), 0
     for stratum, time in set(zip(strata[sample.case], stop[sample.case], strict=True)):
         ill = (strata == stratum) & sample.case & (stop == time)
@@ -57,9 +59,10 @@ def slow_log_likelihood(log_ratio, sample, strata, dose, ties):
 def test_cox_maximises_the_partial_likelihood(seed, size, ties, clock):
     random = np.random.default_rng(seed)
     time = random.exponential(size=size).round(seed % 4) if clock == "any" else random.integers(0, 9, size) * 1.0
-    sample = Sample(random.random(size) < 0.5, random.random(size) < random.random(), time)
+    vaccine, case = random.random(size) < 0.5, random.random(size) < random.random()
     strata, dose = random.integers(0, 3, size), random.integers(0, 6, size) * float(clock == "calendar")
-    fit = cox(tosses(risk_sets(sample, strata, dose if clock == "calendar" else None), ties), 0.95, 0.3)
+    sample = Intervals(vaccine, case, time, closed=True, origin=dose, stratum=strata)
+    fit = Estimation(sample, Choices(ties=ties, calendar=clock == "calendar"), settings()).cox
 
     def height(log_ratio):
         return slow_log_likelihood(log_ratio, sample, strata, dose, ties)
@@ -103,9 +106,11 @@ def test_cox_with_no_vaccine_case_has_a_profile_limit():
 
 
 def test_cox_converges_from_far_away():
-    sample = Sample(np.arange(200_003) < 3, np.isin(np.arange(200_003), [0, 1, 3]), np.r_[1.0, 3, 5, 2, [5] * 199_999])
-    sets = risk_sets(sample)
-    fit = cox(tosses(sets, "efron"), 0.95, 0)
+    sample = Intervals(
+        np.arange(200_003) < 3, np.isin(np.arange(200_003), [0, 1, 3]), np.r_[1.0, 3, 5, 2, [5] * 199_999]
+    )
+    whole = Estimation(sample, Choices(), settings())
+    sets, fit = whole.sets, whole.cox
     share = 1 / (1 + np.exp(-fit.log_hazard_ratio) * sets.at_risk[1] / sets.at_risk[0])
     assert share.sum() == pytest.approx(2)
     assert log_rank(sets).observed == 2

@@ -17,10 +17,11 @@ COUNTS = ["vaccine_cases", "control_cases", "vaccine_time", "control_time"]
 
 
 def test_everything_that_analyze_gives():
-    found = cs.cohort(TRIAL, prior="jeffreys", level="90%", null="-10%", **OPTIONS).to_dict()
+    found = cs.cohort(TRIAL, prior="jeffreys", level="90%", null="-10%", vaccine="Vaccine", lag=7).to_dict()
     cases, time = [found[key] for key in COUNTS[:2]], [found[key] for key in COUNTS[2:]]
     people = found["vaccine_participants"], found["control_participants"]
     expected = cs.analyze(*cases, time=time, participants=people, prior="jeffreys", level="90%", null="-10%").to_dict()
+    assert set(expected.pop("notes")) <= set(found["notes"])
     assert {key: found[key] for key in expected} == expected
 
 

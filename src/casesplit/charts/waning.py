@@ -1,4 +1,4 @@
-"""VE over time: each window's exact interval, over the smooth curve and its band."""
+"""VE over time: each window's interval, over the smooth curve and its band."""
 
 from typing import Any
 
@@ -6,23 +6,24 @@ import altair as alt
 import numpy as np
 
 from casesplit.charts import theme
-from casesplit.core.rounding import stated, versus
+from casesplit.core.rounding import stated
+from casesplit.participants.crossover import Crossover
 from casesplit.participants.waning import Waning
 
 _MOST_LABELS = 10
 
 
-def draw(waning: Waning) -> theme.Chart:
-    windows, smooth, null = waning.windows, waning.smooth, waning.settings.null
-    analysis = windows.analysis.analysis
-    ve, lower, upper = analysis.ve, analysis.confidence.lower, analysis.confidence.upper
-    start, end = waning.edges[:-1][windows.estimable], waning.edges[1:][windows.estimable]
-    lowest = min(np.min(lower, initial=0), np.min(smooth.lower) if smooth else 0)
+def draw(result: Waning | Crossover) -> theme.Chart:
+    shown = result.picture
+    ve, lower, upper, null = shown.ve, shown.lower, shown.upper, shown.null
+    smooth = shown.smooth or shown.line
+    start, end = shown.edges[:-1], shown.edges[1:]
+    lowest = min(np.nanmin(lower, initial=0), np.min(smooth.lower) if smooth else 0)
     estimates = np.append(ve[np.isfinite(ve)], smooth.ve if smooth else [])
     floor = max(lowest, min(-1, np.min(estimates, initial=0) - 0.2))
     bottom = np.floor(min(floor, null - 0.05) * 5) / 5
-    horizontal = alt.X("time:Q", title=waning.clock, axis=alt.Axis(values=waning.edges.tolist(), format=",.4~r")).scale(
-        domain=waning.edges[[0, -1]].tolist(), nice=False
+    horizontal = alt.X("time:Q", title=shown.clock, axis=alt.Axis(values=shown.edges.tolist(), format=",.4~r")).scale(
+        domain=shown.edges[[0, -1]].tolist(), nice=False
     )
 
     def vertical(key: str) -> alt.Y:
@@ -35,14 +36,22 @@ def draw(waning: Waning) -> theme.Chart:
     layers = [
         alt.Chart(theme.data({"ve": [null]})).mark_rule(color=theme.GREY, strokeDash=[2, 3]).encode(vertical("ve"))
     ]
+    curves = []
     if smooth:
-        curve = alt.Chart(theme.data({key: getattr(smooth, key) for key in ("time", "ve", "lower", "upper")}))
+        band = {key: np.maximum(getattr(smooth, key), bottom - 1) for key in ("ve", "lower", "upper")}
+        curve = alt.Chart(theme.data({"time": smooth.time, **band}))
         layers += [
             curve.mark_area(color=theme.BLUE, opacity=0.16, clip=True).encode(
                 horizontal, vertical("lower"), y2="upper:Q"
             ),
             curve.mark_line(color=theme.BLUE, clip=True).encode(horizontal, vertical("ve")),
         ]
+        curves.append("Solid line: the smooth Cox estimate, with its pointwise band.")
+    if shown.line and shown.smooth and shown.smooth.knots.size > 2:
+        line = alt.Chart(theme.data({"time": shown.line.time, "ve": shown.line.ve}))
+        dashed = line.mark_line(color=theme.VERMILION, strokeDash=theme.DASHED, clip=True)
+        layers.append(dashed.encode(horizontal, vertical("ve")))
+        curves.append("Dashed: a linear log hazard ratio.")
     middle, known, drawn = (start + end) / 2, ~np.isnan(ve), ve >= bottom
     point: dict[str, Any] = {"color": theme.INK, "filled": True, "opacity": 1, "size": 60}
     layers += [
@@ -57,14 +66,13 @@ def draw(waning: Waning) -> theme.Chart:
         .encode(horizontal, vertical("ve")),
         chart(drawn, time=middle, ve=ve).mark_point(shape="square", **point).encode(horizontal, vertical("ve")),
     ]
-    words = [f"Squares: VE in each window, with its {analysis.confidence.name}. Dotted line: the null, {stated(null)}."]
+    words = [f"Squares: VE in each window, with its {shown.interval_name}."]
+    words += [" ".join(curves)] if curves else []
+    words.append(f"Dotted line: the null, {stated(null)}.")
     if ve.size <= _MOST_LABELS:
-        cases = np.array([versus(*pair) for pair in zip(analysis.split.vaccine, analysis.split.control, strict=True)])
-        labels = alt.Chart(theme.data({"time": middle, "text": cases})).mark_text(fontSize=11)
+        labels = alt.Chart(theme.data({"time": middle, "text": shown.cases})).mark_text(fontSize=11)
         layers.append(labels.encode(horizontal, text="text:N", y=alt.value(-12)))
-        words.append("Above each window: its cases, vaccine v control.")
-    if smooth:
-        words[-1] += " Blue: the smooth Cox estimate and its pointwise band."
+        words[-1] += f" Above each window: its {shown.cases_are}."
     return alt.layer(*layers).properties(
-        width=theme.WIDTH, height=theme.HEIGHT, title=theme.title(waning.title, *words, waning.summary())
+        width=theme.WIDTH, height=theme.HEIGHT, title=theme.title(shown.title, *words, shown.finding)
     )

@@ -1,34 +1,39 @@
-"""The analysis of several parts of a cohort side by side: subgroups, populations or time windows."""
+"""The analysis of several parts of a cohort side by side: subgroups, populations, time windows or strains."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from casesplit.core.arrays import Bools, Floats
+from casesplit.core.arrays import Floats
+from casesplit.core.interval import ConfidenceInterval
 from casesplit.core.result import Result
-from casesplit.core.rounding import number, percent, percent_range, stated, versus
-from casesplit.core.split import ARMS, CaseSplit
+from casesplit.core.rounding import chance, counted, p_value, percent, percent_range, stated, versus
+from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
-from casesplit.data.counts import CountTable
+from casesplit.inference.analysis import Analysis
+from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.inference.settings import Settings
-from casesplit.inference.table import TableAnalysis, analyze_counts
-from casesplit.participants.cox import ModelEstimate
+from casesplit.participants.differences import Difference
+from casesplit.participants.estimates import PROFILE, ModelEstimate
+from casesplit.participants.estimation import Estimation, split_of
 
 _KINDS = ("cases", "time", "participants")
+PROFILE_MARK = "†"
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """`totals` are as `Sample.totals` gives them."""
+    """`totals` are as `Intervals.totals` gives them. A part with no person-time in an arm has no `analysis`."""
 
     group: str
     label: str
     totals: Floats
-    cox: ModelEstimate | None = None
+    analysis: Analysis | None
+    models: Mapping[str, ModelEstimate] = field(default_factory=dict)
 
     def counts(self) -> dict[str, Any]:
         return {
@@ -38,105 +43,129 @@ class Part:
         }
 
 
-def split_of(totals: Floats) -> CaseSplit:
-    """From the totals of one part, or of several along a last axis."""
-    cases, time, people = ((np.asarray(vaccine), np.asarray(control)) for vaccine, control in totals)
-    return CaseSplit(cases[0].astype(np.int64), cases[1].astype(np.int64), time, people, np.full_like(time[0], np.nan))
-
-
-def _time_pair(vaccine: float, control: float) -> str:
-    return f"{number(vaccine, 5)} v {number(control, 5)}"
+def part_of(group: str, label: str, estimation: Estimation, *, models: bool = True) -> Part:
+    """Only figures are kept, so that the part's rows can be freed."""
+    fitted, totals = {}, estimation.totals.copy()
+    if models and estimation.choices.timed:
+        fitted = {"cox": estimation.cox}
+        fitted |= {"adjusted_cox": estimation.adjusted_cox} if estimation.choices.adjustments else {}
+    analysis = estimation.analysis if totals[1].all() else None
+    totals[1] = totals[1] if estimation.choices.has_time else np.nan
+    return Part(group, label, totals, analysis, fitted)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Breakdown(Result):
-    """`kind` says what the parts are. A part with no person-time in an arm has counts, but no estimate."""
+    """`kind` says what the parts are, and `layout` is the whole cohort's row. `tests` holds each group's."""
 
     kind: str
     parts: Sequence[Part]
     settings: Settings
+    layout: EfficacyRows
+    tests: Mapping[str, Difference] = field(default_factory=dict)
 
     @cached_property
-    def estimable(self) -> Bools:
-        return np.array([part.totals[1].all() for part in self.parts])
+    def _analyses(self) -> list[Analysis]:
+        return [part.analysis for part in self.parts if part.analysis]
 
     @cached_property
-    def analysis(self) -> TableAnalysis:
-        """The analysis of the estimable parts."""
-        kept = [part for part, estimable in zip(self.parts, self.estimable, strict=True) if estimable]
-        totals = np.reshape([part.totals for part in kept], (-1, 3, 2)).transpose(1, 2, 0)
-        labels = pl.Series([part.label for part in kept], dtype=pl.String)
-        groups = pl.Series([part.group for part in kept], dtype=pl.String)
-        return analyze_counts(CountTable(split_of(totals), labels, groups), self.settings)
+    def efficacy(self) -> EfficacyRows:
+        blank = math.nan, math.nan, math.nan
+        figures = [
+            (each.ve, each.confidence.lower, each.confidence.upper) if (each := part.analysis) else blank
+            for part in self.parts
+        ]
+        ve, lower, upper = np.transpose(figures)
+        method = "; ".join(dict.fromkeys(each.confidence.method for each in self._analyses))
+        return replace(
+            self.layout,
+            split=split_of(np.stack([part.totals for part in self.parts], axis=-1)),
+            ve=ve,
+            interval=ConfidenceInterval(lower, upper, self.settings.level, method),
+            labels=[part.label for part in self.parts],
+            groups=[self._group_heading(part.group) for part in self.parts],
+        )
+
+    def _group_heading(self, group: str) -> str:
+        test = self.tests.get(group)
+        return group if test is None or math.isnan(test.p_value) else f"{group} (interaction p {p_value(test.p_value)})"
 
     @property
     def title(self) -> str:
         return f"Efficacy by {self.kind}"
 
     def summary(self) -> str:
-        return self.analysis.summary()
+        above = sum(each.confidence.lower > self.settings.null for each in self._analyses)
+        return (
+            f"In {above:,} of {counted(len(self.parts), self.kind)}, the {stated(self.settings.level)} confidence "
+            f"interval lies wholly above {stated(self.settings.null)}."
+        )
 
-    def rows(self) -> Table:
-        figures = self.analysis.rows()
-        positions = np.cumsum(self.estimable) - 1
-
-        def spread(values: Any) -> list[Any]:
-            known = list(values.tolist() if isinstance(values, np.ndarray) else values)
-            return [known[at] if estimable else None for at, estimable in zip(positions, self.estimable, strict=True)]
-
-        own = [
-            {"group": part.group, "label": part.label, **part.counts()}
-            | ({f"cox_{key}": value for key, value in vars(part.cox).items()} if part.cox else {})
+    @cached_property
+    def _rows(self) -> list[dict[str, Any]]:
+        blank = {"ve": None, "credible": None, "confidence": None, "p_value": None}
+        return [
+            {"label": part.label, "group": part.group, **(part.analysis.fields() if part.analysis else blank)}
+            | {**part.counts(), **{name: vars(model) for name, model in part.models.items()}}
+            | ({"interaction_p_value": self.tests[part.group].p_value} if part.group in self.tests else {})
             for part in self.parts
         ]
-        data = {key: spread(values) for key, values in figures.data.items()}
-        data |= {key: [row[key] for row in own] for key in own[0]}
-        shown = [column for column in figures.columns if column.keys not in ("group", "label", "fda_rule_met")]
-        return Table(self.title, data, [*self._names(), *shown])
 
-    def _names(self) -> list[Column]:
-        groups = [Column("", "group")] if any(part.group for part in self.parts) else []
-        return [*groups, Column(self.kind.capitalize(), "label")]
+    def rows(self) -> Table:
+        flat = [dict(_flattened({"group": row["group"], **row})) for row in self._rows]
+        limits = ["confidence_lower", "confidence_upper"]
+        keys = dict.fromkeys([*(key for row in sorted(flat, key=len, reverse=True) for key in row), *limits])
+        data = {key: [row.get(key) for row in flat] for key in keys if key not in ("credible", "confidence")}
+        level, null = stated(self.settings.level), stated(self.settings.null)
+        columns = [
+            Column(self.kind.capitalize(), "label"),
+            Column("Cases", ("vaccine_cases", "control_cases"), versus),
+            Column("VE", "ve", percent),
+            Column(f"p-value against {null}", "p_value", p_value),
+        ]
+        if self.settings.shows_posterior and "prob_above_null" in data:
+            columns.append(Column(f"{level} credible interval", ("credible_lower", "credible_upper"), percent_range))
+            columns.append(Column(f"Chance VE > {null}", "prob_above_null", chance))
+            for ve in map(stated, self.settings.thresholds):
+                columns.append(Column(f"Chance VE > {ve}", f"prob_above_{ve}", chance))
+        footnotes = []
+        for name in list(self.parts[0].models)[-1:]:
+            heading = "Cox VE" if name == "cox" else "Adjusted Cox VE"
+            columns.append(Column(heading, f"{name}_ve", percent))
+            shown = f"{name}_lower", f"{name}_upper", f"{name}_method"
+            columns.append(Column(f"{level} confidence interval", shown, _marked_range))
+            if PROFILE in data[f"{name}_method"]:
+                footnotes.append(f"{PROFILE_MARK} From the profile likelihood, since an arm has no case.")
+        return Table(f"Further figures by {self.kind}", data, columns, group="group", footnotes=footnotes)
 
     def tables(self) -> Sequence[Table]:
-        rows = self.rows()
-        columns = [
-            *self._names(),
-            Column("Participants", ("vaccine_participants", "control_participants"), versus),
-            Column("Person-time", ("vaccine_time", "control_time"), _time_pair),
-        ]
-        title = f"Surveillance by {self.kind}, vaccine v control"
-        if self.parts[0].cox:
-            title = f"Surveillance and Cox VE by {self.kind}"
-            interval = f"{stated(self.settings.level)} confidence interval"
-            columns += [
-                Column("Cox VE", "cox_ve", percent),
-                Column(interval, ("cox_lower", "cox_upper"), percent_range),
-            ]
-        return [rows, Table(title, {key: rows.data[key] for key in _keys(columns)}, columns)]
+        return [replace(self.efficacy.table(), title=self.title), self.rows()]
 
     def notes(self) -> Sequence[str]:
-        return [] if self.estimable.all() else [f"A {self.kind} with no person-time in an arm has no estimate."]
+        whole = len(self._analyses) == len(self.parts)
+        return [] if whole else [f"A {self.kind} with no person-time in an arm has no estimate."]
 
     def methods(self) -> Sequence[str]:
-        return self.analysis.methods()
+        tests = " or ".join(dict.fromkeys(test.method for test in self.tests.values()))
+        said = (
+            f"That VE is the same in all the subgroups of a column was tested by a {tests} test between their "
+            "regression models, each with its own baseline. No p-value is adjusted for the number of subgroups."
+        )
+        return [said] if tests else []
 
     def fields(self) -> Mapping[str, Any]:
-        figures = iter(self.analysis.fields()["rows"])
-        blank = {"ve": None, "credible": None, "confidence": None}
-        rows = [
-            {"label": part.label, "group": part.group, **(next(figures) if estimable else blank), **part.counts()}
-            | ({"cox": part.cox} if part.cox else {})
-            for part, estimable in zip(self.parts, self.estimable, strict=True)
-        ]
-        return {"rows": rows}
+        return {"rows": self._rows}
 
     def charts(self) -> Sequence[str]:
-        return ["forest"] if self.estimable.any() else []
-
-    def subject_of(self, chart: str) -> Result:
-        return self.analysis
+        return ["forest"] if self._analyses else []
 
 
-def _keys(columns: Sequence[Column]) -> list[str]:
-    return [key for column in columns for key in ((column.keys,) if isinstance(column.keys, str) else column.keys)]
+def _marked_range(lower: float, upper: float, method: str) -> str:
+    return percent_range(lower, upper) + PROFILE_MARK * (method == PROFILE)
+
+
+def _flattened(row: Mapping[str, Any]) -> Any:
+    for key, value in row.items():
+        parts = {f"{key}_{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
+        for name, item in parts.items():
+            yield name, item.item() if isinstance(item, np.ndarray | np.generic) else item

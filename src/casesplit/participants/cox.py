@@ -1,31 +1,17 @@
-"""The Cox model for the arm, the log-rank test, and the test of constant efficacy."""
+"""Cox models of intervals, the log-rank test, and the test of constant efficacy."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from casesplit.core.arrays import Floats
-from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
-from casesplit.participants.partial_likelihood import Tosses
+from casesplit.core.arrays import Bools, Floats
+from casesplit.participants.dependence import sandwich
+from casesplit.participants.estimates import Fitted
+from casesplit.participants.newton import inverse
+from casesplit.participants.partial_likelihood import PartialLikelihood
 from casesplit.participants.risk_sets import RiskSets
-
-WALD, PROFILE = "Wald", "profile likelihood"
-
-
-@dataclass(frozen=True)
-class ModelEstimate:
-    """VE from a model, with confidence limits and a one-sided p-value against the null."""
-
-    log_hazard_ratio: float
-    se: float
-    ve: float
-    lower: float
-    upper: float
-    p_value: float
-    level: float
-    method: str
 
 
 @dataclass(frozen=True)
@@ -49,41 +35,25 @@ class Constancy:
     two_sided_p_value: float
 
 
-def normal_limit(level: float) -> float:
-    return float(-special.ndtri((1 - level) / 2))
+def constancy_of(z: float, fitted: Fitted | None) -> Constancy:
+    if fitted is None:
+        return Constancy(math.nan, math.nan, math.nan, math.nan)
+    return Constancy(z, z**2, fitted.chance_below(-z), 2 * fitted.chance_below(-abs(z)))
 
 
-def wald(log_ratio: float, se: float, level: float, null: float) -> ModelEstimate:
-    margin = normal_limit(level) * se
-    ve, lower, upper = ve_from_log_ratio([log_ratio, log_ratio + margin, log_ratio - margin]).tolist()
-    p_value = float(special.ndtr((log_ratio - log_ratio_from_ve(null)) / se))
-    return ModelEstimate(log_ratio, se, ve, lower, upper, p_value, level, WALD)
+def likelihood_of(fitted: Fitted) -> PartialLikelihood:
+    assert isinstance(fitted.fit.model, PartialLikelihood)
+    return fitted.fit.model
 
 
-def cox(cases: Tosses, level: float, null: float) -> ModelEstimate:
-    if cases.vaccine.any() and (cases.vaccine < 1).any():
-        fitted = cases.fit(np.ones((cases.time.size, 1)))
-        if fitted is None:
-            raise ArithmeticError("the Cox model did not converge; please report the input that led here")
-        return wald(float(fitted[0][0]), math.sqrt(fitted[1][0, 0]), level, null)
-    if not cases.time.size:
-        return wald(math.nan, math.nan, level, null)
-    # With every case in one arm, the log likelihood rises towards 0 as the log hazard ratio goes to infinity.
-    side = 1 if cases.vaccine.any() else -1
-    limit = -side * _softplus_root(-side * cases.offset, normal_limit(level) ** 2 / 2)
-    ve, bound = ve_from_log_ratio([side * math.inf, limit]).tolist()
-    root_deviance = math.sqrt(-2 * cases.log_likelihood(float(log_ratio_from_ve(null))))
-    p_value = float(special.ndtr(side * root_deviance))
-    return ModelEstimate(side * math.inf, math.nan, ve, min(ve, bound), max(ve, bound), p_value, level, PROFILE)
+def compared(sets: RiskSets) -> Bools:
+    """For each case, whether both arms were at risk."""
+    return (sets.at_risk > 0).all(axis=0)[sets.case_sets]  # type: ignore[no-any-return]
 
 
-def _softplus_root(offsets: Floats, total: float) -> float:
-    """The x at which log(1 + exp(x + offset)) sums to `total`. The sum is convex, so Newton's method is safe."""
-    x, step = math.log(total) - float(special.logsumexp(offsets)), math.inf
-    while abs(step) > 1e-11:
-        step = (total - np.logaddexp(0, x + offsets).sum()) / special.expit(x + offsets).sum()
-        x += step
-    return x
+def over_time(fitted: Fitted, basis: Floats) -> PartialLikelihood:
+    """The same two-arm model with a log hazard ratio that follows `basis`, which has a row for each term."""
+    return replace(likelihood_of(fitted), by_level=np.stack([basis, np.zeros_like(basis)], axis=1))
 
 
 def log_rank(sets: RiskSets) -> LogRank:
@@ -95,11 +65,18 @@ def log_rank(sets: RiskSets) -> LogRank:
     return LogRank(observed, expected, z**2, float(special.ndtr(z)), float(2 * special.ndtr(-abs(z))))
 
 
-def constancy(cases: Tosses, log_ratio: float) -> Constancy:
+def constancy(fitted: Fitted | None) -> Constancy:
     """The score test for a log hazard ratio that is linear in time (Grambsch and Therneau, Biometrika 1994)."""
-    z = math.nan
-    if math.isfinite(log_ratio) and np.ptp(cases.time) > 0:
-        design = np.column_stack([np.ones_like(cases.time), (cases.time - cases.time.mean()) / cases.time.std()])
-        score, information = cases.score_and_information(design, log_ratio)
-        z = float(score[1] * math.sqrt(np.linalg.inv(information)[1, 1]))
-    return Constancy(z, z**2, float(special.ndtr(-z)), float(2 * special.ndtr(-abs(z))))
+    if fitted is None or fitted.is_flat():
+        return constancy_of(math.nan, None)
+    sets = likelihood_of(fitted).sets
+    times = sets.time[sets.case_sets[compared(sets)]]
+    if not np.ptp(times) > 0:
+        return constancy_of(math.nan, None)
+    model = over_time(fitted, np.array([np.ones_like(sets.time), (sets.time - times.mean()) / times.std()]))
+    level = np.insert(fitted.fit.coefficients, 1, 0)
+    point = model(level)
+    direction = inverse(point.information)[1]
+    robust = fitted.influence is not None
+    variance = sandwich([model.influence(level, direction)], fitted.units).item() if robust else direction[1]
+    return constancy_of(float(direction @ point.score) / math.sqrt(variance) if variance else math.nan, fitted)

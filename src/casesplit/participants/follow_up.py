@@ -1,18 +1,20 @@
 """Who is analysed, and for how long, given a population, a lag and a data cut."""
 
 import datetime
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from casesplit.core.arrays import Bools, Floats, Ints
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, option
 from casesplit.core.rounding import counted, whole
 from casesplit.core.table import Column, Table
+from casesplit.participants import exposure
+from casesplit.participants.intervals import Intervals, crossed
 from casesplit.participants.records import Population, Records
 
 EPOCH = datetime.date(1970, 1, 1)
@@ -22,98 +24,179 @@ REASONS = {
     "another_arm": "Another arm",
     "outside_population": "Outside the population",
     "missing_value": "A missing value",
+    "not_concurrent": "Dosed outside the period compared",
     "dosed_after_cut": "Dosed after the cut",
     "case_before_lag": "A case before the lag ended",
     "no_follow_up": "No follow-up",
+    "not_at_risk": "Never at risk: in a blackout, a lag or the time after an episode",
     "analysed": "Analysed",
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The analysed participants. Each is at risk from `lag` to `time`, both measured from the dose."""
-
-    vaccine: Bools
-    case: Bools
-    time: Floats
-    lag: float = 0
-    inclusive: bool = False  # whether the day of the dose is day 1
-
-    def take(self, rows: NDArray[Any]) -> "Sample":
-        return Sample(self.vaccine[rows], self.case[rows], self.time[rows], self.lag, self.inclusive)
-
-    def totals(self) -> Floats:
-        """Cases, person-time and participants, each for the vaccine arm and then the control arm."""
-        cases, people = np.count_nonzero(self.case & self.vaccine), np.count_nonzero(self.vaccine)
-        at_risk = self.time - self.lag if self.lag else self.time
-        time = [np.einsum("i,i", at_risk, arm) for arm in (self.vaccine, ~self.vaccine)]
-        return np.array([[cases, np.count_nonzero(self.case) - cases], time, [people, self.time.size - people]])
+def day_number(date: datetime.date) -> int:
+    return (date - EPOCH).days
 
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
-    """One population of the records, followed from `lag` after the dose to the day `cut`, if there is one."""
+    """One population of the records, followed from `lag` after the dose to `limit` after it, or to the day `cut`.
+
+    Only those dosed within `dosed` are compared. Each episode is followed by a time `refractory` not at risk.
+    """
 
     records: Records
     population: Population
     lag: float
     cut: datetime.date | None = None
+    limit: float = math.inf
+    dosed: tuple[datetime.date | None, datetime.date | None] = (None, None)
+    refractory: float = 0
+    strata: tuple[str, ...] = ()
 
     def dose(self, purpose: str) -> Floats:
-        if self.records.outcomes.dose is None:
+        outcomes = self.records.outcomes
+        if outcomes.dose is None or not outcomes.dated:
             raise InputError(
-                f"{purpose} needs dates; name their columns with --dose, --onset and --end, "
-                "or give an ADTTE whose AVAL is the days from STARTDT to ADT"
+                f"{purpose} needs dates",
+                f"name their columns with {option('dose')}, {option('onset')} and {option('end')}, "
+                "or give an ADTTE whose AVAL is the days from STARTDT to ADT",
             )
-        return self.records.outcomes.dose
+        return outcomes.dose
+
+    @property
+    def _longest(self) -> Any:
+        """With dates, the last day at risk is the dose date plus the whole days of the limit."""
+        outcomes = self.records.outcomes
+        return np.floor(self.limit) + outcomes.inclusive if outcomes.dose is not None and outcomes.dated else self.limit
 
     def exit_days(self, purpose: str) -> Floats:
         """The day of each row's case or end of follow-up, whatever the cut."""
-        return self.dose(purpose) + self.records.outcomes.time - self.records.outcomes.inclusive
+        outcomes = self.records.outcomes
+        return self.dose(purpose) + np.minimum(outcomes.time, self._longest) - outcomes.inclusive
 
     @cached_property
     def outcome(self) -> tuple[Floats, Bools]:
         """Each row's time, and whether it ended in a case, as known at the cut."""
-        known = self.records.outcomes
-        if self.cut is None:
+        known, longest = self.records.outcomes, self._longest
+        if self.cut is not None:
+            longest = np.minimum(day_number(self.cut) - self.dose("a data cut") + known.inclusive, longest)
+        elif longest == math.inf:
             return known.time, known.case
-        longest = (self.cut - EPOCH).days - self.dose("a data cut") + known.inclusive
         return np.minimum(known.time, longest), known.case & (known.time <= longest)
+
+    @property
+    def _closed(self) -> bool:
+        """Whether a case counts at the very end of the lag."""
+        records = self.records
+        plain = records.outcomes.start is None and records.vaccinated is None and records.blackout is None
+        return plain and not records.outcomes.inclusive
+
+    def reasons(self, *, any_arm: bool = False) -> dict[str, Bools]:
+        """The rows under each reason, before any time is taken out of the middle of a row."""
+        records, (time, case) = self.records, self.outcome
+        left, rows = np.ones(time.size, dtype=bool), {}
+
+        def claim(reason: str, fits: Bools | bool) -> None:
+            rows[reason] = left & fits
+            left[:] = left & ~rows[reason]
+
+        claim("another_parameter", ~records.chosen)
+        claim("another_arm", records.other_arm & (not any_arm))
+        claim("outside_population", self.population.outside)
+        claim("missing_value", records.incomplete | self.population.unknown)
+        if any(self.dosed):
+            first, last = (day_number(date) if date else np.nan for date in self.dosed)
+            dose = self.dose("a period of dosing")
+            claim("not_concurrent", (dose < first) | (dose > last))
+        claim("dosed_after_cut", self.dose("a data cut") > day_number(self.cut) if self.cut else False)
+        start = self.lag if records.outcomes.start is None else np.maximum(records.outcomes.start, self.lag)
+        too_soon, at_once = time < start, time == start
+        claim("case_before_lag", (case > 0) & (too_soon if self._closed else too_soon | at_once))
+        # A case at time zero shows that this instant was watched, so all who reached it were at risk.
+        claim("no_follow_up", too_soon if (left & (case > 0) & at_once).any() else too_soon | at_once)
+        return rows | {"analysed": left}
+
+    @cached_property
+    def _reasons(self) -> Mapping[str, Bools]:
+        return self.reasons()
+
+    @property
+    def _is_broken_up(self) -> bool:
+        return bool(self.refractory) or self.records.vaccinated is not None or self.records.blackout is not None
+
+    @cached_property
+    def _whole_rows(self) -> Intervals:
+        records, known, (time, case) = self.records, self.records.outcomes, self.outcome
+        origin = None if known.dose is None else known.dose - known.inclusive
+        labels = {name: values.codes for name, values in records.labels.items()}
+        rows = Intervals(
+            records.vaccine,
+            case,
+            time,
+            self.lag if known.start is None else np.maximum(known.start, self.lag),
+            self._closed,
+            origin,
+            person=known.person,
+            cluster=records.cluster,
+            strain=None if records.strain is None else records.strain.codes,
+            vaccinated=records.vaccinated,
+            row=np.arange(time.size, dtype=np.int32) if self._is_broken_up else None,
+            numbers=records.numbers,
+            labels=labels,
+        ).take(self._reasons["analysed"])
+        return replace(rows, stratum=crossed(rows.labels[name] for name in self.strata))
+
+    @cached_property
+    def observed(self) -> Intervals:
+        """When people were watched, with the cases that count. It includes the time after each episode."""
+        rows = self._whole_rows
+        if self.records.blackout is not None:
+            rows = exposure.outside(rows, *self.records.blackout)
+        if rows.vaccinated is not None:
+            rows = exposure.by_vaccination(rows, self.lag)
+        return exposure.distinct_episodes(rows, self.refractory) if self.refractory else rows
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        """When people were at risk."""
+        return exposure.after_episodes(self.observed, self.refractory) if self.refractory else self.observed
 
     @cached_property
     def rows(self) -> Mapping[str, Bools]:
-        """The rows under each of `REASONS`. Every row is under exactly one."""
-        records, (time, case) = self.records, self.outcome
-        left = np.ones(time.size, dtype=bool)
+        """The rows under each of `REASONS` that can apply. Every row is under exactly one."""
+        rows = dict(self._reasons)
+        if self.intervals.row is not None:
+            analysed = np.zeros_like(before := rows.pop("analysed"))
+            analysed[self.intervals.row] = True
+            rows |= {"not_at_risk": before & ~analysed, "analysed": analysed}
+        return rows
 
-        def claim(fits: Bools) -> Bools:
-            claimed = left & fits
-            left[:] = left & ~claimed
-            return claimed
+    @property
+    def uncounted_cases(self) -> int:
+        """Those in a blackout, in the lag after a crossover, or too soon after an episode."""
+        return int(self._whole_rows.case.sum() - self.intervals.case.sum())
 
-        rows = [claim(~records.chosen), claim(records.other_arm), claim(self.population.outside)]
-        rows.append(claim(records.incomplete | self.population.unknown))
-        rows.append(claim(self.dose("a data cut") > (self.cut - EPOCH).days) if self.cut else np.zeros_like(left))
-        too_soon, at_once = time < self.lag + records.outcomes.inclusive, time == self.lag
-        rows.append(claim(case & too_soon))
-        # A case at time zero shows that this instant was watched, so all who reached it were at risk.
-        rows.append(claim(too_soon if (left & case & at_once).any() else too_soon | at_once))
-        return dict(zip(REASONS, [*rows, left], strict=True))
-
-    def analysed(self, values: NDArray[Any]) -> NDArray[Any]:
-        rows = self.rows["analysed"]
-        return values if rows.all() else values[rows]
-
-    @cached_property
-    def sample(self) -> Sample:
-        time, case = map(self.analysed, self.outcome)
-        return Sample(self.analysed(self.records.vaccine), case, time, self.lag, self.records.outcomes.inclusive)
+    def case_days(self, purpose: str) -> Floats:
+        self.dose(purpose)
+        rows = self.intervals
+        assert rows.origin is not None
+        return (rows.origin + rows.stop)[rows.case]
 
     def date_of_case(self, number: int) -> datetime.date:
-        days = np.sort(self.analysed(self.exit_days("a cut at a number of cases"))[self.sample.case])
+        days = np.sort(self.case_days("a cut at a number of cases"))
         if number > days.size:
-            raise InputError(f"cut_at_case is {number:,}, but there are only {counted(days.size, 'counted case')}")
+            problem = f"cut_at_case is {number:,}, but there are only {counted(days.size, 'counted case')}"
+            raise InputError(problem, field="cut_at_case")
         return EPOCH + datetime.timedelta(days[number - 1])
+
+    @cached_property
+    def sizes(self) -> tuple[int, int]:
+        """The people of the population in each arm, whether or not they came to be at risk."""
+        kinds = ("case_before_lag", "no_follow_up", "analysed")
+        inside, person = np.logical_or.reduce([self._reasons[kind] for kind in kinds]), self.records.outcomes.person
+        arms = (inside & arm for arm in (self.records.vaccine, self.records.control))
+        vaccine, control = (np.count_nonzero(rows if person is None else np.bincount(person[rows])) for rows in arms)
+        return int(vaccine), int(control)
 
     @cached_property
     def disposition(self) -> Mapping[str, Mapping[str, int]]:
@@ -135,7 +218,7 @@ class FollowUp:
         arms = ("vaccine", "control", "other", "total")
         counts: dict[str, Ints] = {key: np.array(list(row.values())) for key, row in self.disposition.items()}
         shown = {"Rows in the table": np.sum(list(counts.values()), axis=0)}
-        for key, name in REASONS.items():
+        for key, name in ((key, REASONS[key]) for key in counts):
             if key == "analysed" or counts[key].any():
                 shown[name if key == "analysed" else f"Excluded: {name[0].lower()}{name[1:]}"] = counts[key]
         data = dict(zip(arms, np.transpose(list(shown.values())), strict=True))

@@ -1,7 +1,7 @@
 """Cumulative incidence in each arm: one minus the Kaplan-Meier estimate."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,21 +10,12 @@ from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.result import Result
-from casesplit.core.rounding import number, percent, percent_range, stated, versus
+from casesplit.core.rounding import number, risk, risk_range, stated, versus
 from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
-from casesplit.participants.cox import normal_limit
-from casesplit.participants.follow_up import Sample
+from casesplit.participants.dependence import INDEPENDENT, Dependence
+from casesplit.participants.intervals import Intervals
 from casesplit.participants.risk_sets import RiskSets
-
-
-def risk(value: float) -> str:
-    """Risks in vaccine trials are small, so they get more decimals than a VE."""
-    return percent(value, 3 if abs(value) < 0.01 else 2)
-
-
-def risk_range(lower: float, upper: float) -> str:
-    return percent_range(None, None) if np.isnan(lower) else f"{risk(lower)} to {risk(upper)}"
 
 
 def round_times(longest: float, most: int) -> Floats:
@@ -57,14 +48,46 @@ class Points:
 class Incidence(Result):
     """`curves` has a point at each time with a case. `clock` names the time axis."""
 
-    sample: Sample
-    sets: RiskSets
+    intervals: Intervals
     level: float
     clock: str
+    dependence: Dependence = INDEPENDENT
+
+    @cached_property
+    def sets(self) -> RiskSets:
+        return replace(self.intervals, stratum=None).risk_sets(calendar=False)
+
+    def _by_arm(self, times: Floats) -> list[Floats]:
+        return [np.sort(times[arm]) for arm in (self.intervals.vaccine, ~self.intervals.vaccine)]
 
     @cached_property
     def _exits(self) -> list[Floats]:
-        return [np.sort(self.sample.time[arm]) for arm in (self.sample.vaccine, ~self.sample.vaccine)]
+        return self._by_arm(self.intervals.stop)
+
+    @cached_property
+    def _late_entries(self) -> list[Floats]:
+        start = self.intervals.start
+        return self._by_arm(np.where(start > np.min(start), start, -np.inf)) if np.ndim(start) else []
+
+    def at_risk(self, time: Floats) -> Ints:
+        counts = np.array([exits.size - np.searchsorted(exits, time) for exits in self._exits])
+        for arm, entries in enumerate(self._late_entries):
+            counts[arm] -= entries.size - np.searchsorted(entries, time)
+        return counts
+
+    def total(self, terms: Any, time: Floats) -> Any:
+        """The sum, up to each time, of a table that has a column for each time with a case."""
+        passed = np.searchsorted(self.sets.time, time * (1 + 1e-12), side="right")
+        return np.pad(np.cumsum(terms, axis=1), ((0, 0), (1, 0)))[:, passed]
+
+    def limits(self, risk: Floats, se: Floats, at_risk: Ints) -> tuple[Floats, Floats]:
+        """On the log(-log) scale. The variance is 0 before a first case, where the exact binomial limit stands in."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            hazard = -np.log1p(-risk)
+            widen = np.exp(self.dependence.multiplier(self.level) * se / (1 - risk) / hazard)
+            before = np.log((1 - self.level) / 2) * self.dependence.inflation / at_risk
+            upper = -np.expm1(np.where(risk == 0, before, -hazard * widen))
+            return np.where(risk == 0, 0, -np.expm1(-hazard / widen)), upper
 
     @property
     def longest(self) -> Floats:
@@ -73,33 +96,33 @@ class Incidence(Result):
 
     def at(self, times: ArrayLike) -> Points:
         time = np.atleast_1d(floats(times))
-        passed = np.searchsorted(self.sets.time, time * (1 + 1e-12), side="right")
-
-        def total(terms: Any) -> Any:
-            return np.pad(np.cumsum(terms, axis=1), ((0, 0), (1, 0)))[:, passed]
-
-        people, ill = np.maximum(self.sets.at_risk, 1), self.sets.cases
-        at_risk = np.array([exits.size - np.searchsorted(exits, time) for exits in self._exits])
+        people, ill, at_risk = np.maximum(self.sets.at_risk, 1), self.sets.cases, self.at_risk(time)
         with np.errstate(divide="ignore", invalid="ignore"):
-            hazard, spread = total(-np.log1p(-ill / people)), np.sqrt(total(ill / (people * (people - ill))))
-            hazard[(at_risk == 0) & np.isfinite(hazard)] = np.nan
-            widen = np.exp(normal_limit(self.level) * spread / hazard)
-            lower, upper = -np.expm1(-hazard / widen), -np.expm1(-hazard * widen)
-            # Greenwood's variance is 0 before an arm's first case, where the exact binomial limit stands in.
-            none_yet = hazard == 0
-            lower[none_yet] = 0
-            upper[none_yet] = -np.expm1(np.log((1 - self.level) / 2) / at_risk[none_yet])
-            return Points(time, at_risk, total(ill), 0.0 - np.expm1(-hazard), np.exp(-hazard) * spread, lower, upper)
+            hazard = self.total(-np.log1p(-ill / people), time)
+            hazard[(time > self.longest[:, None]) & np.isfinite(hazard)] = np.nan
+            spread = np.sqrt(self.dependence.inflation * self.total(ill / (people * (people - ill)), time))
+            risks, se = 0.0 - np.expm1(-hazard), np.exp(-hazard) * spread
+        return Points(time, at_risk, self.total(ill, time), risks, se, *self.limits(risks, se, at_risk))
+
+    def steps(self, most: float = np.inf) -> Floats:
+        """The times at which a curve changes or ends; or, if there are too many, evenly spaced ones."""
+        times = np.unique(np.concatenate([[self.intervals.earliest], self.sets.time, self.longest]))
+        return times if times.size <= most else np.union1d(np.linspace(times[0], times[-1], int(most)), self.longest)
+
+    def round_or(self, asked: Floats) -> Floats:
+        """The times asked for; or else the round ones, and the last at which both arms are followed."""
+        times, last = self.landmarks.time[1:], self.longest.min()
+        return asked if asked.size else np.append(times[times < last], last)
 
     @cached_property
     def curves(self) -> Points:
-        return self.at(np.unique(np.concatenate([[self.sample.lag], self.sets.time, self.longest])))
+        return self.at(self.steps())
 
     @cached_property
     def landmarks(self) -> Points:
         """The curves at a few round times, as under a journal's figure."""
         times = round_times(self.longest.max(), 10)
-        return self.at(np.append(self.sample.lag, times[times > self.sample.lag + times[1] / 2]))
+        return self.at(np.append(self.intervals.earliest, times[times > self.intervals.earliest + times[1] / 2]))
 
     @property
     def title(self) -> str:
@@ -134,6 +157,8 @@ class Incidence(Result):
             "Cumulative incidence is one minus the Kaplan-Meier estimate, with pointwise "
             f"{stated(self.level)} confidence limits from Greenwood's variance on the complementary log-log scale. "
             "Before an arm's first case, its upper limit is the exact binomial one for the number still at risk."
+            + (self.dependence != INDEPENDENT)
+            * " The variance is multiplied by the design effect of the clusters."
         ]
 
     def fields(self) -> Mapping[str, Any]:

@@ -2,13 +2,14 @@
 
 import datetime
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from casesplit.core.arrays import Bools
+from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.data.codes import YES, Coded, coded
 from casesplit.data.headings import Field, its_headings, spelling
@@ -26,7 +27,21 @@ _TIMED = [
 ]
 _DATED = [Field(f"{name}_date", "date") for name in ("dose", "onset", "end")]
 _OUTCOME = [Field("event", "text"), Field("CNSR", "number"), Field("PARAMCD", "text")]
+# Read only when they are named. Like the dates, they may hold plain numbers.
+MOMENTS = ("start", "vaccinated", "unblinded", "blackout_start", "blackout_end")
 _RECORD_FLAG = re.compile(r"(?i)ANL\d\dFL")
+
+
+@dataclass(frozen=True, eq=False)
+class SharedTable:
+    """A table from which a whole trial derives its endpoints. Nothing that depends on the arms is refused.
+
+    `extra` are further headings to keep. `arms` replaces the column of arms: it takes each row's day of dosing.
+    """
+
+    table: TableLike
+    extra: Sequence[str] = ()
+    arms: Callable[[Floats], Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +61,14 @@ class Layout:
     ongoing: bool
     exclude_missing: bool
     cut: datetime.date | None = None
+    season: str | None = None
+    cluster: str | None = None
+    strain: str | None = None
+    strata: tuple[str, ...] = ()
+    periods: tuple[str, ...] = ()  # the groups that may tell one period of a person's follow-up from the next
+    episodes: bool = False
+    moments: Mapping[str, Any] | None = None  # of `MOMENTS`, those that are a heading or else one time for everyone
+    shared: SharedTable | None = None
 
 
 def conditions(population: str) -> list[tuple[str, str | None]]:
@@ -54,7 +77,9 @@ def conditions(population: str) -> list[tuple[str, str | None]]:
         return []
     parts = [part.partition("=") for part in population.split("&")]
     if not all(heading.strip() and (value.strip() or not sign) for heading, sign, value in parts):
-        raise InputError(f"population is {quoted(population)}; give a flag's column, COLUMN=VALUE, or {EVERYONE}")
+        raise InputError(
+            f"population is {quoted(population)}", f"give a flag's column, COLUMN=VALUE, or {EVERYONE}", "population"
+        )
     return [(heading.strip(), value.strip() or None) for heading, _, value in parts]
 
 
@@ -96,6 +121,17 @@ class Columns:
     def coded(self, key: str) -> Coded:
         return coded(self.holder(key), key)
 
+    def moment(self, key: str, *, dated: bool) -> Floats:
+        """Days from 1970, or plain numbers; NaN where the cell is empty or there is no such column."""
+        if key not in self:
+            return np.full(self.chosen.size, np.nan)
+        sheet = self.holder(key)
+        if not dated:
+            fields = [replace(own, kind="number") if own.kind == "date" else own for own in sheet.fields]
+            return replace(sheet, fields=fields).numbers(key, optional=True)
+        dates = sheet.dates(key, optional=True)
+        return np.where(np.isnat(dates), np.nan, dates.view(np.int64))
+
     def refuse(self, bad: Bools, key: str, rule: str) -> None:
         if bad.any():
             self.holder(key).refuse(bad, key, rule)
@@ -113,18 +149,26 @@ def date_options() -> str:
 def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
     source = as_source(table)
     flags = (heading for population in layout.populations for heading, _ in conditions(population))
-    further = dict.fromkeys([*flags, *layout.groups, *layout.numbers])
+    others = [*([layout.strain] if layout.strain else []), *(layout.shared.extra if layout.shared else ())]
+    further = dict.fromkeys([*flags, *layout.groups, *layout.numbers, *others])
     mapped = {**source.columns, **layout.roles, **{key_of(heading): heading for heading in further}}
+    if layout.moments:
+        headings = {spelling(own) for each in (source, adsl) if each is not None for own in read_headings(each)}
+        mapped |= {key: value for key, value in layout.moments.items() if spelling(str(value)) in headings}
     if spelling(mapped.get("event", "")) == "cnsr" and not layout.case:
         mapped["CNSR"] = mapped.pop("event")
-    dated = any(field.key in mapped for field in _DATED)
+    dated = any(key in mapped for key in (*(field.key for field in _DATED), "start", "vaccinated"))
     if dated and "time" in mapped:
         remedy = f"give {option('time')}, or else {date_options()}"
+        if "vaccinated" in mapped:
+            remedy = f"a crossover is analysed on calendar time, so give {option('start')} and {option('end')}"
         raise InputError("both a follow-up time and dates are named", remedy, "time")
     fields = [ID_FIELD, _ARM, *_OUTCOME, *([] if dated else _TIMED), *([] if "time" in mapped else _DATED)]
     fields += [
         Field(key_of(heading), "number" if heading in layout.numbers else "text", shared=True) for heading in further
     ]
+    fields += [Field(key, "date", shared=key != "start") for key in MOMENTS if key in mapped]
+    fields += [Field("count", "count")] if "count" in mapped else []
     moved = {}
     if adsl is not None:
         own = set(map(spelling, read_headings(source)))

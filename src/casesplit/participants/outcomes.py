@@ -1,10 +1,12 @@
-"""Each of the three shapes of table to one outcome: a time, and whether it ended in a case."""
+"""Each shape of table to one outcome: a time, and whether it ended in a case."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.checks import LARGEST_AMOUNT
@@ -12,9 +14,11 @@ from casesplit.core.errors import InputError, option, quoted_list
 from casesplit.data import people
 from casesplit.data.codes import NO, YES
 from casesplit.data.headings import DAYS_IN, spelling, time_unit
+from casesplit.participants.intervals import Codes, least_of
 from casesplit.participants.layout import Columns, Layout, date_options
 
 _LONGEST_BEFORE_DOSE = 5 * 365
+MAX_EPISODES = 10_000  # for one person
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,33 +27,48 @@ class Outcomes:
 
     `dose` is in days from 1970, where dates are known. If `inclusive`, the day of the dose is day 1, not day 0.
     `gaps` marks, for each column, the rows that lack a value that they need. `unit` is "days" where it is known.
-    If not `timed`, the table has outcomes alone, and every `time` is 1.
+    If not `timed`, the table has outcomes alone, and every `time` is 1. `case` may hold counts of episodes.
+
+    A table of intervals has a `start` for each row, also from the dose; its times are plain numbers unless `dated`.
+    `person` tells whose each row is, where anyone has several.
     """
 
     time: Floats
-    case: Bools
+    case: NDArray[Any]
     gaps: Mapping[str, Bools]
     origin: str
     dose: Floats | None = None
     inclusive: bool = False
     unit: str = ""
     timed: bool = True
+    dated: bool = True
+    start: Floats | None = None
+    person: Codes | None = None
 
 
-def read_outcomes(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
-    """Only `rows` are checked: what will not be analysed need not be in order."""
+def read_outcomes(columns: Columns, layout: Layout, rows: Bools, spells: Codes | None) -> Outcomes:
+    """Only `rows` are checked: what will not be analysed need not be in order.
+
+    With no column of doses, time runs from the earliest start among the rows that share a code of `spells`.
+    """
+    if "start" in columns:
+        return _from_intervals(columns, layout, rows, spells)
+    if "vaccinated" in columns and "dose_date" not in columns:
+        columns.need("start", "each person's entry", "start")
     if "time" not in columns and any(f"{name}_date" in columns for name in ("dose", "onset", "end")):
         return _from_dates(columns, layout, rows)
     if "time" not in columns:
         return _without_time(columns, layout, rows)
     if not layout.inclusive:
-        raise InputError(f"day_count is for dates, but the time is given, in {columns.heading('time')}; leave it out")
+        raise InputError(
+            f"day_count is for dates, but the time is given, in {columns.heading('time')}", "leave it out", "day_count"
+        )
     time = columns.holder("time").numbers("time", optional=True)
     columns.refuse(rows & (time < 0), "time", "a follow-up time cannot be negative")
     columns.refuse(rows & (time > LARGEST_AMOUNT), "time", f"the limit is {LARGEST_AMOUNT:g}")
     key, case, unknown = _flag(columns, layout, rows)
     if "time" in columns.main and key != "CNSR":
-        people.ask_about_times(columns.main, "time", time, case, rows)
+        people.ask_about_times(columns.main, "time", time, case > 0, rows)
     time, unit = _in_days(columns, time, rows)
     converted = f", in days by {columns.heading('time_unit')}," if unit else ""
     origin = f"Time is from {columns.heading('time')}{converted} and cases from {_flag_origin(columns, key)}"
@@ -72,7 +91,7 @@ def read_outcomes(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
 
 def _without_time(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
     """Everyone counts alike, provided that no leftover could say for how long each was followed."""
-    if "CNSR" in columns or "event" not in columns:
+    if "CNSR" in columns or "event" not in columns or "count" in columns:
         columns.need("time", "follow-up time", "time", f", or those of dates with {date_options()}")
     if possible := [column.heading for column in people.possible_times(columns.main)]:
         raise InputError(
@@ -107,16 +126,20 @@ def _require_plausible(columns: Columns, layout: Layout, dates: Mapping[str, Flo
 
 
 def _days(columns: Columns, key: str) -> Floats:
-    dates = columns.holder(key).dates(key, optional=True)
-    return np.where(np.isnat(dates), np.nan, dates.view(np.int64))
+    return columns.moment(key, dated=True)
 
 
 def _flag_origin(columns: Columns, key: str) -> str:
     return columns.heading(key) + (", where 0 is a case and above 0 is censored" if key == "CNSR" else "")
 
 
-def _flag(columns: Columns, layout: Layout, rows: Bools) -> tuple[str, Bools, Bools]:
+def _flag(columns: Columns, layout: Layout, rows: Bools) -> tuple[str, NDArray[Any], Bools]:
     """The key of the column that marks cases, the cases, and the rows that do not say."""
+    if "count" in columns:
+        counts = columns.holder("count").numbers("count", optional=True)
+        odd = (counts < 0) | (counts > np.floor(counts)) | (counts > MAX_EPISODES)
+        columns.refuse(rows & odd, "count", f"it must be a whole number of episodes, from 0 to {MAX_EPISODES:,}")
+        return "count", np.where(rows, np.nan_to_num(counts), 0).astype(np.int64), np.isnan(counts)
     if "CNSR" in columns and not columns.is_named("event") and not layout.case:
         censored = columns.holder("CNSR").numbers("CNSR", optional=True)
         odd = (censored < 0) | (censored > np.floor(censored))
@@ -138,7 +161,7 @@ def _flag(columns: Columns, layout: Layout, rows: Bools) -> tuple[str, Bools, Bo
     unknown = flags.not_given & ~case
     if not layout.case:
         rule = "the known codes are 1 and 0, yes and no, true and false; for others, say which is a case with "
-        rule += option("case")
+        rule += f"{option('case')}. A column that counts episodes goes under {option('count')}"
         columns.refuse(rows & ~(case | unknown | flags.among(NO)), "event", rule)
         return "event", case, unknown
     others = flags.present(rows & ~case & ~unknown)
@@ -152,15 +175,54 @@ def _flag(columns: Columns, layout: Layout, rows: Bools) -> tuple[str, Bools, Bo
 
 
 def _from_dates(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
-    columns.need("dose_date", "dose dates", "dose")
+    columns.need("dose_date", "dose dates", "dose", f", or that of each row's entry with {option('start')}")
     if not layout.ongoing:
         columns.need("end_date", "dates on which follow-up ended", "end")
-    dose, onset, end = _settled_dates(columns, layout, rows)
+    dose, onset, end = _settled_dates(columns, layout, rows, "dose_date")
     columns.refuse(rows & (end < dose), "end_date", "follow-up cannot end before the dose")
     gaps = {"dose_date": np.isnan(dose)}
-    if "onset_date" in columns:
+    end, case, marked = _ending(columns, layout, rows, onset, end, gaps)
+    origin = f"Time runs from {columns.heading('dose_date')} and cases are from {marked}"
+    return Outcomes(end - dose + layout.inclusive, case, gaps, origin, dose, layout.inclusive, "days")
+
+
+def _from_intervals(columns: Columns, layout: Layout, rows: Bools, spells: Codes | None) -> Outcomes:
+    if not layout.ongoing:
+        columns.need("end_date", "times at which follow-up ended", "end")
+    dated = columns.holder("start").holds_dates("start")
+    if dated:
+        start, onset, end = _settled_dates(columns, layout, rows, "start")
+    else:
+        start, onset, end = (columns.moment(key, dated=False) for key in ("start", "onset_date", "end_date"))
+        for key, times in (("start", start), ("end_date", end)):
+            columns.refuse(rows & (np.abs(times) > LARGEST_AMOUNT), key, f"the limit is {LARGEST_AMOUNT:g}")
+    columns.refuse(rows & (end < start), "end_date", "follow-up cannot end before it starts")
+    gaps = {"start": np.isnan(start)}
+    end, case, marked = _ending(columns, layout, rows, onset, end, gaps)
+    if "dose_date" in columns:
+        dose, since = columns.moment("dose_date", dated=dated), columns.heading("dose_date")
+        gaps["dose_date"] = np.isnan(dose)
+    else:
+        known = np.where(rows & ~gaps["start"], start, np.inf)
+        dose = start if spells is None else np.fmin(least_of(spells, known), start)
+        dose = np.fmin(dose, columns.moment("vaccinated", dated=dated)) if "vaccinated" in columns else dose
+        since = "each person's first start" + " in the season" * bool(layout.season)
+    inclusive = dated and layout.inclusive
+    origin = f"Each row is at risk from {columns.heading('start')}, and cases are from {marked}. The dose is at {since}"
+    unit = "days" if dated else ""
+    return Outcomes(end - dose + inclusive, case, gaps, origin, dose, inclusive, unit, dated=dated, start=start - dose)
+
+
+def _ending(
+    columns: Columns, layout: Layout, rows: Bools, onset: Floats, end: Floats, gaps: dict[str, Bools]
+) -> tuple[Floats, NDArray[Any], str]:
+    """When each row ends, whether in a case, and what says so. Adds to `gaps`."""
+    if "onset_date" in columns and "count" not in columns:
         columns.refuse(rows & (onset > end), "onset_date", "the onset is after the end of follow-up")
         case, marked = ~np.isnan(onset), columns.heading("onset_date")
+        if layout.episodes:
+            rule = "with episodes, each row must end at its episode, and the next start there"
+            columns.refuse(rows & (onset < end), "onset_date", rule)
         if "event" in columns or "CNSR" in columns:
             key, flagged, gaps[key] = _flag(columns, layout, rows)
             rule = f"there is an onset, but {columns.heading(key)} says that there is no case"
@@ -168,33 +230,28 @@ def _from_dates(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
             gaps["onset_date"] = flagged & ~case
         end = np.where(case, onset, end)
     else:
-        if "end_date" not in columns or ("event" not in columns and "CNSR" not in columns):
-            columns.need("onset_date", "onset dates", "onset")
+        if "end_date" not in columns or not any(key in columns for key in ("event", "CNSR", "count")):
+            columns.need("onset_date", "onset dates", "onset", f", or that of events with {option('event')}")
         key, case, gaps[key] = _flag(columns, layout, rows)
         marked = _flag_origin(columns, key)
     if layout.ongoing:
-        end = np.where(np.isnan(end) & ~case, np.inf, end)
+        end = np.where(np.isnan(end) & (case == 0), np.inf, end)
     if "end_date" in columns:
         gaps["end_date"] = np.isnan(end)
-    origin = f"Time runs from {columns.heading('dose_date')} and cases are from {marked}"
-    return Outcomes(end - dose + layout.inclusive, case, gaps, origin, dose, layout.inclusive, "days")
+    return end, case, marked
 
 
-def _settled_dates(columns: Columns, layout: Layout, rows: Bools) -> tuple[Floats, Floats, Floats]:
-    """Each row's dose, onset and end, in days, once any leftover that could be an onset or an exit is settled."""
-
-    def days(key: str) -> Floats:
-        return _days(columns, key) if key in columns else np.full(rows.size, np.nan)
-
-    dose, end = days("dose_date"), days("end_date")
+def _settled_dates(columns: Columns, layout: Layout, rows: Bools, first: str) -> tuple[Floats, Floats, Floats]:
+    """Each row's `first` date, onset and end, in days, once any leftover that could be an onset or exit is settled."""
+    dose, end = _days(columns, first), _days(columns, "end_date")
     if "onset_date" not in columns and ("event" in columns or "CNSR" in columns):
-        case = _flag(replace(columns, notes=[]), layout, rows)[1]
+        case = _flag(replace(columns, notes=[]), layout, rows)[1] > 0
         columns.main = people.settle_onset(columns.main, "onset_date", case, end, rows)
-    onset, had_end = days("onset_date"), "end_date" in columns
+    onset, had_end = _days(columns, "onset_date"), "end_date" in columns
     columns.main = people.settle_exit(columns.main, "end_date", dose, np.fmin(onset, end), rows)
-    end = end if had_end else days("end_date")
+    end = end if had_end else _days(columns, "end_date")
     rule = "it is years before the dose; leave the onset empty where there was no case"
     columns.refuse(rows & (onset < dose - _LONGEST_BEFORE_DOSE), "onset_date", rule)
-    dates = {"dose_date": dose, "onset_date": onset, "end_date": end}
+    dates = {first: dose, "onset_date": onset, "end_date": end}
     _require_plausible(columns, layout, {key: own for key, own in dates.items() if key in columns}, rows)
     return dose, onset, end

@@ -1,69 +1,157 @@
-"""Cox's partial likelihood for the arm, in which each case is one toss of a coin.
+"""Cox's partial likelihood: the one core for arms, covariates, crossover, waning, episodes and strains.
 
-With a and b at risk in the two arms, a case is in the vaccine arm with log odds log(a / b) + the log hazard ratio.
-Where d cases tie, Efron's method takes k / d of each arm's cases out of a and b for the kth of them.
+A term of the model may depend on the level of exposure and the time, on the interval, or on both by addition. While no
+term depends on the interval, the numbers at risk are counted once and the fit never looks at a participant again.
+Where d cases tie, Efron's method takes k / d of their weight out of the risk set for the kth of them.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from casesplit.core.arrays import Floats, floats
+from casesplit.core.arrays import Floats
+from casesplit.participants.newton import FARTHEST, Fit, Point, maximise
 from casesplit.participants.risk_sets import RiskSets
 
 TIES = ("efron", "breslow")
-_MOST_STEPS = 60
+# For two levels, of which the first is the vaccine's.
+ARM = np.array([1.0, 0.0]).reshape(1, 2, 1)
+
+# Products are by einsum, since waking the threads of a matrix product costs more than sums of this size.
+
+
+class _Weights(NamedTuple):
+    level: Floats  # the relative hazard from the level and time
+    row: Floats | None  # and from the interval
+    table: Floats  # both, summed in each set
+    case: Floats
+    denominator: Floats  # for each case
 
 
 @dataclass(frozen=True, eq=False)
-class Tosses:
-    """One entry for each case that had both arms at risk. Tied cases share their `vaccine` count evenly."""
+class PartialLikelihood:
+    """`by_level` holds the first terms, by term, level and set; `by_row` holds the last, by term and interval.
 
-    time: Floats
-    offset: Floats
-    vaccine: Floats
+    They have `shared` terms in common, whose value is the sum of the two parts.
+    """
 
-    def log_likelihood(self, log_ratio: Floats | float) -> float:
-        """Up to a constant."""
-        odds = self.offset + log_ratio
-        return float(np.sum(self.vaccine * odds - np.logaddexp(0, odds)))
+    sets: RiskSets
+    ties: str
+    by_level: Floats
+    by_row: Floats | None = None
+    shared: int = 0
 
-    def score_and_information(self, design: Floats, log_ratio: Floats | float) -> tuple[Floats, Floats]:
-        share = special.expit(self.offset + log_ratio)
-        # einsum, here and below, since waking the threads of a matrix product costs more than sums of this size.
-        score = np.einsum("ij,i->j", design, self.vaccine - share)
-        return score, np.einsum("ij,ik,i->jk", design, design, share * (1 - share))
+    @property
+    def _first_by_row(self) -> int:
+        return len(self.by_level) - self.shared
 
-    def fit(self, design: Floats) -> tuple[Floats, Floats] | None:
-        """Coefficients of the log hazard ratio on `design`, and their covariance; None if they run to infinity."""
-        coefficients = np.zeros(design.shape[1])
-        for _ in range(_MOST_STEPS):
-            log_ratio = np.einsum("ij,j->i", design, coefficients)
-            score, information = self.score_and_information(design, log_ratio)
-            if np.linalg.eigvalsh(information)[0] < 1e-9:
-                return None
-            step = np.linalg.solve(information, score)
-            change = np.einsum("ij,j->i", design, step)
-            largest = np.abs(change).max()
-            if largest < 1e-10:
-                return coefficients + step, floats(np.linalg.inv(information))
-            scale = min(1, 3 / largest)
-            # A step of under a half changes the curvature too little to overshoot.
-            while scale * largest > 0.5 and (
-                self.log_likelihood(log_ratio + scale * change) < self.log_likelihood(log_ratio)
-            ):
-                scale /= 2
-            coefficients = coefficients + scale * step
-        return None
+    @property
+    def size(self) -> int:
+        return self._first_by_row + (0 if self.by_row is None else len(self.by_row))
+
+    @cached_property
+    def _level_terms(self) -> Floats:
+        return np.broadcast_to(self.by_level, (len(self.by_level), *self.sets.at_risk.shape))
+
+    @cached_property
+    def _case_terms(self) -> Floats:
+        sets = self.sets
+        terms = np.zeros((self.size, sets.case_rows.size))
+        terms[: len(self.by_level)] = self._level_terms[:, sets.case_levels, sets.case_sets]
+        if self.by_row is not None:
+            terms[self._first_by_row :] += self.by_row[:, sets.case_rows]
+        return terms
+
+    @cached_property
+    def _removed(self) -> Floats | None:
+        """For each case, the share of its tied cases' weight that has left the risk set."""
+        sets = self.sets.case_sets
+        if self.ties != "efron" or sets.size == self.sets.keys.size:
+            return None
+        tied = self.sets.cases.sum(axis=0)
+        return (np.arange(sets.size) - (np.cumsum(tied) - tied)[sets]) / tied[sets]
+
+    def _by_set(self, values: Floats) -> Floats:
+        return np.bincount(self.sets.case_sets, values, self.sets.keys.size)
+
+    def _less_ties(self, totals: Floats, own: Floats) -> Floats:
+        """For each case, its set's total without the share of the tied cases' own values that has left."""
+        sets = self.sets.case_sets
+        return totals[sets] if self._removed is None else totals[sets] - self._removed * self._by_set(own)[sets]
+
+    def _for_ties(self, values: Floats) -> Floats | float:
+        """For each case, the part of its set's sum of `values` that it missed by leaving the set."""
+        return 0.0 if self._removed is None else self._by_set(self._removed * values)[self.sets.case_sets]
+
+    def _weights(self, coefficients: Floats) -> _Weights:
+        level = np.exp(np.einsum("j,jgk->gk", coefficients[: len(self.by_level)], self.by_level))
+        row = (
+            None if self.by_row is None else np.exp(np.einsum("j,ji", coefficients[self._first_by_row :], self.by_row))
+        )
+        table = level * (self.sets.at_risk if row is None else self.sets.sums(row))
+        case = np.exp(np.einsum("j,ji", coefficients, self._case_terms))
+        return _Weights(level, row, table, case, self._less_ties(table.sum(axis=0), case))
+
+    def __call__(self, coefficients: Floats) -> Point:
+        level, row, table, case, denominator = self._weights(coefficients)
+        terms, first, some = self._case_terms, self._first_by_row, len(self.by_level)
+        hazard = self._by_set(1 / denominator)
+        totals, squares = np.zeros((self.size, hazard.size)), np.zeros((self.size, self.size))
+        weighted = self._level_terms * table
+        totals[:some] = weighted.sum(axis=1)
+        weighted *= hazard
+        squares[:some, :some] = np.einsum("jgk,lgk->jl", weighted, self._level_terms)
+        if self.by_row is not None:
+            for index, values in enumerate(self.by_row, first):
+                part = level * self.sets.sums(row * values)
+                totals[index] += part.sum(axis=0)
+                crossed = np.einsum("jgk,gk->j", self._level_terms, part * hazard)
+                squares[:some, index] += crossed
+                squares[index, :some] += crossed
+            squares[first:, first:] += gram(self.by_row, row * self.sets.accrued(level * hazard))
+        if self._removed is not None:
+            squares -= gram(terms, case * self._for_ties(1 / denominator))
+        means = np.array([self._less_ties(total, case * own) for total, own in zip(totals, terms, strict=True)])
+        means /= denominator
+        height = float(np.log(case / denominator).sum())
+        return Point(height, (terms - means).sum(axis=1), squares - gram(means, 1.0))
+
+    def influence(self, coefficients: Floats, direction: Floats) -> Floats:
+        """Each interval's share of the score along `direction`: its dfbeta, if that is a row of the covariance."""
+        level, row, table, case, denominator = self._weights(coefficients)
+        of_level = np.einsum("j,jgk->gk", direction[: len(self.by_level)], self.by_level)
+        of_case = np.einsum("j,ji", direction, self._case_terms)
+        totals, hazard = (table * of_level).sum(axis=0), self._by_set(1 / denominator)
+        if self.by_row is not None:
+            of_row = np.einsum("j,ji", direction[self._first_by_row :], self.by_row)
+            totals += (level * self.sets.sums(row * of_row)).sum(axis=0)
+        mean = self._less_ties(totals, case * of_case) / denominator
+        shares = self.sets.accrued(level * (self._by_set(mean / denominator) - hazard * of_level))
+        if row is not None:
+            shares = row * (shares - of_row * self.sets.accrued(level * hazard))
+        centre = (self._by_set(mean) / self.sets.cases.sum(axis=0))[self.sets.case_sets]
+        missed = of_case * self._for_ties(1 / denominator) - self._for_ties(mean / denominator)
+        shares[self.sets.case_rows] += of_case - centre + case * missed
+        return shares
+
+    def fit(self, start: Floats | None = None) -> Fit:
+        """`start` gives the first coefficients. Without it, the first is taken to be the vaccine's."""
+        known = [self._rough_log_ratio()] if start is None else start
+        return maximise(self, np.pad(known, (0, self.size - len(known))))
+
+    def _rough_log_ratio(self) -> float:
+        """From observed and expected cases, with the last level as the control. An arm with none starts far out."""
+        at_risk, cases = (np.array([each[:-1].sum(axis=0), each[-1]]) for each in (self.sets.at_risk, self.sets.cases))
+        cases = cases * (at_risk > 0).all(axis=0)
+        seen, expected = cases.sum(axis=1), (cases.sum(axis=0) * at_risk / at_risk.sum(axis=0)).sum(axis=1)
+        if not seen.all():
+            return FARTHEST * float(np.sign(seen[0] - seen[1]))
+        return float(np.log(seen[0] / expected[0] * expected[1] / seen[1]))
 
 
-def tosses(sets: RiskSets, ties: str) -> Tosses:
-    informative = (sets.at_risk > 0).all(axis=0)
-    tied = sets.cases.sum(axis=0) * informative
-    of_set = np.repeat(np.arange(tied.size), tied)
-    at_risk, cases, size = sets.at_risk.take(of_set, axis=1), sets.cases.take(of_set, axis=1), tied[of_set]
-    if ties == "efron":
-        order = np.arange(of_set.size) - (np.cumsum(tied) - tied)[of_set]
-        at_risk = at_risk - cases * (order / size)
-    return Tosses(sets.time[of_set], np.log(at_risk[0] / at_risk[1]), cases[0] / size)
+def gram(terms: Floats, weights: Floats | float) -> Floats:
+    """The weighted sums of products of each pair of rows."""
+    few = len(terms) <= 4
+    return np.einsum("ji,li->jl", terms * weights, terms) if few else (terms * weights) @ terms.T  # type: ignore[no-any-return]

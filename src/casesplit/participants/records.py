@@ -1,18 +1,31 @@
 """A participant table, checked: each row's arm, populations, outcome and further columns."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import InputError, option, quoted, quoted_list
+from casesplit.data.arms import ArmRows
 from casesplit.data.cells import NOT_GIVEN
 from casesplit.data.codes import NO, YES, Coded
+from casesplit.data.headings import time_unit
 from casesplit.data.people import refuse_odd_times
 from casesplit.data.source import TableLike
-from casesplit.participants.layout import Columns, Layout, conditions, key_of, read_columns, require_one_row_each
+from casesplit.participants import moments, periods
+from casesplit.participants.allocation import arm_names, check_clusters, named_arms, unnamed_arms
+from casesplit.participants.intervals import Codes, crossed
+from casesplit.participants.layout import Columns, Layout, conditions, key_of, read_columns
 from casesplit.participants.outcomes import Outcomes, read_outcomes
+
+UNTYPED = "(untyped)"
+_NO_TYPE = re.compile(
+    r"(?i)\(?((un|not |non-?)(typed|typable|typeable|known|determined|sequenced|done)"
+    r"|missing|indeterminate|pending|unk|nd|\?)\)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +37,13 @@ class Population:
     unknown: Bools
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Records:
-    """One value for each row of the table, including those that will be excluded."""
+    """One value for each row of the table, including those that will be excluded.
+
+    `vaccinated`, `unblinded` and the two ends of `blackout` are measured from the dose, and are infinite for never.
+    `switches` says whether anyone changes arm within a stratum.
+    """
 
     chosen: Bools
     vaccine: Bools
@@ -39,56 +56,113 @@ class Records:
     numbers: Mapping[str, Floats]
     notes: Sequence[str]
     columns: Mapping[str, str]
+    cluster: Codes | None
+    strain: Coded | None
+    vaccinated: Floats | None
+    unblinded: Floats | None
+    blackout: tuple[Floats, Floats] | None
+    switches: bool
+    people: pl.DataFrame | None  # the id, arm and extra columns of a shared table
+    with_other_arms: Callable[[], "Records"] | None  # reads them too, if they have not been checked
+
+    @property
+    def time_unit(self) -> str:
+        """days, weeks, months or years, or "" if it is not known."""
+        named = time_unit(self.columns.get("time") or self.columns.get("end_date", ""))
+        return self.outcomes.unit or (f"{named}s" if named else "")
 
 
 def read_records(table: TableLike, adsl: TableLike, layout: Layout) -> Records:
-    columns = read_columns(table, adsl, layout)
+    return _records(read_columns(table, adsl, layout), layout, every_arm=layout.shared is not None)
+
+
+def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
     labels = {name: columns.coded(key_of(name)) for name in layout.groups}
     numbers = {name: _covariate(columns, key_of(name)) for name in layout.numbers}
     gaps: dict[str, Bools] = {}
     populations = [_population(columns, name, gaps) for name in layout.populations]
-    require_one_row_each(columns, [~population.outside for population in populations])
+    person = periods.people_of(columns, layout, [~population.outside for population in populations])
     wanted = columns.chosen & ~np.logical_and.reduce([population.outside for population in populations])
-    vaccine, control, no_arm, arms_note = _arms(columns, layout, wanted)
-    other_arm = ~(vaccine | control | no_arm)
-    wanted &= ~other_arm
-    outcomes = read_outcomes(columns, layout, wanted)
-    if "time" in columns:
-        arms = wanted & vaccine, wanted & control
-        refuse_odd_times(columns.holder("time"), "time", outcomes.time, arms, outcomes.unit)
-    needed = {"arm": no_arm, **outcomes.gaps}
+    arms = named_arms(columns, layout, wanted)
+    wanted = wanted if every_arm or arms is None else wanted & ~_neither(arms)
+    season = [labels[layout.season].codes + 1] if layout.season else []
+    spells = None if person is None else crossed([person, *season])
+    outcomes = replace(read_outcomes(columns, layout, wanted, spells), person=person)
+    vaccinated, unblinded, blackout = moments.read_moments(columns, layout, outcomes, wanted)
+    names = arm_names(columns, layout, outcomes) if layout.shared else None
+    arms = arms or unnamed_arms(layout, names, outcomes, vaccinated, wanted)
+    other_arm = _neither(arms)
+    if "time" in columns and not every_arm:
+        compared = wanted & arms.vaccine, wanted & arms.control
+        refuse_odd_times(columns.holder("time"), "time", outcomes.time, compared, outcomes.unit)
+    needed = {"arm": arms.no_arm, **outcomes.gaps}
     if "id" in columns:
         needed["id"] = columns.main.cells["id"].is_null().to_numpy()
     needed |= {key_of(name): labels[name].unlabelled for name in layout.modelled}
     # Asking for a table of subgroups must not change who is in the main analysis.
     labels |= {name: values.with_label_for_missing() for name, values in labels.items() if name not in layout.modelled}
     needed |= {key_of(name): np.isnan(values) for name, values in numbers.items()}
+    if every_arm:  # the likes of screen failures, who have a code but were never dosed
+        wanted = wanted & ~(other_arm & needed.get("dose_date", needed.get("time", False)))
     for key, gap in {**gaps, **needed}.items() if not layout.exclude_missing else ():
         way = f"say {option('ongoing', True)} if follow-up goes on to the cut, " if key == "end_date" else ""
-        columns.refuse(
-            gap & wanted, key, f"fill it in, {way}or leave such rows out with {option('exclude_missing', True)}"
-        )
+        rule = f"fill it in, {way}or leave such rows out with {option('exclude_missing', True)}"
+        columns.refuse(gap & wanted, key, rule)
     incomplete = np.logical_or.reduce(list(needed.values()))
-    notes = [f"{arms_note} {outcomes.origin}.", *columns.notes]
-    for name, values in labels.items():
-        marks = values.among(label for label in values.labels if label in NOT_GIVEN)
-        if (marked := marks & wanted & ~incomplete).any():
-            notes.append(
-                f"In {quoted(name)}, {quoted_list(values.present(marked))} is taken as a label, not as missing."
-            )
+    usable = wanted & ~incomplete & ~other_arm
+    outcomes, switches = periods.checked(columns, layout, outcomes, labels, arms.vaccine, usable)
+    if not layout.shared:
+        moments.check_against_arms(columns, layout, outcomes, vaccinated, arms.vaccine, usable)
+        check_clusters(columns, layout, labels, arms.vaccine, usable)
+    unchecked = other_arm.any() and not every_arm
     return Records(
-        columns.chosen,
-        vaccine,
-        control,
-        other_arm,
-        incomplete,
-        populations,
-        outcomes,
-        labels,
-        numbers,
-        notes,
-        columns.roles(),
+        chosen=columns.chosen,
+        vaccine=arms.vaccine,
+        control=arms.control,
+        other_arm=other_arm,
+        incomplete=incomplete,
+        populations=populations,
+        outcomes=outcomes,
+        labels=labels,
+        numbers=numbers,
+        notes=[f"{arms.note} {outcomes.origin}.".strip(), *columns.notes, *_marks_as_labels(labels, usable)],
+        columns=columns.roles(),
+        cluster=labels[layout.cluster].codes if layout.cluster else None,
+        strain=_typed(columns.coded(key_of(layout.strain))) if layout.strain else None,
+        vaccinated=vaccinated,
+        unblinded=unblinded,
+        blackout=blackout,
+        switches=switches,
+        people=None if names is None else _described(columns, layout, names),
+        with_other_arms=(lambda: _records(replace(columns, notes=[]), layout, every_arm=True)) if unchecked else None,
     )
+
+
+def _neither(arms: ArmRows) -> Bools:
+    return ~(arms.vaccine | arms.control | arms.no_arm)
+
+
+def _marks_as_labels(labels: Mapping[str, Coded], rows: Bools) -> Iterator[str]:
+    for name, values in labels.items():
+        if (marked := values.among(label for label in values.labels if label in NOT_GIVEN) & rows).any():
+            yield f"In {quoted(name)}, {quoted_list(values.present(marked))} is taken as a label, not as missing."
+
+
+def _typed(strains: Coded) -> Coded:
+    """With one last label for every way of saying that the strain is not known."""
+    unknown = strains.not_given | strains.among(label for label in strains.labels if _NO_TYPE.fullmatch(label))
+    return Coded([*strains.labels, UNTYPED], np.where(unknown, np.int32(len(strains.labels)), strains.codes))
+
+
+def _described(columns: Columns, layout: Layout, arms: Coded) -> pl.DataFrame:
+    def text(values: Coded, missing: Bools) -> pl.Series:
+        return pl.Series([*values.labels, None], dtype=pl.String).gather(np.where(missing, -1, values.codes))
+
+    ids = columns.main.text("id") if "id" in columns else pl.Series(columns.main.row_numbers).cast(pl.String)
+    extra = {
+        name: columns.holder(key_of(name)).text(key_of(name)) for name in (layout.shared.extra if layout.shared else ())
+    }
+    return pl.DataFrame({**extra, "id": ids, "arm": text(arms, arms.not_given & ~arms.among(layout.control))})
 
 
 def _covariate(columns: Columns, key: str) -> Floats:
@@ -96,50 +170,6 @@ def _covariate(columns: Columns, key: str) -> Floats:
         return columns.holder(key).numbers(key, optional=True)
     except InputError as error:
         raise InputError(f"{error}. A covariate whose values are categories goes under {option('factors')}") from None
-
-
-def _arms(columns: Columns, layout: Layout, rows: Bools) -> tuple[Bools, Bools, Bools, str]:
-    """The rows of the vaccine arm, of the control arm and with no arm, and a sentence on which is which."""
-    columns.need("arm", "arms", "arm")
-    arms, heading = columns.coded("arm"), columns.heading("arm")
-
-    def named(keyword: str, values: Sequence[str]) -> Bools:
-        for value in values or [""]:
-            if not arms.matching([value]):
-                problem = f"no row is {quoted(value)}" if value else "the vaccine arm is never guessed"
-                there = quoted_list(arms.labels)
-                raise InputError(
-                    f"the column {heading} has {there}, and {problem}",
-                    f"name one of them with {option(keyword)}",
-                    keyword,
-                )
-        return arms.among(values)
-
-    vaccine = named("vaccine", layout.vaccine)
-    no_arm = arms.not_given & ~vaccine
-    if layout.control:
-        control = named("control", layout.control)
-        no_arm &= ~control
-        if (vaccine & control).any():
-            raise InputError(f"{quoted_list(arms.present(vaccine & control))} is named as both vaccine and control")
-    else:
-        controls = arms.present(rows & ~vaccine & ~no_arm)
-        if not controls and (elsewhere := arms.present(columns.chosen & ~vaccine & ~no_arm)):
-            problem = f"the population holds no control: every row of {quoted_list(elsewhere)} is outside it"
-            raise InputError(problem, f"check {option('population', list(layout.populations))}", "population")
-        if len(controls) != 1:
-            there = quoted_list(arms.present(rows & ~vaccine))
-            raise InputError(
-                f"beside the vaccine, the column {heading} has {there}",
-                f"name the control with {option('control')}",
-                "control",
-            )
-        control = arms.among(controls)
-    note = f"In {heading}, the vaccine arm is {quoted_list(arms.matching(layout.vaccine))} and the control arm is "
-    note += quoted_list(arms.matching(layout.control or controls))
-    if (others := rows & ~(vaccine | control | no_arm)).any():
-        note += f"; left out: {quoted_list(arms.present(others))}"
-    return vaccine, control, no_arm, note + "."
 
 
 def _population(columns: Columns, name: str, gaps: dict[str, Bools]) -> Population:

@@ -1,76 +1,152 @@
-"""Participants reduced to one small table: at each time of a case, who was at risk and who fell ill."""
+"""Intervals reduced to one small table: for each stratum and time with a case, who was at risk and who fell ill."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from casesplit.core.arrays import Floats, Ints
-from casesplit.participants.follow_up import Sample
+from casesplit.core.arrays import Bools, Floats, Ints
 
-_ROUND_OFF = 1e-11  # times that differ by less than this share of the longest are tied
+ROUND_OFF = 1e-11  # times that differ by less than this share of the longest are tied
 _MOST_WHOLE_TIMES = 1_000_000
 _CELLS_FOR_EACH_CASE = 16
+_CELLS_FOR_EACH_ROW = 8  # a look-up table up to this size is quicker than a search
 
 
 @dataclass(frozen=True, eq=False)
 class RiskSets:
-    """A column for each stratum and time with a case. Row 0 is the vaccine arm and row 1 the control arm."""
+    """Tables have a row for each level of exposure, and a column for each stratum and time with a case.
 
-    time: Floats
-    at_risk: Ints
-    cases: Ints
-
-
-def risk_sets(sample: Sample, strata: NDArray[Any] | None = None, dose: Floats | None = None) -> RiskSets:
-    """`strata` are small whole numbers. With the days of the `dose`, time is the calendar's.
-
-    Stratum, arm and time are packed into one integer, so that one sort counts every risk set.
+    Stratum and time are packed into one whole number, a key. An interval is at risk at the keys above its entry, up to
+    its exit. Without `entries`, it is at risk from the beginning of its stratum.
     """
-    if not sample.case.any():
-        return RiskSets(np.empty(0), *np.empty((2, 2, 0), dtype=np.int64))
-    # A constant shift changes no risk set, so calendar time may count from the earliest dose.
-    shift = None if dose is None else dose - dose.min()
-    ticks, times = _ticks(sample.time if shift is None else sample.time + shift, sample)
-    span = times.size
-    fits = 2 * span * (1 if strata is None else int(strata.max()) + 1) < 2**31
-    kind = np.int32 if fits else np.int64
-    blocks: NDArray[Any] = (~sample.vaccine).astype(kind)
+
+    exits: NDArray[Any]
+    entries: NDArray[Any] | None
+    level: NDArray[Any]
+    levels: int
+    case_rows: Ints  # in the order of their sets
+    case_sets: Ints
+    keys: NDArray[Any]
+    clock: Floats  # the time that each key of a stratum stands for
+    width: int  # the number of possible keys
+
+    @cached_property
+    def time(self) -> Floats:
+        return self.clock[self.keys % self.clock.size]
+
+    @cached_property
+    def case_levels(self) -> Ints:
+        return self.level[self.case_rows].astype(np.int64)
+
+    @cached_property
+    def cases(self) -> Ints:
+        cells = self.case_levels * self.keys.size + self.case_sets
+        return np.bincount(cells, minlength=self.levels * self.keys.size).reshape(self.levels, -1)
+
+    @cached_property
+    def at_risk(self) -> Ints:
+        """With the level packed in too, one sort counts every set."""
+        kind = np.int32 if self.levels * self.width < 2**31 else np.int64
+        blocks = self.level.astype(kind)
+        blocks *= self.width
+        wanted = (np.arange(self.levels)[:, None] * self.width + self.keys).astype(kind)
+
+        def below(keys: NDArray[Any], *limits: NDArray[Any]) -> list[Ints]:
+            packed = blocks + keys
+            packed.sort()
+            return [np.searchsorted(packed, limit) for limit in limits]
+
+        if self.entries is None:
+            gone, entered = below(self.exits, wanted, wanted - wanted % self.clock.size + self.clock.size)
+            return entered - gone
+        return below(self.entries, wanted)[0] - below(self.exits, wanted)[0]
+
+    @cached_property
+    def _runs(self) -> tuple[Ints, Ints]:
+        """Each interval is in a run of sets: the first and the one after the last, as cells of a table."""
+        entries = self.exits - self.exits % self.clock.size if self.entries is None else self.entries
+        offset = self.level.astype(np.int64) * (self.keys.size + 1)
+        if self.width > _CELLS_FOR_EACH_ROW * self.exits.size:
+            first, last = (np.searchsorted(self.keys, keys, side="right") for keys in (entries, self.exits))
+        else:
+            passed = np.cumsum(np.bincount(self.keys, minlength=self.width))
+            first, last = passed.take(entries), passed.take(self.exits)
+        return first + offset, last + offset
+
+    def sums(self, weights: Floats) -> Floats:
+        """As `at_risk`, with a weight for each interval."""
+        size = self.levels * (self.keys.size + 1)
+        joining, leaving = (np.bincount(cells, weights, size).reshape(self.levels, -1) for cells in self._runs)
+        # An empty set would otherwise hold the round-off of all who had passed through it.
+        return np.cumsum(joining - leaving, axis=1)[:, :-1] * (self.at_risk > 0)
+
+    def accrued(self, table: Floats) -> Floats:
+        """For each interval, the sum of the table over the sets that it is in."""
+        running = np.zeros((self.levels, self.keys.size + 1))
+        np.cumsum(table * (self.at_risk > 0), axis=1, out=running[:, 1:])
+        first, last = self._runs
+        return running.take(last) - running.take(first)
+
+
+def risk_sets(
+    stop: Floats,
+    case: Bools,
+    level: NDArray[Any],
+    *,
+    start: Floats | None = None,
+    strata: NDArray[Any] | None = None,
+    levels: int = 2,
+) -> RiskSets:
+    """Each interval is at risk on (`start`, `stop`], and no time is negative. The rest are small whole numbers."""
+    rows = np.flatnonzero(case)
+    clock, ticks = _ticks(rows, [stop] if start is None else [stop, start])
+    width = clock.size * (1 if strata is None else int(strata.max(initial=0)) + 1)
     if strata is not None:
-        blocks += 2 * strata.astype(kind, copy=False)
-    blocks *= span
-    keys = blocks + ticks
-    block, tick = np.divmod(keys[sample.case], span)
-    sets, position = np.unique(block // 2 * 2 * span + tick, return_inverse=True)
-    cases = np.bincount(block % 2 * sets.size + position, minlength=2 * sets.size).reshape(2, -1)
-    wanted = np.stack([sets, sets + span])
-    keys.sort()
-    if shift is None:
-        reached = np.searchsorted(keys, wanted - wanted % span + span)
-    else:
-        entries = blocks + (shift + (sample.lag + sample.inclusive)).astype(kind)
-        entries.sort()
-        reached = np.searchsorted(entries, wanted, side="right")
-    return RiskSets(times[sets % span], reached - np.searchsorted(keys, wanted), cases)
+        blocks = strata.astype(np.int32 if width < 2**31 else np.int64)
+        blocks *= clock.size
+        ticks = [blocks + each for each in ticks]
+    exits, entries = ticks[0], None if start is None else ticks[1]
+    rows = rows[np.argsort(exits[rows])]
+    keys = exits[rows]
+    if entries is not None:
+        entries[rows] = np.minimum(entries[rows], keys - 1)  # however short its interval, a case was at risk
+    new = np.diff(keys, prepend=-1) > 0
+    return RiskSets(exits, entries, level, levels, rows, np.cumsum(new) - 1, keys[new], clock, width)
 
 
-def _ticks(time: Floats, sample: Sample) -> tuple[NDArray[np.int32], Floats]:
-    """Whole numbers that keep each time's order among those of the cases, and the time that each stands for."""
-    longest = time.max()
-    if longest < _MOST_WHOLE_TIMES and ((whole := time.astype(np.int32)) == time).all():
-        return whole, np.arange(longest + 1)
-    slack = _ROUND_OFF * longest
-    times = np.unique(time[sample.case])
+def _ticks(case_rows: Ints, columns: list[Floats]) -> tuple[Floats, list[NDArray[Any]]]:
+    """Whole numbers that keep each time's order among those of the cases, which have 1 and up, and their times."""
+    longest = columns[0].max(initial=0)
+    if longest < _MOST_WHOLE_TIMES:
+        ticks = []
+        for times in columns:
+            if not ((whole := times.astype(np.int32)) == times).all():
+                break
+            whole += 1
+            ticks.append(whole)
+        else:
+            return np.arange(-1, longest + 1), ticks
+    slack = ROUND_OFF * longest
+    times = np.sort(columns[0][case_rows])
     times = times[np.diff(times, prepend=-np.inf) > slack]
-    return _count_at_most(np.maximum(times - slack, 0), time, longest), np.append(0, times)
+    return np.append(0, times), [_count_at_most(np.maximum(times - slack, 0), each, longest) for each in columns]
 
 
 def _count_at_most(edges: Floats, values: Floats, largest: float) -> NDArray[np.int32]:
     """As `np.searchsorted`, but several times quicker: most values fall in a cell of a fine grid with no edge."""
     cells = min(_CELLS_FOR_EACH_CASE * edges.size, values.size)
     within = np.bincount((edges / largest * cells).astype(np.intp), minlength=cells + 1)
-    counts = np.where(within, -1, np.cumsum(within)).astype(np.int32).take((values / largest * cells).astype(np.intp))
+    before = (np.cumsum(within) - within).astype(np.int32)
+    counts = np.where(within, ~before, before).take((values / largest * cells).astype(np.intp))
+    # The rest start from the first edge of their cell, and are seldom more than a few edges from their place.
     unsettled = np.flatnonzero(counts < 0)
+    counts[unsettled] = ~counts[unsettled]
+    padded = np.append(edges, np.inf)
+    for _ in range(3):
+        unsettled = unsettled[padded[counts[unsettled]] <= values[unsettled]]
+        counts[unsettled] += 1
     counts[unsettled] = np.searchsorted(edges, values[unsettled], side="right")
     return counts

@@ -9,12 +9,12 @@ import numpy as np
 from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError
 from casesplit.core.result import Result
-from casesplit.core.rounding import ABSENT, number, percent, percent_range, stated, whole
+from casesplit.core.rounding import ABSENT, number, percent, percent_range, risk, risk_range, stated, whole
 from casesplit.core.scales import ve_from_split
 from casesplit.core.table import Column, Table
+from casesplit.inference import newcombe
 from casesplit.inference.analysis import analyze
-from casesplit.participants.cox import normal_limit
-from casesplit.participants.incidence import Incidence, Points, risk, risk_range
+from casesplit.participants.incidence import Incidence, Points
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,17 @@ def _people_range(lower: float, upper: float) -> str:
     return ABSENT if np.isnan(lower) else f"{_people(lower)} to {_people(upper)}"
 
 
-def compare_risks(incidence: Incidence, times: Floats) -> Risks:
-    first, last = incidence.sample.lag, incidence.longest.min()
+def require_followed(incidence: Incidence, times: Floats) -> None:
+    first, last = incidence.intervals.earliest, incidence.longest.min()
     for time in times[(times <= first) | (times > last)]:
-        raise InputError(f"risk_at is {time:g}; both arms are followed only from time {first:g} to {last:g}")
-    points, z = incidence.at(times), normal_limit(incidence.level)
+        raise InputError(
+            f"risk_at is {time:g}", f"both arms are followed only from time {first:g} to {last:g}", "risk_at"
+        )
+
+
+def compare_risks(incidence: Incidence, times: Floats) -> Risks:
+    require_followed(incidence, times)
+    points, z = incidence.at(times), incidence.dependence.multiplier(incidence.level)
     vaccine, control = points.risk
     with np.errstate(divide="ignore", invalid="ignore"):
         ve, widen = ve_from_split(vaccine, control, 1), np.exp(z * np.hypot(*(points.se / points.risk)))
@@ -104,12 +110,13 @@ def compare_risks(incidence: Incidence, times: Floats) -> Risks:
         if no_case.any():
             # The uncensored arm sizes that would give these risks; without a case, those followed all the way.
             sizes = np.where(points.cases > 0, points.cases / points.risk, points.at_risk)
-            exact = analyze(*points.cases, ratio=sizes[0] / sizes[1], level=incidence.level).confidence
+            effective = np.floor(points.cases / incidence.dependence.inflation)
+            exact = analyze(*effective, ratio=sizes[0] / sizes[1], level=incidence.level).confidence
             efficacy.lower[no_case], efficacy.upper[no_case] = exact.lower[no_case], exact.upper[no_case]
-        below = np.where(no_case, points.risk - points.lower, z * points.se)
-        above = np.where(no_case, points.upper - points.risk, z * points.se)
-        fall = control - vaccine
-        reduction = Estimate(fall, fall - np.hypot(below[1], above[0]), fall + np.hypot(above[1], below[0]))
+        lower = np.where(no_case, points.lower, points.risk - z * points.se)
+        upper = np.where(no_case, points.upper, points.risk + z * points.se)
+        reduction = Estimate(*newcombe.difference((control, lower[1], upper[1]), (vaccine, lower[0], upper[0])))
+        fall = reduction.estimate
         # Where the reduction may be 0, no number of vaccinations is sure to prevent a case.
         most = np.where(reduction.upper > 0, 1 / np.maximum(reduction.lower, 0), np.nan)
         needed = Estimate(

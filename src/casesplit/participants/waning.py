@@ -9,109 +9,73 @@ from typing import Any
 import numpy as np
 
 from casesplit.core.arrays import Floats
-from casesplit.core.errors import InputError
 from casesplit.core.result import Result
-from casesplit.core.rounding import number, p_value, stated
-from casesplit.core.scales import ve_from_log_ratio
+from casesplit.core.rounding import stated, versus
 from casesplit.core.table import Table
 from casesplit.inference.confidence.methods import METHODS
-from casesplit.inference.settings import Settings
-from casesplit.participants.breakdown import Breakdown, Part
-from casesplit.participants.cox import Constancy, constancy, cox, normal_limit
-from casesplit.participants.follow_up import Sample
-from casesplit.participants.incidence import round_times
-from casesplit.participants.partial_likelihood import Tosses
+from casesplit.inference.efficacy_table import EfficacyRows
+from casesplit.participants import curves
+from casesplit.participants.breakdown import Breakdown, part_of
+from casesplit.participants.cox import Constancy, compared, constancy, over_time
+from casesplit.participants.estimates import Fitted
+from casesplit.participants.estimation import Estimation
 
 MAX_WINDOWS = 100
-# Harrell's quantiles for the knots, and the fewest cases in each arm that can carry each spline.
-_SPLINES = (((0.05, 0.35, 0.65, 0.95), 60), ((0.1, 0.5, 0.9), 20), ((0.1, 0.9), 3))
-_CURVE_POINTS = 101
-
-
-@dataclass(frozen=True, eq=False)
-class Smooth:
-    """VE at each time, with a pointwise confidence band. Two knots make the log hazard ratio a straight line."""
-
-    knots: Floats
-    time: Floats
-    ve: Floats
-    lower: Floats
-    upper: Floats
-
-
-def natural_spline(time: Floats, knots: Floats) -> Floats:
-    """A basis, constant included, for the cubic splines that are straight beyond the outer knots."""
-    x, inner = (time - knots[0]) / np.ptp(knots), (knots[:-1] - knots[0]) / np.ptp(knots)
-    cubes = (np.maximum(x[:, None] - inner, 0) ** 3 - np.maximum(x[:, None] - 1, 0) ** 3) / (1 - inner)
-    return np.column_stack([np.ones_like(x), x, cubes[:, :-1] - cubes[:, -1:]])
-
-
-def smooth_curve(cases: Tosses, level: float) -> Smooth | None:
-    """The most flexible spline that the cases can carry, if there is any."""
-    fewest = round(min(cases.vaccine.sum(), (1 - cases.vaccine).sum()))
-    for quantiles in (quantiles for quantiles, least in _SPLINES if fewest >= least):
-        knots = np.quantile(cases.time, quantiles)
-        if np.diff(knots).all() and (fitted := cases.fit(natural_spline(cases.time, knots))):
-            time = np.linspace(cases.time.min(), cases.time.max(), _CURVE_POINTS)
-            basis = natural_spline(time, knots)
-            centre, margin = basis @ fitted[0], normal_limit(level) * np.sqrt((basis @ fitted[1] * basis).sum(axis=1))
-            return Smooth(knots, time, *ve_from_log_ratio([centre, centre + margin, centre - margin]))
-    return None
-
-
-def window_edges(sample: Sample, inner: Floats) -> Floats:
-    """From the lag to the longest follow-up, cut at `inner` or else at a few round times."""
-    last = sample.time.max()
-    if inner.size > MAX_WINDOWS:
-        raise InputError(f"windows has {inner.size:,} times; the limit is {MAX_WINDOWS}")
-    for time in inner[(inner < sample.lag) | (inner > last)]:
-        raise InputError(f"windows has the time {time:g}, but follow-up runs from {sample.lag:g} to {last:g}")
-    if not inner.size:
-        times = round_times(last, 6)
-        inner = times[(times > sample.lag + times[1] / 3) & (times < last - times[1] / 3)]
-    return np.unique(np.concatenate([[sample.lag], inner, [last]]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Waning(Result):
-    """Each window runs from just after one of `edges` to the next, which it includes."""
+    """`estimation` is on time since the dose. Each window runs from just after one of `edges` to the next."""
 
-    sample: Sample
-    cases: Tosses
+    estimation: Estimation
     edges: Floats
-    settings: Settings
     clock: str
+    layout: EfficacyRows
 
     @cached_property
     def windows(self) -> Breakdown:
-        parts, left = [], self.sample
-        for start, stop in pairwise(self.edges):
-            inside = Sample(left.vaccine, left.case & (left.time <= stop), np.minimum(left.time, stop), start)
-            opening = "" if start == self.edges[0] else ">"
-            parts.append(Part("", f"{opening}{number(start)} to {number(stop)}", inside.totals()))
-            left = left.take(left.time > stop)
-        return Breakdown("time window", parts, replace(self.settings, method=METHODS["exact"]))
+        whole = self.estimation
+        exact = replace(whole.settings, method=METHODS["exact"])
+        plain, parts, left = replace(whole.choices, statistic="exact"), [], whole.intervals
+        for label, start, stop in zip(
+            curves.window_labels(self.edges), [-np.inf, *self.edges[1:-1]], self.edges[1:], strict=True
+        ):
+            parts.append(part_of("", label, Estimation(left.between(start, stop), plain, exact), models=False))
+            left = left.take(left.stop > stop)
+        return Breakdown("time window", parts, exact, self.layout)
 
     @cached_property
-    def smooth(self) -> Smooth | None:
-        return smooth_curve(self.cases, self.settings.level)
+    def smooth(self) -> curves.Smooth | None:
+        whole, fitted = self.estimation, self.estimation.cox_fit
+        if fitted is None:
+            return None
+        sets, counted = whole.sets, compared(whole.sets)
+
+        def fit(knots: Floats) -> Fitted:
+            model = over_time(fitted, curves.natural_spline(sets.time, knots))
+            return whole.fitted(model, whole.intervals, fitted.coefficients)
+
+        fewest = int(np.bincount(sets.case_levels[counted], minlength=2).min())
+        return curves.smooth_curve(sets.time[sets.case_sets[counted]], fewest, fit, whole.settings.level)
 
     @cached_property
     def test(self) -> Constancy:
-        return constancy(self.cases, cox(self.cases, self.settings.level, self.settings.null).log_hazard_ratio)
+        return constancy(self.estimation.cox_fit)
+
+    @property
+    def picture(self) -> curves.OverTime:
+        rows = self.windows.efficacy
+        cases = [versus(*part.totals[0]) for part in self.windows.parts]
+        figures = self.edges, rows.ve, rows.interval.lower, rows.interval.upper, cases
+        words = self.title, self.summary(), self.clock, rows.null, rows.interval.name
+        return curves.OverTime(*words, *figures, "cases, vaccine v control", self.smooth)
 
     @property
     def title(self) -> str:
         return "Efficacy over time"
 
     def summary(self) -> str:
-        chance = self.test.two_sided_p_value
-        if np.isnan(chance):
-            return "There are too few cases to test whether efficacy is constant."
-        if chance >= 1 - self.settings.level:
-            return f"There is no clear sign that efficacy changes with time (two-sided p-value {p_value(chance)})."
-        trend = "falls" if self.test.z > 0 else "rises"
-        return f"Efficacy is not constant: on the whole it {trend} with time (two-sided p-value {p_value(chance)})."
+        return curves.trend(self.test, self.estimation.settings.level)
 
     def rows(self) -> Table:
         rows = self.windows.rows()
@@ -128,14 +92,11 @@ class Waning(Result):
         ]
 
     def methods(self) -> Sequence[str]:
-        said = "VE in each time window used the cases and person-time within it, with exact conditional limits."
+        said = "VE in each time window used the cases and person-time within it, as the overall VE did."
         if self.smooth:
-            knots = self.smooth.knots
-            shape = f"a natural cubic spline of time, with knots at {', '.join(map(number, knots))}"
             said += (
-                f" The smooth curve is from a Cox model whose log hazard ratio is "
-                f"{shape if knots.size > 2 else 'linear in time'}; its band is pointwise, by Wald's method, at "
-                f"{stated(self.settings.level)}."
+                f" The smooth curve is from a Cox model whose log hazard ratio is {self.smooth.shape}; its band is "
+                f"pointwise, by Wald's method, at {stated(self.estimation.settings.level)}."
             )
         return [said]
 

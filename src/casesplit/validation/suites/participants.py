@@ -3,7 +3,6 @@
 import datetime
 import json
 from collections.abc import Iterator, Mapping
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -53,8 +52,7 @@ def participants() -> pl.DataFrame:
 def checks() -> Iterator[Check]:
     reference = json.loads((REFERENCE / "survival.json").read_text(encoding="utf-8"))
     table = participants()
-    regressions = _regressions(table) if find_spec("statsmodels") else ()
-    for method, case, key, figures in (*_cox(table), *_over_time(table), *regressions):
+    for method, case, key, figures in (*_cox(table), *_over_time(table), *_regressions(table)):
         for (name, value), expected in zip(figures.items(), reference["values"][key], strict=True):
             yield Check(method, f"{case}: {name}", reference["source"], expected, float(value), 1e-7)
 

@@ -1,0 +1,150 @@
+"""The figure that leads a cohort's conclusion, where the plain case split would mislead."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from casesplit.core.arrays import Floats
+from casesplit.core.interval import ConfidenceInterval
+from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
+from casesplit.core.split import CaseSplit
+from casesplit.inference import analysis_text
+from casesplit.inference.analysis import Analysis
+from casesplit.inference.posterior import posterior
+from casesplit.inference.settings import Settings
+from casesplit.inference.strata.common import Strata
+from casesplit.participants.dependence import Dependence
+from casesplit.participants.estimates import PROFILE, ModelEstimate, normal_limit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Modelled(Analysis):
+    """`split` is as observed. The estimate, its limits and the posterior allow for how the trial was run."""
+
+    estimate: float = math.nan
+    limits: tuple[float, float] = (math.nan, math.nan)
+    chance: float = math.nan
+    name: str = ""
+    ratio_name: str = ""  # what VE is one minus
+    description: str = ""
+
+    @property
+    def ve(self) -> float:  # type: ignore[override]
+        return self.estimate
+
+    @property
+    def confidence(self) -> ConfidenceInterval:  # type: ignore[override]
+        return ConfidenceInterval(*self.limits, self.settings.level, self.name)
+
+    @property
+    def p_value(self) -> float:  # type: ignore[override]
+        return self.chance
+
+    @property
+    def _prior_notes(self) -> list[str]:
+        prior = self.settings.prior
+        return [f"Prior {prior}: {prior.describe()}."] if self.settings.shows_posterior else []
+
+    def summary(self) -> str:
+        """It leads with the confidence interval, whose name says what is allowed for."""
+        return analysis_text.sentence(replace(self, settings=replace(self.settings, shows_posterior=False)))
+
+    def notes(self) -> Sequence[str]:
+        return self._prior_notes
+
+    def methods(self) -> Sequence[str]:
+        return [self.description, *self._prior_notes]
+
+
+def stratified(split: CaseSplit, strata: Strata | None, chosen: Settings) -> Modelled:
+    """As `pool` gives it. There are no `strata` if no case arose in one that has both arms."""
+    if strata is None:
+        after, said = posterior(chosen.prior, 0, 0, split.ratio), "No stratum had both arms and a case."
+        return Modelled(split, chosen, after, math.nan, (-math.inf, 1), 1, "stratified", "ratio of the rates", said)
+    interval, after = strata.confidence(chosen.level), strata.posterior(chosen.prior)
+    ratio_name = f"ratio of the {'risks' if np.isnan(split.time[0]) else 'rates'}"
+    how = (
+        "Given each stratum's cases, its vaccine cases are binomial at its own ratio of exposure; the limits and the "
+        "one-sided p-value are exact, from the distribution of their sum"
+        if interval.method == "exact"
+        else "The disease is common, so each stratum's arms are two risks; the limits and the one-sided p-value invert "
+        "the score test"
+    )
+    said = f"VE is one minus the {ratio_name} common to the strata. {how}. They are not adjusted for interim analyses."
+    figures = strata.ve, (interval.lower, interval.upper), strata.p_value(chosen.null)
+    return Modelled(split, chosen, after, *figures, f"{interval.method}, stratified", ratio_name, said)
+
+
+def clustered(split: CaseSplit, strata: Strata, spread: Dependence, with_cases: int, chosen: Settings) -> Modelled:
+    """The exact interval on the effective cases. `with_cases` is the number of clusters that had any."""
+    cases = np.array([strata.vaccine.sum(), strata.control.sum()], dtype=float)
+    ratio, inflation = strata.typical_ratio, spread.inflation
+    if cases.all():
+        shares = strata.shares(strata.centre)
+        ratio = cases[0] / cases[1] / math.exp(strata.centre)
+        inflation *= cases.prod() / cases.sum() / (strata.cases @ (shares * (1 - shares)))
+    else:
+        # A vaccine spares a whole cluster no more readily than it prevents one case, so such clusters count as cases.
+        widened = inflation * (spread.multiplier(chosen.level) / normal_limit(chosen.level)) ** 2
+        if with_cases > cases.sum() / widened:
+            spread, inflation = Dependence(), cases.sum() / with_cases
+    vaccine, control = cases / inflation
+    tail = special.ndtr(-spread.multiplier(chosen.level))
+    with np.errstate(divide="ignore"):
+        least = special.logit(special.betaincinv(vaccine, control + 1, tail)) if vaccine else -math.inf
+        most = -special.logit(special.betaincinv(control, vaccine + 1, tail)) if control else math.inf
+    lower, upper = ve_from_log_ratio(np.array([most, least]) - math.log(ratio)).tolist()
+    share = special.expit(-log_ratio_from_ve(chosen.null) - math.log(ratio))
+    exact = special.betainc(control, vaccine + 1, share) if control else 1.0
+    shrink = (normal_limit(chosen.level) / spread.multiplier(chosen.level)) ** 2
+    said = (
+        "VE is one minus the rate ratio, common to the strata if there are any. Its limits and one-sided p-value allow "
+        "for the clusters: they are the exact conditional ones on the cases divided by the design effect, which is the "
+        "jackknife variance between clusters over the variance of independent cases and is never taken below 1, at a "
+        "tail probability that follows Student's t with Satterthwaite's degrees of freedom. Where an arm had no case, "
+        "the other arm's design effect was used, and the effective cases were no fewer than the clusters with a case."
+    )
+    after = posterior(chosen.prior, vaccine * shrink, control * shrink, ratio)
+    chance = spread.chance_below(float(special.ndtri(exact)))
+    return Modelled(
+        split, chosen, after, strata.ve, (lower, upper), chance, "allowing for clusters", "ratio of the rates", said
+    )
+
+
+def from_model(split: CaseSplit, model: ModelEstimate, name: str, ratio_name: str, chosen: Settings) -> Modelled:
+    """The posterior is that of the case split which has the model's estimate and precision."""
+    cases, ratio = _equivalent_split(np.array([split.vaccine, split.control], dtype=float), float(split.ratio), model)
+    said = (
+        f"VE, its confidence limits and its one-sided p-value are those of the {name} model, and are not adjusted for "
+        "interim analyses. Any posterior is that of the case split with the same estimate and precision."
+    )
+    limits = (-math.inf, 1.0) if math.isnan(model.ve) else (model.lower, model.upper)
+    after = posterior(chosen.prior, *cases, ratio)
+    return Modelled(
+        split,
+        chosen,
+        after,
+        model.ve,
+        limits,
+        model.p_value,
+        name + f", {PROFILE}" * (model.method == PROFILE),
+        ratio_name,
+        said,
+    )
+
+
+def _equivalent_split(cases: Floats, ratio: float, model: ModelEstimate) -> tuple[Floats, float]:
+    log_ratio = model.log_hazard_ratio
+    with np.errstate(divide="ignore", invalid="ignore"):
+        most, least = np.log1p([-model.lower, -model.upper])
+    if math.isnan(log_ratio) or (math.isinf(most) and math.isinf(least)):
+        return np.zeros(2), ratio
+    if math.isfinite(log_ratio) and cases.all():
+        variance = ((most - least) / 2 / normal_limit(model.level)) ** 2
+        return cases * np.sum(1 / cases) / variance, cases[0] / cases[1] / math.exp(log_ratio)
+    odds = math.log(ratio) + (most if log_ratio < 0 else least)
+    count = normal_limit(model.level) ** 2 / 2 / np.logaddexp(0, odds if log_ratio < 0 else -odds)
+    return np.array([0, count] if log_ratio < 0 else [count, 0]), ratio

@@ -1,0 +1,125 @@
+"""Newton's method and profile likelihoods, for every model of participants.
+
+A model is a function from coefficients to a `Point`. Its terms are scaled so that a coefficient of 1 is a large effect.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from casesplit.core.arrays import Floats, floats
+
+# A standard error above this means that the likelihood is flat: the coefficient is infinite, or could be anything.
+FLAT = 100.0
+# Beyond this log ratio, the likelihood is at its limit to thirteen digits.
+FARTHEST = 30.0
+_MOST_STEPS = 100
+_LONGEST_STEP = 3.0  # far from the top, the curvature says little of how far it is
+_NEAR, _ARRIVED = 1e-10, 1e-19  # twice the rise in log likelihood that is left
+_LEAST_CURVATURE, _ROUND_OFF = 1e-9, 1e-12
+
+
+class Point(NamedTuple):
+    log_likelihood: float
+    score: Floats
+    information: Floats
+
+
+Model: TypeAlias = Callable[[Floats], Point]
+
+
+class NoConvergence(ArithmeticError):
+    """The top of a likelihood was not found."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Model
+    coefficients: Floats
+    top: Point
+
+    @property
+    def covariance(self) -> Floats:
+        return inverse(self.top.information)
+
+    def profile(self, index: int, value: float) -> Point:
+        """The likelihood of one coefficient, with the others at their best for this value of it."""
+        others = np.arange(self.coefficients.size) != index
+
+        def with_value(rest: Floats) -> Point:
+            return self.model(np.insert(rest, index, value))
+
+        def of_others(rest: Floats) -> Point:
+            height, score, information = with_value(rest)
+            return Point(height, score[others], information[np.ix_(others, others)])
+
+        if not others.any():
+            return self.model(floats([value]))
+        rest = maximise(of_others, self.coefficients[others])
+        height, score, information = with_value(rest.coefficients)
+        shared = information[index, others]
+        return Point(height, score[[index]], floats([[information[index, index] - shared @ rest.covariance @ shared]]))
+
+    def deviance(self, index: int, value: float) -> float:
+        return max(0.0, 2 * (self.top.log_likelihood - self.profile(index, value).log_likelihood))
+
+    def limit(self, index: int, side: int, deviance: float) -> float:
+        """Where the deviance reaches this size, above (`side` 1) or below (-1) the top; infinite if it never does.
+
+        The profile is concave, so Newton's method closes in from the outside and never overshoots.
+        """
+        value = side * FARTHEST / 2
+        for _ in range(_MOST_STEPS):
+            height, score, _ = self.profile(index, value)
+            excess = self.top.log_likelihood - height - deviance / 2
+            if value == side * FARTHEST / 2 and (excess < 0 or side * score[0] >= 0):
+                return side * math.inf
+            value += (step := excess / float(score[0]))
+            if abs(step) < 1e-9:
+                return value
+        raise NoConvergence
+
+
+def inverse(information: Floats) -> Floats:
+    """A direction in which the likelihood is flat gets a huge variance, and leaves the others as they are."""
+    if information.size == 1:
+        return floats(1 / np.maximum(information, _LEAST_CURVATURE))
+    sizes, directions = np.linalg.eigh(information)
+    return floats(directions / np.maximum(sizes, max(_LEAST_CURVATURE, _ROUND_OFF * sizes[-1])) @ directions.T)
+
+
+def maximise(model: Model, start: Sequence[float] | Floats) -> Fit:
+    """A coefficient that runs to infinity is left where the likelihood has stopped rising."""
+    coefficients, rise = floats(start), math.inf
+    with np.errstate(all="ignore"):
+        point = model(coefficients)
+        for _ in range(_MOST_STEPS):
+            if not np.isfinite(point.information).all():
+                break
+            step = inverse(point.information) @ point.score
+            rise, before = float(step @ point.score), rise
+            if rise < _ARRIVED or max(rise, before) < _NEAR:
+                return Fit(model, coefficients, point)
+            step *= min(1, _LONGEST_STEP / np.abs(step).max())
+            lowest = point.log_likelihood - _ROUND_OFF * (1 + abs(point.log_likelihood))
+            while not lowest <= (point := model(coefficients + step)).log_likelihood < math.inf:
+                step /= 2
+                if np.abs(step).max() < _ROUND_OFF:
+                    raise NoConvergence
+            coefficients = coefficients + step
+    raise NoConvergence
+
+
+def common_deviance(fits: Sequence[Fit]) -> float:
+    """Twice the log likelihood that separate fits lose when they must share their first coefficient."""
+
+    def together(value: Floats) -> Point:
+        heights, scores, informations = zip(*(fit.profile(0, value[0]) for fit in fits), strict=True)
+        return Point(sum(heights), sum(scores), sum(informations))
+
+    start = np.clip(np.median([fit.coefficients[0] for fit in fits]), -_LONGEST_STEP, _LONGEST_STEP)
+    apart = sum(fit.top.log_likelihood for fit in fits)
+    return max(0.0, 2 * (apart - maximise(together, [start]).top.log_likelihood))
