@@ -29,6 +29,9 @@ _DATED = [Field(f"{name}_date", "date") for name in ("dose", "onset", "end")]
 _OUTCOME = [Field("event", "text"), Field("CNSR", "number"), Field("PARAMCD", "text")]
 # Read only when they are named. Like the dates, they may hold plain numbers.
 MOMENTS = ("start", "vaccinated", "unblinded", "blackout_start", "blackout_end")
+# The options whose column is found by its heading, unless it is named.
+COLUMN_ROLES = dict(zip(("arm", "id", "time", "event"), (_ARM, ID_FIELD, _TIMED[0], _OUTCOME[0]), strict=True))
+COLUMN_ROLES |= dict(zip(("dose", "onset", "end"), _DATED, strict=True))
 _RECORD_FLAG = re.compile(r"(?i)ANL\d\dFL")
 
 
