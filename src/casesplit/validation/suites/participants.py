@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 
 from casesplit.participants.cohort import cohort
 from casesplit.participants.partial_likelihood import TIES
-from casesplit.validation.check import REFERENCE, Check
+from casesplit.validation.check import REFERENCE, Check, as_printed
 
 _START = np.datetime64("2030-01-01")
 _TIMED: dict[str, Any] = {"vaccine": 1, "time": "days", "event": "case"}
@@ -30,16 +30,24 @@ _MODELS = {
 Figures = tuple[str, str, str, Mapping[str, float]]
 
 
+_ROWS = np.arange(1, 901)
+
+
+def scatter(a: int, b: int, c: int) -> Any:
+    return (a * _ROWS * _ROWS + b * _ROWS + c) % 1009 / 1009
+
+
+def draws() -> tuple[Any, Any]:
+    """Each row's day of dosing, and the days until its follow-up ends."""
+    dose = np.floor(60 * scatter(7, 13, 1))
+    return dose, np.floor(np.minimum(800 * scatter(17, 5, 3), 300 - dose))
+
+
 def participants() -> pl.DataFrame:
     """900 rows from plain arithmetic, so that any program can make them again. They hold ties and zero follow-up."""
-    i = np.arange(1, 901)
-
-    def scatter(a: int, b: int, c: int) -> Any:
-        return (a * i * i + b * i + c) % 1009 / 1009
-
-    arm, site, age, dose = i % 2, i // 2 % 5, 18 + np.floor(60 * scatter(3, 71, 5)), np.floor(60 * scatter(7, 13, 1))
+    i, (dose, end) = _ROWS, draws()
+    arm, site, age = i % 2, i // 2 % 5, 18 + np.floor(60 * scatter(3, 71, 5))
     onset = np.floor(scatter(11, 29, 2) * (300 + 40 * site + (80 - age) * 4)) + 150 * arm * (i % 7 > 0)
-    end = np.floor(np.minimum(800 * scatter(17, 5, 3), 300 - dose))
     case, days = onset <= end, np.minimum(onset, end)
     dates = {"dose": dose, "onset": np.where(case, dose + onset, np.nan), "end": dose + end}
     return pl.DataFrame(
@@ -52,19 +60,30 @@ def participants() -> pl.DataFrame:
 def checks() -> Iterator[Check]:
     reference = json.loads((REFERENCE / "survival.json").read_text(encoding="utf-8"))
     table = participants()
-    for method, case, key, figures in (*_cox(table), *_over_time(table), *_regressions(table)):
+    yield from checks_against(reference, [*_cox(table), *_over_time(table), *_regressions(table)])
+    risks = pl.DataFrame(
+        {"arm": np.repeat([1, 0], [1357, 1327]), "event": np.repeat([1, 0, 1, 0], [15, 1342, 29, 1298])}
+    )
+    model: Any = cohort(risks, vaccine=1, poisson=True).poisson
+    for key, printed in (("ve", "49.4"), ("lower", "6.1"), ("upper", "72.8")):
+        case, source = f"Novavax South Africa, on risks: {key}", "Shinde and others, NEJM 2021"
+        yield as_printed("robust Poisson model", case, source, printed, 100 * getattr(model, key))
+
+
+def checks_against(reference: Mapping[str, Any], found: Iterable[Figures]) -> Iterator[Check]:
+    for method, case, key, figures in found:
         for (name, value), expected in zip(figures.items(), reference["values"][key], strict=True):
             yield Check(method, f"{case}: {name}", reference["source"], expected, float(value), 1e-7)
 
 
-def _fit(model: Any) -> dict[str, float]:
+def with_se(model: Any) -> dict[str, float]:
     return {"log ratio": model.log_hazard_ratio, "standard error": model.se}
 
 
 def _cox(table: pl.DataFrame) -> Iterator[Figures]:
     for ties in TIES:
         for name, options in _MODELS.items():
-            yield "Cox model", f"{name}, {ties}", f"{name} {ties}", _fit(cohort(table, ties=ties, **options).cox)
+            yield "Cox model", f"{name}, {ties}", f"{name} {ties}", with_se(cohort(table, ties=ties, **options).cox)
     results = {name: cohort(table, **_MODELS[name]) for name in ("plain", "stratified")}
     yield "log-rank test", "chi-square", "log-rank", {name: each.log_rank.chi_square for name, each in results.items()}
     yield "constant efficacy", "stratified", "constancy", {"chi-square": results["stratified"].waning.test.chi_square}
@@ -101,10 +120,10 @@ def _regressions(table: pl.DataFrame) -> Iterator[Figures]:
     for ties in TIES:
         for name, model in (("adjusted", "stratified"), ("adjusted calendar", "calendar")):
             result = cohort(table, ties=ties, **_MODELS[model], **_ADJUSTED)
-            yield "adjusted Cox model", f"{model}, {ties}", f"{name} {ties}", _fit(result.adjusted_cox)
+            yield "adjusted Cox model", f"{model}, {ties}", f"{name} {ties}", with_se(result.adjusted_cox)
     yield (
         "robust Poisson model",
         "adjusted",
         "poisson",
-        _fit(cohort(table, poisson=True, **_DATED, **_ADJUSTED).poisson),
+        with_se(cohort(table, poisson=True, **_DATED, **_ADJUSTED).poisson),
     )
