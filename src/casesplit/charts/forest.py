@@ -45,19 +45,7 @@ class Row(NamedTuple):
 
 def draw(result: Any) -> theme.Chart:
     """`result.efficacy` holds the rows of its efficacy table."""
-    return _of_efficacy(getattr(result, "efficacy", None) or _rows_of(result), slice(None))
-
-
-def _rows_of(result: Any) -> EfficacyRows:
-    analysis, table = getattr(result, "analysis", result), getattr(result, "table", None)
-    return EfficacyRows(
-        split=analysis.split,
-        ve=analysis.ve,
-        interval=analysis.confidence,
-        null=analysis.settings.null,
-        labels=list(table.labels) if table else [""] * analysis.split.vaccine.size,
-        groups=list(table.groups) if table else (),
-    )
+    return _of_efficacy(result.efficacy, slice(None))
 
 
 def pages(efficacy: EfficacyRows) -> list[theme.Chart]:

@@ -106,8 +106,11 @@ def table_html(table: Table, most: int | None = MAX_ROWS_SHOWN) -> str:
 
 def _row_html(tag: str, columns: Sequence[Column], line: Line) -> str:
     styles = [f"text-align:{'left' if column.is_text else 'right'}" for column in columns]
+    for index, text in enumerate(line.cells):
+        if "-" in text and " " not in text and len(text) <= _TERMINAL.longest_word:
+            styles[index] += ";white-space:nowrap"  # a browser would break a date at its hyphens
     if line.indent:
-        styles[0] += f";text-indent:{line.indent}em"
+        styles[0] += f";padding-left:{0.5 + line.indent}em"
     cells = (f'<{tag} style="{style}">{escape(text)}</{tag}>' for style, text in zip(styles, line.cells, strict=True))
     return ('<tr style="font-weight:bold">' if line.bold else "<tr>") + "".join(cells) + "</tr>"
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MAX_EXCEL_ROWS = 100_000
 MAX_ROWS_TO_READ = 5_000  # of one table, on the first sheet; the unrounded sheets hold all
-_PROSE_WIDTH = 120
+_PROSE_WIDTH, _LINE_POINTS = 120, 15
 _RULER = Ruler(lambda text, bold: len(text) * (1.1 if bold else 1), gap=3, indent=2, longest_word=40, longest_line=70)
 _FIGURE = re.compile(r"-?[\d,]+(?:\.(?P<decimals>\d+))?(?P<exponent>e[-+]\d+)?(?P<percent>%)?")
 
@@ -105,18 +105,22 @@ class _ReadingSheet:
             self.sheet.write_string(self.row, start, text, self.style(align="center", **style))
         self.row += bool(table.spans())
         if table.has_headings:
-            for index, column in enumerate(table.columns):
-                self.sheet.write(self.row, index, printable(column.heading), self.style(align=_align(column), **style))
+            headings = [printable(column.heading) for column in table.columns]
+            for index, (column, heading) in enumerate(zip(table.columns, headings, strict=True)):
+                self.sheet.write(self.row, index, heading, self.style(**_placing(column, index), **style))
+            deepest = max(len(textwrap.wrap(text, int(self.widths[i] / 1.2))) for i, text in enumerate(headings))
+            self.sheet.set_row(self.row, _LINE_POINTS * deepest)
             self.row += 1
 
 
-def _align(column: Column) -> str:
-    return "left" if column.is_text else "right"
+def _placing(column: Column, index: int, indent: int = 0) -> dict[str, Any]:
+    """Text stands clear of the numbers on its left."""
+    return {"align": "left", "indent": 1 if index else indent} if column.is_text else {"align": "right"}
 
 
 def _cells(table: Table, line: Line) -> Iterator[tuple[Any, dict[str, Any]]]:
     for index, (column, text) in enumerate(zip(table.columns, line.cells, strict=True)):
-        style = {"align": _align(column), "indent": 0 if index else line.indent, "text_wrap": column.is_text}
+        style = {**_placing(column, index, line.indent), "text_wrap": column.is_text}
         value = None if line.row is None or len(column.key_list) > 1 else table.data[column.key_list[0]][line.row]
         if not column.is_text and isinstance(value, Real) and (pattern := _number_format(float(value), text)):
             yield float(value), {**style, "num_format": pattern}
