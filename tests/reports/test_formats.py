@@ -179,8 +179,8 @@ def test_a_spreadsheet_opens_on_a_sheet_to_read(tmp_path):
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
     cells = [cell for row in book.active for cell in row if cell.value is not None]
     assert {column.heading for column in result.tables()[-1].columns} - {""} <= {cell.value for cell in cells}
-    chance = result.analysis.prob_above_null[4]
-    assert [cell.number_format for cell in cells if cell.value == pytest.approx(chance, rel=1e-14)] == ["0.00%"]
+    for value, shown in ((result[4].prob_above_null, "0.00%"), (result[0].confidence.lower, "0.0%")):
+        assert [cell.number_format for cell in cells if cell.value == pytest.approx(value, rel=1e-14)] == [shown]
     unrounded = list(book.worksheets[1].values)
     assert unrounded[1][unrounded[0].index("ve")] == pytest.approx(result[0].ve, rel=1e-14)
 

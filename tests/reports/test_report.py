@@ -114,8 +114,43 @@ def test_the_final_report_has_every_part_and_no_participant(cli):
     assert "SYN-" not in Path("a.html").read_text("utf-8")
 
 
-def test_a_running_trial_gets_a_closed_report_not_a_final_one(tmp_path):
-    cohort = cs.cohort(cs.synthetic(2000), vaccine="Vaccine")
-    for looks, title in (([(20, 42)], "Closed committee report"), ([(4, 90)], "Final analysis report")):
-        cs.report(cs.final_report(cs.monitor(cs.read_plan(PLAN), looks), cohort), tmp_path / "a.html")
-        assert in_order(Page(tmp_path / "a.html").text, title, "Disposition", "Looks taken")
+@pytest.fixture(scope="module")
+def people():
+    return cs.synthetic(6000, ve="50%")
+
+
+def test_only_a_trial_that_has_ended_gets_a_final_report(people, tmp_path):
+    cohort = cs.cohort(people, vaccine="Vaccine")
+    looks = cohort.looks("2030-06-01")
+    so_far = looks["vaccine_cases"][0] + looks["control_cases"][0]
+    reports = {
+        "Efficacy analysis report": cohort,
+        "Closed committee report": cs.final_report(
+            cs.monitor(cs.Plan(target_ve=0.6, looks=[so_far, 900]), looks), cohort
+        ),
+        "Final analysis report": cs.final_report(cs.monitor(cs.Plan(target_ve=0.6, looks=[so_far]), looks), cohort),
+    }
+    for title, result in reports.items():
+        cs.report(result, tmp_path / "a.html")
+        text = Page(tmp_path / "a.html").text
+        assert in_order(text, "Closed (unblinded)", title, "For the closed session", "Disposition")
+        assert ("Final" in text) == title.startswith("Final")
+
+
+def test_a_final_report_has_the_plans_null_and_no_prior_that_the_plan_lacks(people, tmp_path):
+    cohort = cs.cohort(people, vaccine="Vaccine")
+    run = cs.monitor(cs.Plan(null_ve="10%", target_ve=0.6, looks=[30]), cohort.looks("2031-01-01"))
+    cs.report(cs.final_report(run, cohort), tmp_path / "a.html")
+    text = Page(tmp_path / "a.html").text
+    assert set(re.findall(r"(?:against|null,|exceeds) (?:a VE of )?(\d+)%", text)) == {"10"}
+    with pytest.raises(cs.InputError, match="null is 20%, but the plan's null_ve is 10%"):
+        cs.final_report(run, cs.cohort(people, vaccine="Vaccine", null="20%"))
+
+
+def test_a_report_says_what_was_read_and_assumed(cli):
+    Path("a.csv").write_text("Study,Cases (vaccine),Cases (placebo)\nA,8,162\nB,5,90\n")
+    figures = cli("analyze a.csv --report a.html --json").json
+    text = Page("a.html").text
+    assert all(note in text for note in figures["notes"])
+    assert in_order(text, "Conclusion", "Equal arms assumed", "Figure 1", "Equal arms assumed", "Columns read")
+    assert in_order(text, "Columns read", "vaccine cases", "Cases (vaccine)")

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from io import BytesIO
 from numbers import Real
@@ -12,6 +13,7 @@ import polars as pl
 import xlsxwriter
 
 from casesplit.core.errors import InputError
+from casesplit.core.rounding import percent, percent_range, risk, risk_range, with_limits
 from casesplit.core.table import Column, Line, Table, printable
 from casesplit.core.widths import Ruler, fit
 
@@ -27,8 +29,7 @@ _FIGURE = re.compile(r"-?[\d,]+(?:\.(?P<decimals>\d+))?(?P<exponent>e[-+]\d+)?(?
 
 def workbook(result: "Result") -> bytes:
     main, shown = result.rows(), result.tables()
-    tables = [main, *(table for table in shown if list(table.data) != list(main.data) or table.title != main.title)]
-    if (longest := max(map(len, tables))) > MAX_EXCEL_ROWS:
+    if (longest := max(map(len, [main, *shown]))) > MAX_EXCEL_ROWS:
         raise InputError(f"the table has {longest:,} rows and the limit for xlsx is {MAX_EXCEL_ROWS:,}", "use .csv")
     content = BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as book:
@@ -38,12 +39,16 @@ def workbook(result: "Result") -> bytes:
             page.say("Closed (unblinded)", bold=True, font_color="#A61C00")
         page.say(result.summary())
         for table in shown:
-            page.add(table)
+            page.add(replace(table, columns=[each for column in table.columns for each in _apart(column)]))
         page.row += 1
         for note in [*result.notes(), "The other sheets hold every table's values, unrounded."]:
             page.say(note, font_color="#555555")
-        for position, table in enumerate(tables, start=1):
-            _add_unrounded(book, position, table)
+        frames: list[pl.DataFrame] = []
+        for table in (main, *shown):
+            frame = table.to_frame().fill_nan(None)
+            if not any(map(frame.equals, frames)):
+                frames.append(frame)
+                _add_unrounded(_sheet(book, f"{len(frames)} {table.title or 'Results'}"), frame, page.style(bold=True))
     return content.getvalue()
 
 
@@ -54,11 +59,9 @@ def _sheet(book: Any, name: str) -> Any:
     return sheet
 
 
-def _add_unrounded(book: Any, position: int, table: Table) -> None:
-    sheet = _sheet(book, f"{position} {table.title or 'Results'}")
-    frame = table.to_frame().fill_nan(None)
+def _add_unrounded(sheet: Any, frame: pl.DataFrame, bold: Any) -> None:
     frame = frame.with_columns(pl.col(pl.Float64).replace([float("inf"), float("-inf")], None))
-    sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+    sheet.write_row(0, 0, frame.columns, bold)
     for index, row in enumerate(frame.iter_rows(), start=1):
         sheet.write_row(index, 0, row)
     sheet.freeze_panes(1, 0)
@@ -113,6 +116,16 @@ class _ReadingSheet:
             self.row += 1
 
 
+def _apart(column: Column) -> list[Column]:
+    """An estimate and its limits, each in a cell of its own where it can be a number."""
+    limits = ("Lower limit", "Upper limit")
+    if column.span or getattr(column.show, "func", column.show) not in (with_limits, percent_range, risk_range):
+        return [column]
+    show = percent if column.show in (with_limits, percent_range) else risk
+    names = ("Estimate", *limits)[-len(column.key_list) :]
+    return [Column(name, key, show, span=column.heading) for name, key in zip(names, column.key_list, strict=True)]
+
+
 def _placing(column: Column, index: int, indent: int = 0) -> dict[str, Any]:
     """Text stands clear of the numbers on its left."""
     return {"align": "left", "indent": 1 if index else indent} if column.is_text else {"align": "right"}
@@ -121,11 +134,10 @@ def _placing(column: Column, index: int, indent: int = 0) -> dict[str, Any]:
 def _cells(table: Table, line: Line) -> Iterator[tuple[Any, dict[str, Any]]]:
     for index, (column, text) in enumerate(zip(table.columns, line.cells, strict=True)):
         style = {**_placing(column, index, line.indent), "text_wrap": column.is_text}
-        value = None if line.row is None or len(column.key_list) > 1 else table.data[column.key_list[0]][line.row]
-        if not column.is_text and isinstance(value, Real) and (pattern := _number_format(float(value), text)):
-            yield float(value), {**style, "num_format": pattern}
-        else:
-            yield text, style
+        values = [] if line.row is None or column.is_text else [table.data[key][line.row] for key in column.key_list]
+        numbers = ((float(value), _number_format(float(value), text)) for value in values if isinstance(value, Real))
+        value, pattern = next(((value, pattern) for value, pattern in numbers if pattern), (text, "General"))
+        yield value, {**style, "num_format": pattern}
 
 
 def _number_format(value: float, text: str) -> str:
