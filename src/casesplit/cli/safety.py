@@ -61,3 +61,17 @@ def events(
 def harm(*, output: Output = TERMINAL, **options: Any) -> None:
     """A harm bound checked at every case, with its false alarms."""
     output.deliver(cs.safety.harm(**options))
+
+
+@safety.command(sort_key=6)
+@options_of(cs.safety.surveillance)
+def surveillance(
+    table: Annotated[Path | None, _file(cs.safety.surveillance, "table")] = None,
+    /,
+    *,
+    reading: Reading = DEFAULT_READING,
+    output: Output = TERMINAL,
+    **options: Any,
+) -> None:
+    """Design sequential surveillance after licensure, or run it on a table of weeks."""
+    output.deliver(cs.safety.surveillance(table and reading.source(table), **options), [table] if table else [])

@@ -10,3 +10,6 @@ from .rare import RiskLimit as RiskLimit
 from .rare import detect as detect
 from .rare import limit as limit
 from .risk_comparison import AdverseEvents as AdverseEvents
+from .signals.design import SurveillanceDesign as SurveillanceDesign
+from .signals.surveillance import surveillance as surveillance
+from .signals.watch import Surveillance as Surveillance

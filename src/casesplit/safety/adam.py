@@ -22,7 +22,7 @@ NOT_CODED = "Not coded"
 _SEVERE = ("severe", "life threatening", "life-threatening", "potentially life threatening", "fatal", "death")
 _NOT_SEVERE = ("mild", "moderate")
 
-_EVENT_FIELDS = [
+ADAE_FIELDS = [
     replace(ID_FIELD, required=True),
     Field("term", "text", required=True, aliases=("AEDECOD", "preferred_term")),
     Field("organ_class", "text", aliases=("AEBODSYS", "AESOC", "system_organ_class", "SOC", "body_system")),
@@ -33,14 +33,14 @@ _EVENT_FIELDS = [
     Field("fatal", "text", aliases=("AESDTH",)),
     Field("onset_date", "date", aliases=("ASTDT", "start_date", "AESTDTC")),
 ]
-_SUBJECT_FIELDS = [
+ADSL_FIELDS = [
     replace(ID_FIELD, required=True),
     Field("population", "text", aliases=("SAFFL", "safety")),
     Field("first_dose_date", "date", aliases=("TRTSDT", "TR01SDT", "dose_date")),
 ]
 # The arm that each person received. The planned arm is never taken in its place.
-_ARM = Field("actual_arm", "text", aliases=("TRT01A", "ACTARM", "TRTA"))
-_ARM_AT_EVENT = Field("arm_at_event", "text", aliases=("TRTA",))
+ARM_FIELD = Field("actual_arm", "text", aliases=("TRT01A", "ACTARM", "TRTA"))
+_AT_EVENT = Field("arm_at_event", "text", aliases=("TRTA",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def _need(sheet: Sheet, key: str, what: str, remedy: str = "") -> None:
 def _read(adae: TableLike, adsl: TableLike, named: Mapping[str, str], by_arm: bool) -> tuple[Sheet, Sheet]:
     """Headings that are mapped beside ADAE go to whichever table holds that role."""
     events, subjects = as_source(adae), as_source(adsl)
-    subject_keys = {field.key for field in (*_SUBJECT_FIELDS, _ARM)}
+    subject_keys = {field.key for field in (*ADSL_FIELDS, ARM_FIELD)}
     mapped = {**events.columns, **named}
 
     def read(source: TableLike, columns: Mapping[str, str], fields: list[Field], arm: Field) -> Sheet:
@@ -89,7 +89,7 @@ def _read(adae: TableLike, adsl: TableLike, named: Mapping[str, str], by_arm: bo
 
     own = {key: heading for key, heading in mapped.items() if key == "id" or key not in subject_keys}
     theirs = {key: heading for key, heading in mapped.items() if key in subject_keys} | dict(subjects.columns)
-    return read(events, own, _EVENT_FIELDS, _ARM_AT_EVENT), read(subjects, theirs, _SUBJECT_FIELDS, _ARM)
+    return read(events, own, ADAE_FIELDS, _AT_EVENT), read(subjects, theirs, ADSL_FIELDS, ARM_FIELD)
 
 
 def _people(events: Sheet, subjects: Sheet) -> Ints:
@@ -161,20 +161,20 @@ def _names(events: Sheet, key: str, rows: Bools) -> Coded:
 
 def _require_own_arm(events: Sheet, arms: Coded, person: Ints, rows: Bools) -> None:
     """After a crossover, a control's event may follow the real vaccine."""
-    if _ARM_AT_EVENT.key not in events:
+    if _AT_EVENT.key not in events:
         return
-    then = coded(events, _ARM_AT_EVENT.key)
+    then = coded(events, _AT_EVENT.key)
     elsewhere = np.zeros(len(events), dtype=bool)
     for code, label in enumerate(arms.labels):
         elsewhere |= then.among([label]) & (arms.codes[person] != code)
     rule = (
         "ADSL gives that participant another arm. Keep only the events of one period, or count them under ADSL's arm "
-        f"with {option('ignore', events.headings[_ARM_AT_EVENT.key])}"
+        f"with {option('ignore', events.headings[_AT_EVENT.key])}"
     )
-    events.refuse(rows & elsewhere, _ARM_AT_EVENT.key, rule)
+    events.refuse(rows & elsewhere, _AT_EVENT.key, rule)
 
 
-def read_events(
+def read_adam(
     adae: TableLike,
     adsl: TableLike,
     *,
@@ -185,7 +185,7 @@ def read_events(
     cut: datetime.date | None,
 ) -> EventRecords:
     """`arms` holds the vaccine's codes and the control's. With None, everyone is pooled and no arm is read."""
-    given = {_ARM.key: arm, "population": population, "emergent": emergent}
+    given = {ARM_FIELD.key: arm, "population": population, "emergent": emergent}
     unfiltered = {key for key in ("population", "emergent") if str(given[key]).lower() == EVERY_ROW}
     named = {key: heading for key, heading in given.items() if heading is not None and key not in unfiltered}
     events, subjects = _read(adae, adsl, named, by_arm=arms is not None)
@@ -193,10 +193,10 @@ def read_events(
     counts = _population(subjects, "population" in unfiltered, cut)
     group = np.zeros(len(subjects), dtype=np.int64)
     if arms is not None:
-        _need(subjects, _ARM.key, "the arm received, TRT01A or ACTARM", f"name it with {option('arm')}")
-        codes = coded(subjects, _ARM.key)
-        chosen = choose_arms(codes, subjects.headings[_ARM.key], counts, *arms)
-        subjects.refuse(counts & chosen.no_arm, _ARM.key, "each participant in the safety population needs an arm")
+        _need(subjects, ARM_FIELD.key, "the arm received, TRT01A or ACTARM", f"name it with {option('arm')}")
+        codes = coded(subjects, ARM_FIELD.key)
+        chosen = choose_arms(codes, subjects.headings[ARM_FIELD.key], counts, *arms)
+        subjects.refuse(counts & chosen.no_arm, ARM_FIELD.key, "each participant in the safety population needs an arm")
         counts, group = counts & (chosen.vaccine | chosen.control), chosen.control.astype(np.int64)
     sizes = np.bincount(group[counts], minlength=1 if arms is None else 2)
     if not sizes.all():

@@ -19,7 +19,7 @@ from casesplit.core.split import CaseSplit, case_split
 from casesplit.core.table import Column, Table
 from casesplit.data.dates import one_date
 from casesplit.data.source import TableLike
-from casesplit.safety.adam import EventRecords, read_events
+from casesplit.safety.adam import EventRecords, read_adam
 from casesplit.safety.event_counts import EventCounts, by_class_and_term, overview, terms_in_several_classes
 from casesplit.safety.risk_comparison import ARM_NAMES, DEFAULT_FDR, AdverseEvents, risks
 from casesplit.safety.risk_difference import DIFFERENCE_METHODS
@@ -295,7 +295,7 @@ def adam_events(
     """As `safety.events` with ADSL. `names` are what the tables call the two arms."""
     settings = probability("level", level), probability("fdr", fdr), choice("method", method, DIFFERENCE_METHODS)
     least, day, arms = cut_off(min_risk), one_date("cut", cut) if cut else None, (_codes(vaccine), _codes(control))
-    records = read_events(adae, adsl, arms=arms, arm=arm, population=population, emergent=emergent, cut=day)
+    records = read_adam(adae, adsl, arms=arms, arm=arm, population=population, emergent=emergent, cut=day)
     return EventsByArm(records, tuple(names), least, *settings)
 
 
@@ -311,5 +311,5 @@ def pooled_events(
 ) -> PooledEvents:
     """As `adam_events`, for everyone together."""
     least, day = cut_off(min_risk), one_date("cut", cut) if cut else None
-    records = read_events(adae, adsl, arms=None, arm=None, population=population, emergent=emergent, cut=day)
+    records = read_adam(adae, adsl, arms=None, arm=None, population=population, emergent=emergent, cut=day)
     return PooledEvents(records, ("All participants",), least)

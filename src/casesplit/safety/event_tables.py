@@ -7,9 +7,9 @@ from casesplit.core.defaults import DEFAULT_LEVEL
 from casesplit.core.errors import InputError, choice, option
 from casesplit.core.options import Code, Day, Heading, Pair, public
 from casesplit.core.percent import Percent, probability
+from casesplit.data.events import read_events
 from casesplit.data.source import TableLike
 from casesplit.safety.adam_events import EventTables, adam_events, cut_off, pooled_events
-from casesplit.safety.adverse_events import events as read_counts
 from casesplit.safety.risk_comparison import DEFAULT_FDR, AdverseEvents
 from casesplit.safety.risk_difference import DIFFERENCE_METHODS
 
@@ -68,9 +68,9 @@ def events(
         _refuse_any(arms | rows | {"pooled": pooled or None}, "is for ADaM", f"give ADSL with {option('adsl')}")
         settings = probability("level", level), probability("fdr", fdr)
         method, least = choice("method", method or "newcombe", DIFFERENCE_METHODS), cut_off(min_risk or 0)
-        read = read_counts(table, participants=participants)
+        read = read_events(table, participants)
         return AdverseEvents(
-            read.labels, read.split, *settings, method, least, file_notes=read.file_notes, headings=read.columns()
+            read.labels, read.split, *settings, method, least, file_notes=read.notes, headings=read.columns
         )
     _refuse_any({"participants": participants}, "is for a table of counts", "ADSL gives the participants")
     if pooled:

@@ -9,20 +9,17 @@ import numpy as np
 
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.result import Result
-from casesplit.core.rounding import ABSENT, counted, listing, number, p_value, risk, risk_range, stated, versus, yes_no
+from casesplit.core.rounding import counted, listing, p_value, risk, risk_range, stated, versus, yes_no
 from casesplit.core.split import CaseSplit
 from casesplit.core.table import Column, Table
 from casesplit.inference.confidence.methods import METHODS
 from casesplit.safety.fisher import excess_p_value
+from casesplit.safety.limits import number_with_limits
 from casesplit.safety.risk_difference import DIFFERENCE_METHODS
 
 ARM_NAMES = ("Vaccine", "Control")
 DEFAULT_FDR = 0.05
 _NAMED_IN_SUMMARY = 8
-
-
-def ratio_with_limits(ratio: float, lower: float, upper: float) -> str:
-    return ABSENT if np.isnan(ratio) else f"{number(ratio, 3)} ({number(lower, 3)} to {number(upper, 3)})"
 
 
 def risks(split: CaseSplit, level: float, method: str) -> dict[str, Any]:
@@ -128,7 +125,7 @@ class AdverseEvents(Result):
                 ("difference", "difference_lower", "difference_upper"),
                 lambda difference, lower, upper: f"{risk(difference, 2)} ({risk_range(lower, upper, 2)})",
             ),
-            Column(f"Risk ratio {interval}", ("ratio", "ratio_lower", "ratio_upper"), ratio_with_limits),
+            Column(f"Risk ratio {interval}", ("ratio", "ratio_lower", "ratio_upper"), number_with_limits),
             Column("p-value", "p_value", p_value),
             Column("q-value", "q_value", p_value),
             Column("Flagged", "flagged", yes_no),

@@ -1,4 +1,12 @@
-"""Harm bounds: an alarm when too many of the cases so far are in the vaccine arm."""
+"""Alarms for too many cases: a trial's harm bound, and safety surveillance after licensure.
+
+Each sounds when a count reaches its bound, and the bounds come from one threshold for a statistic of the count.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,38 +14,162 @@ from numpy.typing import ArrayLike
 from casesplit.core import binomial
 from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.recursion import futility_by_look
+from casesplit.sequential.recursion import START, Paths, binomial_step, futility_by_look
 from casesplit.sequential.search import last_true, shortest_decimal
+
+# Counts this many standard deviations below their mean have a chance under 1e-17, and are not carried along.
+FAR_BELOW = 9
+# Values this close are one value, reached by different arithmetic.
+TIE = 1e-12
+_SAME_STATISTIC = 1e-10
+# The log of the false alarms falls by a little under 1 for each unit of a threshold, so this stride just overshoots.
+_STRIDE = 1.3
+
+
+def reaching_alarms(steps: Iterable[Paths], bounds: Ints, floors: Floats) -> Iterator[Paths]:
+    """The paths that reach each look, while any do. Counts below `floors` are too unlikely to matter."""
+    paths, lowest = START, (np.ceil(floors).astype(np.int64) - 1).tolist()
+    for step, bound, floor in zip(steps, bounds.tolist(), lowest, strict=False):
+        paths = paths.advanced(step)
+        yield paths
+        paths = paths.between(floor, bound)
+        if not paths.chances.size:
+            return
+
+
+def first_alarms(steps: Iterable[Paths], bounds: Ints, floors: Floats) -> Floats:
+    """The chance that the first alarm comes at each look."""
+    chances = list(map(Paths.at_least, reaching_alarms(steps, bounds, floors), bounds.tolist()))
+    return floats(chances + [0] * (bounds.size - len(chances)))
+
+
+def alarm_chances(cases: Ints, bounds: Ints, share: float) -> Floats:
+    """`first_alarms` for a split of cases."""
+    # Where the bound has risen by as much as the cases, no path that is still running can reach it.
+    live = np.flatnonzero(np.diff(np.minimum(bounds, cases + 1), prepend=1) < np.diff(cases, prepend=0))
+    steps = map(binomial_step, np.diff(cases[live], prepend=0).tolist(), repeat(share))
+    chances = np.zeros(cases.size)
+    chances[live] = first_alarms(steps, bounds[live], cases[live] * share - FAR_BELOW * np.sqrt(cases[live] / 4))
+    return chances
+
+
+def bracket(false_alarms: Callable[[float], float], allowed: float, guess: float) -> tuple[float | None, float]:
+    """A threshold that gives more false alarms than are allowed, and one that does not.
+
+    Thresholds are on the scale of a log likelihood ratio. The first is None if even the least is quiet enough.
+    """
+    noisy, quiet, threshold, least_move = None, None, guess, 0.01
+    while noisy is None or quiet is None:
+        rate = false_alarms(threshold)
+        move = max(_STRIDE * abs(math.log(rate / allowed)) if rate > 0 else 1, least_move)
+        least_move *= 3
+        if rate > allowed:
+            noisy, threshold = threshold, threshold + move
+        elif threshold < _SAME_STATISTIC:
+            return None, threshold
+        else:
+            quiet, threshold = threshold, max(threshold - move, threshold / 8)
+    return noisy, quiet
+
+
+@dataclass(frozen=True, eq=False)
+class Alarms:
+    """The bounds that thresholds give. `statistic(looks, counts)` rises from the count `least` to `most`.
+
+    `sizes` is the information at each look. A bound above `most` cannot be reached.
+    """
+
+    statistic: Callable[[Ints, Ints], Floats]
+    sizes: Floats | Ints
+    least: Ints
+    most: Ints
+
+    def at(self, threshold: float) -> Ints:
+        def unremarkable(looks: Ints, counts: Ints) -> Bools:
+            return self.statistic(looks, counts) < threshold
+
+        return last_true(unremarkable, np.minimum(self.least - 1, self.most), self.most) + 1
+
+    def thresholds(self, bounds: Ints) -> tuple[float, float]:
+        """The thresholds that give these bounds lie above the first value, and up to the second."""
+        short, reached = np.flatnonzero(bounds > self.least), np.flatnonzero(bounds <= self.most)
+        short = short[self.least[short] <= self.most[short]]
+        return (
+            float(self.statistic(short, bounds[short] - 1).max(initial=0)),
+            float(self.statistic(reached, bounds[reached]).min(initial=np.inf)),
+        )
+
+    def most_sensitive(self, false_alarms: Callable[[Ints], float], allowed: float) -> Ints:
+        """The bounds of the least threshold whose false alarms add up to at most `allowed`."""
+        tried: dict[float, tuple[Ints, float]] = {}
+
+        def rate_at(threshold: float) -> float:
+            bounds = self.at(threshold)
+            known = (rate for other, rate in tried.values() if np.array_equal(other, bounds))
+            tried[threshold] = bounds, next(known, None) or false_alarms(bounds)
+            return tried[threshold][1]
+
+        low, high = bracket(rate_at, allowed, first_threshold(allowed, self.sizes.size))
+        if low is None:
+            return tried[high][0]
+        return self._between(tried[high], tried[low], false_alarms, allowed)
+
+    def _between(
+        self,
+        quiet: tuple[Ints, float],
+        noisy: tuple[Ints, float],
+        false_alarms: Callable[[Ints], float],
+        allowed: float,
+    ) -> Ints:
+        """Lower the quiet bounds count by count, in order of the statistic, for as long as they stay quiet."""
+        gaps = quiet[0] - noisy[0]
+        looks = np.repeat(np.arange(gaps.size), gaps)
+        values = self.statistic(looks, quiet[0][looks] - 1 - (np.arange(looks.size) - (gaps.cumsum() - gaps)[looks]))
+        order = np.argsort(-values, kind="stable")
+        looks, values = looks[order], values[order]
+        cuts = np.concatenate([[0], np.flatnonzero(-np.diff(values) > _SAME_STATISTIC) + 1, [looks.size]])
+        # Roughly what each count adds to the false alarms. It only guides the search.
+        weights = (np.diff(self.sizes, prepend=0) / self.sizes**1.5)[looks] * np.exp(values[-1] - values)
+        added = np.append(0, weights.cumsum())[cuts]
+        best, ends, excess, moved = quiet[0], [0, cuts.size - 1], [quiet[1] - allowed, noisy[1] - allowed], None
+        while ends[1] - ends[0] > 1:
+            cut = int(np.clip(np.searchsorted(added, np.interp(0, excess, added[ends])), ends[0] + 1, ends[1] - 1))
+            bounds = quiet[0] - np.bincount(looks[: cuts[cut]], minlength=gaps.size)
+            over = false_alarms(bounds) - allowed
+            end = int(over > 0)
+            if end == moved:  # the Illinois rule, which keeps false position from creeping
+                excess[1 - end] /= 2
+            best, ends[end], excess[end], moved = best if end else bounds, cut, over, end
+        return best
+
+
+def first_threshold(allowed: float, looks: float) -> float:
+    """Where a search starts: false alarms grow about as the log of the number of looks."""
+    return max(math.log((0.2 + 0.4 * math.log1p(looks)) / allowed), 0.1)
 
 
 def harm_bounds(cases: Ints, share: ArrayLike, tail: float) -> Ints:
     """The fewest vaccine cases whose one-sided binomial tail is at most `tail`; cases + 1 where none is."""
+    return _tail_alarms(cases, share).at(-math.log(tail) - TIE)
+
+
+def _tail_alarms(cases: Ints, share: ArrayLike) -> Alarms:
     shares = np.broadcast_to(floats(share), cases.shape)
 
-    def unremarkable(looks: Ints, counts: Ints) -> Bools:
-        return binomial.at_least(counts, cases[looks], shares[looks]) > tail * (1 + 1e-12)
+    def surprise(looks: Ints, counts: Ints) -> Floats:
+        with np.errstate(divide="ignore"):
+            return -np.log(binomial.at_least(counts, cases[looks], shares[looks]))
 
-    return last_true(unremarkable, np.zeros_like(cases), cases) + 1
-
-
-def alarm_chances(cases: Ints, bounds: Ints, share: float) -> Floats:
-    """The chance that the first alarm comes at each check."""
-    return futility_by_look(Bounds(cases, np.full_like(cases, -1), bounds), share)
+    return Alarms(surprise, cases, np.ones_like(cases), cases)
 
 
 def calibrated_tail(cases: Ints, share: float, false_alarm: float) -> float:
     """The most sensitive tail whose false alarms, over all the checks, add up to at most `false_alarm`."""
-    low, high = false_alarm / cases.size, min(2 * false_alarm, 1.0)
-    quiet, noisy = harm_bounds(cases, share, low), np.zeros_like(cases)
-    while high > low * (1 + 1e-9) and (quiet - noisy).sum() > 1:
-        tail = np.sqrt(low * high)
-        bounds = harm_bounds(cases, share, tail)
-        unchanged = np.array_equal(bounds, quiet)
-        if unchanged or (
-            not np.array_equal(bounds, noisy) and alarm_chances(cases, bounds, share).sum() <= false_alarm
-        ):
-            low, quiet = tail, bounds
-        else:
-            high, noisy = tail, bounds
+
+    def false_alarms(bounds: Ints) -> float:
+        # Check by check: where the total is exactly `false_alarm`, rounding decides, and a plan's bound must not move.
+        return float(futility_by_look(Bounds(cases, np.full_like(cases, -1), bounds), share).sum())
+
+    quiet = _tail_alarms(cases, share).most_sensitive(false_alarms, false_alarm)
     inside, outside = (binomial.at_least(counts, cases, share) for counts in (quiet, quiet - 1))
     return shortest_decimal(float(inside.max()), float(outside.min()))

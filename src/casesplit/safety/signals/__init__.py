@@ -1,0 +1,1 @@
+"""Sequential surveillance of safety after licensure."""

@@ -1,0 +1,181 @@
+"""What the cases after vaccination are compared with, and the values that the three comparisons share."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.sequential.harm import bracket, first_threshold
+from casesplit.sequential.search import shortest_decimal
+
+NO_BOUND = 2**40
+# Power is matched to nine decimals; past that, rounding would steer a search.
+LEAST_MISS = 1e-9
+# For a risk ratio: the chances of no earlier signal with fewer cases than were seen, and with as many or fewer.
+LowerTails: TypeAlias = Callable[[float], tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Testing:
+    """When a signal is allowed. `groups` is empty for a look at every case, and its last size repeats."""
+
+    length: float
+    alpha: float
+    min_cases: int = 1
+    start: float = 0
+    groups: tuple[float, ...] = ()
+
+    def looks(self) -> Floats:
+        sizes = floats(self.groups or (1,))
+        repeats = max(math.ceil((self.length - sizes.sum()) / sizes[-1]), 0)
+        looks = np.append(sizes.cumsum(), sizes.sum() + sizes[-1] * np.arange(1, repeats + 1)).round(9)
+        return np.append(looks[(looks < self.length) & (looks >= self.start)], self.length)
+
+
+@dataclass(frozen=True, eq=False)
+class SignalBound:
+    """A signal comes when the cases after vaccination reach `counts` at the matching one of `sizes`.
+
+    A size is in all cases for a split, and otherwise in expected cases. If `continuous`, the signal comes with the
+    case that reaches the count, at any time up to that size.
+    """
+
+    sizes: Floats
+    counts: Ints
+    critical_value: float = math.nan
+    continuous: bool = False
+
+
+class Signals(NamedTuple):
+    """At each look: the chance of the first signal, and that chance times the mean time that it takes."""
+
+    chances: Floats
+    times: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """One outcome's rows so far. `cases` and `sizes` are cumulative, and `ratios` belong to each row's new cases."""
+
+    cases: Ints
+    sizes: Floats
+    ratios: Floats
+
+    def head(self, rows: int) -> "Counts":
+        return Counts(self.cases[:rows], self.sizes[:rows], self.ratios[:rows])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline(ABC):
+    """`null` is the highest risk ratio at which a signal is a false alarm."""
+
+    null: float
+
+    name: ClassVar[str]
+    # The keyword of the length of surveillance, what it counts, and whether it is a whole number.
+    length_keyword: ClassVar[str] = "max_cases"
+    unit: ClassVar[str] = "case"
+    whole_lengths: ClassVar[bool] = True
+    longest: ClassVar[int]
+    longest_optimal: ClassVar[int]
+
+    @abstractmethod
+    def maxsprt(self, testing: Testing) -> SignalBound:
+        """The bound of the least critical value that keeps within alpha."""
+
+    @abstractmethod
+    def bound_at(self, testing: Testing, critical_value: float) -> SignalBound: ...
+
+    @abstractmethod
+    def signals(self, bound: SignalBound, testing: Testing, risk_ratio: float) -> Signals: ...
+
+    @abstractmethod
+    def information(self, risk_ratio: float) -> float:
+        """At most the log likelihood ratio, of `risk_ratio` against the null, that one unit of length brings."""
+
+    @abstractmethod
+    def llr(self, counts: Counts, estimates: Floats | None = None) -> Floats:
+        """The log likelihood ratio at each row. `estimates` saves finding them again."""
+
+    @abstractmethod
+    def spend(self, counts: Counts, allowed: Floats, least: Ints) -> Iterator[tuple[int, float]]:
+        """Row by row: the least bound that keeps the alpha spent within `allowed`, and the alpha spent so far."""
+
+    @abstractmethod
+    def lower_tails(self, counts: Counts, bounds: Ints) -> LowerTails:
+        """At the last of the rows. `bounds` are those of the earlier ones."""
+
+    @abstractmethod
+    def excess(self, counts: Counts, risk_ratio: float) -> float:
+        """The cases that the vaccine would have added by the last row, at that risk ratio."""
+
+    def settings(self) -> dict[str, float]:
+        return {}
+
+    def end(self, bound: SignalBound, testing: Testing) -> float:
+        """The size at which surveillance ends."""
+        return testing.length
+
+    def most_cases(self, sizes: Floats) -> Floats:
+        """The most cases after vaccination that there can be at each size."""
+        return np.full(sizes.size, np.inf)
+
+    def mean_cases(self, size: float, risk_ratio: float) -> float:
+        """The cases after vaccination that come on average by that size."""
+        return size * risk_ratio
+
+    def planned_ratios(self, looks: int) -> Floats:
+        return np.ones(looks)
+
+    def expected(self, counts: Counts, risk_ratio: float = 1) -> Floats:
+        return counts.sizes * risk_ratio
+
+    def estimates(self, counts: Counts) -> Floats:
+        """The likeliest risk ratio at each row."""
+        with np.errstate(invalid="ignore"):
+            return floats(counts.cases / counts.sizes)
+
+    def power(self, bound: SignalBound, testing: Testing, risk_ratio: float) -> float:
+        return min(float(self.signals(bound, testing, risk_ratio).chances.sum()), 1.0)
+
+    def _continuous_maxsprt(self, testing: Testing) -> SignalBound:
+        """Where cases are timed, alpha falls smoothly with the critical value, or jumps only at a delayed start."""
+        from scipy.optimize import brentq
+
+        rates: dict[float, float] = {}
+
+        def false_alarms(value: float) -> float:
+            if value not in rates:
+                rates[value] = self.power(self.bound_at(testing, value), testing, self.null)
+            return rates[value]
+
+        guess = first_threshold(testing.alpha, 40 * testing.length)
+        low, high = bracket(false_alarms, testing.alpha, guess)
+        if low is not None:
+            brentq(lambda value: math.log(max(false_alarms(value), 1e-300) / testing.alpha), low, high, xtol=1e-9)
+        return self.bound_at(testing, min(value for value, rate in rates.items() if rate <= testing.alpha))
+
+
+def critical_value_between(below: float, reached: float) -> float:
+    """Any value above `below` and up to `reached` gives one bound. This is the least with five decimals, if any."""
+    least = math.floor(below * 1e5 + 1e-6) / 1e5 + 1e-5
+    return round(least, 5) if least < reached else shortest_decimal(below, reached)
+
+
+def split_llr(cases: ArrayLike, among: ArrayLike, odds: ArrayLike) -> Floats:
+    """The binomial log likelihood ratio for an excess over those odds; 0 where there is none."""
+    own, total, null = floats(cases), floats(among), floats(odds)
+    others = total / (1 + null)
+    ratio = special.rel_entr(own, others * null) + special.rel_entr(total - own, others)
+    return floats(np.where(own > others * null, ratio, 0))
+
+
+def poisson_pmf(counts: ArrayLike, mean: ArrayLike) -> Floats:
+    seen, expected = floats(counts), floats(mean)
+    return floats(np.exp(special.xlogy(seen, expected) - expected - special.gammaln(seen + 1)))

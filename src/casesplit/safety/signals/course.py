@@ -1,0 +1,155 @@
+"""One outcome's surveillance, on the looks that happened.
+
+Each row may spend as much alpha as the design would have spent by its size, and the last spends what is left. A bound
+depends only on the rows up to its own, so a new row changes no decision.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.safety.signals.baseline import NO_BOUND, Counts, LowerTails
+from casesplit.safety.signals.rule import SignalRule
+
+SIGNAL, CONTINUE, NO_SIGNAL = "signal", "continue", "no_signal"
+# Sums of weekly figures miss a round length, and the design's own alpha, by rounding alone.
+_ROUNDING = 1e-9
+_WIDEST_LOG_RATIO = 30
+
+
+class RiskRatio(NamedTuple):
+    """`method` is "stage-wise" once surveillance has stopped, and "repeated" while it goes on."""
+
+    estimate: float
+    lower: float
+    upper: float
+    level: float
+    method: str
+
+
+def _where(falling: Callable[[float], float], level: float, near: float) -> float:
+    """The risk ratio at which a chance that falls with it passes `level`; 0 or infinity if it never does."""
+    from scipy.optimize import brentq
+
+    def excess(log_ratio: float) -> float:
+        return falling(math.exp(log_ratio)) - level
+
+    inner = math.log(near)
+    step = 0.05 if excess(inner) > 0 else -0.05
+    while (excess(inner + step) > 0) == (step > 0):
+        inner, step = inner + step, step * 2
+        if abs(inner) > _WIDEST_LOG_RATIO:
+            return math.inf if step > 0 else 0.0
+    return math.exp(brentq(excess, inner, inner + step, xtol=1e-10))
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """`bounds` and `spent` run to the row that stopped surveillance, or else to the last."""
+
+    rule: SignalRule
+    counts: Counts
+    level: float
+    bounds: Ints
+    spent: Floats
+    decision: str
+
+    @property
+    def last(self) -> int:
+        return self.bounds.size - 1
+
+    @property
+    def signalled(self) -> Bools:
+        """A signal stands on every later row."""
+        return (np.arange(self.counts.cases.size) >= self.last) & (self.decision == SIGNAL)
+
+    @cached_property
+    def estimates(self) -> Floats:
+        return self.rule.baseline.estimates(self.counts)
+
+    @cached_property
+    def llr(self) -> Floats:
+        return self.rule.baseline.llr(self.counts, self.estimates)
+
+    @cached_property
+    def expected(self) -> Floats:
+        return self.rule.baseline.expected(self.counts)
+
+    @cached_property
+    def risk_ratio(self) -> RiskRatio:
+        return self._repeated() if self.decision == CONTINUE else self._stagewise()
+
+    def _unadjusted(self, counts: Counts) -> LowerTails:
+        return self.rule.baseline.lower_tails(counts, np.full(counts.cases.size - 1, NO_BOUND))
+
+    def _interval(self, below: LowerTails, above: LowerTails, level: float, method: str) -> RiskRatio:
+        estimate, tail = float(self.estimates[self.last]), (1 - level) / 2
+        near = estimate if 0 < estimate < math.inf else self.rule.baseline.null
+        lower = _where(lambda ratio: below(ratio)[0], 1 - tail, near)
+        return RiskRatio(estimate, lower, _where(lambda ratio: above(ratio)[1], tail, near), level, method)
+
+    def _stagewise(self) -> RiskRatio:
+        """For the lower limit, an outcome is more extreme if it signals earlier, or has more cases at the same look.
+
+        That order's upper limit would stay near 1 after a late leap in the cases, however large. The unadjusted one
+        is never below it, and so holds its level too.
+        """
+        counts = self.counts.head(self.last + 1)
+        adjusted = self.rule.baseline.lower_tails(counts, self.bounds[:-1])
+        return self._interval(adjusted, self._unadjusted(counts), self.level, "stage-wise")
+
+    def _repeated(self) -> RiskRatio:
+        """The exact interval at the level of the latest look's own test."""
+        looks = np.flatnonzero(np.diff(self.counts.sizes, prepend=0) > 0)
+        if looks.size and self.bounds[looks[-1]] < NO_BOUND:
+            counts = self.counts.head(looks[-1] + 1)
+            at_bound = replace(counts, cases=np.append(counts.cases[:-1], self.bounds[looks[-1]]))
+            tail = 1 - self._unadjusted(at_bound)(self.rule.baseline.null)[0]
+            if tail > _ROUNDING:
+                tails = self._unadjusted(counts)
+                return self._interval(tails, tails, 1 - 2 * tail, "repeated")
+        return RiskRatio(float(self.estimates[self.last]), 0, math.inf, 1, "repeated")
+
+    def excess_cases(self) -> tuple[float, float, float]:
+        """The cases that the estimate and its two limits would put down to the vaccine."""
+        counts, found = self.counts.head(self.last + 1), self.risk_ratio
+        estimate, lower, upper = (self.rule.baseline.excess(counts, ratio) for ratio in found[:3])
+        return estimate, lower, upper
+
+
+def _allowed(rule: SignalRule, sizes: Floats, ended: bool) -> Floats:
+    """The alpha that may have been spent by each of these looks."""
+    planned, testing = rule.bound.sizes, rule.testing
+    allowed = np.interp(sizes * (1 + _ROUNDING / 1000), np.append(0, planned), np.append(0, rule.spent))
+    allowed = np.minimum(allowed * (1 + _ROUNDING), testing.alpha * (1 + _ROUNDING / 1000))
+    allowed[sizes < testing.start * (1 - _ROUNDING)] = 0
+    made = sizes[allowed > 0]
+    as_planned = 0 < made.size <= planned.size and np.allclose(made, planned[-made.size :], rtol=_ROUNDING, atol=0)
+    if ended and not (as_planned and not rule.spent[: -made.size].any()):
+        allowed[-1] = testing.alpha
+    return allowed
+
+
+def follow(rule: SignalRule, counts: Counts, level: float) -> Course:
+    baseline = rule.baseline
+    end = int(np.searchsorted(counts.sizes, baseline.end(rule.bound, rule.testing) * (1 - _ROUNDING)))
+    ended, rows = end < counts.sizes.size, min(end + 1, counts.sizes.size)
+    looks = np.flatnonzero(np.diff(counts.sizes[:rows], prepend=0) > 0)  # a row that adds nothing is no look
+    tested = Counts(counts.cases[looks], counts.sizes[looks], counts.ratios[looks])
+    above_null = (baseline.expected(tested, baseline.null) * (1 + _ROUNDING)).astype(np.int64) + 1
+    spending = baseline.spend(
+        tested, _allowed(rule, tested.sizes, ended), np.maximum(above_null, rule.testing.min_cases)
+    )
+    bounds, spent, decision = np.full(rows, NO_BOUND), np.zeros(rows), NO_SIGNAL if ended else CONTINUE
+    for row, (bound, so_far) in zip(looks.tolist(), spending, strict=True):
+        bounds[row], spent[row] = bound, so_far
+        if counts.cases[row] >= bound:
+            rows, decision = row + 1, SIGNAL
+            break
+    bounds[bounds > baseline.most_cases(counts.sizes[: bounds.size])] = NO_BOUND
+    return Course(rule, counts, level, bounds[:rows], np.maximum.accumulate(spent[:rows]), decision)

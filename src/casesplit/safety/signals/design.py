@@ -1,0 +1,184 @@
+"""The design of surveillance, as a result."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from casesplit.core.errors import option
+from casesplit.core.result import Result
+from casesplit.core.rounding import chance, error_rate, number, risk, whole
+from casesplit.core.table import Column, Table
+from casesplit.safety.signals import text
+from casesplit.safety.signals.baseline import NO_BOUND, Counts
+from casesplit.safety.signals.rule import Performance, SignalRule
+
+_BOUNDS_SHOWN = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurveillanceDesign(Result):
+    """A rule for safety surveillance, and how it performs.
+
+    Attributes:
+        rule: The comparison, the settings and the bound.
+        at: The risk ratios at which its performance is given.
+        rate: The background risk for each dose, if it is known.
+    """
+
+    rule: SignalRule
+    at: tuple[float, ...]
+    rate: float | None = None
+
+    @property
+    def critical_value(self) -> float:
+        """NaN for an optimal rule, whose bound is not level."""
+        return math.nan if self.rule.maxsprt else self.rule.bound.critical_value
+
+    @property
+    def alpha(self) -> float:
+        return self.rule.alpha
+
+    @property
+    def power(self) -> float:
+        return self.rule.target.power
+
+    @property
+    def expected_to_signal(self) -> float:
+        """The mean time to a signal, given one, in the unit of the length."""
+        return self.rule.target.expected_to_signal
+
+    @property
+    def length(self) -> float:
+        length = self.rule.testing.length
+        return int(length) if self.rule.baseline.whole_lengths else length
+
+    @cached_property
+    def performance(self) -> list[Performance]:
+        return list(map(self.rule.at, sorted({self.rule.baseline.null, self.rule.risk_ratio, *self.at})))
+
+    @property
+    def unblinded(self) -> bool:
+        return False
+
+    @property
+    def title(self) -> str:
+        return "Design of safety surveillance"
+
+    def summary(self) -> str:
+        doses = (
+            f" At a background risk of {risk(self.rate)}, the length is {whole(self.length / self.rate)} doses."
+            if self.rate
+            else ""
+        )
+        return text.design(self.rule) + doses
+
+    def rows(self) -> Table:
+        """The bound at each look."""
+        rule, bound, split = self.rule, self.rule.bound, self.rule.baseline.name == "split"
+        known = (bound.counts <= rule.baseline.most_cases(bound.sizes)) & (bound.counts < NO_BOUND)
+        at_bound = Counts(np.where(known, bound.counts, 0), bound.sizes, rule.baseline.planned_ratios(bound.sizes.size))
+        key = "cases" if split else "expected"
+        data = {
+            key: bound.sizes.astype(np.int64) if split else bound.sizes,
+            "bound": np.where(known, bound.counts.astype(object), None),
+            "llr": np.where(known, rule.baseline.llr(at_bound), np.nan),
+            "alpha_spent": rule.spent,
+        }
+        columns = [
+            Column(
+                "All cases" if split else "Up to this many expected" if bound.continuous else "Expected", key, number
+            ),
+            Column(f"Signal at this many {'in the risk window' if split else 'cases'} or more", "bound", whole),
+            Column("Log likelihood ratio there", "llr", number),
+            Column("Alpha spent", "alpha_spent", error_rate),
+        ]
+        return Table("Bound for a signal", data, columns)
+
+    def _some_bounds(self) -> Table:
+        every = self.rows()
+        if len(every) <= 2 * _BOUNDS_SHOWN:
+            return every
+        # Those at which a signal can come, more of them early on.
+        live = np.union1d(np.flatnonzero(np.diff(self.rule.spent, prepend=0) > 0), len(every) - 1)
+        kept = live[np.unique(np.geomspace(1, live.size, _BOUNDS_SHOWN).round().astype(int) - 1)]
+        footnote = f"{kept.size} of {len(every):,} rows are shown. A saved table and a report have them all."
+        return replace(every, data={key: values[kept] for key, values in every.data.items()}, footnotes=[footnote])
+
+    def performance_table(self) -> Table:
+        unit = f"{self.rule.baseline.unit}s"
+        data = dict(zip(Performance._fields, zip(*self.performance, strict=True), strict=True))
+        columns = [
+            Column("True risk ratio", "risk_ratio", number),
+            Column("Chance of a signal", "power", chance),
+            Column(f"Mean {unit} to a signal, given one", "expected_to_signal", number),
+            Column(f"Mean {unit} until surveillance stops", "expected_length", number),
+        ]
+        return Table("Power and time to a signal", data, columns)
+
+    def tables(self) -> Sequence[Table]:
+        return [self.performance_table(), self._some_bounds()]
+
+    def appendix(self) -> Sequence[Table]:
+        every = self.rows()
+        return [replace(every, title="Bound for a signal, in full")] if len(every) > 2 * _BOUNDS_SHOWN else []
+
+    def notes(self) -> Sequence[str]:
+        notes = [text.CAUTION]
+        if self.rule.baseline.name == "historical":
+            notes.append(
+                "Expected cases are those at the historical rate. Past "
+                f"{number(self.rule.bound.sizes[-1])} of them, {whole(self.length)} cases no longer signal, and "
+                "surveillance ends."
+            )
+        if self.alpha < self.rule.testing.alpha / 2:
+            notes.append(
+                f"The exact alpha is far below {self.rule.testing.alpha:g}, because so few counts can signal. "
+                f"A larger {option(self.rule.baseline.length_keyword)} would use more of it."
+            )
+        return notes
+
+    def methods(self) -> Sequence[str]:
+        return text.methods(self.rule)
+
+    def charts(self) -> Sequence[str]:
+        return ["signal_bound", "signal_power"]
+
+    def settings(self) -> dict[str, Any]:
+        rule, baseline, testing = self.rule, self.rule.baseline, self.rule.testing
+        return {
+            "critical_value": self.critical_value,
+            "alpha": self.alpha,
+            "power": self.power,
+            "expected_to_signal": self.expected_to_signal,
+            "comparison": baseline.name,
+            "rule": rule.name,
+            baseline.length_keyword: self.length,
+            **baseline.settings(),
+            "null_ratio": baseline.null,
+            "risk_ratio": rule.risk_ratio,
+            "nominal_alpha": testing.alpha,
+            "min_cases": testing.min_cases,
+            "start": testing.start,
+            "group_size": list(testing.groups) or None,
+        }
+
+    def fields(self) -> Mapping[str, Any]:
+        further: dict[str, Any] = {"doses": self.length / self.rate} if self.rate else {}
+        if maxsprt := self.rule.maxsprt:
+            theirs = SurveillanceDesign(maxsprt, ()).settings()
+            further["maxsprt"] = {
+                key: theirs[key] for key in ("critical_value", "alpha", "power", "expected_to_signal")
+            }
+            further["lower_bound"] = self.rule.proven
+        return {
+            **self.settings(),
+            **further,
+            "decision": None,
+            "rows": [],
+            "performance": self.performance_table().records(),
+            "bounds": self.rows().records(),
+        }

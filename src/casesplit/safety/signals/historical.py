@@ -1,0 +1,167 @@
+"""A historical count: the conditional MaxSPRT (Li and Kulldorff, Statistics in Medicine 2010).
+
+Were the rate known, the c historical cases would have been expected to number Gamma(c) by the last of them, plus a
+uniform part of the wait for the next. Averaging the Poisson over that allows for the count's own uncertainty.
+
+Given the number of cases so far, their times are uniform whatever the rate. So the chance of no signal given each
+count comes from the recursion with Poisson steps, and serves for every risk ratio.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, special
+
+from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.core.roots import solve
+from casesplit.safety.signals.baseline import (
+    NO_BOUND,
+    Baseline,
+    Counts,
+    LowerTails,
+    SignalBound,
+    Signals,
+    Testing,
+    poisson_pmf,
+    split_llr,
+)
+from casesplit.safety.signals.known_rate import far_above, timed_bound
+from casesplit.sequential.recursion import Paths
+
+# Counts whose square roots lie within this of a Poisson mean's have chances far above the smallest float.
+_BAND = 10
+# A bound is sought up to about this many cases. Few historical cases and one vast week can put it beyond any count.
+_HIGHEST_BOUND = 50_000
+
+
+class Unsignalled(NamedTuple):
+    """`given[k]` is the chance of no signal before `time`, given k cases by then; 0 beyond its end."""
+
+    time: float
+    given: Floats
+
+    def later(self, time: float, size: int) -> "Unsignalled":
+        """For the counts below `size`."""
+        if self.time == 0:
+            return Unsignalled(time, np.ones(size))
+        given, earlier = np.zeros(size), self.time / time
+        for band in range(math.ceil(math.sqrt(size) / (2 * _BAND))):
+            mean, stop = ((2 * band + 1) * _BAND) ** 2, min(((2 * band + 2) * _BAND) ** 2, size)
+            counts, known = np.arange((2 * band * _BAND) ** 2, stop), self.given[:stop]
+            rises = np.arange(min(stop, far_above(stop * (1 - earlier))))
+            paths = Paths(0, known * poisson_pmf(np.arange(known.size), mean * earlier))
+            paths = paths.advanced(Paths(0, poisson_pmf(rises, mean * (1 - earlier))))
+            given[counts] = paths.over(int(counts[0]), counts.size) / poisson_pmf(counts, mean)
+        return Unsignalled(time, given)
+
+
+_AT_FIRST = Unsignalled(0, np.ones(1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoricalCount(Baseline):
+    """Sizes are the cases that the historical rate would lead one to expect."""
+
+    cases: int
+
+    name: ClassVar = "historical"
+    longest: ClassVar = 1_000
+    longest_optimal: ClassVar = 200
+
+    def pmf(self, size: int, expected: ArrayLike) -> Floats:
+        """The chances of 0 to `size` - 1 cases, to within about 1e-16; a row for each of `expected`."""
+        odds, counts = floats(expected)[..., None] / self.cases, np.arange(size)
+        log_share = -np.log1p(1 / odds)
+        ways = -np.log(counts + self.cases) - special.betaln(counts + 1, self.cases)
+        to_last_case = np.exp(ways + counts * log_share - self.cases * np.log1p(odds))
+        terms = np.exp(counts * log_share) / np.maximum(counts, 1) * (counts > 0)
+        after_it = (np.log1p(odds) - terms.cumsum(axis=-1)) / odds
+        padded = fft.next_fast_len(2 * size, real=True)
+        return floats(
+            fft.irfft(fft.rfft(to_last_case, padded) * fft.rfft(after_it, padded), padded)[..., :size].clip(0)
+        )
+
+    def _running(self, state: Unsignalled, risk_ratio: float) -> Floats:
+        return state.given * self.pmf(state.given.size, state.time * risk_ratio)
+
+    def settings(self) -> dict[str, float]:
+        return {"historical_cases": self.cases}
+
+    def end(self, bound: SignalBound, testing: Testing) -> float:
+        """Beyond this, even the last case would come too late to signal."""
+        return float(bound.sizes[-1])
+
+    def tested_counts(self, testing: Testing) -> Ints:
+        counts = replace(testing, start=0).looks().astype(np.int64)
+        return counts[counts >= testing.min_cases]
+
+    def maxsprt(self, testing: Testing) -> SignalBound:
+        return self._continuous_maxsprt(testing)
+
+    def bound_at(self, testing: Testing, critical_value: float) -> SignalBound:
+        counts, value = self.tested_counts(testing), max(critical_value, 1e-9)
+
+        def surplus(log_odds: Floats, own: Floats) -> Floats:
+            return split_llr(own, own + self.cases, np.exp(log_odds)) - value
+
+        lowest = np.log(counts / (counts + self.cases)) - value / counts - 2
+        latest = np.exp(solve(surplus, lowest, np.log(counts / self.cases), counts)) * self.cases / self.null
+        return timed_bound(latest, counts, replace(testing, length=math.inf), critical_value)
+
+    def _states(self, bound: SignalBound) -> Iterator[Unsignalled]:
+        state = _AT_FIRST
+        for size, count in zip(bound.sizes.tolist(), bound.counts.tolist(), strict=True):
+            yield (state := state.later(size, count))
+
+    def power(self, bound: SignalBound, testing: Testing, risk_ratio: float) -> float:
+        states = list(self._states(bound))
+        return max(1 - float(self._running(states[-1], risk_ratio).sum()), 0) if states else 0.0
+
+    def signals(self, bound: SignalBound, testing: Testing, risk_ratio: float) -> Signals:
+        """Time is in cases."""
+        running = [1.0, *(self._running(state, risk_ratio).sum() for state in self._states(bound))]
+        chances = -np.diff(np.minimum.accumulate(running))
+        times = chances * bound.counts
+        if testing.start and chances.size:  # more cases than were needed may have come by the first look
+            spare = 1 - self.pmf(int(testing.length), bound.sizes[0] * risk_ratio).cumsum()
+            times[0] += spare[bound.counts[0] :].clip(0).sum()
+        return Signals(chances, times)
+
+    def information(self, risk_ratio: float) -> float:
+        return math.log(risk_ratio / self.null) - 1 + self.null / risk_ratio
+
+    def llr(self, counts: Counts, estimates: Floats | None = None) -> Floats:
+        return split_llr(counts.cases, counts.cases + self.cases, counts.sizes * self.null / self.cases)
+
+    def spend(self, counts: Counts, allowed: Floats, least: Ints) -> Iterator[tuple[int, float]]:
+        state, spent = _AT_FIRST, 0.0
+        for time, most, fewest in zip(counts.sizes.tolist(), allowed.tolist(), least.tolist(), strict=True):
+            bound, size = NO_BOUND, max(state.given.size, fewest) + 8
+            while most > 0 and bound == NO_BOUND and size < _HIGHEST_BOUND:
+                wide = state.later(time, size)
+                signalled = 1 - self._running(wide, self.null).cumsum()
+                if (within := np.flatnonzero(signalled[fewest - 1 :] <= most)).size:
+                    bound = fewest + int(within[0])
+                    state, spent = Unsignalled(time, wide.given[:bound]), max(float(signalled[bound - 1]), spent)
+                size *= 2
+            yield bound, spent
+
+    def lower_tails(self, counts: Counts, bounds: Ints) -> LowerTails:
+        bounded, seen = bounds < NO_BOUND, int(counts.cases[-1])
+        looks = np.append(counts.sizes[:-1][bounded], counts.sizes[-1]), np.append(bounds[bounded], seen + 1)
+        *_, state = self._states(SignalBound(*looks))
+
+        def tails(risk_ratio: float) -> tuple[float, float]:
+            running = self._running(state, risk_ratio)
+            return float(running[:-1].sum()), float(running.sum())
+
+        return tails
+
+    def excess(self, counts: Counts, risk_ratio: float) -> float:
+        """As for a split between the surveillance and the history."""
+        odds = counts.sizes[-1] / self.cases
+        return float((counts.cases[-1] + self.cases) * (1 - (1 + odds) / (1 + odds * risk_ratio)))

@@ -1,0 +1,134 @@
+"""A known background rate: the Poisson MaxSPRT (Kulldorff and others, Sequential Analysis 2011)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.safety.signals.baseline import (
+    Counts,
+    SignalBound,
+    Signals,
+    Testing,
+    critical_value_between,
+    poisson_pmf,
+)
+from casesplit.safety.signals.stepped import SteppedBaseline
+from casesplit.sequential.bounds import MAX_CASES
+from casesplit.sequential.harm import FAR_BELOW, TIE, Alarms, first_alarms, reaching_alarms
+from casesplit.sequential.recursion import Paths, poisson_step
+
+# Steps up to this mean are computed many at a time.
+_SMALL_MEAN, _AT_A_TIME = 8, 256
+
+
+def poisson_llr(cases: ArrayLike, expected: ArrayLike) -> Floats:
+    own, mean = floats(cases), floats(expected)
+    return floats(np.where(own > mean, special.kl_div(own, mean), 0))
+
+
+def far_above(mean: ArrayLike) -> Ints:
+    """A count that a Poisson passes with a chance under 1e-17."""
+    return (floats(mean) + FAR_BELOW * np.sqrt(floats(mean)) + 12).astype(np.int64)
+
+
+def poisson_steps(means: Floats) -> Iterator[Paths]:
+    for start in range(0, means.size, _AT_A_TIME):
+        some = means[start : start + _AT_A_TIME]
+        small = np.where(some <= _SMALL_MEAN, some, 0)
+        table = poisson_pmf(np.arange(far_above(small.max())), small[:, None])
+        for mean, chances in zip(some.tolist(), table, strict=True):
+            yield Paths(0, chances) if mean <= _SMALL_MEAN else poisson_step(mean)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnownRate(SteppedBaseline):
+    name: ClassVar = "known_rate"
+    length_keyword: ClassVar = "max_expected"
+    unit: ClassVar = "expected case"
+    whole_lengths: ClassVar = False
+    longest: ClassVar = MAX_CASES
+    longest_optimal: ClassVar = 1_000
+
+    def alarms(self, testing: Testing, sizes: Floats) -> Alarms:
+        means = sizes * self.null
+        least = np.maximum((means * (1 + TIE)).astype(np.int64) + 1, testing.min_cases)
+        most = np.maximum(far_above(means), least)
+        return Alarms(lambda looks, own: poisson_llr(own, means[looks]), sizes, least, most)
+
+    def maxsprt(self, testing: Testing) -> SignalBound:
+        if not testing.groups:
+            return self._continuous_maxsprt(testing)
+        sizes = testing.looks()
+        alarms = self.alarms(testing, sizes)
+        counts = alarms.most_sensitive(
+            lambda bounds: self.power(SignalBound(sizes, bounds), testing, self.null), testing.alpha
+        )
+        return SignalBound(sizes, counts, critical_value_between(*alarms.thresholds(counts)))
+
+    def bound_at(self, testing: Testing, critical_value: float) -> SignalBound:
+        if testing.groups:
+            sizes = testing.looks()
+            return SignalBound(sizes, self.alarms(testing, sizes).at(critical_value), critical_value)
+        mean = testing.length * self.null
+        highest = int(mean + math.sqrt(2 * critical_value * mean) + critical_value) + 2
+        counts = np.arange(testing.min_cases, max(highest, testing.min_cases) + 1)
+        # The expected count at which each number of cases has just that log likelihood ratio.
+        exponent = -1 - np.maximum(critical_value / counts, 1e-14)
+        latest = -counts * special.lambertw(-np.exp(exponent), tol=1e-14).real / self.null
+        return timed_bound(latest, counts, testing, critical_value)
+
+    def signals(self, bound: SignalBound, testing: Testing, risk_ratio: float) -> Signals:
+        chances, times = np.zeros(bound.sizes.size), np.zeros(bound.sizes.size)
+        for look, paths in enumerate(reaching_alarms(*self._course(bound, risk_ratio))):
+            count, size = int(bound.counts[look]), float(bound.sizes[look])
+            over = paths.between(count - 1, count + paths.chances.size + paths.first)
+            chances[look] = over.chances.sum()
+            times[look] = chances[look] * size
+            if bound.continuous and size > testing.start:
+                # The cases beyond the bound came after the signal, at a known rate, so they tell how long ago it was.
+                beyond = over.chances @ np.arange(over.first - count, over.first - count + over.chances.size)
+                times[look] -= beyond / risk_ratio
+        return Signals(chances, times)
+
+    def power(self, bound: SignalBound, testing: Testing, risk_ratio: float) -> float:
+        return min(float(first_alarms(*self._course(bound, risk_ratio)).sum()), 1.0)
+
+    def _course(self, bound: SignalBound, risk_ratio: float) -> tuple[Iterator[Paths], Ints, Floats]:
+        means = bound.sizes * risk_ratio
+        return poisson_steps(np.diff(means, prepend=0)), bound.counts, means - FAR_BELOW * np.sqrt(means)
+
+    def information(self, risk_ratio: float) -> float:
+        return float(poisson_llr(risk_ratio, self.null))
+
+    def step(self, size: float, odds: float) -> Paths:
+        return poisson_step(size * odds)
+
+    def at_most(self, cases: Ints, size: float, odds: float) -> Floats:
+        return floats(np.where(cases < 0, 0, special.gammaincc(np.maximum(cases, 0) + 1, size * odds)))
+
+    def log_total(self, sizes: Floats, odds: Floats) -> float:
+        return float(sizes @ odds)
+
+    def _about(self, counts: Counts, cases: int) -> float:
+        return float((cases + 0.5) / counts.sizes[-1])
+
+    def excess(self, counts: Counts, risk_ratio: float) -> float:
+        return float((risk_ratio - 1) * counts.sizes[-1])
+
+    def llr(self, counts: Counts, estimates: Floats | None = None) -> Floats:
+        return poisson_llr(counts.cases, counts.sizes * self.null)
+
+
+def timed_bound(latest: Floats, counts: Ints, testing: Testing, critical_value: float = math.nan) -> SignalBound:
+    """Each count signals if it comes by its `latest`, cut at the length of surveillance."""
+    kept = slice(int(np.searchsorted(latest, testing.start)), int(np.searchsorted(latest, testing.length)) + 1)
+    sizes, counts = np.minimum(latest[kept], testing.length), counts[kept]
+    if testing.start and sizes.size and sizes[0] > testing.start:
+        sizes, counts = np.append(testing.start, sizes), np.append(counts[0], counts)
+    return SignalBound(sizes, counts, critical_value, continuous=True)

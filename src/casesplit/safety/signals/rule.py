@@ -1,0 +1,169 @@
+"""A rule for surveillance: its bound, its length, and how it performs."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from casesplit.core.arrays import Floats
+from casesplit.core.errors import InputError, option
+from casesplit.core.rounding import chance, number, stated
+from casesplit.safety.signals.baseline import Baseline, SignalBound, Signals, Testing, split_llr
+from casesplit.sequential.search import first_true
+
+RULES = ("maxsprt", "optimal")
+# A MaxSPRT needs from about 2 to this many times the length below which no test at all has the power.
+_MOST_INFLATION = 6
+
+
+class Performance(NamedTuple):
+    """`expected_to_signal` is given a signal. `expected_length` counts a miss as the whole length."""
+
+    risk_ratio: float
+    power: float
+    expected_to_signal: float
+    expected_length: float
+
+
+@dataclass(frozen=True, eq=False)
+class SignalRule:
+    """`risk_ratio` is the one to be detected. An optimal rule keeps the MaxSPRT that it improves on.
+
+    No rule with the same alpha, power and length has a mean time to a signal below `proven`.
+    """
+
+    baseline: Baseline
+    testing: Testing
+    risk_ratio: float
+    bound: SignalBound
+    maxsprt: "SignalRule | None" = None
+    proven: float = math.nan
+    _signals: dict[float, Signals] = field(default_factory=dict, init=False)
+
+    def signals(self, risk_ratio: float) -> Signals:
+        if risk_ratio not in self._signals:
+            self._signals[risk_ratio] = self.baseline.signals(self.bound, self.testing, risk_ratio)
+        return self._signals[risk_ratio]
+
+    def at(self, risk_ratio: float) -> Performance:
+        power, time = (float(values.sum()) for values in self.signals(risk_ratio))
+        power = min(power, 1)
+        return Performance(
+            risk_ratio, power, time / power if power else math.nan, time + (1 - power) * self.testing.length
+        )
+
+    @cached_property
+    def spent(self) -> Floats:
+        """The chance of a false alarm by each look."""
+        return self.signals(self.baseline.null).chances.cumsum()
+
+    @property
+    def alpha(self) -> float:
+        return float(self.spent[-1])
+
+    @property
+    def target(self) -> Performance:
+        return self.at(self.risk_ratio)
+
+    @property
+    def name(self) -> str:
+        return RULES[self.maxsprt is not None]
+
+
+def _maxsprt(baseline: Baseline, testing: Testing, risk_ratio: float) -> SignalRule:
+    return SignalRule(baseline, testing, risk_ratio, baseline.maxsprt(testing))
+
+
+def _lengths(baseline: Baseline, testing: Testing) -> Floats:
+    """Those that a search may choose: the ends of groups, whole cases, or expected cases to four digits."""
+    if testing.groups or baseline.whole_lengths:
+        lengths = testing.looks() if baseline.name != "historical" else replace(testing, start=0).looks()
+        return lengths[lengths >= testing.min_cases] if baseline.whole_lengths else lengths
+    lengths = np.concatenate([np.arange(1000, 10_000) / 10.0**digits for digits in range(6, -2, -1)]).round(6)
+    return np.append(lengths[(lengths >= testing.start) & (lengths < testing.length)], testing.length)
+
+
+def shortest(baseline: Baseline, testing: Testing, risk_ratio: float, power: float) -> SignalRule:
+    """The MaxSPRT of the least length, up to `testing.length`, that has the power.
+
+    Power is not steady in the length, but the critical value only rises with it. So the length at which one critical
+    value would reach the power is never past the answer, and repeating that step arrives at it from below.
+    """
+    lengths = _lengths(baseline, testing)
+    fewest = float(split_llr(power, 1, testing.alpha / (1 - testing.alpha))) / baseline.information(risk_ratio)
+    index = int(np.searchsorted(lengths, fewest))
+    if (
+        fewest <= testing.length < _MOST_INFLATION * fewest
+        and _maxsprt(baseline, testing, risk_ratio).target.power < power
+    ):
+        index = lengths.size
+    while index < lengths.size:
+        shorter = replace(testing, length=float(lengths[index]))
+        bound = baseline.maxsprt(shorter)
+        if baseline.power(bound, shorter, risk_ratio) >= power:
+            return SignalRule(baseline, shorter, risk_ratio, bound)
+
+        def reaches(place: int, value: float = bound.critical_value) -> bool:
+            longer = replace(testing, length=float(lengths[place]))
+            return baseline.power(baseline.bound_at(longer, value), longer, risk_ratio) >= power
+
+        index = first_true(reaches, index + 1, lengths.size - 1, index + 1)
+    limit = ", which is the limit" if testing.length == baseline.longest else ""
+    raise InputError(
+        f"a power of {stated(power)} at a risk ratio of {risk_ratio:g} is not reached within "
+        f"{number(testing.length)} {baseline.unit}s{limit}",
+        f"lower {option('power')}, or raise {option('risk_ratio')}"
+        + ("" if limit else f" or {option(baseline.length_keyword)}"),
+        "power",
+    )
+
+
+def _optimal(maxsprt: SignalRule, power: float) -> SignalRule:
+    from casesplit.safety.signals.optimal import soonest
+
+    baseline, testing = maxsprt.baseline, maxsprt.testing
+    bound, proven = soonest(baseline, testing, maxsprt.risk_ratio, power, maxsprt.bound)
+    if bound is None:
+        raise InputError(
+            f"no bound was found with a power of {stated(power)} within {number(testing.length)} {baseline.unit}s, "
+            f"where the MaxSPRT has {chance(maxsprt.target.power)}",
+            f"lower {option('power')}, or raise {option(baseline.length_keyword)}",
+            "power",
+        )
+    return replace(maxsprt, bound=bound, maxsprt=maxsprt, proven=proven)
+
+
+def _require_searchable(baseline: Baseline, testing: Testing) -> None:
+    if testing.length > baseline.longest_optimal:
+        raise InputError(
+            f"the length is {number(testing.length)} {baseline.unit}s",
+            f"the limit for an optimal rule is {baseline.longest_optimal:,}",
+            baseline.length_keyword,
+        )
+
+
+def signal_rule(
+    baseline: Baseline, testing: Testing, risk_ratio: float, *, rule: str, power: float | None, length_given: bool
+) -> SignalRule:
+    """With `power`, `testing.length` is the most that a MaxSPRT may take; an optimal rule takes all that is given."""
+    optimal = rule == "optimal"
+    if optimal and length_given:
+        _require_searchable(baseline, testing)
+    if power is None or (optimal and length_given):
+        found = _maxsprt(baseline, testing, risk_ratio)
+    else:
+        found, power = shortest(baseline, testing, risk_ratio, power), None
+    if not found.signals(baseline.null).chances.any():
+        raise InputError(
+            f"this rule can never signal: nothing within {number(testing.length)} {baseline.unit}s is rare enough "
+            f"for an alpha of {stated(testing.alpha)}, from a start at {testing.start:g} and with at least "
+            f"{testing.min_cases} after vaccination",
+            f"raise {option(baseline.length_keyword)}",
+            baseline.length_keyword,
+        )
+    if not optimal:
+        return found
+    _require_searchable(baseline, found.testing)
+    return _optimal(found, power or found.target.power)

@@ -1,0 +1,88 @@
+"""Safety surveillance, and the interval for a risk difference."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from casesplit import safety
+from casesplit.safety.signals.design import SurveillanceDesign
+from casesplit.validation.check import REFERENCE, Check, as_printed
+
+_SOURCE = "R, Sequential 4.5.1"
+_METHODS = {"binomial": "MaxSPRT, split", "poisson": "MaxSPRT, known rate", "historical": "MaxSPRT, historical count"}
+_OPTIONS = ("max_cases", "max_expected", "historical_cases", "ratio", "min_cases", "alpha")
+_LAST_CASE = (
+    "Sequential's exact method takes the chance of a signal at the last case from its liberal model, in which the "
+    "historical period ends at its last case. casesplit keeps one model throughout, under which Sequential's critical "
+    "values give an alpha a little above the stated one."
+)
+_SIMULATED = 400_000
+
+
+def _design(**options: Any) -> SurveillanceDesign:
+    design = safety.surveillance(**options)
+    assert isinstance(design, SurveillanceDesign)
+    return design
+
+
+def _reference() -> Iterator[Check]:
+    for row in json.loads((REFERENCE / "surveillance.json").read_text("utf-8")):
+        options = {key: row[key] for key in _OPTIONS if key in row}
+        design, method = _design(**options), _METHODS[row["model"]]
+        case = ", ".join(f"{key} {value:.4g}" for key, value in options.items())
+        known = _LAST_CASE if row["model"] == "historical" else ""
+        for key, name, found, tolerance in (
+            ("critical_value", "critical value", design.critical_value, 0.003 if known else 2e-6),
+            ("exact_alpha", "alpha", design.alpha, 1e-9),
+            ("power_at_2", "power", design.power, 1e-7),
+            ("expected_to_signal_at_2", "time to a signal", design.expected_to_signal, 2e-6),
+        ):
+            if key in row:
+                reason = known if key == "critical_value" else ""
+                yield Check(method, f"{case}: {name}", _SOURCE, row[key], found, tolerance, reason)
+
+
+def _enumerated() -> Iterator[Check]:
+    """Every order in which 14 cases can fall."""
+    paths = np.array(list(itertools.product((0, 1), repeat=14))).cumsum(axis=1)
+    for rule in ("maxsprt", "optimal"):
+        design = _design(max_cases=14, ratio=0.5, risk_ratio=4, rule=rule)
+        signalled = paths >= design.rule.bound.counts
+        for name, share, found in (("alpha", 1 / 3, design.alpha), ("power", 2 / 3, design.power)):
+            chances = share ** paths[:, -1] * (1 - share) ** (14 - paths[:, -1])
+            exact = float(chances @ signalled.any(axis=1))
+            yield Check(_METHODS["binomial"], f"{rule} rule, 14 cases: {name}", "enumeration", exact, found, 1e-12)
+
+
+def _simulated() -> Iterator[Check]:
+    random = np.random.default_rng(1)
+    arrivals = random.exponential(size=(_SIMULATED, 20)).cumsum(axis=1)
+    history = (random.gamma(20, size=_SIMULATED) + random.random(_SIMULATED) * random.exponential(size=_SIMULATED)) / 20
+    for model, speed, design in (
+        ("poisson", np.ones(_SIMULATED), _design(max_expected=8)),
+        ("historical", history, _design(max_cases=20, historical_cases=20)),
+    ):
+        bound = design.rule.bound
+        for name, ratio, found in (("alpha", 1, design.alpha), ("power", 2, design.power)):
+            share = float((arrivals[:, bound.counts - 1] <= bound.sizes * speed[:, None] * ratio).any(axis=1).mean())
+            error = math.sqrt(share * (1 - share) / _SIMULATED)
+            yield Check(_METHODS[model], f"{name}, within 4 Monte Carlo errors", "simulation", share, found, 4 * error)
+
+
+def _risk_difference() -> Iterator[Check]:
+    table = {"event": ["None"], "vaccine_cases": [0], "control_cases": [0]}
+    row = safety.events(table, participants=(10, 20), method="miettinen-nurminen").to_dict()["rows"][0]
+    for end, printed in (("lower", "-0.1658"), ("upper", "0.2844")):
+        source = "the score equation in closed form"
+        yield as_printed("Miettinen-Nurminen", f"0/10 v 0/20: {end} limit", source, printed, row[f"difference_{end}"])
+
+
+def checks() -> Iterator[Check]:
+    yield from _reference()
+    yield from _enumerated()
+    yield from _simulated()
+    yield from _risk_difference()

@@ -1,0 +1,196 @@
+import itertools
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import optimize, stats
+
+import casesplit as cs
+from casesplit.charts.export import render
+from casesplit.safety.signals.baseline import Counts
+from casesplit.safety.signals.course import follow
+
+run = cs.safety.surveillance
+WEEKLY = {"week": [1, 2, 3, 4], "observed": [1, 2, 9, 10], "expected": [0.8, 1.7, 2.5, 4]}
+
+
+def course(rule, cases, sizes, ratios=None):
+    return follow(rule, Counts(np.array(cases), np.array(sizes, float), np.array(ratios or [1.0] * len(sizes))), 0.9)
+
+
+def test_every_outcome_of_uneven_weeks_with_a_changing_ratio():
+    """Alpha, the interval's coverage, and its agreement with the test, by enumeration."""
+    rule, new, ratios = run(max_cases=18, ratio=0.5).rule, [4, 0, 7, 9], [0.5, 1, 0.8, 0.3]
+    paths = np.array(list(itertools.product(*(range(n + 1) for n in new))))
+    runs = [course(rule, path.cumsum(), np.cumsum(new), ratios) for path in paths]
+    signals = np.array([own.decision == "signal" for own in runs])
+
+    def chances(risk_ratio):
+        odds = np.array(ratios) * risk_ratio
+        return stats.binom.pmf(paths, new, odds / (1 + odds)).prod(axis=1)
+
+    assert 0.02 < chances(1) @ signals == pytest.approx(runs[0].spent[-1])
+    assert runs[0].spent[-1] <= 0.05
+    lower, upper = np.array([own.risk_ratio[1:3] for own in runs]).T
+    assert ((lower > 1) == signals).all()
+    for risk_ratio in (0.3, 1, 1.7, 4, 12):
+        assert max(chances(risk_ratio) @ (lower > risk_ratio), chances(risk_ratio) @ (upper < risk_ratio)) <= 0.05
+    extreme = np.array([(own.last, -own.counts.cases[own.last]) for own in runs])
+    for own, (look, count) in list(zip(runs, extreme, strict=True))[37::41]:
+        as_extreme = (extreme[:, 0] < look) | ((extreme[:, 0] == look) & (extreme[:, 1] <= count))
+        assert chances(own.risk_ratio.lower) @ as_extreme == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("options", [{"max_expected": 9}, {"max_cases": 20, "historical_cases": 15, "min_cases": 3}])
+def test_alpha_and_the_limits_against_simulation(options):
+    rule, sizes, random = run(**options).rule, np.array([0.1, 0.5, 3, 3.2, 6, 11]), np.random.default_rng(1)
+    quiet, trials = course(rule, [0] * 6, sizes), 400_000
+    history = (random.gamma(15, size=trials) + random.random(trials) * random.exponential(size=trials)) / 15
+    speed = history[:, None] if "historical_cases" in options else np.ones((trials, 1))
+
+    def cases(risk_ratio):
+        return random.poisson(np.diff(sizes, prepend=0) * risk_ratio * speed).cumsum(axis=1)
+
+    signalled = np.maximum.accumulate(cases(1) >= quiet.bounds, axis=1).mean(axis=0)
+    assert signalled == pytest.approx(quiet.spent, abs=0.0012)
+    assert (quiet.decision, 0.035 < quiet.spent[-1] <= 0.05) == ("no_signal", True)
+    found = course(rule, [0, 1, 5, 5, 19], sizes[:5]).risk_ratio
+    extreme = (cases(found.lower)[:, :5] >= np.append(quiet.bounds[:4], 19)).any(axis=1)
+    assert (extreme.mean(), (cases(found.upper)[:, 4] <= 19).mean()) == pytest.approx((0.05, 0.05), abs=0.0012)
+
+
+@pytest.mark.parametrize("options", [{}, {"group_size": 10}, {"start": 15, "min_cases": 4}, {"rule": "optimal"}])
+def test_the_designs_own_looks_spend_as_the_design_does(options):
+    rule = run(max_cases=60, **options).rule
+    found = course(rule, [0] * rule.bound.sizes.size, rule.bound.sizes)
+    assert found.spent == pytest.approx(rule.spent, rel=1e-9)
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6), st.sampled_from([0.5, 1.0, 2.0])), min_size=2, max_size=9),
+    st.sampled_from([{"max_cases": 30}, {"max_expected": 12}, {"max_cases": 25, "historical_cases": 30}]),
+)
+def test_a_new_row_changes_nothing_before_it(weeks, options):
+    observed, other, ratio = zip(*weeks, strict=True)
+    split = list(options) == ["max_cases"]
+    rest = {"new_comparison": other, "ratio": ratio} if split else {"new_expected": np.add(other, 0.1)}
+    table = pl.DataFrame({"new_cases": observed, **rest})
+    before, after = (run(rows, **options).to_dict()["rows"] for rows in (table.head(-1), table))
+    assert after[:-1] == [pytest.approx(row) for row in before]
+
+
+def test_the_log_likelihood_ratios():
+    found = run(WEEKLY, max_expected=10).to_dict()
+    assert [row["llr"] for row in found["rows"]][2] == pytest.approx(2.5 - 9 + 9 * np.log(9 / 2.5))
+    assert [row["signal"] for row in found["rows"]] == [False, False, True, True]
+    assert (found["decision"], found["signal_week"]) == ("signal", "3")
+    found = run(WEEKLY, max_cases=40, historical_cases=20).to_dict()["rows"][2]
+    assert found["llr"] == pytest.approx(20 * np.log(20 * 1.125 / 29) + 9 * np.log(9 * 1.125 / 0.125 / 29))
+    own, cases, ratios = np.array([3, 5, 4]), np.array([3, 9, 6]), np.array([1, 0.5, 0.25])
+
+    def log_likelihood(ratio):
+        return stats.binom.logpmf(own, cases, ratios * ratio / (1 + ratios * ratio)).sum()
+
+    best = optimize.minimize_scalar(lambda ratio: -log_likelihood(ratio), bounds=(1, 50))
+    table = {"new_risk_cases": own, "new_comparison_cases": cases - own, "ratio": ["1:1", "1:2", "1/4"]}
+    rows = run(table, max_cases=99, null_ratio=1.2).to_dict()["rows"]
+    assert (rows[2]["llr"], rows[2]["risk_ratio"]) == pytest.approx((-best.fun - log_likelihood(1.2), best.x), rel=1e-4)
+    assert rows[0]["llr"] == pytest.approx(3 * np.log(2.2 / 1.2))
+
+
+@pytest.mark.parametrize(("observed", "expected"), [(12, 2), (9000, 3), (30_000, 25_000), (0, 40)])
+def test_one_look_gives_the_plain_exact_interval(observed, expected):
+    found = run({"observed": [observed], "expected": [expected], "doses": [2e6]}, max_expected=30, level=0.95).to_dict()
+    limits = np.nan_to_num(stats.gamma.ppf([0.025, 0.975], [observed, observed + 1]))
+    assert [found["estimate"][end] for end in ("lower", "upper")] == pytest.approx(limits / expected)
+    assert list(found["excess_per_million"].values()) == pytest.approx((np.append(observed, limits) - expected) / 2)
+
+
+def test_the_interval_holds_the_estimate_after_a_late_leap():
+    table = {"observed": [*range(10, 510, 10), 9000], "expected": range(10, 520, 10)}
+    found = run(table, max_expected=1000).to_dict()["estimate"]
+    assert 1 < found["lower"] < 1.3 < found["estimate"] < found["upper"] < 20
+
+
+def test_the_repeated_interval_is_exact_at_the_looks_own_level():
+    found = run(
+        {"risk_cases": [4, 12], "comparison_cases": [3, 9], "doses": [1, 1e6]}, max_cases=90, ratio=0.8
+    ).to_dict()
+    tail = stats.binom.sf(found["rows"][-1]["bound"] - 1, 21, 0.8 / 1.8)
+    share = stats.beta.ppf([tail, 1 - tail], [12, 13], [10, 9])
+    assert [found["estimate"][end] for end in ("lower", "upper")] == pytest.approx(share / (1 - share) / 0.8)
+    assert found["excess_per_million"]["estimate"] == pytest.approx(12 - 9 * 0.8)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("week,new_cases,new_expected\n1,1,.8\n2,1,.9\n3,7,.8\n4,1,1.5", ""),
+        ("Week,Cases,Expected\n1,1,.8\n2,1,.9\n3,7,.8\n4,1,1.5", "--counts new"),
+        ("week,cases,cumulative cases,cumulative expected\n52,1,1,.8\n1,1,2,1.7\n2,7,9,2.5\n3,1,10,4", ""),
+        ("week,observed,cum_observed,expected,cum_expected\n1,1,1,.8,.8\n2,1,2,.9,1.7\n3,7,9,.8,2.5\n4,1,10,1.5,4", ""),
+        ("week,cases,expected\n2030-01-26,10,4\n2030-01-19,9,2.5\n2030-01-12,2,1.7\n2030-01-05,1,.8", ""),
+        ("week,events,doses\n2030-W01,1,8000\n2030-W02,2,17000\n2030-W03,9,25000\n2030-W04,10,40000", "--rate 1/10000"),
+    ],
+)
+def test_other_ways_to_write_the_same_weeks(cli, text, options):
+    Path("weeks.csv").write_text(text)
+    rows = cli(f"safety surveillance weeks.csv --max-expected 10 {options} --json").json["rows"]
+    for key in ("llr", "bound"):
+        assert [row[key] for row in rows] == pytest.approx(list(run(WEEKLY, max_expected=10).rows().data[key]))
+
+
+def test_times_give_the_ratios_and_the_expected_cases():
+    cases = {"vaccine_cases": [2, 9], "control_cases": [3, 5]}
+    timed = run({**cases, "vaccine_time": [10, 20], "control_time": [10, 50]}, max_cases=50)
+    assert timed.to_dict()["rows"] == run({**cases, "ratio": [1, 0.25]}, max_cases=50).to_dict()["rows"]
+    assert timed.unblinded
+    history = {"max_cases": 30, "historical_cases": 20}
+    timed = run({"cases": [1, 4], "person_time": [100, 250]}, historical_time=2000, **history)
+    assert timed.to_dict()["rows"] == run({"cases": [1, 4], "expected": [1, 2.5]}, **history).to_dict()["rows"]
+
+
+def test_several_outcomes_are_each_watched_alone(cli):
+    path = cs.example("synthetic-surveillance.csv")
+    result, table = run(path), pl.read_csv(path, skip_rows=2)
+    found = result.to_dict()
+    for own in found["outcomes"]:
+        assert run(table.filter(outcome=own["outcome"])).to_dict()["outcomes"] == [own]
+    assert [own["signal_date"] for own in found["outcomes"]] == [None, None, "2030-02-09"]
+    assert found["overall_false_alarm"] == pytest.approx({"independent": 1 - 0.95**3, "at_most": 0.15})
+    assert "does not show that the vaccine caused" in result.summary()
+    assert b"Myocarditis" in render(cs.plot(result), ".svg")
+    assert cli(f"safety surveillance {path} --report r.html --output r.xlsx").status == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("week,cases,expected\n1,3,1\n2,2,2", "", "row 3, column 'cases' is '2'; a cumulative count cannot fall"),
+        ("week,cases,expected\n1,3,2\n2,4,1", "", "row 3, column 'expected'"),
+        ("week,cases,expected\n1,0,0\n2,1,0", "", "row 3, column 'expected' is '0'; it adds no expected case"),
+        ("week,new_cases,new_expected\n1,0,1\n2,1,0", "", "row 3, column 'new_expected'"),
+        ("week,new_cases,new_expected\n1,0,1\n2,-1,1", "", "row 3"),
+        ("week,new_cases,new_expected\n1,1,1\n2,1,1\nTotal,2,2", "", "a total is not a week"),
+        ("week,new_cases,expected\n1,1,1\n2,1,2", "", "--counts new or --counts cumulative"),
+        ("week,new_cases,cases,cum_expected\n1,1,1,1\n2,1,3,2", "", "not the sum so far"),
+        ("week,cases,expected\n1,1,1\n1,2,2", "", "later than the one before"),
+        ("week,cases,expected\n1,1.5,1", "", "whole number"),
+        ("week,cases,expected\n1,1,\n2,2,2", "", "row 2"),
+        ("site,cases,expected\nA,1,1\nA,2,2\nB,3,3", "", "could be the outcome"),
+        ("week,cases,doses\n1,1,100", "", "--rate"),
+        ("week,cases,expected,max_expected\n1,1,1,9", "", "both in"),
+        ("week,cases,expected,max_expected\n1,1,1,9\n2,1,2,10", "--alpha 5%", "rows must agree"),
+        ("week,cases,expected\n1,1,1", "--max-cases 20", "--max-expected"),
+        ("week,cases,controls,z\n1,1,1,2\n2,2,2,3", "--max-cases 20", "could be the ratio"),
+        ("week,cases,controls,ratio\n1,1,1,1\n2,2,2,", "--max-cases 20", "row 3, column 'ratio'"),
+        ("week,cases,controls\n1,1,1\n2,2,2000000", "--max-cases 20", "limit is 1,000,000"),
+    ],
+)
+def test_refusals(cli, text, options, message):
+    Path("weeks.csv").write_text(text)
+    assert message in cli(f"safety surveillance weeks.csv {options or '--max-expected 10'}").refusal
