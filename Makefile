@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: setup demo test lint bench constraints
+.PHONY: setup demo test lint docs bench constraints
 
 setup: $(READY)
 
@@ -24,6 +24,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python tools/limits.py
+	$(BIN)/zensical build --clean
 
 bench: $(READY)
 	$(BIN)/python -m bench $(JOBS)
