@@ -56,7 +56,8 @@ def test_the_decision_on_each_side_of_each_bound(plan, looks, decision, words):
     assert words in printed["explanation"]
     goes_on = decision == "continue" or "non-binding" in words
     assert ("going on to succeed" in run.summary()) == ("conditional_power" in run.charts()) == goes_on
-    assert ("Allowing for the looks" in run.summary()) != goes_on
+    assert ("confidence interval" in run.summary()) == (printed["looks"][-1]["success"] is not None or not goes_on)
+    assert "confidence interval" not in run.verdict()
     assert [look["cases"] for look in printed["remaining_looks"]] == ([20, 40, 60][len(looks) :] if goes_on else [])
     assert (printed["adjusted"] is None) == (decision == "continue")
 
@@ -69,14 +70,15 @@ def test_the_adjusted_p_value_counts_futility_only_if_it_binds(plan):
 
 def test_the_estimates_at_the_stop_and_with_the_overrun():
     columns = {"vaccine_cases": [4, 5, 9], "control_cases": [16, 35, 40]}
-    run = cs.monitor(ADVISORY, columns | {"vaccine_time": [1.1, 2.2, 3.3], "control_time": [1, 2, 3]}, level="90%")
+    named = ADVISORY.plan.changed(success={"prior": "pessimistic"})
+    run = cs.monitor(named, columns | {"vaccine_time": [1.1, 2.2, 3.3], "control_time": [1, 2, 3]}, level="90%")
     assert [look["look"] for look in run.to_dict()["looks"]] == [1, 2, 3]
     assert [row[-1] for row in run.rows().cells()] == ["continue", "success", "(overrun)"]
-    assert [table.title for table in run.tables()[1:]] == [
+    assert [table.title for table in run.tables()[2:]] == [
         "Efficacy at look 2 (5 v 35)",
         "Efficacy with the overrun (9 v 40)",
     ]
-    stop, overrun = run.tables()[1:]
+    stop, overrun = run.tables()[2:]
     assert [table.columns[-1].heading for table in (stop, overrun)] == ["p-value", "Interval"]
     for table, split in ((stop, (5, 35)), (overrun, (9, 40))):
         *_, sequence, credible, plain = ((row["lower"], row["upper"]) for row in table.records())
@@ -87,16 +89,17 @@ def test_the_estimates_at_the_stop_and_with_the_overrun():
         mixture = special.beta(split[0] + 0.5, split[1] + 0.5) / np.pi
         assert shares ** split[0] * (1 - shares) ** split[1] / mixture == pytest.approx([0.1, 0.1])
         assert sequence[0] < sequence[1]
-    row, (stagewise, repeated, *_) = run.to_dict()["looks"][1], stop.records()
+    row, stagewise, repeated = run.to_dict()["looks"][1], stop.records()[0], run.tables()[1].records()[0]
     assert stagewise["upper"] == pytest.approx(1 - stats.betaprime.ppf(0.05, 5, 36) / 1.1)
-    tail = stats.binom.cdf(row["success"], 40, slow.share(0.3, 1.1))
+    tail = row["nominal_alpha"]
+    assert np.searchsorted(stats.binom.cdf(np.arange(41), 40, slow.share(0.3, 1.1)), tail) == row["success"] + 1
     limits = 1 - np.array([stats.betaprime.isf(tail, 6, 35), stats.betaprime.ppf(tail, 5, 36)]) / 1.1
     assert (
         [repeated["lower"], repeated["upper"]]
         == [row["repeated_lower"], row["repeated_upper"]]
         == pytest.approx(limits)
     )
-    assert (row["sequence_lower"], row["sequence_upper"]) == (stop.data["lower"][2], stop.data["upper"][2])
+    assert (row["sequence_lower"], row["sequence_upper"]) == (stop.data["lower"][1], stop.data["upper"][1])
     assert run.subject_of("posterior").ve == pytest.approx(1 - 9 / 40 / 1.1)
     assert run.subject_of("path") is run
 
@@ -171,7 +174,7 @@ def test_columns_appear_with_the_data_that_they_show():
             (ADVISORY, WON),
             (ADVISORY, {"vaccine_cases": [1], "control_cases": [2], "vaccine_time": [1], "control_time": [1]}),
         ),
-        (HARM.harm.describe(), (HARM, WON), (ADVISORY, WON)),
+        ("it was checked only at 20 cases", (HARM, WON), (ADVISORY, WON)),
     ],
     ids=["planned", "passed", "overrun", "exposure", "harm"],
 )

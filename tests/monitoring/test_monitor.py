@@ -101,8 +101,9 @@ def test_pfizer_as_it_was_run(pfizer):
     assert result["adjusted"]["p_value"] == pytest.approx(stats.binom.cdf(4, 94, 7 / 17), rel=1e-9, abs=0)
 
 
-def test_extra_looks_push_fixed_thresholds_past_alpha(pfizer):
-    run = cs.monitor(pfizer, table(range(10, 160, 5), share=0.33))
+def test_extra_looks_push_thresholds_past_alpha_only_as_written(pfizer):
+    assert cs.monitor(pfizer, table(range(10, 160, 5), share=0.33)).alpha <= 0.025
+    run = cs.monitor(pfizer.plan.changed(as_written=True), table(range(10, 160, 5), share=0.33))
     assert run.alpha == pytest.approx(slow.alpha(run.bounds, 7 / 17))
     assert "pushed alpha past the plan's 0.025" in run.summary()
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import casesplit as cs
 from casesplit.planning.plan_file import TEMPLATES, parse_plan, template_text
-from casesplit.planning.rules import Futility, Success
+from casesplit.sequential.rules import FUTILITY_RULES, SUCCESS_RULES
 
 COUNTS = {"rule": "counts", "at_most": [3, 9]}
 
@@ -74,7 +74,8 @@ scalars = st.one_of(
     st.none(), st.booleans(), st.integers(-2, 40), st.floats(), st.floats(0, 1), st.text(max_size=4), words
 )
 values = scalars | st.lists(scalars, max_size=3)
-sections = st.dictionaries(st.sampled_from([*Success.model_fields, *Futility.model_fields]), values, max_size=3)
+rule_keys = sorted({key for rule in (*SUCCESS_RULES.values(), *FUTILITY_RULES.values()) for key in rule.model_fields})
+sections = st.dictionaries(st.sampled_from(rule_keys), values, max_size=3)
 
 
 @settings(max_examples=400)

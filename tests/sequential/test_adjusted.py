@@ -6,7 +6,7 @@ from scipy import special, stats
 import casesplit as cs
 from casesplit.sequential.adjusted import stagewise
 from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.sequences import confidence_sequence, repeated_intervals
+from casesplit.sequential.sequences import confidence_sequence, exact_limits
 
 RATIOS = np.array([1.2, 0.9, 1.0])
 VES = np.linspace(-2, 0.98, 150)
@@ -63,13 +63,11 @@ def chance_of_ever_missing(cases, limits, ve, ratios):
 
 
 def test_repeated_intervals_agree_with_the_bounds_and_cover_together():
-    bounds = cs.design(cs.Plan(target_ve=0.7, looks=4, success={"rule": "spending", "function": "pocock"})).bounds
-    limits = []
-    for cases, success in zip(bounds.cases, bounds.success, strict=True):
+    design = cs.design(cs.Plan(target_ve=0.7, looks=4, success={"rule": "spending", "function": "pocock"}))
+    bounds, limits = design.bounds, []
+    for cases, success, level in zip(bounds.cases, bounds.success, design.nominal_alphas, strict=True):
         vaccine = np.arange(cases + 1)
-        limits.append(
-            repeated_intervals(vaccine, cases - vaccine, np.full(cases + 1, success), np.ones(cases + 1), 0.3)
-        )
+        limits.append(exact_limits(vaccine, cases - vaccine, np.ones(cases + 1), np.full(cases + 1, level)))
         assert ((limits[-1][0] > 0.3) == (vaccine <= success)).all()
     assert max(chance_of_ever_missing(bounds.cases, limits, ve, 1) for ve in VES) <= 0.05
 
@@ -115,12 +113,11 @@ def test_only_the_best_and_the_worst_outcome_have_an_estimate_at_the_edge(succes
         assert won + last[:vaccine].sum() == pytest.approx(lost + last[vaccine + 1 :].sum())
 
 
-@pytest.mark.parametrize(("vaccine", "success"), [(0, 9), (1, 9), (12, 9), (39, 9), (40, 9), (12, 35)])
-def test_repeated_limits_are_clopper_pearsons_at_the_nominal_level(vaccine, success):
-    tail = min(stats.binom.cdf(success, 40, slow.share(0.3, 2)), 0.5)
+@pytest.mark.parametrize(("vaccine", "tail"), [(0, 1e-5), (1, 1e-5), (12, 0.01), (39, 0.01), (40, 0.2), (12, 0.5)])
+def test_repeated_limits_are_clopper_pearsons_at_the_nominal_level(vaccine, tail):
     least = stats.betaprime.ppf(tail, vaccine, 41 - vaccine) if vaccine else 0
     most = stats.betaprime.isf(tail, vaccine + 1, 40 - vaccine) if vaccine < 40 else np.inf
-    found = repeated_intervals(*np.array([[vaccine], [40 - vaccine], [success]]), np.array([2.0]), 0.3)
+    found = exact_limits(*np.array([[vaccine], [40 - vaccine]]), np.array([2.0]), np.array([tail]))
     assert np.ravel(found) == pytest.approx([1 - most / 2, 1 - least / 2])
 
 

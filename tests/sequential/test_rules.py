@@ -1,5 +1,7 @@
 """Each way of setting a bound, against a plain search over every count."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import slow
@@ -8,8 +10,9 @@ from scipy import stats
 from casesplit.priors.spec import parse_prior
 from casesplit.sequential.bounds import Bounds
 from casesplit.sequential.prospects import conditional, futility_bounds, predictive
+from casesplit.sequential.schedule import Schedule
 from casesplit.sequential.spending import Budget, spend, spent
-from casesplit.sequential.thresholds import PosteriorRule, estimate_ceiling
+from casesplit.sequential.thresholds import PosteriorTest, estimate_ceiling
 
 
 def test_only_a_bound_that_no_count_can_meet_is_listed_as_none():
@@ -29,7 +32,8 @@ def test_spending_functions_at_their_edges():
 def test_each_look_spends_as_much_as_both_budgets_allow(cases, binding):
     cases = np.array(cases)
     alpha, beta = Budget(0.1 * cases / cases[-1], 0.45), Budget(0.4 * cases / cases[-1], 0.3)
-    success, futility = spend(cases, cases, cases + 1, alpha=alpha, beta=beta, binding=binding)
+    found = spend(Bounds(cases, cases, cases + 1), alpha=alpha, beta=beta, binding=binding)
+    success, futility = found.success, found.futility
     for look, total in enumerate(cases):
         before = Bounds(cases[: look + 1], success[: look + 1], futility[: look + 1])
         obeyed = before.futility if binding else before.cases + 1
@@ -38,7 +42,8 @@ def test_each_look_spends_as_much_as_both_budgets_allow(cases, binding):
         alpha_left = alpha.allowed[look] - slow.stops(before, alpha.share, futility=binding)[0, :-1].sum()
         beta_left = beta.allowed[look] - slow.stops(before, beta.share)[1, :-1].sum()
         assert success[look] == np.sum(null.cumsum() <= alpha_left) - 1
-        assert futility[look] == max(total + 1 - np.sum(target[::-1].cumsum() <= beta_left), success[look] + 1)
+        fewest = total + 1 - np.sum(target[::-1].cumsum() <= beta_left) if total < cases[-1] else 0
+        assert futility[look] == max(fewest, success[look] + 1)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +68,9 @@ def test_futility_starts_at_the_first_hopeless_count(prospect, chance, final, be
         chances = chance(vaccine, now - vaccine, ratio, 60 - now, final - vaccine)
         assert [prospect(v, now - v, ratio, 60 - now, final - v) for v in vaccine] == pytest.approx(chances)
         expected.append(np.sum(chances >= below) if is_tested else now + 1)
-    assert futility_bounds(prospect, below, cases, ratios, tested, 60, np.full(5, final)).tolist() == expected
+    schedule = replace(Schedule.of([*cases, 60]), ratios=np.append(ratios, 1))
+    found = futility_bounds(prospect, np.full(6, below), schedule, np.append(tested, False), np.full(6, final))
+    assert found[:-1].tolist() == expected
 
 
 def test_the_most_cases_that_reach_a_least_estimate():
@@ -85,7 +92,7 @@ def test_a_calibrated_threshold_is_the_most_lenient_and_gives_its_bounds_back(al
     def keeps_alpha(success):
         return slow.alpha(Bounds.of(cases, success), 7 / 17) <= alpha + stats.binom.cdf(1, 30, 7 / 17) * (not free[2])
 
-    rule = PosteriorRule(parse_prior("beta(1, 1)"), 0.3, cases, 1.0)
+    rule = PosteriorTest(parse_prior("beta(1, 1)"), 0.3, Schedule.of(cases))
     success, threshold = rule.calibrate(np.where(free, -1, fixed), cases, free, keeps_alpha)
     best = next(bounds for bounds in map(at, np.sort(np.concatenate([[0], *chances]))) if keeps_alpha(bounds))
     assert success.tolist() == best == at(threshold)

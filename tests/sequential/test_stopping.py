@@ -47,7 +47,7 @@ def test_averaging_over_a_belief_is_the_integral_of_power(scale):
         lambda p: belief.pdf(p) * success_by_look(bounds, p).sum(), 0, 1, points=[0.2, 0.33, 0.4]
     )[0]
     final_counts = stats.betabinom.pmf(np.arange(150 * scale + 1), 150 * scale, 3, 6)
-    assert average_success(bounds, final_counts) == pytest.approx(integral, abs=1e-9)
+    assert average_success(bounds, lambda _: final_counts) == pytest.approx(integral, abs=1e-9)
 
 
 @given(st.integers(-3, 40), st.integers(-5, 45))
@@ -69,8 +69,7 @@ def test_a_calibrated_harm_bound_is_the_most_sensitive_that_fits(first, last, sh
 
 @given(any_bounds())
 def test_a_belief_in_one_ve_averages_to_its_power(bounds):
-    total = bounds.cases[-1]
-    averaged = average_success(bounds, stats.binom.pmf(np.arange(total + 1), total, 0.15))
+    averaged = average_success(bounds, lambda total: stats.binom.pmf(np.arange(total + 1), total, 0.15))
     assert averaged == pytest.approx(slow.stops(bounds, 0.15)[0].sum(), abs=1e-12)
 
 

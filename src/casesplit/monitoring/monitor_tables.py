@@ -1,6 +1,7 @@
 """A monitoring run's tables."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,27 +18,31 @@ from casesplit.core.rounding import (
     whole,
 )
 from casesplit.core.table import Column, Table
+from casesplit.monitoring.estimates import Estimates
 from casesplit.monitoring.outlook import Outlook
-from casesplit.planning.design_tables import split_at
+from casesplit.planning.design_tables import cases_column, interval_level, nominal, shows_posterior, split_at
+from casesplit.planning.design_text import counterpart
 from casesplit.sequential.adjusted import Adjusted
-
-if TYPE_CHECKING:
-    from casesplit.monitoring.monitor import Monitoring
 
 _REMAINING_SHOWN = 10
 
 
-def looks(run: "Monitoring") -> Table:
-    taken, size = run.looks, run.looks.cases.size
+def _row_kind(run: Estimates, row: int) -> str:
+    if run.looks.safety_only[row]:
+        return "safety only"
+    return "held back" if run.taken.held_back[row] and row < run.tested else ""
+
+
+def _looks_data(run: Estimates) -> dict[str, Any]:
+    taken, size, schedule = run.looks, run.looks.cases.size, run.schedule
     analysis = run.analysis(slice(None))
 
     def tested(values: Any) -> list[Any]:
-        return [
-            *(values.tolist() if isinstance(values, np.ndarray) else values)[: run.tested],
-            *[None] * (size - run.tested),
-        ]
+        listed = values[: run.tested]
+        return [*(listed.tolist() if isinstance(listed, np.ndarray) else listed), *[None] * (size - run.tested)]
 
     success, futility = run.bounds.listed()
+    slots = zip(schedule.slots.tolist(), (schedule.tested & ~schedule.extra).tolist(), strict=True)
     data = {
         "look": np.arange(1, size + 1),
         "date": [None] * size if taken.dates is None else taken.dates.tolist(),
@@ -52,38 +57,100 @@ def looks(run: "Monitoring") -> Table:
         "alpha_spent": tested(run.alpha_spent),
         "decision": run.decisions,
         "overrun": np.arange(size) > run.deciding_look,
-        "repeated_lower": tested(run.repeated[0]),
-        "repeated_upper": tested(run.repeated[1]),
+        "repeated_lower": tested(run.repeated.lower),
+        "repeated_upper": tested(run.repeated.upper),
         "sequence_lower": run.sequence[0],
         "sequence_upper": run.sequence[1],
+        "planned_look": tested([slot + 1 if stands else None for slot, stands in slots]),
+        "not_tested": [_row_kind(run, row) or None for row in range(size)],
+        "nominal_alpha": tested(run.nominal_alphas),
+        "p_value": tested(run.p_values),
+        "repeated_p_value": tested(run.repeated_p_values),
+        "repeated_ve": tested(run.repeated.ve),
+        "repeated_method": tested(run.repeated.methods),
     }
-    harm = []
-    if run.harm_bounds is not None:
-        watched = np.sum(run.harm_split, axis=0)
-        data["harm_vaccine_cases"], data["harm_control_cases"], data["harm_cases"] = *run.harm_split, watched
-        data["harm"] = [int(bound) if bound <= n else None for bound, n in zip(run.harm_bounds, watched, strict=True)]
-        data["harm_signal"] = run.harm_signals
-        if taken.harm:
-            harm.append(Column("Harm cases", ("harm_vaccine_cases", "harm_control_cases"), versus))
-        harm.append(Column("Harm at or worse", ("harm", "harm_cases"), split_at))
+    if harm := run.harm:
+        data["harm_vaccine_cases"], data["harm_control_cases"], data["harm_cases"] = *harm.split, harm.cases
+        data["harm"] = [int(bound) if bound <= n else None for bound, n in zip(harm.bounds, harm.cases, strict=True)]
+        data["harm_signal"] = harm.signals
+    return data
+
+
+def _decision(decision: str, overrun: bool, not_tested: str | None) -> str:
+    return "(overrun)" if overrun else f"({not_tested})" if not_tested and decision == "continue" else decision
+
+
+def looks(run: Estimates) -> Table:
+    taken, plan = run.looks, run.design.plan
+    counted, split = "cases" if plan.count == "all" else "control_cases", partial(split_at, count=plan.count)
+    posterior = Column(f"Posterior P(VE>{stated(plan.null_ve)})", "prob_above_null", probability)
     columns = [
         Column("Look", "look", whole),
-        *([] if taken.dates is None else [Column("Date", "date")]),
+        taken.dates is not None and Column("Date", "date"),
         Column("Cases", "cases", whole),
         Column("Split", ("vaccine_cases", "control_cases"), versus),
-        *([Column("Exposure ratio", "exposure_ratio", number)] if taken.time else []),
+        (taken.time or taken.ratio is not None) and Column("Exposure ratio", "exposure_ratio", number),
         Column("VE", "ve", percent),
-        Column(f"Posterior P(VE>{stated(run.design.plan.null_ve)})", "prob_above_null", probability),
-        Column("Success at or better", ("success", "cases"), split_at),
-        Column("Futility at or worse", ("futility", "cases"), split_at),
-        *harm,
+        shows_posterior(plan) and posterior,
+        Column("Success at or better", ("success", counted), split),
+        Column("Futility at or worse", ("futility", counted), split),
+        run.harm and taken.harm and Column("Harm cases", ("harm_vaccine_cases", "harm_control_cases"), versus),
+        run.harm and Column("Harm at or worse", ("harm", "harm_cases"), split_at),
         Column("Alpha spent", "alpha_spent", error_rate),
-        Column("Decision", ("decision", "overrun"), lambda decision, overrun: "(overrun)" if overrun else decision),
+        Column("Decision", ("decision", "overrun", "not_tested"), _decision),
     ]
-    return Table("Looks taken, as vaccine v control cases", data, columns)
+    shown = [column for column in columns if isinstance(column, Column)]
+    footnotes = [said] if (said := counterpart(run.design)) else []
+    return Table("Looks taken, as vaccine v control cases", _looks_data(run), shown, footnotes=footnotes)
 
 
-def remaining(run: "Monitoring", most: int | None = None) -> Table:
+def limit_beside(null: float, limit: float) -> str:
+    """With as many decimals as it takes to tell it from the null."""
+    decimals = next((places for places in range(1, 6) if percent(limit, places) != percent(null, places)), 1)
+    return percent(limit, decimals)
+
+
+def nominal_levels(run: Estimates) -> Table | None:
+    rows, null = np.flatnonzero(~np.isnan(run.nominal_alphas[: run.deciding_look + 1])), run.design.plan.null_ve
+    if not rows.size:
+        return None
+    data = {
+        "look": rows + 1,
+        "nominal_alpha": run.nominal_alphas[rows],
+        "p_value": run.p_values[rows],
+        "repeated_p_value": run.repeated_p_values[rows],
+        **{key: np.array(values)[rows] for key, values in run.repeated._asdict().items()},
+    }
+    columns = [
+        Column("Look", "look", whole),
+        Column("VE", "ve", percent),
+        Column("Level", "nominal_alpha", interval_level),
+        Column(
+            "Confidence interval", ("lower", "upper"), lambda low, high: f"{limit_beside(null, low)} to {percent(high)}"
+        ),
+        Column("Method", "methods"),
+        Column("One-sided p-value", "p_value", p_value),
+        Column("Nominal alpha", "nominal_alpha", nominal),
+        Column("Repeated p-value", "repeated_p_value", p_value),
+    ]
+    return Table(f"Each look's test against a VE of {stated(null)}", data, columns)
+
+
+def margins(run: Estimates) -> Table | None:
+    if not run.margins:
+        return None
+    columns = [
+        Column("Null VE", "null_ve", stated),
+        Column("As a risk ratio", "null_ve", lambda ve: number(1 - ve)),
+        Column("Decision", "decision"),
+        Column("At look", "look", whole),
+        Column("Alpha", "alpha", error_rate),
+    ]
+    data = {key: [getattr(margin, key) for margin in run.margins] for key in run.margins[0]._fields}
+    return Table("Margins, in the order of testing", data, columns)
+
+
+def remaining(run: Estimates, most: int | None = None) -> Table:
     """With `most`, only the next looks and the final one."""
     later = list(range(run.tested, len(run.bounds)))
     if most and len(later) > most:
@@ -93,57 +160,57 @@ def remaining(run: "Monitoring", most: int | None = None) -> Table:
         "cases": run.bounds.cases[later],
         "success": [success[look] for look in later],
         "futility": [futility[look] for look in later],
+        "nominal_alpha": run.nominal_alphas[later],
     }
-    vaccine, so_far = int(run.looks.vaccine[-1]), int(run.looks.cases[-1])
+    vaccine, so_far, count = int(run.looks.vaccine[-1]), int(run.bounds.cases[run.tested - 1]), run.bounds.count
+    split = partial(split_at, count=count)
 
     def needs(bound: int | None, cases: int) -> str:
         if bound is None or bound < vaccine:
             return "out of reach"
+        if count == "control":
+            return f"at most {bound - vaccine:,}"
         return "assured" if bound - vaccine >= cases - so_far else f"at most {bound - vaccine:,} of {cases - so_far:,}"
 
     columns = [
-        Column("Cases", "cases", whole),
-        Column("Success at or better", ("success", "cases"), split_at),
-        Column("Futility at or worse", ("futility", "cases"), split_at),
+        cases_column(count),
+        Column("Nominal alpha", "nominal_alpha", nominal),
+        Column("Success at or better", ("success", "cases"), split),
+        Column("Futility at or worse", ("futility", "cases"), split),
         Column("Success needs, of the cases to come, in the vaccine arm", ("success", "cases"), needs),
     ]
     return Table("Looks still planned", data, columns)
 
 
-def _chances(run: "Monitoring", outlook: Outlook) -> Table:
+def _chances(run: Estimates, outlook: Outlook) -> Table:
     target = run.design.plan.target_ve
     facts = [
         (f"Conditional power at the target, {stated(target)}", chance(run.conditional_power)),
         ("Conditional power at the observed VE", chance(outlook.at_estimate)),
         *((f"Conditional power at {stated(ve)}", chance(outlook.power_at(ve))) for ve in run.at),
-        ("Predictive probability of success at any look", chance(outlook.predictive_any)),
-        ("Predictive probability of meeting the final bound", chance(outlook.predictive_final)),
     ]
+    if shows_posterior(run.design.plan):
+        facts += [
+            ("Predictive probability of success at any look", chance(outlook.predictive_any)),
+            ("Predictive probability of meeting the final bound", chance(outlook.predictive_final)),
+        ]
     return Table.of_facts("If the trial goes on, obeying futility", facts)
 
 
-def _estimates(run: "Monitoring", look: int, adjusted: Adjusted | None, title: str) -> Table:
+def _estimates(run: Estimates, look: int, adjusted: Adjusted | None, title: str) -> Table:
     analysis, level = run.analysis(look), stated(run.level)
     rows: list[tuple[Any, ...]] = []
     if adjusted:
         name = f"Stage-wise {level} confidence interval, median-unbiased VE"
         rows.append((name, adjusted.median, adjusted.lower, adjusted.upper, adjusted.p_value))
-    if look < run.tested:
-        rows.append(
-            (
-                "Repeated confidence interval, at the plan's alpha",
-                None,
-                run.repeated[0][look],
-                run.repeated[1][look],
-                None,
-            )
-        )
-    credible, plain = analysis.credible, analysis.confidence
-    rows += [
-        (f"Anytime-valid {level} confidence sequence", None, run.sequence[0][look], run.sequence[1][look], None),
-        (f"{credible.name} and posterior median", credible.median, credible.lower, credible.upper, None),
-        (f"Unadjusted {plain.name}, observed VE", analysis.ve, plain.lower, plain.upper, None),
-    ]
+    rows.append(
+        (f"Anytime-valid {level} confidence sequence", None, run.sequence[0][look], run.sequence[1][look], None)
+    )
+    if shows_posterior(run.design.plan):
+        credible = analysis.credible
+        rows.append((f"{credible.name} and posterior median", credible.median, credible.lower, credible.upper, None))
+    plain = analysis.confidence
+    rows.append((f"Unadjusted {plain.name}, observed VE", analysis.ve, plain.lower, plain.upper, None))
     data = dict(zip(("method", "ve", "lower", "upper", "p_value"), map(list, zip(*rows, strict=True)), strict=True))
     columns = [
         Column("Method", "method"),
@@ -151,11 +218,14 @@ def _estimates(run: "Monitoring", look: int, adjusted: Adjusted | None, title: s
         Column("Interval", ("lower", "upper"), percent_range),
     ]
     split = versus(run.looks.vaccine[look], run.looks.control[look])
-    return Table(f"{title} ({split})", data, [*columns, *([Column("p-value", "p_value", p_value)] if adjusted else [])])
+    columns += [Column("p-value", "p_value", p_value)] if adjusted else []
+    on_split = ["These rest on the split alone, not on the model."] if run.by_model.any() else []
+    return Table(f"{title} ({split})", data, columns, footnotes=on_split)
 
 
-def further(run: "Monitoring") -> list[Table]:
-    tables = [_chances(run, run.outlook), remaining(run, _REMAINING_SHOWN)] if run.outlook else []
+def further(run: Estimates) -> list[Table]:
+    tables = [table for table in (nominal_levels(run), margins(run)) if table]
+    tables += [_chances(run, run.outlook), remaining(run, _REMAINING_SHOWN)] if run.outlook else []
     tables.append(_estimates(run, run.deciding_look, run.adjusted, f"Efficacy at look {run.deciding_look + 1}"))
     if (last := run.looks.cases.size - 1) > run.deciding_look:
         tables.append(_estimates(run, last, None, "Efficacy with the overrun"))

@@ -1,31 +1,68 @@
 """A monitoring run in words."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from casesplit.core.rounding import counted, listing, prose_percents, stated, versus
+from casesplit.core.rounding import counted, listing, p_value, percent, prose_percents, stated, versus
 from casesplit.inference.analysis_text import prose_chance
+from casesplit.monitoring.estimates import Estimates
+from casesplit.monitoring.harm import HarmSignal
+from casesplit.monitoring.monitor_tables import limit_beside
+from casesplit.planning.design_tables import interval_level, nominal, shows_posterior
+from casesplit.planning.design_text import counterpart
+from casesplit.sequential.levels import TEST_NAMES
 
-if TYPE_CHECKING:
-    from casesplit.monitoring.monitor import Monitoring
+_MOST_LISTED = 10
+# From this share of the total, a look that stands for no planned one may well have been meant as the last.
+_NEAR_THE_TOTAL = 0.8
 
 
-def _decision(run: "Monitoring") -> str:
-    look = run.deciding_look
+def _some(numbers: list[int]) -> str:
+    shown = [f"{number:,}" for number in numbers[:_MOST_LISTED]]
+    return listing([*shown, f"{len(numbers) - _MOST_LISTED:,} more"] if len(numbers) > _MOST_LISTED else shown)
+
+
+def _where(run: Estimates) -> str:
+    return "the final look" if run.decided_at_final and not run.taken.cut_short else f"look {run.deciding_look + 1}"
+
+
+def _harm(signal: HarmSignal, where: str) -> str:
+    split = versus(signal.vaccine, signal.control)
+    bound = f"the bound is {signal.bound:,} or more in the vaccine arm"
+    return f"{where}, the cases watched for harm split {split}, and {bound}"
+
+
+def _harm_moment(run: Estimates) -> str:
+    assert run.harm is not None
+    assert run.harm.signal is not None
+    signal = run.harm.signal
+    if run.harm.at_every_case:
+        return f"on {signal.date}" if signal.date else f"at case {signal.vaccine + signal.control:,}"
+    return f"at {_where(run)}" if run.harm.row == run.deciding_look else f"at look {(run.harm.row or 0) + 1}"
+
+
+def _needs(run: Estimates) -> str:
+    look, rule = run.deciding_look, run.design.plan.success
+    bound, level = run.bounds.listed()[0][look], run.nominal_alphas[look]
+    if not run.by_model[look] or np.isnan(level):
+        return "this look has no success bound" if bound is None else f"success needs {bound:,} or fewer"
+    test = TEST_NAMES["exact" if np.isnan(run.model[0][look]) else rule.test]
+    estimate = "" if rule.min_estimate is None else f" and a VE of at least {stated(rule.min_estimate)}"
+    return f"{test} gives p = {p_value(run.p_values[look])}, where success needs less than {nominal(level)}{estimate}"
+
+
+def _decision(run: Estimates) -> str:
+    look, where, needs = run.deciding_look, _where(run), _needs(run)
     vaccine, cases = int(run.looks.vaccine[look]), int(run.looks.cases[look])
-    success, futility = (bounds[look] for bounds in run.bounds.listed())
-    where = "the final look" if run.decided_at_final else f"look {look + 1}"
+    futility = run.bounds.listed()[1][look]
     seen = f"at {where}, {vaccine:,} of {counted(cases, 'case')} {'is' if vaccine == 1 else 'are'} in the vaccine arm"
-    needs = "this look has no success bound" if success is None else f"success needs {success:,} or fewer"
-    if run.decision == "harm" and run.harm_bounds is not None:
-        split = versus(run.harm_split[0][look], run.harm_split[1][look])
-        return (
-            f"Stop for harm: at {where}, the cases watched for harm split {split}, and the bound is "
-            f"{run.harm_bounds[look]:,} or more in the vaccine arm."
-        )
+    if run.decision == "harm" and run.harm and run.harm.signal:
+        return f"Stop for harm: {_harm(run.harm.signal, _harm_moment(run))}."
     if run.decision == "success":
         return f"Success: {seen}, and {needs}."
+    if run.looks.safety_only[look]:
+        return f"Continue: {where} is for safety only, and does not test efficacy."
+    if lacks := run.taken.held_back[look]:
+        return f"Continue: {where} is held back, and does not test efficacy. The plan first needs {lacks}."
     if run.decision == "continue":
         return f"Continue: {seen}; {needs}" + ("." if futility is None else f", and futility {futility:,} or more.")
     if run.decided_at_final:
@@ -36,72 +73,150 @@ def _decision(run: "Monitoring") -> str:
     return f"Futility: {seen}, and the futility bound is {futility:,} or more. The bound is {force}."
 
 
-def summary(run: "Monitoring") -> str:
-    said = [_decision(run)]
-    if run.decision != "harm" and run.harm_signals.any():
-        row = int(run.harm_signals.argmax())
-        split = versus(run.harm_split[0][row], run.harm_split[1][row])
-        said.append(f"The harm bound was crossed afterwards, at look {row + 1}, by a split of {split}.")
-    if run.conditional_power is not None:
-        target = stated(run.design.plan.target_ve)
-        said.append(f"If VE is {target}, the chance of going on to succeed is {prose_chance(run.conditional_power)}.")
-    elif run.adjusted and np.isfinite(run.adjusted.median):
+def _efficacy(run: Estimates) -> list[str]:
+    """A frequentist plan leads with the interval that matches its test."""
+    look, plan, said = run.deciding_look, run.design.plan, []
+    level, repeated = interval_level(run.nominal_alphas[look]), run.repeated
+    leads = not plan.success.bayesian and run.nominal_alphas[look] < 0.5 and np.isfinite(repeated.ve[look])
+    if leads:
+        method = "" if repeated.methods[look] == "exact" else f", {repeated.methods[look]}"
+        limits = f"{limit_beside(plan.null_ve, repeated.lower[look])} to {percent(repeated.upper[look])}"
+        said.append(f"VE is {percent(repeated.ve[look])} ({level} confidence interval {limits}{method}).")
+    elif run.ended and run.adjusted and np.isfinite(run.adjusted.median):
         median, lower, upper = prose_percents(run.adjusted.median, run.adjusted.lower, run.adjusted.upper)
-        said.append(
-            f"Allowing for the looks, efficacy is about {median} ({stated(run.level)} confidence interval {lower} "
-            f"to {upper})."
-        )
-    if run.alpha_exceeded:
-        cause = (
-            "The looks and person-time as they happened have pushed"
-            if run.design.meets_alpha
-            else "The plan's own bounds put"
-        )
-        said.append(f"{cause} alpha past the plan's {run.design.plan.alpha:g}: it is {run.alpha:.4g}.")
-    return " ".join(said)
-
-
-def notes(run: "Monitoring") -> list[str]:
-    plan, look = run.design.plan, run.deciding_look
-    looks = "the looks taken" + (" and still planned" if run.tested < len(run.bounds) else "")
-    said = [
-        f"The exact alpha of {looks} is {run.alpha:.4g}; the plan allows {plan.alpha:g}. The prior is {plan.prior}."
-    ]
-    if passed := [index + 1 for index, decision in enumerate(run.decisions[:look]) if decision == "futility"]:
-        said.append(
-            "The trial carried on past the non-binding futility bound at look "
-            f"{listing(passed[:10])}{' and more' * (len(passed) > 10)}."
-        )
-    if look < run.looks.cases.size - 1:
-        said.append(f"The rows after look {look + 1} are overrun: they add information, but are not new tests.")
-    if run.looks.time is None:
-        said.append(f"With no person-time in the table, exposure is taken as planned, {plan.ratio:g}:1.")
-    elif (np.diff(run.looks.time) == 0).any():
-        said.append(
-            "Where an arm gained no person-time between two looks, the exposure ratio up to the later one is used."
-        )
-    if run.adjusted and (run.adjusted.lower > plan.null_ve) != (run.decision == "success"):
-        said.append(
-            f"The decision rests on the bounds, whose alpha is {run.alpha:.4g}. The {stated(run.level)} interval "
-            "tests at "
-            f"{(1 - run.level) / 2:.4g} with non-binding bounds ignored, and here falls on the other side of the null."
-        )
-    if run.design.harm:
-        said.append(run.design.harm.describe())
-    elif run.looks.harm:
-        said.append("The table's harm cases were not tested, since the plan has no [harm] section.")
+        interval = f"{stated(run.level)} confidence interval {lower} to {upper}"
+        said.append(f"Allowing for the looks, efficacy is about {median} ({interval}).")
     return said
 
 
-def methods(run: "Monitoring") -> list[str]:
+def _prospects(run: Estimates) -> str:
+    if run.conditional_power is None:
+        return ""
+    target = stated(run.design.plan.target_ve)
+    return f"If VE is {target}, the chance of going on to succeed is {prose_chance(run.conditional_power)}."
+
+
+def _margins(run: Estimates) -> str:
+    won = [stated(margin.null_ve) for margin in run.margins if margin.look]
+    left = [stated(margin.null_ve) for margin in run.margins if not margin.look]
+    if not run.margins or run.decision == "harm":
+        return ""
+    yet = "" if run.ended else " yet"
+    if not won:
+        return f"No margin is{yet} ruled out."
+    return f"Of the margins in order, VE is shown to exceed {listing(won)}" + (
+        f", but not{yet} {left[0]}." if left else "."
+    )
+
+
+def _next_step(run: Estimates) -> str:
+    look, design = run.deciding_look, run.design
+    cases, schedule = int(run.bounds.cases[look]), run.schedule
+    if run.ended or not np.isnan(schedule.given_times[look]):
+        return ""
+    if not schedule.tested[look]:
+        due = cases >= design.total and design.plan.analysis_at is None
+        return (
+            f"The planned total of {design.total:,} is reached, so the next look at efficacy is final." if due else ""
+        )
+    said = run.looks.planned_look is not None and run.looks.planned_look[look] != 0
+    if said or not schedule.extra[look] or cases < _NEAR_THE_TOTAL * design.total:
+        return ""
+    return (
+        f"This look has {cases:,} of the planned {design.total:,} cases and was judged as an interim one; if it is the "
+        "last, mark it with yes in a column named final."
+    )
+
+
+def _alpha(run: Estimates) -> str:
+    plan, whose = run.design.plan, "its counterpart on the split" if counterpart(run.design) else "these looks"
+    if not run.alpha_exceeded:
+        return f"The rule is followed as written, and the exact alpha of {whose} is {run.alpha:.4g}." * plan.as_written
+    if run.design.reference.alpha > plan.alpha:
+        cause = "The plan's own bounds put"
+    elif plan.success.test != "exact":
+        cause = "On the split, Wald's test puts the exact"
+    else:
+        cause = "The looks and person-time as they happened have pushed"
+    return f"{cause} alpha past the plan's {run.judged_at:g}: it is {run.alpha:.4g}."
+
+
+def summary(run: Estimates, *, estimate: bool = True) -> str:
+    said = [_decision(run)]
+    if run.decision != "harm" and run.harm and run.harm.signal:
+        split = versus(run.harm.signal.vaccine, run.harm.signal.control)
+        said.append(f"The harm bound was crossed afterwards, {_harm_moment(run)}, by a split of {split}.")
+    if run.design.harm and not run.harm:
+        said.append("Harm was not checked: it watches other cases, and the table has no harm cases.")
+    said += _efficacy(run) if estimate else []
+    return " ".join(filter(None, [*said, _margins(run), _prospects(run), _next_step(run), _alpha(run)]))
+
+
+def _harm_note(run: Estimates) -> str:
+    rule, harm = run.design.harm, run.harm
+    if rule is None:
+        return "The table's harm cases were not tested, since the plan has no [harm] section." if run.looks.harm else ""
+    if harm is None:
+        return "To check the harm bound, give vaccine_harm_cases and control_harm_cases."
+    if harm.at_every_case:
+        return rule.describe()
+    watched = (harm.cases >= rule.cases[0]) & (np.append(0, harm.cases[:-1]) < rule.cases[-1])
+    counts = np.unique(harm.cases[watched]).tolist()
+    return (
+        f"The plan checks for harm at every case from {rule.cases[0]:,} to {rule.cases[-1]:,}, each at a one-sided "
+        f"level of {rule.tail:.15g}. "
+        + (f"From this table it was checked only at {_some(counts)} cases" if counts else "No row has enough cases yet")
+        + "; a crossing between rows can be seen only in the participants' records."
+    )
+
+
+def notes(run: Estimates) -> list[str]:
+    plan, look, table = run.design.plan, run.deciding_look, run.looks
+    looks = "the looks taken" + (" and still planned" if run.tested < len(run.bounds) else "")
+    prior = f" The prior is {plan.prior}." if shows_posterior(plan) else ""
+    said = [f"The exact alpha of {looks} is {run.alpha:.4g}; the plan allows {run.judged_at:g}.{prior}"]
+    if cut := (np.flatnonzero(run.own.tightened[: len(run.bounds)]) + 1).tolist():
+        said.append(
+            f"To hold alpha, the success bound at look {_some(cut)} is stricter than the plan's own rule would make "
+            "it. With as_written = true in the plan, the rule is followed to the letter."
+        )
+    if run.taken.cut_short:
+        said.append("Another test's stop closed this one, so its last look spent only what an interim look may.")
+    if passed := [index + 1 for index, decision in enumerate(run.decisions[:look]) if decision == "futility"]:
+        said.append(f"The trial carried on past the non-binding futility bound at look {_some(passed)}.")
+    if (both := table.safety_only & table.marked_final).any():
+        said.append(f"Row {both.argmax() + 1} is marked final, but a row for safety only cannot end the trial.")
+    if look < table.cases.size - 1:
+        said.append(f"The rows after look {look + 1} are overrun: they add information, but are not new tests.")
+    if table.time is None and table.ratio is None:
+        said.append(f"With no person-time in the table, exposure is taken as planned, {plan.ratio:g}:1.")
+    elif table.time and (np.diff(table.time) == 0).any():
+        said.append(
+            "Where an arm gained no person-time between two looks, the exposure ratio up to the later one is used."
+        )
+    if table.log_ratio is not None and plan.success.test == "exact":
+        said.append("The table's log_ratio and se were not used, since the plan decides by the exact test.")
+    if run.adjusted and (run.adjusted.lower > plan.null_ve) != (run.decision == "success"):
+        said.append(
+            f"The decision rests on the plan's rule, whose alpha is {run.alpha:.4g}. The stage-wise "
+            f"{stated(run.level)} interval tests at {(1 - run.level) / 2:.4g} with non-binding bounds ignored, and "
+            "here falls on the other side of the null."
+        )
+    return list(filter(None, [*said, _harm_note(run)]))
+
+
+def methods(run: Estimates) -> list[str]:
+    plan = run.design.plan
+    kind = "Clopper-Pearson" if plan.success.test == "exact" else "Wald"
     return [
         "Bounds were recomputed at the number of cases and the person-time of each look as it was taken; the cases "
         "between two looks were taken to split by the person-time accrued between them. Conditional power and "
         "predictive probabilities are exact, cover the looks still planned with futility obeyed, and assume that the "
         "exposure ratio stays as it has been.",
-        "After a stop, the one-sided p-value, the confidence interval and the median-unbiased estimate were computed "
-        "exactly under stage-wise ordering, with non-binding futility ignored. Repeated confidence intervals are "
-        "Clopper-Pearson intervals at each look's nominal level. The confidence sequence is a Jeffreys mixture of "
-        "likelihood ratios, and is valid at any stopping time. Posterior figures use the prior "
-        f"{run.design.plan.prior}.",
+        f"Repeated confidence intervals are {kind} intervals at each look's nominal level, and a repeated p-value is "
+        "the least overall alpha at which its look would have succeeded. After a stop, the one-sided p-value, the "
+        "confidence interval and the median-unbiased estimate were computed exactly under stage-wise ordering; the "
+        "upper limit allows for non-binding futility and the rest ignore it, so that the interval covers either way. "
+        "The confidence sequence is a Jeffreys mixture of likelihood ratios, and is valid at any stopping time."
+        + (f" Posterior figures use the prior {plan.prior}." if shows_posterior(plan) else ""),
     ]

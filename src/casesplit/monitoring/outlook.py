@@ -14,7 +14,7 @@ from casesplit.sequential.stopping import average_success
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """`ahead` holds the remaining looks, with cases and bounds counted from the split so far."""
+    """`ahead` holds the remaining looks and checks for harm, with cases and bounds counted from the split so far."""
 
     vaccine: int
     control: int
@@ -34,15 +34,9 @@ class Outlook:
     @cached_property
     def predictive_final(self) -> float:
         remaining, room = int(self.ahead.cases[-1]), int(self.ahead.success[-1])
+        remaining += max(room, 0) if self.ahead.count == "control" else 0
         return prospects.predictive(self.prior)(self.vaccine, self.control, self.ratio, remaining, room)
 
     @cached_property
     def predictive_any(self) -> float:
-        belief = posterior(self.prior, self.vaccine, self.control, self.ratio)
-        return average_success(self.ahead, belief.predictive(int(self.ahead.cases[-1])))
-
-
-def outlook_after(bounds: Bounds, look: int, vaccine: int, ratio: float, prior: Prior) -> Outlook:
-    cases, later = int(bounds.cases[look]), slice(look + 1, None)
-    ahead = Bounds(bounds.cases[later] - cases, bounds.success[later] - vaccine, bounds.futility[later] - vaccine)
-    return Outlook(vaccine, cases - vaccine, ratio, prior, ahead)
+        return average_success(self.ahead, posterior(self.prior, self.vaccine, self.control, self.ratio).predictive)

@@ -1,99 +1,32 @@
 """From a plan to a design: bounds at each look, and what they achieve."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
-from casesplit.core.arrays import Floats
+import numpy as np
+
 from casesplit.core.errors import InputError
+from casesplit.core.options import public
 from casesplit.core.percent import Percent
 from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.core.table import Table
-from casesplit.inference.posterior import posterior
 from casesplit.planning import design_tables, design_text, robustness
-from casesplit.planning.case_count import fewest_cases
-from casesplit.planning.characteristics import Characteristics, asked_ves, characteristics_of
-from casesplit.planning.compilation import Compiled, alpha_by_look, compile_rules, looks_for, rises
-from casesplit.planning.harm_rule import HarmRule, harm_rule
+from casesplit.planning.asymptotic import Sizes, sizes
+from casesplit.planning.case_count import fewest_cases, solution_at
+from casesplit.planning.characteristics import Characteristics, asked_ves
+from casesplit.planning.looks import looks_for, rises
 from casesplit.planning.plan import Plan
-from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.stopping import average_success
-
-_ROUNDING = 1e-12
+from casesplit.planning.solved import SolvedPlan
+from casesplit.sequential.bounds import Bounds, most_vaccine
+from casesplit.sequential.schedule import Solution
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Design(Result):
-    """`thresholds` are a posterior rule's interim and final ones. `lower_bound` is an optimal design's."""
-
-    plan: Plan
-    bounds: Bounds
-    thresholds: tuple[float, float] | None = None
-    lower_bound: float | None = None
-    at: tuple[float, ...] = ()
-
-    @property
-    def total(self) -> int:
-        return int(self.bounds.cases[-1])
-
-    @property
-    def binding(self) -> bool:
-        return self.plan.binding
-
-    @cached_property
-    def alpha_spent(self) -> Floats:
-        """Cumulative, by look; with futility ignored unless it is binding."""
-        return alpha_by_look(self.bounds, self.plan.null_share, self.binding).cumsum()
-
-    @property
-    def alpha(self) -> float:
-        return float(self.alpha_spent[-1])
-
-    @property
-    def power(self) -> float:
-        return float(self.hypotheses.power[1])
-
-    @property
-    def meets_alpha(self) -> bool:
-        return self.alpha <= self.plan.alpha + _ROUNDING
-
-    @property
-    def meets_power(self) -> bool:
-        return self.power >= self.plan.power - _ROUNDING
-
-    @cached_property
-    def hypotheses(self) -> Characteristics:
-        """At the null and at the target."""
-        return characteristics_of(self.bounds, self.plan, [self.plan.null_ve, self.plan.target_ve])
-
-    @cached_property
-    def characteristics(self) -> Characteristics:
-        """At the VEs asked for; else at the null, the target, and round values between and beyond them."""
-        null, target = self.plan.null_ve, self.plan.target_ve
-        beyond = [
-            ve for ve in (round((null + target) / 2, 2), round(target + 0.1, 2), round(target + 0.2, 2)) if ve < 1
-        ]
-        return characteristics_of(self.bounds, self.plan, self.at or sorted({min(null, 0), null, target, *beyond}))
-
-    @property
-    def mean_cases(self) -> float:
-        """The expected cases that an optimal design minimises."""
-        weight = self.plan.success.null_weight
-        return float(self.hypotheses.expected_cases @ [weight, 1 - weight])
-
-    @cached_property
-    def assurance(self) -> float | None:
-        """The chance of success, averaged over the plan's design prior."""
-        if self.plan.design_prior is None:
-            return None
-        belief = posterior(self.plan.design_prior, 0, 0, self.plan.ratio)
-        return average_success(self.bounds, belief.predictive(self.total))
-
-    @cached_property
-    def harm(self) -> HarmRule | None:
-        return harm_rule(self.plan.harm, self.plan.ratio, self.total) if self.plan.harm else None
+class Design(SolvedPlan, Result):
+    """A plan's bounds at each look, with their exact alpha, power and expected cases."""
 
     @cached_property
     def sawtooth(self) -> Table | None:
@@ -104,6 +37,15 @@ class Design(Result):
     def robustness(self) -> Table:
         """Alpha and power under other analysis priors, and with unequal person-time."""
         return robustness.departures(self)
+
+    @cached_property
+    def sizes(self) -> Sizes | None:
+        """The size by normal theory, beside the exact one."""
+        return sizes(self)
+
+    @property
+    def unblinded(self) -> bool:
+        return False
 
     @property
     def title(self) -> str:
@@ -120,8 +62,9 @@ class Design(Result):
         return design_tables.looks(self)
 
     def tables(self) -> Sequence[Table]:
+        first = [design_tables.overview(self, self.sizes), self.rows(), design_tables.margins(self)]
         extras = [self.robustness, self.sawtooth, self.harm.table() if self.harm else None]
-        return [design_tables.overview(self), self.rows(), *self.characteristics.tables(), *filter(None, extras)]
+        return list(filter(None, [*first, *self.characteristics.tables(), *extras]))
 
     def notes(self) -> Sequence[str]:
         return design_text.notes(self)
@@ -141,8 +84,11 @@ class Design(Result):
         if self.lower_bound is not None:
             gap = self.mean_cases / self.lower_bound - 1
             optimal = {"expected_cases": self.mean_cases, "lower_bound": self.lower_bound, "gap": gap}
+        margins = design_tables.margins(self)
         return {
             "looks": self.rows().records(),
+            "count": self.plan.count,
+            "statistic": self.plan.success.test,
             "alpha": self.alpha,
             "power": self.power,
             "meets_alpha": self.meets_alpha,
@@ -152,6 +98,8 @@ class Design(Result):
             "prior": self.plan.prior.spec,
             "thresholds": self.thresholds and dict(zip(("interim", "final"), self.thresholds, strict=True)),
             "optimal": optimal,
+            "sizes": self.sizes and {"asymptotic": self.sizes.asymptotic, **asdict(self.sizes)},
+            "margins": margins and margins.records(),
             "assurance": self.assurance,
             "robustness": self.robustness.records(),
             "sawtooth": self.sawtooth and self.sawtooth.records(),
@@ -160,43 +108,77 @@ class Design(Result):
         }
 
 
-def design(plan: Plan, *, at: Sequence[Percent] = (), progress: Progress | None = None) -> Design:
-    """Solve for what the plan leaves open, and evaluate the result; `at` gives the true VEs to tabulate.
+PlanLike: TypeAlias = Annotated[Plan | Design, "plan"]
 
-    >>> found = design(Plan(target_ve="60%", looks=1))
-    >>> found.total, found.bounds.success.tolist()
-    (154, [51])
+
+@public()
+def design(
+    plan: Annotated[Plan, "plan"], *, at: Percent | Sequence[Percent] = (), progress: Progress | None = None
+) -> Design:
+    """Solve for what the plan leaves open, and evaluate the result.
+
+    Args:
+        plan: The hypotheses, looks and rules.
+        at: True VEs at which to tabulate the chances of stopping.
+        progress: Called with the fraction of a long search that is done.
+
+    Returns:
+        The bounds at each look, with their exact alpha, power and expected cases.
+
+    Examples:
+        >>> found = design(Plan(target_ve="60%", looks=1))
+        >>> found.total, found.bounds.success.tolist()
+        (154, [51])
     """
     if not isinstance(plan, Plan):
-        raise InputError("give a Plan: read one with read_plan(path), or build one with Plan(...)")
+        raise InputError("plan is not a Plan", "read one with read_plan(path), or build one with Plan(...)", "plan")
     ves = asked_ves(at)
     progress = progress or (lambda _: None)
-    if plan.success.rule == "optimal":
+    if plan.success.searched:
         from casesplit.planning.optimal.search import optimal_bounds
 
         bounds, lower_bound = optimal_bounds(plan, progress)
         return Design(plan, bounds, lower_bound=lower_bound, at=ves)
-    compiled = fewest_cases(plan, progress).compiled if plan.total is None else _as_it_stands(plan, plan.total)
-    assert compiled is not None
-    return Design(plan, compiled.bounds, compiled.thresholds, at=ves)
+    solution = fewest_cases(plan, progress).solution if plan.total is None else _as_it_stands(plan, plan.total)
+    assert solution is not None
+    return Design(plan, solution.bounds, solution.thresholds, at=ves)
 
 
-def _as_it_stands(plan: Plan, total: int) -> Compiled:
+def _as_it_stands(plan: Plan, total: int) -> Solution:
     cases = looks_for(plan, total)
     if not rises(cases):
-        raise InputError(f"timing puts the looks at {cases.tolist()} cases; each needs more cases than the one before")
-    return compile_rules(plan, cases)
+        problem = f"timing puts the looks at {cases.tolist()} cases"
+        raise InputError(problem, "each needs more cases than the one before", "timing")
+    return solution_at(plan, cases)
 
 
 def as_design(plan: Plan | Design) -> Design:
     return plan if isinstance(plan, Design) else design(plan)
 
 
-def operating_characteristics(design: Plan | Design, ve: Any) -> Characteristics:
+def thawed(plan: Plan, frozen: Mapping[str, Any]) -> Design:
+    """The design that `Design.frozen` gave, with no search."""
+    cases = np.array(frozen["cases"], dtype=np.int64)
+    success = [-1 if bound is None else bound for bound in frozen["success"]]
+    pairs = zip(frozen["futility"], most_vaccine(cases, plan.count), strict=True)
+    bounds = Bounds.of(cases, success, [most + 1 if bound is None else bound for bound, most in pairs], plan.count)
+    thresholds = frozen["thresholds"]
+    return Design(plan, bounds, thresholds and (thresholds[0], thresholds[1]), frozen["lower_bound"])
+
+
+@public()
+def operating_characteristics(design: PlanLike, ve: Percent | Sequence[Percent] | Any) -> Characteristics:
     """The exact chance of stopping at each look, at each true VE.
 
-    >>> operating_characteristics(Plan(target_ve=0.6, looks=[154]), ve=[0.3, 0.6]).power.round(3).tolist()
-    [0.025, 0.908]
+    Args:
+        design: A design, or a plan to be solved.
+        ve: One true VE, or several.
+
+    Returns:
+        The chances of success, futility and harm by VE and look, with the power and the expected cases.
+
+    Examples:
+        >>> operating_characteristics(Plan(target_ve=0.6, looks=[154]), ve=[0.3, 0.6]).power.round(3).tolist()
+        [0.025, 0.908]
     """
-    found = as_design(design)
-    return characteristics_of(found.bounds, found.plan, ve)
+    return as_design(design).at_ves(ve)

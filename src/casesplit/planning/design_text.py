@@ -1,33 +1,29 @@
 """A design in words."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from casesplit.core.arrays import Bools
 from casesplit.core.rounding import counted, decimal, listing, percent, stated
-from casesplit.planning.compilation import futility_looks
-from casesplit.planning.rules import Futility, Success
-from casesplit.sequential.spending import FUNCTIONS
-
-if TYPE_CHECKING:
-    from casesplit.planning.design import Design
+from casesplit.planning.design_tables import shows_posterior
+from casesplit.planning.solved import SolvedPlan
 
 _LISTED_IN_FULL = 12
 
 
-def _schedule(design: "Design") -> str:
-    cases = design.bounds.cases
+def _schedule(design: SolvedPlan) -> str:
+    cases, noun = design.bounds.cases, "case" if design.bounds.count == "all" else "control case"
     if cases.size == 1:
-        return f"one analysis, at {counted(design.total, 'case')}"
+        return f"one analysis, at {counted(design.total, noun)}"
     if design.plan.looks == "every":
-        return f"an analysis at every case from {cases[0]:,} to {design.total:,}"
+        return f"an analysis at every {noun} from {cases[0]:,} to {design.total:,}"
     if cases.size > _LISTED_IN_FULL:
-        return f"{cases.size:,} analyses, from {cases[0]:,} to {design.total:,} cases"
-    return f"{cases.size} analyses, at {listing(cases.tolist())} cases"
+        return f"{cases.size:,} analyses, from {cases[0]:,} to {design.total:,} {noun}s"
+    return f"{cases.size} analyses, at {listing(cases.tolist())} {noun}s"
 
 
-def summary(design: "Design") -> str:
+def summary(design: SolvedPlan) -> str:
     plan = design.plan
     text = (
         f"With {_schedule(design)}, the trial has {percent(design.power)} power at a VE of {stated(plan.target_ve)} "
@@ -38,82 +34,60 @@ def summary(design: "Design") -> str:
         misses.append(f"alpha ({design.alpha:.5g} is above {plan.alpha:g})")
     if not design.meets_power:
         misses.append(f"power ({percent(design.power, 2)} is below {stated(plan.power)})")
-    return (
-        f"{text} It misses the plan's {' and '.join(misses)}."
-        if misses
-        else f"{text} It meets the plan's alpha and power."
-    )
+    said = [text, f"It misses the plan's {' and '.join(misses)}." if misses else "It meets the plan's alpha and power."]
+    if plan.analysis_at is not None:
+        said.append("That total is only nominal: the last analysis is by date, on whatever cases have come.")
+    return " ".join(filter(None, [*said, counterpart(design)]))
 
 
-def _function(rule: Success | Futility) -> str:
-    return f"the {FUNCTIONS[rule.function]} function" + (
-        "" if rule.parameter is None else f" with parameter {rule.parameter:g}"
-    )
-
-
-def success_rule(design: "Design") -> str:
+def success_rule(design: SolvedPlan) -> str:
     plan, rule = design.plan, design.plan.success
-    if design.thresholds is not None:
-        interim, final = (f"{value:.15g}" for value in design.thresholds)
-        levels = (
-            final
-            if len(design.bounds) == 1 or interim == final
-            else f"{interim} at an interim analysis or {final} at the final one"
+    text = rule.describe(design.hypothesis, design.reference.solution)
+    if rule.min_estimate is not None:
+        text += f"; the observed VE must also be at least {stated(rule.min_estimate)}"
+    tested = rule.tested(design.schedule)
+    said = [f"{text}.", "" if tested.all() else f"It is tested only at {_analyses(tested)}."]
+    if plan.margins:
+        nulls = listing([stated(null) for null in plan.nulls])
+        said.append(f"The lower limit of each analysis's interval is held against the margins {nulls}, in that order.")
+    if plan.conditions:
+        said.append(plan.conditions.describe())
+    if plan.as_written:
+        said.append(
+            "An analysis that falls off this plan follows the rule as written, and its exact alpha is reported."
         )
-        text = (
-            f"Success is declared if the posterior probability that VE exceeds {stated(plan.null_ve)} is above "
-            f"{levels}, under the prior {plan.prior} ({plan.prior.describe()})"
-        )
-    elif rule.rule == "spending":
-        text = "Success is judged by the exact binomial test"
-        text += f", spending alpha by {_function(rule)}" if len(design.bounds) > 1 else ""
-    elif rule.rule == "optimal":
-        text = (
-            "The bounds were chosen to minimise the expected number of cases, with weight "
-            f"{rule.null_weight:g} on the null and {1 - rule.null_weight:.10g} on the target"
-        )
-    else:
-        text = "Success is judged by fixed case splits"
-    return text + (
-        "." if rule.min_estimate is None else f"; the observed VE must also be at least {stated(rule.min_estimate)}."
-    )
+    return " ".join(filter(None, said))
 
 
-def _futility_rule(design: "Design") -> str:
-    plan, rule = design.plan, design.plan.futility
-    tested = futility_looks(plan, len(design.bounds))
-    if not tested.any():
+def _analyses(chosen: Bools) -> str:
+    numbers = (np.flatnonzero(chosen) + 1).tolist()
+    if len(numbers) > _LISTED_IN_FULL:
+        return f"{len(numbers):,} analyses from number {numbers[0]:,} to {numbers[-1]:,}"
+    return f"{'analyses' if len(numbers) > 1 else 'analysis'} {listing(numbers)}"
+
+
+def _futility_rule(design: SolvedPlan) -> str:
+    rule = design.plan.futility_rule
+    if rule is None or not (tested := rule.tested(design.schedule)).any():
         return ""
-    numbers = (np.flatnonzero(tested) + 1).tolist()
-    where = (
-        "each interim analysis"
-        if tested[:-1].all()
-        else f"{'analyses' if len(numbers) > 1 else 'analysis'} {listing(numbers)}"
-    )
-    reason = ""
-    if rule and rule.rule == "predictive":
-        reason = (
-            f" if the predictive probability of meeting the final bound, under the prior {plan.predictive_prior}, "
-            f"is below {rule.below:g}"
-        )
-    elif rule and rule.rule == "conditional-power":
-        assumed = {"target": "the target VE", "estimate": "the observed VE"}.get(
-            str(rule.ve)
-        ) or f"a VE of {stated(float(rule.ve))}"
-        reason = f" if the chance of meeting the final bound at {assumed} is below {rule.below:g}"
-    elif rule and rule.rule == "spending":
-        reason = f", spending the type II error by {_function(rule)}"
     return (
-        f" At {where} the trial may stop for futility{reason}; this is "
-        f"{'binding' if design.binding else 'non-binding'}."
+        f" At {'each interim analysis' if tested[:-1].all() else _analyses(tested)} the trial may stop for "
+        f"futility{rule.describe(design.hypothesis)}; this is {'binding' if design.binding else 'non-binding'}."
     )
+
+
+def counterpart(design: SolvedPlan) -> str:
+    """Whose error rates are given, where the deciding test is not one on the split."""
+    if design.plan.success.test in ("exact", "wald"):
+        return ""
+    return "The bounds and error rates are those of the model's counterpart on the split, Wald's test."
 
 
 def _counts(bounds: Sequence[int | None]) -> str:
     return listing(["no bound" if bound is None else bound for bound in bounds])
 
 
-def protocol(design: "Design") -> str:
+def protocol(design: SolvedPlan) -> str:
     plan, bounds = design.plan, design.bounds
     success, futility = bounds.listed()
     null, target = design.hypotheses.expected_cases
@@ -132,31 +106,38 @@ def protocol(design: "Design") -> str:
         f"{_schedule(design)}. {success_rule(design)}{_futility_rule(design)}{splits} The exact one-sided type I "
         f"error is {design.alpha:.3g}, and the power is {percent(design.power)} if VE is {stated(plan.target_ve)}. The "
         f"expected number of cases is {decimal(null)} under the null and {decimal(target)} at that VE."
-        + (f" {design.harm.describe()}" if design.harm else "")
+        + "".join(f" {text}" for text in (counterpart(design), design.harm and design.harm.describe()) if text)
     )
 
 
-def search_methods(design: "Design") -> list[str]:
+def search_methods(design: SolvedPlan) -> list[str]:
     if design.lower_bound is not None:
         return [
             "The bounds came from a deterministic search over whole numbers. The lower bound is the Lagrangian dual, "
             "found by backward induction: no rule with these looks, alpha and power has fewer expected cases."
         ]
-    if design.plan.total is None:
+    if design.plan.total is None and design.meets_alpha:
         return ["The total is the smallest at which these rules meet both alpha and power exactly."]
     return []
 
 
-def notes(design: "Design") -> list[str]:
+def notes(design: SolvedPlan) -> list[str]:
     plan = design.plan
-    said = [f"Posterior probabilities use the prior {plan.prior}."]
+    said = [f"Posterior probabilities use the prior {plan.prior}."] if shows_posterior(plan) else []
     if design.lower_bound is not None and plan.total is None and plan.max_cases is None:
         from casesplit.planning.optimal.problem import DEFAULT_MARGIN
 
         said.append(f"With no max_cases, the cap was {DEFAULT_MARGIN:.0%} above the smallest single-look design.")
-    given = plan.futility.at_least[-1] if plan.futility and plan.futility.at_least else None
+    given = getattr(plan.futility, "at_least", [None])[-1]
     if given not in (None, last := design.bounds.futility[-1]):
         said.append(f"The last look leaves no count undecided, so futility there is {last}, not {given}.")
-    if design.harm:
-        said.append("Alpha, power and expected cases leave the harm bound aside.")
+    if plan.count == "control":
+        said.append("The looks count control cases, and the expected cases are those of both arms.")
+    if design.harm and design.harm.counts_primary:
+        said.append(
+            "Power and expected cases allow for stops at the harm bound, and alpha does not count on them. If it "
+            'watches other cases, such as severe ones, write watches = "other" under [harm].'
+        )
+    elif design.harm:
+        said.append("The harm bound watches other cases, so alpha, power and expected cases leave it aside.")
     return [*said, f"For the protocol: {design.protocol()}"]

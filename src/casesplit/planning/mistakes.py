@@ -1,95 +1,205 @@
-"""Every mistake in a plan at once, each by its key."""
+"""Every mistake in a plan at once, each with its key."""
 
-import re
+import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any, get_args
+from difflib import get_close_matches
+from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from casesplit.core.errors import InputError, quoted, suggestion
-from casesplit.planning.schema import Section
+from casesplit.sequential.schema import Conflict, Section
 
 _MOST_LISTED = 30
+_MOST_PRUNINGS = 6  # as deep as sections go
 _RULES = {
     "int_type": "it must be a whole number, without quotation marks",
     "float_type": "it must be a number, without quotation marks",
     "bool_type": "it must be true or false",
     "tuple_type": "it must be a list in square brackets",
     "model_type": "it must be a section with keys of its own",
+    "model_attributes_type": "it must be a section with keys of its own",
     "less_than_equal": "the limit is {le:,}",
     "greater_than_equal": "it must be at least {ge:,}",
 }
 
 
 class PlanError(InputError):
-    """Each of `mistakes` starts with the key at fault, such as `success.final`."""
+    """Each of `parts` is one mistake, whose `field` is the key at fault, such as `success.final`."""
 
-    def __init__(self, message: str, mistakes: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.mistakes = list(mistakes)
+    @property
+    def mistakes(self) -> list[str]:
+        return [str(part) for part in self.parts]
 
 
-def refusal(mistakes: Sequence[str]) -> PlanError:
+def refusal(mistakes: Sequence[InputError]) -> PlanError:
+    if len(mistakes) == 1:
+        return PlanError(mistakes[0].problem, mistakes[0].remedy, mistakes[0].field)
     listed = "".join(f"\n  {mistake}" for mistake in mistakes[:_MOST_LISTED])
-    return PlanError(mistakes[0] if len(mistakes) == 1 else f"the plan has {len(mistakes)} mistakes:{listed}", mistakes)
+    error = PlanError(f"the plan has {len(mistakes)} mistakes:{listed}")
+    error._parts = tuple(mistakes)
+    return error
 
 
-def conflicts_within(section: Section, path: str = "") -> Iterator[str]:
-    yield from (path + conflict for conflict in section.conflicts())
+def fill(section: Section, keys: Mapping[str, Any], stand_ins: Mapping[str, Any] | None = None) -> None:
+    """Give a new section its keys, or refuse all that is wrong with them.
+
+    `stand_ins` are values for the required keys, with which the rest can still be checked.
+    """
+    try:
+        BaseModel.__init__(section, **keys)
+    except ValidationError as error:
+        raise refusal(_every_mistake(type(section), keys, error, stand_ins or {})) from None
+    if mistakes := _conflicts(section, set()):
+        raise refusal(mistakes)
+
+
+def _within(section: Section, path: str = "") -> Iterator[tuple[str, Conflict]]:
+    for conflict in section.conflicts():
+        yield path, Conflict(conflict.split()[0], conflict) if isinstance(conflict, str) else conflict
     for key, value in vars(section).items():
         if isinstance(value, Section):
-            yield from conflicts_within(value, f"{path}{key}.")
+            yield from _within(value, f"{path}{key}.")
         elif isinstance(value, tuple | list) and value and isinstance(value[0], Section):
             for position, item in enumerate(value, start=1):
-                yield from conflicts_within(item, f"{path}{key}[{position}].")
+                yield from _within(item, f"{path}{key}[{position}].")
 
 
-def every_mistake(
+def _conflicts(section: Section, spoiled: set[str]) -> list[InputError]:
+    def is_spoiled(key: str) -> bool:
+        return any(key == bad or key.startswith((f"{bad}.", f"{bad}[")) for bad in spoiled)
+
+    return [
+        InputError(path + found.problem, found.remedy, path + found.key)
+        for path, found in _within(section)
+        if not any(is_spoiled(path + key) for key in (found.key, *found.others))
+    ]
+
+
+class _Place(NamedTuple):
+    """Where a value lies. `section` holds its key, and `rivals` are the sections that its `rule` chose among."""
+
+    steps: tuple[str | int, ...]
+    section: type[Section]
+    rivals: tuple[type[Section], ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [step for step in self.steps if isinstance(step, str)] or ["the plan"]
+
+    @property
+    def path(self) -> str:
+        return "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step[:60]}" for step in self.steps)[1:]
+
+    def beside(self, key: str) -> "_Place":
+        return self._replace(steps=(*self.steps[:-1], key))
+
+
+def _place(model: type[Section], location: Sequence[str | int]) -> _Place:
+    """Pydantic puts a rule's name after its section's. That is no key, so it is left out."""
+    steps: list[str | int] = []
+    section, inside, rivals = model, (model,), ()
+    for step in location:
+        if isinstance(step, str) and len(inside) > 1:
+            rivals, inside = inside, tuple(rule for rule in inside if step in rule.choices("rule"))
+            continue
+        steps.append(step)
+        if isinstance(step, str) and inside:
+            section = inside[0]
+            inside = _sections_of(section, step)
+    return _Place(tuple(steps), section, rivals)
+
+
+def _sections_of(section: type[Section], key: str) -> tuple[type[Section], ...]:
+    def found(annotation: Any) -> Iterator[type[Section]]:
+        if isinstance(annotation, type) and issubclass(annotation, Section):
+            yield annotation
+        for part in get_args(annotation):
+            yield from found(part)
+
+    return tuple(found(section.model_fields[key].annotation)) if key in section.model_fields else ()
+
+
+def _every_mistake(
     model: type[Section], keys: Mapping[str, Any], error: ValidationError, stand_ins: Mapping[str, Any]
-) -> list[str]:
+) -> list[InputError]:
     """The bad values, and then the conflicts among the keys that are left when those are set aside."""
-    errors = error.errors()
-    mistakes = [_message(model, details) for details in errors]
-    spoiled = {str(details["loc"][0]) for details in errors if details["loc"]}
-    spoiled |= {found for mistake in mistakes for found in re.findall(r"did you mean (\w+)\?", mistake)}
-    rest = model.__new__(model)
-    with suppress(ValidationError):
-        BaseModel.__init__(rest, **{**stand_ins, **{key: value for key, value in keys.items() if key not in spoiled}})
-        mistakes += [found for found in conflicts_within(rest) if not spoiled & set(re.findall(r"\w+", found))]
+    mistakes = [mistake for details in error.errors() for mistake in _explained(model, details)]
+    spoiled: set[str] = set()
+    left = dict(keys)
+    for _ in range(_MOST_PRUNINGS):
+        for details in error.errors():
+            place = _place(model, details["loc"])
+            if details["type"] == "extra_forbidden":
+                meant = get_close_matches(place.names[-1][:100].lower(), place.section.model_fields, n=1)
+                spoiled |= {place.beside(key).path for key in meant}
+            names = place.steps[: next((i for i, step in enumerate(place.steps) if isinstance(step, int)), None)]
+            names = names[:-1] if details["type"] == "missing" and names == place.steps and names[1:] else names
+            spoiled.add(".".join(map(str, names)))
+            left = _without(left, names)
+        rest = model.__new__(model)
+        try:
+            BaseModel.__init__(rest, **{**stand_ins, **left})
+        except ValidationError as further:
+            error = further
+        else:
+            return mistakes + _conflicts(rest, spoiled)
     return mistakes
 
 
-def _message(model: type[Section], details: ErrorDetails) -> str:
-    names = [part for part in details["loc"] if isinstance(part, str)] or ["the plan"]
-    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part[:60]}" for part in details["loc"])
-    path = "".join(parts).lstrip(".")
-    kind = details["type"]
-    if kind == "missing":
-        return f"{path} is missing"
-    if kind == "extra_forbidden":
-        valid = _section_at(model, names[:-1]).model_fields
-        if names[-1] in model.model_fields:
-            return f"{path} belongs at the top of the file, above the first [section]"
-        return f"{path} is not a key; {suggestion(names[-1], valid)}"
-    if kind == "value_error":
-        said = str(details["ctx"]["error"])
-        return path + said.removeprefix(names[-1]) if said.startswith(f"{names[-1]} ") else f"{path}: {said}"
-    rule = _RULES[kind].format(**details.get("ctx", {})) if kind in _RULES else details["msg"].replace("Input", "it")
-    value = details["input"]
-    return f"{path} is {quoted(value) if isinstance(value, str) else quoted(value)[1:-1]}; {rule}"
+def _without(keys: Any, names: Sequence[str | int]) -> Any:
+    if not names or not isinstance(keys, dict) or names[0] not in keys:
+        return keys
+    kept = copy.copy(keys)
+    if len(names) == 1:
+        del kept[names[0]]
+    else:
+        kept[names[0]] = _without(keys[names[0]], names[1:])
+    return kept
 
 
-def _section_at(model: type[Section], names: Sequence[str]) -> type[Section]:
-    for name in names:
-        if name in model.model_fields:
-            model = next(_sections_in(model.model_fields[name].annotation), model)
-    return model
+def _explained(model: type[Section], details: ErrorDetails) -> Iterator[InputError]:
+    place, kind, value = _place(model, details["loc"]), details["type"], details["input"]
+    path, key = place.path, place.names[-1]
+    rule = f'rule = "{place.section.choices("rule")[0]}"' if place.rivals else ""
+    if kind in ("union_tag_invalid", "union_tag_not_found") and isinstance(value, Mapping):
+        yield from _without_a_rule(model, place, value)
+    elif kind == "missing":
+        yield InputError(f"{path} is missing", rule and f"{rule} needs it", path)
+    elif kind == "extra_forbidden" and any(key in rival.model_fields for rival in place.rivals):
+        takers = " or ".join(f'"{rival.choices("rule")[0]}"' for rival in place.rivals if key in rival.model_fields)
+        yield InputError(f"{path} does not go with {rule}", f"remove it, or choose the rule {takers}", path)
+    elif kind == "extra_forbidden":
+        yield _unknown(model, place, list(place.section.model_fields))
+    elif kind == "literal_error" and place.section.choices(key):
+        yield InputError(f"{path} is {quoted(value)}", suggestion(str(value), place.section.choices(key)), path)
+    elif kind == "value_error":
+        error = details["ctx"]["error"]
+        problem, remedy = (error.problem, error.remedy) if isinstance(error, InputError) else (str(error), "")
+        named = problem.startswith(f"{key} ")
+        yield InputError(path + problem.removeprefix(key) if named else f"{path}: {problem}", remedy, path)
+    else:
+        remedy = _RULES[kind].format(**details.get("ctx", {})) if kind in _RULES else details["msg"]
+        shown = quoted(value) if isinstance(value, str) else quoted(value)[1:-1]
+        yield InputError(f"{path} is {shown}", remedy.replace("Input", "it"), path)
 
 
-def _sections_in(annotation: Any) -> Iterator[type[Section]]:
-    if isinstance(annotation, type) and issubclass(annotation, Section):
-        yield annotation
-    for part in get_args(annotation):
-        yield from _sections_in(part)
+def _unknown(model: type[Section], place: _Place, valid: Sequence[str]) -> InputError:
+    if place.names[-1] in model.model_fields:
+        return InputError(f"{place.path} belongs at the top of the file, above the first [section]", "", place.path)
+    return InputError(f"{place.path} is not a key", suggestion(place.names[-1], valid), place.path)
+
+
+def _without_a_rule(model: type[Section], place: _Place, keys: Mapping[str, Any]) -> Iterator[InputError]:
+    """With no rule to go by, the other keys can only be held against those of every rule."""
+    rules = _sections_of(place.section, place.names[-1])
+    names, path = [rule.choices("rule")[0] for rule in rules], f"{place.path}.rule"
+    given = keys.get("rule")
+    yield InputError(
+        f"{path} is {'missing' if given is None else quoted(given)}", suggestion(str(given or ""), names), path
+    )
+    valid = list(dict.fromkeys(key for rule in rules for key in rule.model_fields))
+    for key in keys:
+        if key not in valid:
+            yield _unknown(model, place._replace(steps=(*place.steps, str(key))), valid)

@@ -2,40 +2,62 @@
 
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from casesplit.core.errors import InputError, choice, quoted
-from casesplit.core.files import written
+from casesplit.core.files import decoded, written
+from casesplit.core.options import public
 from casesplit.planning.plan import Plan
 
 MAX_PLAN_BYTES = 2_000_000
-TEMPLATES = ("pfizer", "spending", "optimal", "fixed")
 _TEMPLATE_FOLDER = Path(__file__).parent / "templates"
+TEMPLATES = tuple(sorted(file.stem for file in _TEMPLATE_FOLDER.glob("*.toml")))
 
 
-def read_plan(path: str | Path) -> Plan:
-    import chardet
-
+def read_keys(path: str | Path) -> dict[str, Any]:
     file = Path(path).expanduser()
     if not file.is_file():
-        raise InputError(f"there is no plan file {quoted(path, 200)}; `casesplit init` writes one")
+        raise InputError(f"there is no plan file {quoted(path, 200)}", "`casesplit init` writes one")
     if file.stat().st_size > MAX_PLAN_BYTES:
-        raise InputError(f"{file.name} has {file.stat().st_size:,} bytes; the limit for a plan is {MAX_PLAN_BYTES:,}")
+        raise InputError(
+            f"{file.name} has {file.stat().st_size:,} bytes", f"the limit for a plan is {MAX_PLAN_BYTES:,}"
+        )
     try:
         raw = file.read_bytes()
-        text = file.read_text(chardet.detect(raw, max_bytes=MAX_PLAN_BYTES)["encoding"] or "utf-8")
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{file.name} cannot be read as text: {error}") from None
-    return parse_plan(text, file.name)
+    except OSError as error:
+        raise InputError(f"{file.name} cannot be read: {error.strerror}") from None
+    return parse_keys(decoded(raw, file.name), file.name)
 
 
-def parse_plan(text: str, name: str = "the plan") -> Plan:
+def parse_keys(text: str, name: str = "the plan") -> dict[str, Any]:
     try:
-        keys = tomllib.loads(text)
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f'{name} is not valid TOML: {error}. Text and percentages need straight quotation marks, as in "60%"'
         ) from None
-    return Plan(**keys)
+
+
+@public()
+def read_plan(path: str | Path) -> Plan:
+    """Read a plan file.
+
+    Args:
+        path: A TOML file.
+
+    Returns:
+        The plan. Every mistake in it is refused at once.
+
+    Examples:
+        >>> from casesplit import example
+        >>> read_plan(example("pfizer.toml")).looks
+        (32, 62, 92, 120, 164)
+    """
+    return Plan(**read_keys(path))
+
+
+def parse_plan(text: str, name: str = "the plan") -> Plan:
+    return Plan(**parse_keys(text, name))
 
 
 def template_text(template: str) -> str:

@@ -15,8 +15,7 @@ from casesplit.core.rounding import counted, number, stated
 from casesplit.core.scales import share_from_ve
 from casesplit.core.table import Table
 from casesplit.planning.characteristics import true_ves
-from casesplit.planning.harm_rule import HarmRule, harm_rule
-from casesplit.planning.rules import Harm
+from casesplit.planning.harm_rule import Harm, HarmRule, harm_rule
 from casesplit.sequential.bounds import MAX_CASES
 
 

@@ -1,6 +1,7 @@
 """Any stopping rule, as whole-number bounds on the vaccine count at each look."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,38 +9,89 @@ from numpy.typing import ArrayLike
 from casesplit.core.arrays import Ints
 
 MAX_CASES = 20_000
+# Any number of vaccine cases may come before a control case. This stands for that, far beyond what a table may hold.
+_ANY_NUMBER = 10 * MAX_CASES
+
+# Which cases a look counts: those of both arms, or of the control arm alone.
+Counted: TypeAlias = Literal["all", "control"]
+
+
+def most_vaccine(cases: Ints, count: Counted) -> Ints:
+    """The highest vaccine count that each look can have."""
+    return cases if count == "all" else np.full_like(cases, _ANY_NUMBER)
+
+
+def control_cases(cases: Ints, vaccine: Ints, count: Counted) -> Ints:
+    """The other half of each split."""
+    return cases - vaccine if count == "all" else cases
 
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
     """At a look of `cases`, at most `success` vaccine cases succeed, and at least `futility` stop.
 
-    -1 and cases + 1 mean that the look has no such bound.
+    -1 and `most` + 1 mean that the look has no such bound.
     """
 
     cases: Ints
     success: Ints
     futility: Ints
+    count: Counted = "all"
 
     @classmethod
-    def of(cls, cases: ArrayLike, success: ArrayLike, futility: ArrayLike | None = None) -> "Bounds":
+    def of(
+        cls, cases: ArrayLike, success: ArrayLike, futility: ArrayLike | None = None, count: Counted = "all"
+    ) -> "Bounds":
         """Bounds whose last look leaves no count undecided, and in which success wins any overlap."""
         totals, low = np.array(cases, dtype=np.int64), np.array(success, dtype=np.int64)
-        high = np.maximum(totals + 1 if futility is None else np.array(futility, dtype=np.int64), low + 1)
+        high = most_vaccine(totals, count) + 1 if futility is None else np.array(futility, dtype=np.int64)
+        high = np.maximum(high, low + 1)
         high[-1] = low[-1] + 1
-        return cls(totals, low, high)
+        return cls(totals, low, high, count)
 
     def __len__(self) -> int:
         return len(self.cases)
 
+    @property
+    def most(self) -> Ints:
+        return most_vaccine(self.cases, self.count)
+
     def copy(self) -> "Bounds":
-        return Bounds(self.cases.copy(), self.success.copy(), self.futility.copy())
+        return Bounds(self.cases.copy(), self.success.copy(), self.futility.copy(), self.count)
 
     def without_futility(self) -> "Bounds":
-        return Bounds.of(self.cases, self.success)
+        return Bounds.of(self.cases, self.success, None, self.count)
+
+    def first(self, looks: int) -> "Bounds":
+        """Those of a trial that ends after so many looks."""
+        return Bounds.of(self.cases[:looks], self.success[:looks], self.futility[:looks], self.count)
+
+    def beyond(self, looks: int, cases: int, vaccine: int) -> "Bounds":
+        """The looks after the first so many, with cases and bounds counted from that split."""
+        later = self.cases[looks:] - cases
+        none = most_vaccine(later, self.count) + 1
+        futility = np.where(self.futility[looks:] > self.most[looks:], none, self.futility[looks:] - vaccine)
+        return replace(self, cases=later, success=self.success[looks:] - vaccine, futility=futility)
 
     def listed(self) -> tuple[list[int | None], list[int | None]]:
         """The success and futility bounds, with None where a look has none."""
-        success = [int(bound) if bound >= 0 else None for bound in self.success]
-        futility = [int(bound) if bound <= n else None for bound, n in zip(self.futility, self.cases, strict=True)]
-        return success, futility
+        success = [bound if bound >= 0 else None for bound in self.success.tolist()]
+        pairs = zip(self.futility.tolist(), self.most.tolist(), strict=True)
+        return success, [bound if bound <= most else None for bound, most in pairs]
+
+    def on_all_cases(self) -> "Bounds":
+        """Bounds on all cases under which the same trials succeed, though each is decided a little sooner or later.
+
+        At most b vaccine cases come before the c-th control case exactly when at most b of the first b + c are.
+        """
+        if self.count == "all":
+            return self
+        wins, stops = self.success >= 0, self.futility <= self.most
+        stops[-1] = False
+        winning = (self.cases + self.success)[wins]
+        stopping = np.maximum(self.cases + self.futility - 1, 0)[stops]
+        cases = np.unique(np.concatenate([winning, stopping, self.cases[:1]]))
+        success, futility = np.full_like(cases, -1), cases + 1
+        np.maximum.at(success, cases.searchsorted(winning), self.success[wins])
+        np.minimum.at(futility, cases.searchsorted(stopping), self.futility[stops])
+        return Bounds.of(cases, np.minimum(success, futility - 1), futility)

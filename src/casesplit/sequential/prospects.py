@@ -10,6 +10,7 @@ from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.scales import share_from_ve
 from casesplit.inference.posterior import posterior
 from casesplit.priors.base import Prior
+from casesplit.sequential.schedule import Schedule
 from casesplit.sequential.search import first_true
 
 # From the split so far, the exposure ratio, the cases to come and the most of them that may be vaccine cases.
@@ -33,19 +34,20 @@ def conditional(ve: float | None) -> Prospect:
     return chance
 
 
-def futility_bounds(
-    prospect: Prospect, below: float, cases: Ints, ratios: Floats, tested: Bools, total: int, final_bounds: Ints
-) -> Ints:
-    """At each tested look, the fewest vaccine cases at which the prospect is under `below`."""
-    bounds = cases + 1
+def futility_bounds(prospect: Prospect, below: Floats, schedule: Schedule, tested: Bools, final_bounds: Ints) -> Ints:
+    """At each tested look, the fewest vaccine cases at which the prospect is under that look's `below`."""
+    bounds, total, all_cases = schedule.most + 1, schedule.total, schedule.count == "all"
     guess = None
     for look in np.flatnonzero(tested).tolist():
-        now, ratio, final = int(cases[look]), float(ratios[look]), int(final_bounds[look])
+        now, final = int(schedule.cases[look]), int(final_bounds[look])
 
-        def hopeless(vaccine: int, now: int = now, ratio: float = ratio, final: int = final) -> bool:
-            return prospect(vaccine, now - vaccine, ratio, total - now, final - vaccine) < below
+        def hopeless(vaccine: int, look: int = look, now: int = now, final: int = final) -> bool:
+            room = final - vaccine
+            # The control cases to come bring at most `room` with them just when that many more cases hold no more.
+            control, remaining = (now - vaccine, total - now) if all_cases else (now, total - now + room)
+            return room < 0 or prospect(vaccine, control, schedule.ratios[look], remaining, room) < below[look]
 
         start = guess[0] + (now - guess[1]) * final // total if guess else now * final // total
-        bounds[look] = first_true(hopeless, 0, now, start)
+        bounds[look] = first_true(hopeless, 0, int(bounds[look]) - 1, start)
         guess = int(bounds[look]), now
     return bounds

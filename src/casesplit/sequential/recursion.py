@@ -6,6 +6,7 @@ the counts beyond a bound are cut away.
 """
 
 import math
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,8 +16,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from casesplit.core import binomial
-from casesplit.core.arrays import Floats, floats
-from casesplit.sequential.bounds import Bounds
+from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.sequential.bounds import Bounds, Counted
 
 _UNDERFLOW = 1e-305
 _WORTH_TRIMMING = 1000
@@ -49,6 +50,13 @@ class Paths(NamedTuple):
         start = max(success + 1 - self.first, 0)
         return Paths(self.first + start, self.chances[start : max(futility - self.first, 0)])
 
+    def gathered(self, most: int) -> "Paths":
+        """With every count from `most` up taken as that one."""
+        below = self.between(self.first - 1, most)
+        if below.chances.size == self.chances.size:
+            return self
+        return Paths(min(self.first, most), np.append(below.chances, self.at_least(most)))
+
     def at_most(self, count: int) -> float:
         return float(self.chances[: max(count + 1 - self.first, 0)].sum())
 
@@ -58,8 +66,10 @@ class Paths(NamedTuple):
     def over(self, first: int, size: int) -> Floats:
         """The chances of `size` counts from `first`, with zeros where there is no path."""
         values = np.zeros(size)
-        inside = self.between(first - 1, first + size)
-        values[inside.first - first : inside.first - first + inside.chances.size] = inside.chances
+        shift = self.first - first
+        start, stop = max(shift, 0), min(shift + self.chances.size, size)
+        if start < stop:
+            values[start:stop] = self.chances[start - shift : stop - shift]
         return values
 
 
@@ -103,22 +113,29 @@ def _far_tail(mean: float, variance: float, scale: float, most: int | None) -> i
     return max(int(far if most is None else min(far, most)), 1)
 
 
-def periods(cases: ArrayLike, share: ArrayLike) -> list[tuple[int, float]]:
-    """The new cases before each look, and the chance that each of them is in the vaccine arm."""
-    totals = np.asarray(cases).tolist()
+def steps(cases: Ints, share: ArrayLike, count: Counted = "all", most: int | None = None) -> Iterator[Paths]:
+    """The step before each look. `share` is one value, or one for each period. Counts from `most` need no detail."""
+    totals = cases.tolist()
     shares = floats(share).tolist() if np.ndim(share) else [float(floats(share))] * len(totals)
-    return [(now - before, p) for before, now, p in zip([0, *totals], totals, shares, strict=False)]
+    for before, now, p in zip([0, *totals], totals, shares, strict=False):
+        yield binomial_step(now - before, p) if count == "all" else negative_binomial_step(now - before, p, most)
 
 
-def reaching(bounds: Bounds, share: ArrayLike) -> Iterator[tuple[Paths, int, int]]:
-    """At each look: the paths that reach it, and its two bounds. `share` is one value, or one for each period."""
-    paths = START
-    for period, success, futility in zip(
-        periods(bounds.cases, share), bounds.success.tolist(), bounds.futility.tolist(), strict=True
+def reaching(bounds: Bounds, share: ArrayLike, start: Paths = START) -> Iterator[tuple[Paths, int, int]]:
+    """At each look: the paths that reach it, and its two bounds."""
+    paths, futility, most = start, bounds.futility, None
+    if bounds.count == "control":
+        bounded = futility <= bounds.most
+        most = int(max(bounds.success.max(), futility.max(where=bounded, initial=0))) + 2
+        futility = np.where(bounded, futility, sys.maxsize)
+    for step, low, high in zip(
+        steps(bounds.cases, share, bounds.count, most), bounds.success.tolist(), futility.tolist(), strict=True
     ):
-        paths = paths.advanced(binomial_step(*period))
-        yield paths, success, futility
-        paths = paths.between(success, futility)
+        paths = paths.advanced(step)
+        if most:
+            paths = paths.gathered(most)
+        yield paths, low, high
+        paths = paths.between(low, high)
 
 
 def success_by_look(bounds: Bounds, share: ArrayLike) -> Floats:
@@ -129,5 +146,9 @@ def futility_by_look(bounds: Bounds, share: ArrayLike) -> Floats:
     return floats([paths.at_least(futility) for paths, _, futility in reaching(bounds, share)])
 
 
-def success_chance(bounds: Bounds, share: ArrayLike) -> float:
-    return min(float(success_by_look(bounds, share).sum()), 1.0)
+def success_chance(bounds: Bounds, share: ArrayLike, start: Paths = START) -> float:
+    return min(math.fsum(paths.at_most(success) for paths, success, _ in reaching(bounds, share, start)), 1.0)
+
+
+def alpha_by_look(bounds: Bounds, share: ArrayLike, binding: bool) -> Floats:
+    return success_by_look(bounds if binding else bounds.without_futility(), share)

@@ -3,21 +3,17 @@
 import numpy as np
 from scipy import special
 
-from casesplit.core import binomial
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.roots import WIDEST_LOG_RATIO, solve_within
-from casesplit.core.scales import share_from_ve, ve_from_log_ratio
+from casesplit.core.scales import ve_from_log_ratio
 from casesplit.inference.conjugate import beta_odds_quantile
 
 
-def repeated_intervals(
-    vaccine: Ints, control: Ints, success: Ints, ratios: Floats, null: float
-) -> tuple[Floats, Floats]:
-    """Clopper-Pearson limits at each look's nominal level, the null's chance of a count within its success bound.
+def exact_limits(vaccine: Ints, control: Ints, ratios: Floats, tails: Floats) -> tuple[Floats, Floats]:
+    """Clopper-Pearson limits, each with its own tail. At the looks' nominal levels they are repeated intervals.
 
-    So the lower limit is above the null exactly when the look succeeds (Jennison and Turnbull, JRSS B 1989).
+    The lower limit is then above the null exactly when the look succeeds (Jennison and Turnbull, JRSS B 1989).
     """
-    tails = np.minimum(binomial.at_most(success, vaccine + control, share_from_ve(null, ratios)) * (1 + 1e-9), 0.5)
 
     def lower_odds(own: Ints, other: Ints) -> Floats:
         return np.where(own > 0, beta_odds_quantile(np.maximum(own, 1), other + 1, tails), 0.0)

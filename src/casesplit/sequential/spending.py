@@ -5,14 +5,17 @@ Kim and DeMets's power family (Biometrika 1987). What a look cannot spend, becau
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from casesplit.core.arrays import Floats, Ints, floats
-from casesplit.sequential.recursion import START, Paths, binomial_step, periods
+from casesplit.core.arrays import Floats, floats
+from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.recursion import START, Paths, steps
+from casesplit.sequential.schema import Conflict
 
 FUNCTIONS = {
     "obrien-fleming": "O'Brien-Fleming type",
@@ -20,6 +23,9 @@ FUNCTIONS = {
     "hsd": "Hwang-Shih-DeCani",
     "power": "power family",
 }
+_MAX_PARAMETER = 40
+# The least parameter of each function that takes one, and a usual one.
+_PARAMETERS = {"hsd": (-_MAX_PARAMETER, -4), "power": (0.001, 3)}
 
 
 def spent(function: str, parameter: float | None, total: float, fractions: ArrayLike) -> Floats:
@@ -40,6 +46,25 @@ def spent(function: str, parameter: float | None, total: float, fractions: Array
     return floats(total * np.where(t < 1, part, 1.0))
 
 
+def function_conflicts(function: str, parameter: float | None) -> Iterator[Conflict]:
+    def conflict(problem: str, remedy: str) -> Conflict:
+        return Conflict("parameter", f"parameter is {problem}", remedy, ("function",))
+
+    if function not in _PARAMETERS:
+        if parameter is not None:
+            yield conflict(f'{parameter:g}, but function = "{function}" takes none', "remove it")
+        return
+    least, example = _PARAMETERS[function]
+    if parameter is None:
+        yield conflict("missing", f'function = "{function}" needs one, such as {example}')
+    elif not least <= parameter <= _MAX_PARAMETER:
+        yield conflict(f"{parameter:g}", f"for this function it must lie from {least} to {_MAX_PARAMETER}")
+
+
+def function_name(function: str, parameter: float | None) -> str:
+    return f"the {FUNCTIONS[function]} function" + ("" if parameter is None else f" with parameter {parameter:g}")
+
+
 @dataclass(frozen=True)
 class Budget:
     """The error that may be spent up to each look, and the vaccine share at which it is an error."""
@@ -49,40 +74,35 @@ class Budget:
 
 
 def spend(
-    cases: Ints,
-    success: Ints,
-    futility: Ints,
-    *,
-    alpha: Budget | None,
-    beta: Budget | None,
-    binding: bool,
-) -> tuple[Ints, Ints]:
+    widest: Bounds, *, alpha: Budget | None, beta: Budget | None, binding: bool, only_cut: bool = False
+) -> Bounds:
     """Each look's widest stopping regions within the budgets. A look depends only on those before it.
 
-    A bound with no budget, or with NaN in it, stays as given. With a budget, `success` is the most that the
-    bound may be.
+    A bound with no budget, or with NaN in it, stays as it is in `widest`. With a budget, the success bound there
+    is the most that it may be. With `only_cut`, one that is within its budget stays even where no path reaches it.
     """
-    low, high = success.tolist(), futility.tolist()
-    null_periods = periods(cases, alpha.share) if alpha else []
-    target_periods = periods(cases, beta.share) if beta else []
+    low, high, most = widest.success.tolist(), widest.futility.tolist(), widest.most.tolist()
+    null_steps = steps(widest.cases, alpha.share if alpha else 0, widest.count)
+    target_steps = steps(widest.cases, beta.share if beta else 0, widest.count)
     null = target = START
     alpha_spent = beta_spent = 0.0
-    for look, total in enumerate(cases.tolist()):
+    for look in range(len(low)):
         if alpha:
-            null = null.advanced(binomial_step(*null_periods[look]))
-            if not math.isnan(left := alpha.allowed[look] - alpha_spent):
+            null = null.advanced(next(null_steps))
+            left = alpha.allowed[look] - alpha_spent
+            if not math.isnan(left) and not (only_cut and null.at_most(low[look]) <= left):
                 low[look] = min(low[look], null.first - 1 + _affordable(null, left, 1))
             alpha_spent += null.at_most(low[look])
         if beta:
-            target = target.advanced(binomial_step(*target_periods[look]))
+            target = target.advanced(next(target_steps))
             if not math.isnan(left := beta.allowed[look] - beta_spent):
-                high[look] = min(target.first + target.chances.size - _affordable(target, left, -1), total + 1)
+                high[look] = min(target.first + target.chances.size - _affordable(target, left, -1), most[look] + 1)
         high[look] = max(high[look], low[look] + 1)
         if beta:
             beta_spent += target.at_least(high[look])
             target = target.between(low[look], high[look])
-        null = null.between(low[look], high[look] if binding else total + 1)
-    return np.array(low, dtype=np.int64), np.array(high, dtype=np.int64)
+        null = null.between(low[look], high[look] if binding else most[look] + 1)
+    return Bounds.of(widest.cases, low, high, widest.count)
 
 
 def _affordable(paths: Paths, left: float, direction: int) -> int:

@@ -5,6 +5,7 @@ reference VE, and its stopping points are reweighted. Past 1,000 cases one refer
 VE uses the nearest of several.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from casesplit.core import binomial
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.recursion import NONE_RUNNING, Paths, binomial_step, periods, reaching
+from casesplit.sequential.recursion import NONE_RUNNING, Paths, reaching, steps
 
 _ONE_REFERENCE_UP_TO = 1000
 _REFERENCE_SPACING = 20  # in standard deviations of the final count
@@ -49,6 +50,8 @@ class Stopping:
 
     def at(self, rate_ratio: ArrayLike) -> tuple[Floats, Floats]:
         """The chances of success and of futility, by rate ratio (1 - VE) and then by look."""
+        if self._bounds.count == "control":
+            return self._one_by_one(floats(rate_ratio).ravel())
         odds = np.maximum(floats(rate_ratio).ravel() * self._typical_ratio, 1e-300)
         references = _references(odds / (1 + odds), int(self._bounds.cases[-1]))
         chances = np.zeros((2 * len(self._bounds), odds.size))
@@ -56,6 +59,14 @@ class Stopping:
             chosen = np.flatnonzero(references == reference)
             self._reweigh(reference, odds, chosen, chances)
         return chances[0::2].T, chances[1::2].T
+
+    def _one_by_one(self, rate_ratios: Floats) -> tuple[Floats, Floats]:
+        """Looks that count control cases have endless stopping points, which cannot all be reweighted."""
+        chances = np.zeros((2, rate_ratios.size, len(self._bounds)))
+        for row, odds in enumerate(np.outer(rate_ratios, self._ratios)):
+            for look, (paths, success, futility) in enumerate(reaching(self._bounds, odds / (1 + odds))):
+                chances[:, row, look] = paths.at_most(success), paths.at_least(futility)
+        return np.minimum(chances[0], 1), np.minimum(chances[1], 1)
 
     def _reweigh(self, reference: float, odds: Floats, chosen: Ints, chances: Floats) -> None:
         reference_odds = reference / (1 - reference) * self._ratios / self._typical_ratio
@@ -86,20 +97,20 @@ class Stopping:
         return _Exits(outcomes[possible], floats(counts[possible]), np.log(chances[possible]))
 
 
-def average_success(bounds: Bounds, final_counts: Floats) -> float:
-    """The chance of success when VE is uncertain, from the chance of each final count had the trial run on.
+def average_success(bounds: Bounds, predictive: Callable[[int], Floats]) -> float:
+    """The chance of success when VE is uncertain. `predictive` gives the chance of each count among so many cases.
 
     Given the final count, every order of the cases is equally likely whatever VE is.
     """
+    bounds = bounds.on_all_cases()
     cases = int(bounds.cases[-1])
+    final_counts = predictive(cases)
     references = _references(np.arange(cases + 1) / max(cases, 1), cases)
     total = 0.0
     for reference in np.unique(references[final_counts > 1e-18]).tolist():
         won = NONE_RUNNING
-        for period, (paths, success, _) in zip(
-            periods(bounds.cases, reference), reaching(bounds, reference), strict=True
-        ):
-            won = _sum(won.advanced(binomial_step(*period)), paths.between(-1, success + 1))
+        for step, (paths, success, _) in zip(steps(bounds.cases, reference), reaching(bounds, reference), strict=True):
+            won = _sum(won.advanced(step), paths.between(-1, success + 1))
         near = references == reference
         total += (won.over(0, cases + 1)[near] / binomial.pmf(cases, reference)[near]) @ final_counts[near]
     return min(float(total), 1.0)

@@ -10,33 +10,39 @@ from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.core.scales import reaches, share_from_ve, ve_from_split
 from casesplit.inference.posterior import posterior
 from casesplit.priors.base import Prior
+from casesplit.sequential.bounds import Counted, control_cases, most_vaccine
+from casesplit.sequential.schedule import Schedule
 from casesplit.sequential.search import last_true, shortest_decimal
 
 
-def estimate_ceiling(cases: Ints, ratio: ArrayLike, min_estimate: float | None) -> Ints:
+def estimate_ceiling(cases: Ints, ratio: ArrayLike, min_estimate: float | None, count: Counted = "all") -> Ints:
     """The most vaccine cases whose observed VE reaches `min_estimate`."""
+    most = most_vaccine(cases, count)
     if min_estimate is None:
-        return np.where(cases > 0, cases, -1)
-    above = np.minimum(np.floor(cases * share_from_ve(min_estimate, ratio)).astype(np.int64) + 1, cases)
-    return np.where(reaches(ve_from_split(above, cases - above, ratio), min_estimate), above, above - 1)
+        return np.where(cases > 0, most, -1)
+    per_case = share_from_ve(min_estimate, ratio) if count == "all" else (1 - min_estimate) * floats(ratio)
+    above = np.minimum(np.floor(cases * per_case) + 1, most).astype(np.int64)
+    reached = reaches(ve_from_split(above, control_cases(cases, above, count), ratio), min_estimate)
+    return np.where(cases > 0, np.where(reached, above, above - 1), -1)
 
 
 @dataclass(frozen=True, eq=False)
-class PosteriorRule:
-    """Success when the posterior probability that VE exceeds `null` is strictly above a threshold."""
+class PosteriorTest:
+    """Whether the posterior probability that VE exceeds `null` is strictly above a threshold."""
 
     prior: Prior
     null: float
-    cases: Ints
-    ratio: ArrayLike  # up to each look
+    schedule: Schedule
 
     def probability(self, looks: Ints, counts: Ints) -> Floats:
-        ratios = floats(self.ratio)[looks] if np.ndim(self.ratio) else self.ratio
-        return posterior(self.prior, counts, self.cases[looks] - counts, ratios).prob_above(self.null)
+        ratios = self.schedule.ratios[looks]
+        # One ratio for all lets a posterior share its work among the splits.
+        ratio = ratios[0] if ratios.size and (ratios == ratios[0]).all() else ratios
+        return posterior(self.prior, counts, self.schedule.controls(looks, counts), ratio).prob_above(self.null)
 
     def bounds(self, thresholds: ArrayLike, low: Ints, high: Ints) -> Ints:
         """The bounds, given that they lie from `low` to `high`."""
-        needed = np.broadcast_to(floats(thresholds), self.cases.shape)
+        needed = np.broadcast_to(floats(thresholds), low.shape)
         return last_true(lambda looks, counts: self.probability(looks, counts) > needed[looks], low, high)
 
     def calibrate(

@@ -36,7 +36,7 @@ class Flow(NamedTuple):
 
     def after(self, look: tuple[int, int, int], share: float) -> "Flow":
         cases, success, futility = look
-        paths = self.running.advanced(cases - self.cases, share)
+        paths = self.running.advanced(binomial_step(cases - self.cases, share))
         expected = self.expected_cases + (cases - self.cases) * float(np.add.reduce(paths.chances))
         return Flow(cases, paths.between(success, futility), expected, self.success + paths.at_most(success))
 

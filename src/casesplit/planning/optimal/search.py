@@ -8,8 +8,14 @@ import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
 from casesplit.core.progress import Progress
-from casesplit.planning.case_count import cap_too_low, least_possible, single_look, smallest_single_look, tooth
-from casesplit.planning.compilation import futility_looks, rises
+from casesplit.planning.case_count import (
+    cap_too_low,
+    least_possible,
+    sawtooth_period,
+    single_look,
+    smallest_single_look,
+)
+from casesplit.planning.looks import futility_looks, rises
 from casesplit.planning.optimal.descent import Descent
 from casesplit.planning.optimal.dual import Relaxation
 from casesplit.planning.optimal.problem import DEFAULT_MARGIN, FEW_LOOKS, Problem
@@ -32,7 +38,7 @@ def _search(plan: Plan, cap: int, single: int, progress: Progress) -> tuple[Boun
     if not rises(starts[0]):
         return None
     free = isinstance(plan.looks, int) and not plan.timing
-    problem = Problem(plan, cap, futility_looks(plan, looks), free_timing=free)
+    problem = Problem(plan, cap, futility_looks(plan, starts[0]), free_timing=free)
     lower_bound, dual_prices = Relaxation(problem, starts[0]).best(first_prices(problem, single), _FIRST_EVALUATIONS)
     if len(starts) == 1 and not free and lower_bound > cap:
         return None
@@ -92,5 +98,5 @@ def optimal_bounds(plan: Plan, progress: Progress) -> tuple[Bounds, float]:
     if cap >= least_possible(plan) and (found := _search(plan, cap, single, progress)):
         return found
     key = "looks" if isinstance(plan.looks, tuple) else "cases" if plan.cases else "max_cases"
-    totals = np.arange(max(cap + 1, single), max(cap, single) + 4 * tooth(plan) + 2)
+    totals = np.arange(max(cap + 1, single), max(cap, single) + 4 * sawtooth_period(plan) + 2)
     raise cap_too_low(plan, key, cap, int(totals[np.argmax(single_look(plan, totals)[1] >= plan.power)]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
 from casesplit.planning.case_count import least_possible, single_look
-from casesplit.planning.compilation import futility_looks, looks_for, rises
+from casesplit.planning.looks import futility_looks, looks_for, rises
 from casesplit.planning.optimal.dual import Relaxation
 from casesplit.planning.optimal.problem import FEW_LOOKS, Problem
 from casesplit.planning.plan import Plan
@@ -27,7 +27,7 @@ _ALL_SHAPES_UP_TO = 6
 
 def _best_totals(plan: Plan, cap: int, single: int) -> list[Ints]:
     """With the timing fixed, the totals whose lower bounds are least, and one at which a single look would do."""
-    problem = Problem(plan, cap, futility_looks(plan, looks_for(plan, cap).size), free_timing=False)
+    problem = Problem(plan, cap, futility_looks(plan, looks_for(plan, cap)), free_timing=False)
 
     @cache
     def lower_bound(total: int) -> float:

@@ -1,0 +1,120 @@
+"""What every futility rule has, and the kinds of rule that several files share."""
+
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.rounding import counted, listing
+from casesplit.sequential import implied, prospects
+from casesplit.sequential.schedule import Hypothesis, Schedule
+from casesplit.sequential.schema import ByLook, Conflict, Flag, LookNumbers, Section
+
+
+class Stops(NamedTuple):
+    """Futility bounds; or, at the looks where `allowed` is a number, the type II error that may be spent by then."""
+
+    bounds: Ints
+    allowed: Floats | None = None
+
+
+class FutilityRule(Section):
+    """A rule's file gives `stops` and `describe`."""
+
+    # Whether it needs the final success bound.
+    looks_ahead: ClassVar[bool] = False
+    # Whether its planned bounds stand even where success would have taken the count.
+    stands: ClassVar[bool] = False
+    # Whether its bounds come from the search for an optimal design.
+    searched: ClassVar[bool] = False
+    # Whether it decides by a prior.
+    bayesian: ClassVar[bool] = False
+
+    rule: str
+    binding: Flag = Field(False, description="If true, alpha counts on the trial stopping, and it must.")
+    at: LookNumbers | None = Field(None, description="The looks that test it, from 1; by default every interim one.")
+
+    def stops(self, hypothesis: Hypothesis, schedule: Schedule, final_bounds: Ints) -> Stops:
+        """`final_bounds` is the final success bound as each look foresees it, for a rule that `looks_ahead`."""
+        raise NotImplementedError
+
+    def describe(self, hypothesis: Hypothesis) -> str:
+        """The words that follow "the trial may stop for futility"."""
+        return ""
+
+    def tested(self, schedule: Schedule) -> Bools:
+        return schedule.among(self.at) & ~schedule.final & (schedule.cases < schedule.total)
+
+    def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
+        """Those with the number of looks and the most vaccine cases at each, where the plan fixes these."""
+        if self.at and looks and max(self.at) > looks:
+            problem = f"at has {max(self.at)}, but there {'is 1 look' if looks == 1 else f'are {looks} looks'}"
+            yield Conflict("at", problem, "give look numbers, from 1")
+
+    def by_look(self, values: tuple[float, ...], schedule: Schedule) -> Floats:
+        """From one value, or one for each futility look of the plan."""
+        if len(values) == 1:
+            return np.full(len(schedule), values[0])
+        return schedule.by_slot(values, self._interims(len(schedule.planned)), values[0])
+
+    def list_conflicts(self, key: str, values: tuple[float, ...], looks: int | None) -> Iterator[Conflict]:
+        wanted = len(self._interims(looks or 0)) if looks or self.at else None
+        if len(values) not in (1, wanted) or not values:
+            there = (
+                f"futility is tested at {counted(wanted, 'look')}" if wanted is not None else "looks is not a number"
+            )
+            problem = f"{key} has {counted(len(values), 'value')}, but {there}"
+            yield Conflict(key, problem, "give one value, or one for each futility look", ("at",))
+
+    def _interims(self, looks: int) -> tuple[int, ...]:
+        return tuple(sorted(set(self.at) - {looks})) if self.at else tuple(range(1, looks))
+
+
+def in_turn(values: tuple[float, ...]) -> str:
+    return listing([f"{value:g}" for value in values]) + (" in turn" if len(values) > 1 else "")
+
+
+class ThresholdRule(FutilityRule):
+    """Stops when some chance is below a threshold."""
+
+    below: ByLook = Field(description="Stop when the chance is below this; a list gives one for each futility look.")
+
+    def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
+        yield from super().look_conflicts(looks, cases)
+        yield from self.list_conflicts("below", self.below, looks)
+
+
+class ProspectRule(ThresholdRule):
+    """Stops when the final count is unlikely to meet the final bound."""
+
+    looks_ahead = True
+
+    def prospect(self, hypothesis: Hypothesis) -> prospects.Prospect:
+        raise NotImplementedError
+
+    def stops(self, hypothesis: Hypothesis, schedule: Schedule, final_bounds: Ints) -> Stops:
+        below, tested = self.by_look(self.below, schedule), self.tested(schedule)
+        if schedule.design:
+            tested[: schedule.on_plan] = False  # the design has these already, and they are dear
+        return Stops(prospects.futility_bounds(self.prospect(hypothesis), below, schedule, tested, final_bounds))
+
+
+class FutilityCounts(FutilityRule):
+    """Has bounds for the planned looks alone. Other looks spend the type II error as those do."""
+
+    def tested(self, schedule: Schedule) -> Bools:
+        return super().tested(schedule) & (schedule.slots >= 0)
+
+    def stops(self, hypothesis: Hypothesis, schedule: Schedule, final_bounds: Ints) -> Stops:
+        assert schedule.design is not None
+        planned, tested, none = schedule.design.solution.bounds, self.tested(schedule), schedule.most + 1
+        if schedule.as_written:
+            tested &= (planned.futility <= planned.most)[schedule.slots]
+            counts = np.minimum(implied.planned_counts(planned.futility, schedule, none), none)
+            return Stops(np.where(tested, counts, none))
+        if not tested.any():
+            return Stops(none)
+        allowed = implied.read_off(implied.implied_beta(planned, hypothesis.target_share), schedule)
+        return Stops(none, np.where(tested, allowed, np.nan))

@@ -1,0 +1,90 @@
+"""Tests on a split at a nominal level: from levels to bounds, and from bounds back to levels."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from casesplit.core import binomial
+from casesplit.core.arrays import Bools, Floats, Ints, floats
+from casesplit.core.scales import share_from_ve
+from casesplit.sequential.schedule import Schedule
+from casesplit.sequential.search import last_true
+
+Statistic: TypeAlias = Literal["exact", "wald", "cox", "poisson"]
+TEST_NAMES = {
+    "exact": "the exact binomial test",
+    "wald": "Wald's test on the log rate ratio",
+    "cox": "Wald's test in a Cox model",
+    "poisson": "Wald's test in a robust Poisson model",
+}
+# Wald's z stops growing as the vaccine count falls towards zero. The counts at which it turns are sought below this.
+_WALD_GRID = 40
+# A level this far above the p-value at its bound shows a limit that is visibly above the null.
+_CLEARANCE = 1.02
+
+
+def wald_estimates(vaccine: Ints, control: Ints, ratios: Floats) -> tuple[Floats, Floats]:
+    """The log rate ratio and its standard error; NaN where an arm has no case."""
+    own, other = (np.where(count > 0, count, np.nan) for count in (vaccine, control))
+    return np.log(own / other / ratios), np.sqrt(1 / own + 1 / other)
+
+
+def wald_p_values(log_ratio: Floats, se: Floats, null: float) -> Floats:
+    return floats(special.ndtr((log_ratio - np.log1p(-null)) / se))
+
+
+@dataclass(frozen=True, eq=False)
+class SplitTest:
+    """A one-sided test of `null`. Every statistic but the exact one has Wald's test as its counterpart on the split.
+
+    The exact p-value is the same whether a look counts all cases or control cases.
+    """
+
+    statistic: Statistic
+    null: float
+    schedule: Schedule
+
+    def p_values(self, looks: Ints, vaccine: Ints) -> Floats:
+        control, ratios = self.schedule.controls(looks, vaccine), self.schedule.ratios[looks]
+        if self.statistic == "exact":
+            return binomial.at_most(vaccine, vaccine + control, share_from_ve(self.null, ratios))
+        found = wald_p_values(*wald_estimates(vaccine, control, ratios), self.null)
+        return np.where(control <= 0, 1.0, np.where(vaccine <= 0, 0.0, found))
+
+    def bounds(self, levels: Floats, ceiling: Ints) -> Ints:
+        """The most vaccine cases, up to `ceiling`, whose p-value is below each look's level.
+
+        Wald's z loses strength in the best splits of all, as its standard error grows. Those succeed with the rest.
+        """
+
+        def passes(looks: Ints, counts: Ints) -> Bools:
+            return self.p_values(looks, counts) < levels[looks]
+
+        none = np.full_like(ceiling, -1)
+        if self.statistic == "exact":
+            return last_true(passes, none, ceiling)
+        looks, most = np.arange(ceiling.size), self.schedule.most
+        grid = np.maximum(np.minimum(np.geomspace(1, np.maximum(most, 1), _WALD_GRID), most), 1).astype(np.int64)
+        grid = np.vstack([grid, np.clip(np.arange(1, _WALD_GRID)[:, None], 1, np.maximum(most, 1))])
+        strongest = grid[self.p_values(looks, grid).argmin(axis=0), looks]
+        crosses = passes(looks, strongest)
+        return np.minimum(last_true(passes, np.where(crosses, strongest, none), np.where(crosses, most, none)), ceiling)
+
+    def levels_of(self, success: Ints) -> Floats:
+        """A short decimal level that gives each bound; NaN where there is none.
+
+        Any level between the p-values on the bound's two sides would. A low one keeps the intervals' joint coverage.
+        """
+        looks = np.arange(success.size)
+        inside, outside = self.p_values(looks, success), self.p_values(looks, success + 1)
+        middle = (inside + outside) / 2
+        levels = least = np.minimum(inside * _CLEARANCE, (inside + middle) / 2)
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            leading = np.floor(np.log10(least))
+            for decimals in range(6, 0, -1):
+                scale = 10 ** (decimals - leading)
+                short = np.ceil(least * scale) / scale
+                levels = np.where(short <= middle, short, levels)
+        return np.where(success >= 0, np.where(levels > inside, levels, middle), np.nan)

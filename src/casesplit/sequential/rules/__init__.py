@@ -1,0 +1,48 @@
+"""One file for each rule. A file under `success` or `futility` is found by itself, and needs no other change."""
+
+import functools
+import importlib
+import operator
+import pkgutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import BeforeValidator, Field
+
+from casesplit.sequential.futility_rule import FutilityRule
+from casesplit.sequential.schema import Section, spelled
+from casesplit.sequential.success_rule import SuccessRule
+
+DEFAULT_SUCCESS_RULE = "spending"
+_Rule = TypeVar("_Rule", bound=Section)
+
+
+def _found(folder: str, base: type[_Rule]) -> dict[str, type[_Rule]]:
+    """The classes that give `rule` a name, by that name."""
+    names = [file.name for file in pkgutil.iter_modules([str(Path(__file__).parent / folder)])]
+    things = [
+        thing for name in names for thing in vars(importlib.import_module(f"{__name__}.{folder}.{name}")).values()
+    ]
+    rules = [thing for thing in things if isinstance(thing, type) and issubclass(thing, base)]
+    return {name: rule for rule in rules for name in rule.choices("rule")}
+
+
+def _union(rules: Mapping[str, type[Section]], default: str | None) -> Any:
+    def named(keys: Any) -> Any:
+        name = keys.get("rule") or default if isinstance(keys, Mapping) else None
+        return keys if name is None else {**keys, "rule": spelled(name, rules)}
+
+    members = functools.reduce(operator.or_, rules.values())
+    return Annotated[members, Field(discriminator="rule"), BeforeValidator(named)]
+
+
+SUCCESS_RULES = _found("success", SuccessRule)
+FUTILITY_RULES = _found("futility", FutilityRule)
+
+if TYPE_CHECKING:
+    Success: TypeAlias = SuccessRule
+    Futility: TypeAlias = FutilityRule
+else:
+    Success = _union(SUCCESS_RULES, DEFAULT_SUCCESS_RULE)
+    Futility = _union(FUTILITY_RULES, None)

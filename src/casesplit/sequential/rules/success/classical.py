@@ -1,0 +1,69 @@
+"""Bounds of a fixed shape on the z scale, from normal theory: Pocock, O'Brien-Fleming, Wang-Tsiatis, Haybittle-Peto."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from casesplit.core.arrays import Floats
+from casesplit.sequential import normal
+from casesplit.sequential.schedule import Hypothesis, Schedule, Solution
+from casesplit.sequential.schema import Conflict, Number
+from casesplit.sequential.success_kinds import LevelRule, informative
+
+_DELTAS = {"pocock": 0.5, "obrien-fleming": 0.0}
+# The range of each parameter. Beyond these, Wang and Tsiatis's bounds all but close the first look or the last.
+_RANGES = {"wang-tsiatis": (-0.5, 1.0), "haybittle-peto": (1.0, 10.0)}
+
+
+class Classical(LevelRule):
+    """Classical group sequential bounds."""
+
+    rule: Literal["classical"]
+    function: Literal["pocock", "obrien-fleming", "wang-tsiatis", "haybittle-peto"] = Field(
+        "obrien-fleming", description="The shape of the bounds."
+    )
+    parameter: Number | None = Field(
+        None, description="For wang-tsiatis, delta, such as 0.25; for haybittle-peto, the interim z, by default 3."
+    )
+    calculation: Literal["normal"] = Field("normal", description="Classical levels always come from normal theory.")
+
+    def stated_levels(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
+        planned = schedule.planned
+        looks, levels = informative(planned, self.tested(planned)), np.zeros(len(planned))
+        levels[looks] = _levels(self.function, self.parameter, tuple(planned.cases[looks].tolist()), alpha)
+        return schedule.by_slot(levels, None, 0)
+
+    def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
+        name = {
+            "pocock": "Pocock's classical bounds",
+            "obrien-fleming": "O'Brien and Fleming's classical bounds",
+            "wang-tsiatis": f"Wang and Tsiatis's bounds with delta {self.parameter or 0:g}",
+            "haybittle-peto": f"Haybittle and Peto's bounds (z = {self.parameter or normal.HAYBITTLE_PETO_Z:g} at an "
+            "interim analysis, and the rest of alpha at the last)",
+        }[self.function]
+        return f"{self.judged_by}, at the nominal levels of {name}"
+
+    def conflicts(self) -> Iterator[Conflict]:
+        def conflict(problem: str, remedy: str) -> Conflict:
+            return Conflict("parameter", f"parameter is {problem}", remedy, ("function",))
+
+        if self.parameter is None:
+            if self.function == "wang-tsiatis":
+                yield conflict("missing", 'function = "wang-tsiatis" needs its delta, such as 0.25')
+        elif self.function not in _RANGES:
+            yield conflict(f'{self.parameter:g}, but function = "{self.function}" takes none', "remove it")
+        elif not _RANGES[self.function][0] <= self.parameter <= _RANGES[self.function][1]:
+            least, most = _RANGES[self.function]
+            yield conflict(f"{self.parameter:g}", f"for this function it must lie from {least:g} to {most:g}")
+
+
+@lru_cache(maxsize=256)
+def _levels(function: str, parameter: float | None, cases: tuple[int, ...], alpha: float) -> Floats:
+    if len(cases) == 1:
+        return np.array([alpha])
+    if function == "haybittle-peto":
+        return normal.haybittle_peto_levels(cases, alpha, parameter or normal.HAYBITTLE_PETO_Z)
+    return normal.classical_levels(cases, alpha, _DELTAS.get(function, parameter or 0))

@@ -1,0 +1,119 @@
+"""Success when the posterior probability that VE exceeds the null is above a threshold, as in Pfizer's trial."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from casesplit.core.arrays import Ints
+from casesplit.core.rounding import stated
+from casesplit.core.scales import share_from_ve
+from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.recursion import START, Paths, steps, success_chance
+from casesplit.sequential.schedule import Hypothesis, Schedule, Solution
+from casesplit.sequential.schema import Conflict, Probability
+from casesplit.sequential.success_rule import Offer, SuccessRule, Terms
+from casesplit.sequential.thresholds import PosteriorTest, estimate_ceiling
+
+
+class PosteriorSuccess(SuccessRule):
+    """Posterior probability that VE exceeds the null."""
+
+    bayesian = True
+    too_lenient = Conflict(
+        "interim", "interim and success.final are too lenient", "raise them, or leave them out to have them calibrated"
+    )
+
+    rule: Literal["posterior"]
+    interim: Probability | None = Field(None, description="The threshold at interim looks; left out, it is calibrated.")
+    final: Probability | None = Field(None, description="The threshold at the last look; left out, it is calibrated.")
+
+    @property
+    def takes_alpha(self) -> bool:
+        return self.final is None
+
+    def offer(self, terms: Terms) -> Offer:
+        hypothesis, schedule, design = terms.hypothesis, terms.schedule, terms.schedule.design
+        if design is None:
+            return self._calibrated(terms)
+        thresholds = design.solution.thresholds
+        if terms.alpha != hypothesis.alpha:
+            planned, futility = design.schedule, design.solution.bounds.futility if terms.binding else None
+            on_plan = replace(terms, schedule=planned, ceiling=self.ceiling(planned))
+            thresholds = self._calibrated(replace(on_plan, obeyed=lambda low: planned.bounds(low, futility))).thresholds
+        assert thresholds is not None
+        as_designed = self._at(thresholds, hypothesis, schedule, terms.ceiling)
+        bounds = as_designed.copy()
+        if self.interim is None and not design.as_written:
+            self._recalibrate(bounds, thresholds, terms)
+        return Offer(bounds, None, thresholds, as_designed)
+
+    def _at(self, thresholds: tuple[float, float], hypothesis: Hypothesis, schedule: Schedule, ceiling: Ints) -> Ints:
+        test = PosteriorTest(hypothesis.prior, hypothesis.null, schedule)
+        return test.bounds(np.where(schedule.final, thresholds[1], thresholds[0]), np.full_like(ceiling, -1), ceiling)
+
+    def _calibrated(self, terms: Terms, start: Paths = START, since: int = 0) -> Offer:
+        """With the most lenient threshold that keeps alpha, for the trials of `start`, which have `since` cases."""
+        hypothesis, schedule = terms.hypothesis, terms.schedule
+        test = PosteriorTest(hypothesis.prior, hypothesis.null, schedule)
+        thresholds = np.where(schedule.final, self.final or np.nan, self.interim or np.nan)
+        free, none = np.isnan(thresholds) & self.tested(schedule), np.full_like(terms.ceiling, -1)
+        success = test.bounds(thresholds, none, np.where(np.isnan(thresholds), none, terms.ceiling))
+        calibrated = self.final or 1.0
+        if free.any():
+
+            def keeps_alpha(tried: Ints) -> bool:
+                return _alpha_to_come(terms, tried, start, since) <= terms.alpha
+
+            success, calibrated = test.calibrate(success, terms.ceiling, free, keeps_alpha)
+        return Offer(success, None, (self.interim or calibrated, self.final or calibrated))
+
+    def _recalibrate(self, bounds: Ints, thresholds: tuple[float, float], terms: Terms) -> None:
+        """At each look in turn, raise the threshold if this look and those then planned would otherwise pass alpha."""
+        hypothesis, schedule, design = terms.hypothesis, terms.schedule, terms.schedule.design
+        assert design is not None
+        futility, planned = terms.obeyed(bounds).futility, design.schedule
+        paths, left = START, design.alpha * terms.alpha / hypothesis.alpha
+        for look, step in enumerate(steps(schedule.cases[:-1], schedule.shares(hypothesis.null), schedule.count)):
+            paths = paths.advanced(step)
+            if look >= schedule.on_plan and terms.ceiling[look] >= 0:
+                later, now = schedule.still_planned(look + 1), int(schedule.cases[look])
+                rest = Schedule.of(np.maximum([now, *planned.cases[later]], now), schedule.ratios[look], schedule.count)
+                rest = replace(
+                    rest, tested=np.append(True, planned.tested[later]), slots=np.append(schedule.slots[look], later)
+                )
+                stops = np.append(futility[look], design.solution.bounds.futility[later]) if terms.binding else None
+                ahead = Terms(hypothesis, rest, left, self.ceiling(rest), terms.binding, _joining(rest, stops))
+                if _alpha_to_come(ahead, self._at(thresholds, hypothesis, rest, ahead.ceiling), paths, now) > left:
+                    stricter = self._calibrated(ahead, paths, now).thresholds or thresholds
+                    thresholds = max(thresholds[0], stricter[0]), max(thresholds[1], stricter[1])
+                    bounds[look:] = self._at(thresholds, hypothesis, schedule, terms.ceiling)[look:]
+            left -= paths.at_most(bounds[look])
+            paths = paths.between(bounds[look], futility[look])
+
+    def final_bounds(self, hypothesis: Hypothesis, totals: Schedule, design: Solution, planned: Schedule) -> Ints:
+        assert design.thresholds is not None
+        ceiling = estimate_ceiling(totals.cases, totals.ratios, self.min_estimate, totals.count)
+        return self._at((design.thresholds[1], design.thresholds[1]), hypothesis, totals, ceiling)
+
+    def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
+        assert solution.thresholds is not None
+        interim, final = (f"{value:.15g}" for value in solution.thresholds)
+        same = len(solution.bounds) == 1 or interim == final
+        levels = final if same else f"{interim} at an interim analysis or {final} at the final one"
+        return (
+            f"Success is declared if the posterior probability that VE exceeds {stated(hypothesis.null)} is above "
+            f"{levels}, under the prior {hypothesis.prior} ({hypothesis.prior.describe()})"
+        )
+
+
+def _joining(schedule: Schedule, futility: Ints | None) -> Callable[[Ints], Bounds]:
+    return lambda success: schedule.bounds(success, futility)
+
+
+def _alpha_to_come(terms: Terms, success: Ints, start: Paths, since: int) -> float:
+    bounds = terms.obeyed(success)
+    share = share_from_ve(terms.hypothesis.null, terms.schedule.ratios[0])
+    return success_chance(replace(bounds, cases=bounds.cases - since), share, start)

@@ -1,0 +1,125 @@
+"""Alpha is spent by a function of the information, exactly or by normal theory (Lan and DeMets)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, PlainValidator
+
+from casesplit.core.arrays import Floats
+from casesplit.core.percent import fraction
+from casesplit.core.rounding import listing
+from casesplit.sequential import normal
+from casesplit.sequential.schedule import Hypothesis, Schedule, Solution
+from casesplit.sequential.schema import ONE_OR_MORE, Conflict, Number
+from casesplit.sequential.spending import function_conflicts, function_name, spent
+from casesplit.sequential.success_kinds import LevelRule, informative
+from casesplit.sequential.success_rule import Offer, Terms
+
+_Fractions = Annotated[
+    tuple[Annotated[float, PlainValidator(lambda value, info: fraction(info.field_name, value))], ...], ONE_OR_MORE
+]
+
+
+class AlphaSpending(LevelRule):
+    """Spend alpha by a function."""
+
+    rule: Literal["spending"]
+    function: Literal["obrien-fleming", "pocock", "hsd", "power", "given"] = Field(
+        "obrien-fleming", description="How alpha is spent over the looks."
+    )
+    parameter: Number | None = Field(None, description="For hsd, such as -4; for power, such as 3.")
+    spent: _Fractions | None = Field(None, description="For given: the alpha spent by each look, cumulative.")
+    calculation: Literal["exact", "normal"] = Field(
+        "exact", description="Spend by the exact distribution of the split, or take levels from normal theory."
+    )
+    spending_time: _Fractions | None = Field(
+        None, description="Where the function is read at each look, ending at 1; by default its share of the cases."
+    )
+
+    @property
+    def from_theory(self) -> bool:
+        return self.calculation == "normal" or self.statistic != "exact"
+
+    def allowance(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
+        if self.spent is None:
+            return spent(self.function, self.parameter, alpha, schedule.times(self.spending_time))
+        planned = schedule.planned
+        stated = np.maximum.accumulate(planned.by_slot(self.spent, self.numbers, 0)) * alpha / hypothesis.alpha
+        between = np.interp(schedule.times(), np.append(0, planned.cases / planned.total), np.append(0, stated))
+        own = np.where(schedule.extra | ~np.isnan(schedule.given_times), between, stated[schedule.slots])
+        return np.maximum.accumulate(np.where(schedule.final, stated[-1], own) * self.tested(schedule))
+
+    def offer(self, terms: Terms) -> Offer:
+        if self.from_theory:
+            return super().offer(terms)
+        return Offer(terms.ceiling, self.allowance(terms.hypothesis, terms.schedule, terms.alpha))
+
+    def stated_levels(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
+        allowed, tested = self.allowance(hypothesis, schedule, alpha), self.tested(schedule)
+        if schedule.as_written and (schedule.cases[:-1] < schedule.total)[tested[:-1]].all():
+            # To the letter, the final look has the planned information however many cases it has.
+            schedule = replace(schedule, cases=np.append(schedule.cases[:-1], schedule.total))
+        looks, levels = informative(schedule, tested), np.zeros(len(schedule))
+        if looks.size:
+            levels[looks] = normal.spending_levels(schedule.cases[looks], allowed[looks])
+        for look in np.setdiff1d(np.flatnonzero(tested & (schedule.cases > 0)), looks).tolist():
+            so_far = np.append(looks[looks < look], look)
+            levels[look] = normal.spending_levels(schedule.cases[so_far], allowed[so_far])[-1]
+        return levels
+
+    def named_levels(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
+        tested = self.tested(schedule)
+        if self.from_theory:
+            return self.stated_levels(hypothesis, schedule, alpha)
+        # Nothing comes before the first look, so its level is all that it may spend.
+        return np.where(tested & (tested.cumsum() == 1), self.allowance(hypothesis, schedule, alpha), np.nan)
+
+    def normal_levels(self, hypothesis: Hypothesis, schedule: Schedule) -> Floats:
+        return self.stated_levels(hypothesis, schedule, hypothesis.alpha)
+
+    def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
+        if len(solution.bounds) == 1:
+            return self.judged_by
+        if self.spent is not None:
+            how = f"so that it adds up to {listing([f'{value:g}' for value in self.spent])} in turn"
+        else:
+            how = f"by {function_name(self.function, self.parameter)}"
+        if self.spending_time:
+            how += f" at the times {listing([f'{value:g}' for value in self.spending_time])}"
+        theory = ", with nominal levels from normal theory (Lan and DeMets)" if self.from_theory else ""
+        return f"{self.judged_by}, spending alpha {how}{theory}"
+
+    def conflicts(self) -> Iterator[Conflict]:
+        yield from function_conflicts(self.function, self.parameter)
+        if self.function == "given" and self.spent is None:
+            yield Conflict("spent", "spent is missing", 'function = "given" needs the alpha spent by each look')
+        if self.spent is not None and self.function != "given":
+            problem = f'spent does not go with function = "{self.function}"'
+            yield Conflict("spent", problem, 'write function = "given"', ("function",))
+        if self.spent and (self.spent[-1] <= 0 or any(b < a for a, b in pairwise((0, *self.spent)))):
+            yield Conflict("spent", f"spent is {list(self.spent)}", "it is cumulative, so it must rise from 0")
+        if (times := self.spending_time) is not None:
+            if self.function == "given":
+                yield Conflict("spending_time", 'spending_time does not go with function = "given"', "remove it")
+            elif times[-1:] != (1,) or any(b <= a for a, b in pairwise((0, *times))):
+                problem = f"spending_time is {list(times)}"
+                yield Conflict("spending_time", problem, "it must rise from above 0 and end at 1")
+        if self.statistic != "exact" and self.calculation == "exact" and "calculation" in self.model_fields_set:
+            problem = f'statistic = "{self.statistic}" has no exact distribution to spend alpha by'
+            yield Conflict("statistic", problem, 'write calculation = "normal"')
+
+    def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
+        yield from super().look_conflicts(looks, cases)
+        if self.spent is not None:
+            yield from self.list_conflicts("spent", self.spent, looks)
+        if self.spending_time is not None and len(self.spending_time) != looks:
+            problem = f"spending_time has {len(self.spending_time)} values, which is not the number of looks"
+            yield Conflict("spending_time", problem, "give one for each look")
+
+    def alpha_conflicts(self, alpha: float) -> Iterator[Conflict]:
+        if self.spent and self.spent[-1] > alpha * (1 + 1e-12):
+            problem = f"spent ends at {self.spent[-1]:g}, which is above alpha, {alpha:g}"
+            yield Conflict("spent", problem, "both are one-sided, so halve a protocol's two-sided figures")

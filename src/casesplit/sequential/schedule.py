@@ -1,0 +1,232 @@
+"""What a rule is applied to: a hypothesis, and a schedule of looks, either as planned or as taken."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from casesplit.core.arrays import Bools, Floats, Ints, floats
+from casesplit.core.scales import share_from_ve
+from casesplit.priors.base import Prior
+from casesplit.sequential.bounds import MAX_CASES, Bounds, Counted, control_cases, most_vaccine
+
+_BY_LOOK = ("cases", "ratios", "period_ratios", "tested", "slots", "extra", "given_times")
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """`ratio`, `alpha` and `power` are the plan's, and `prior` is that of the analysis."""
+
+    null: float
+    target: float
+    ratio: float
+    alpha: float
+    power: float
+    prior: Prior
+
+    @property
+    def null_share(self) -> float:
+        return float(share_from_ve(self.null, self.ratio))
+
+    @property
+    def target_share(self) -> float:
+        return float(share_from_ve(self.target, self.ratio))
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`thresholds` are a posterior rule's interim and final ones, whether given or calibrated.
+
+    `tightened` marks the looks whose stated threshold or level had to give way to alpha.
+    """
+
+    bounds: Bounds
+    thresholds: tuple[float, float] | None = None
+    tightened: Bools = field(default_factory=lambda: np.zeros(0, dtype=bool))
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The design that looks off the plan refer to.
+
+    `own_alpha` is its exact one. `alpha` is the most that they may spend: the plan's, or the design's own where its
+    stated rule misses that. With `as_written`, they follow the stated rule whatever it spends.
+    """
+
+    schedule: "Schedule"
+    solution: Solution
+    own_alpha: float
+    alpha: float
+    as_written: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """The looks of one test. The last is final.
+
+    Attributes:
+        ratios: The exposure ratio up to each look.
+        period_ratios: That of the person-time since the look before.
+        tested: False at a look that is only for safety, or is held back. It has no bounds.
+        slots: The planned look, from 0, whose kinds of bound each has: the one that it stands for, or else the
+            nearest interim one. -1 where the plan has none.
+        extra: Whether a look stands for none of the plan's.
+        given_times: Spending times that came with the looks; NaN where none did.
+        design: None for the planned schedule itself.
+        held: The bounds of the first looks, where these are on record and must not be worked out again.
+    """
+
+    cases: Ints
+    count: Counted
+    ratios: Floats
+    period_ratios: Floats
+    tested: Bools
+    slots: Ints
+    extra: Bools
+    given_times: Floats
+    design: Reference | None = None
+    held: Bounds | None = None
+
+    @classmethod
+    def of(cls, cases: ArrayLike, ratio: float = 1, count: Counted = "all", min_cases: int = 1) -> "Schedule":
+        """A planned schedule."""
+        totals = np.asarray(cases, dtype=np.int64)
+        size = totals.size
+        ratios, tested = np.full(size, float(ratio)), totals >= min_cases
+        tested[-1] = True
+        return cls(totals, count, ratios, ratios, tested, np.arange(size), np.zeros(size, bool), np.full(size, np.nan))
+
+    def __len__(self) -> int:
+        return self.cases.size
+
+    @property
+    def planned(self) -> "Schedule":
+        return self.design.schedule if self.design else self
+
+    @property
+    def total(self) -> int:
+        """The planned one."""
+        return int(self.planned.cases[-1])
+
+    @property
+    def as_written(self) -> bool:
+        return self.design is not None and self.design.as_written
+
+    @cached_property
+    def final(self) -> Bools:
+        return np.arange(len(self)) == len(self) - 1
+
+    @property
+    def most(self) -> Ints:
+        return most_vaccine(self.cases, self.count)
+
+    def controls(self, looks: Ints, vaccine: Ints) -> Ints:
+        return control_cases(self.cases[looks], vaccine, self.count)
+
+    def shares(self, ve: float) -> Floats:
+        """The chance that a case is in the vaccine arm, in the period before each look."""
+        return share_from_ve(ve, self.period_ratios)
+
+    def bounds(self, success: ArrayLike, futility: ArrayLike | None = None) -> Bounds:
+        return Bounds.of(self.cases, success, futility, self.count)
+
+    def among(self, numbers: tuple[int, ...] | None) -> Bools:
+        """The tested looks that belong to those planned ones, numbered from 1; to any, with None."""
+        return self.tested if numbers is None else self.tested & np.isin(self.slots + 1, numbers)
+
+    def by_slot(self, values: ArrayLike, numbers: tuple[int, ...] | None, otherwise: float) -> Floats:
+        """From a value for each of the first planned looks, or for each of `numbers`, to one for each look here."""
+        given, spread = floats(values), np.full(len(self.planned) + 1, float(otherwise))
+        places = np.array(sorted(numbers)) - 1 if numbers and len(numbers) == given.size else np.arange(given.size)
+        spread[places] = given
+        return spread[self.slots]
+
+    def times(self, stated: tuple[float, ...] | None = None) -> Floats:
+        """Spending times: as given with the looks, else as `stated` in the plan, else the fraction of the total."""
+        times = self.cases / self.total
+        if stated is not None:
+            between = np.interp(self.cases, np.append(0, self.planned.cases), [0, *stated])
+            times = np.where(self.extra, between, self.by_slot(stated, None, 0))
+        times = np.where(np.isnan(self.given_times), times, self.given_times)
+        return np.where(self.final, 1.0, np.maximum.accumulate(np.where(self.tested, np.minimum(times, 1), 0)))
+
+    @cached_property
+    def on_plan(self) -> int:
+        """How many looks, from the first, are just as the plan has them."""
+        planned = self.planned
+        first = slice(min(len(planned), len(self)))
+        same = (planned.cases[first] == self.cases[first]) & (planned.tested[first] == self.tested[first])
+        same &= np.abs(self.period_ratios[first] / planned.ratios[0] - 1) <= 1e-12
+        same &= (self.slots[first] == planned.slots[first]) & ~self.extra[first] & np.isnan(self.given_times[first])
+        same[-1] &= len(planned) == len(self)
+        return same.size if same.all() else int(same.argmin())
+
+    def only(self, looks: Ints) -> "Schedule":
+        arrays = {key: value[looks] for key, value in vars(self).items() if key in _BY_LOOK}
+        return replace(self, **arrays, held=None)
+
+    def totals_at(self, ratios: Floats) -> "Schedule":
+        """The planned final look, once for each of those exposure ratios."""
+        return replace(Schedule.of(np.full(ratios.size, self.total), count=self.count), ratios=ratios)
+
+    def still_planned(self, looks: int) -> Ints:
+        """The planned looks, from 0, that were still to come after the first so many of these."""
+        return looks_to_come(self.planned, self.cases[looks - 1], self.slots[:looks][self._standing[:looks]])
+
+    @property
+    def _standing(self) -> Bools:
+        return self.tested & ~self.extra
+
+
+def looks_to_come(planned: Schedule, cases: int, stood_for: Ints) -> Ints:
+    """Those with more cases, and later than any that a look has stood for. The final look is always to come."""
+    first = max(int(planned.cases.searchsorted(cases, side="right")), int(stood_for.max(initial=-1)) + 1)
+    return np.arange(min(first, len(planned) - 1), len(planned))
+
+
+def as_taken(
+    design: Reference,
+    cases: Ints,
+    ratios: Floats,
+    period_ratios: Floats,
+    *,
+    final: bool,
+    tested: Bools | None = None,
+    stands_for: Floats | None = None,
+    times: Floats | None = None,
+    held: Bounds | None = None,
+) -> Schedule:
+    """The looks taken and, unless the last of them is `final`, those still planned.
+
+    A look stands for the planned one that it is nearest to, unless `stands_for` gives its number, from 0; there,
+    -1 is none and NaN is not said. Cases to come are taken to split by the exposure ratio so far.
+    """
+    planned, size = design.schedule, cases.size
+    last = len(planned) - 1
+    nearest = np.searchsorted((planned.cases[1:] + planned.cases[:-1]) / 2, cases)
+    own = nearest if stands_for is None else np.where(np.isnan(stands_for), nearest, stands_for).astype(np.int64)
+    extra = (own < 0) | (own >= last)
+    slots = np.where(extra, np.minimum(nearest, last - 1), own)
+    tested = np.ones(size, dtype=bool) if tested is None else tested.copy()
+    times = np.full(size, np.nan) if times is None else times
+    if final:
+        slots[-1], extra[-1], tested[-1] = last, False, True
+        return Schedule(cases, planned.count, ratios, period_ratios, tested, slots, extra, times, design, held)
+    later = looks_to_come(planned, int(cases[-1]), slots[tested & ~extra])
+    ahead, ratio = planned.cases[later], np.full(later.size, ratios[-1])
+    if ahead[-1] <= cases[-1]:
+        # The total is passed and the end has yet to come. Only a spending time can say how far off it is.
+        ahead[-1] = min(round(cases[-1] / times[-1]), MAX_CASES + cases[-1]) if times[-1] > 0 else cases[-1]
+    return Schedule(
+        np.append(cases, ahead),
+        planned.count,
+        np.append(ratios, ratio),
+        np.append(period_ratios, ratio),
+        np.append(tested, planned.tested[later]),
+        np.append(slots, later),
+        np.append(extra, np.zeros(later.size, dtype=bool)),
+        np.append(times, np.full(later.size, np.nan)),
+        design,
+        held,
+    )

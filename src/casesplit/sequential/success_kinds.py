@@ -1,0 +1,128 @@
+"""The kinds of success rule that several files share: by nominal levels, and by counts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import Field
+
+from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.errors import InputError
+from casesplit.core.rounding import counted
+from casesplit.sequential import implied, normal
+from casesplit.sequential.levels import TEST_NAMES, SplitTest, Statistic
+from casesplit.sequential.schedule import Hypothesis, Schedule
+from casesplit.sequential.schema import Conflict
+from casesplit.sequential.success_rule import Offer, SuccessRule, Terms
+from casesplit.sequential.thresholds import estimate_ceiling
+
+MAX_NORMAL_LOOKS = 1_000
+
+
+class LevelRule(SuccessRule):
+    """Succeeds when a test's one-sided p-value is below the look's nominal level. A file gives `stated_levels`."""
+
+    statistic: Statistic = Field(
+        "exact", description="The test that is compared with the level: exact, or Wald's, in a model or not."
+    )
+
+    @property
+    def test(self) -> Statistic:
+        return self.statistic
+
+    @property
+    def from_theory(self) -> bool:
+        return True
+
+    def stated_levels(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
+        """0 where a look has none."""
+        raise NotImplementedError
+
+    def named_levels(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
+        levels = np.where(self.tested(schedule), self.stated_levels(hypothesis, schedule, alpha), 0.0)
+        if schedule.design is None or schedule.as_written or self.statistic == "exact":
+            return levels
+        # An asymptotic test keeps its levels until, by its own theory, they would pass those of the plan.
+        planned = schedule.planned
+        own = _normal_alpha(planned, self.named_levels(hypothesis, planned, alpha))[1]
+        most = max(alpha, float(own.max(initial=0))) * (1 + 1e-6)
+        looks, spent = _normal_alpha(schedule, levels)
+        if (over := np.flatnonzero(spent > most)).size:
+            cut = int(over[0])
+            level = normal.final_level(schedule.cases[looks[: cut + 1]], levels[looks[:cut]], most / (1 + 1e-6))
+            levels[schedule.cases >= schedule.cases[looks[cut]]] = 0
+            levels[looks[cut]] = level
+        return levels
+
+    def normal_levels(self, hypothesis: Hypothesis, schedule: Schedule) -> Floats:
+        return self.named_levels(hypothesis, schedule, hypothesis.alpha)
+
+    def offer(self, terms: Terms) -> Offer:
+        test = SplitTest(self.statistic, terms.hypothesis.null, terms.schedule)
+        return Offer(test.bounds(self.named_levels(terms.hypothesis, terms.schedule, terms.alpha), terms.ceiling))
+
+    @property
+    def judged_by(self) -> str:
+        return f"Success is judged by {TEST_NAMES[self.statistic]}"
+
+    def list_conflicts(self, key: str, values: tuple[float, ...], looks: int | None) -> Iterator[Conflict]:
+        """A list has a value for each look, or for each of `at`."""
+        if looks is None:
+            yield Conflict(key, f'{key} does not go with looks = "every"', "give looks as a number or a list")
+        elif len(values) not in (looks, len(set(self.at or ())) or looks):
+            problem = f"{key} has {counted(len(values), 'value')}, but the plan has {counted(looks, 'look')}"
+            yield Conflict(key, problem, "give one for each look that tests for success", ("at",))
+
+    @property
+    def numbers(self) -> tuple[int, ...] | None:
+        return self.at and tuple(set(self.at))
+
+
+def informative(schedule: Schedule, tested: Bools) -> Ints:
+    """The tested looks that normal theory can tell apart: of several with the same cases, the last."""
+    looks = np.flatnonzero(tested & (schedule.cases > 0))
+    if looks.size > MAX_NORMAL_LOOKS:
+        problem = f"there are {looks.size:,} looks, and the limit for levels from normal theory is {MAX_NORMAL_LOOKS:,}"
+        raise InputError(problem, "take fewer, or spend alpha exactly", "looks")
+    return looks[np.diff(schedule.cases[looks], append=np.inf) > 0]
+
+
+def _normal_alpha(schedule: Schedule, levels: Floats) -> tuple[Ints, Floats]:
+    looks = informative(schedule, levels > 0)
+    return looks, normal.crossing(schedule.cases[looks], levels[looks]).cumsum() if looks.size else np.zeros(0)
+
+
+class SuccessCounts(SuccessRule):
+    """Has bounds for the planned looks alone. Other looks spend alpha as those do."""
+
+    @property
+    def takes_alpha(self) -> bool:
+        return False
+
+    def offer(self, terms: Terms) -> Offer:
+        hypothesis, schedule = terms.hypothesis, terms.schedule
+        assert schedule.design is not None
+        planned = schedule.design.solution.bounds
+        if schedule.as_written:
+            # A count that was meant for many more cases must not pass a split that does not even favour the claim.
+            favourable = estimate_ceiling(schedule.cases, schedule.ratios, hypothesis.null + 1e-9, schedule.count)
+            counts = implied.planned_counts(planned.success, schedule, -1)
+            return Offer(np.minimum(counts, np.minimum(terms.ceiling, favourable)))
+        spent = implied.implied_alpha(planned, hypothesis.null_share, terms.binding)
+        allowed = implied.read_off(spent, schedule)
+        if self.searched:
+            allowed[-1] = hypothesis.alpha
+        unbounded = (planned.success[schedule.slots] < 0) & (schedule.slots >= 0) & ~schedule.final
+        return Offer(np.where(unbounded, -1, terms.ceiling), np.minimum(allowed, schedule.design.alpha))
+
+
+def count_conflicts(key: str, bounds: tuple[int | None, ...], cases: tuple[int, ...] | None) -> Iterator[Conflict]:
+    """`cases` is the most vaccine cases that each look can have."""
+    if cases is None:
+        yield Conflict(key, f"{key} needs looks as a list of case counts")
+    elif len(bounds) != len(cases):
+        problem = f"{key} has {counted(len(bounds), 'value')}, but there are {len(cases)} looks"
+        yield Conflict(key, problem, 'give one for each, with "none" for no bound')
+    else:
+        for bound, most in zip(bounds, cases, strict=True):
+            if bound is not None and bound > most:
+                yield Conflict(key, f"{key} has {bound} where looks has only {most} cases", 'write "none" for no bound')

@@ -1,0 +1,288 @@
+"""What every success rule has, and how its bounds are joined to a futility rule's.
+
+A rule's own file says what it would allow: the furthest each bound may go, the alpha that may be spent by each
+look, or both. Design applies that to the planned looks and monitoring to the real ones. A look's bounds depend only
+on that look and those before it, so a later look never changes a past decision.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.futility_rule import FutilityRule, Stops
+from casesplit.sequential.implied import SAME_SPLIT
+from casesplit.sequential.levels import SplitTest, Statistic
+from casesplit.sequential.recursion import alpha_by_look, success_chance
+from casesplit.sequential.schedule import Hypothesis, Schedule, Solution
+from casesplit.sequential.schema import Conflict, LookNumbers, PriorSpec, Section, Ve
+from casesplit.sequential.search import first_true, last_true
+from casesplit.sequential.spending import Budget, spend
+from casesplit.sequential.thresholds import estimate_ceiling
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """What a rule is asked for.
+
+    `ceiling` is the most that each bound may be, and -1 where a look does not test for success. `obeyed` joins
+    success bounds to the futility bounds that bind, if any do.
+    """
+
+    hypothesis: Hypothesis
+    schedule: Schedule
+    alpha: float
+    ceiling: Ints
+    binding: bool
+    obeyed: Callable[[Ints], Bounds]
+
+
+class Offer(NamedTuple):
+    """Success bounds. Where `allowed` is a number, the bound is also kept within that cumulative alpha.
+
+    `stated` has the bounds as they were, where the rule has itself made them stricter.
+    """
+
+    bounds: Ints
+    allowed: Floats | None = None
+    thresholds: tuple[float, float] | None = None
+    stated: Ints | None = None
+
+
+class SuccessRule(Section):
+    """A rule's file gives `offer` and `describe`."""
+
+    # Whether its bounds come from a search over whole designs, futility included.
+    searched: ClassVar[bool] = False
+    # Whether it decides by a prior.
+    bayesian: ClassVar[bool] = False
+    # The refusal, where no size keeps alpha under its stated figures. Without one, the rule stands as it is stated.
+    too_lenient: ClassVar[Conflict | None] = None
+
+    rule: str
+    at: LookNumbers | None = Field(None, description="The looks that test for success, from 1; by default all.")
+    min_estimate: Ve | None = Field(None, description="Success also needs an observed VE of at least this.")
+    prior: PriorSpec | None = Field(None, description="The prior of the analysis. Only a posterior rule decides by it.")
+
+    def offer(self, terms: Terms) -> Offer:
+        raise NotImplementedError
+
+    def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
+        """A sentence for the protocol, without its full stop."""
+        raise NotImplementedError
+
+    @property
+    def takes_alpha(self) -> bool:
+        """Whether it has bounds of its own at any alpha. A rule that is stated in figures does not."""
+        return True
+
+    @property
+    def test(self) -> Statistic:
+        """What is compared with each look's nominal level."""
+        return "exact"
+
+    @property
+    def from_theory(self) -> bool:
+        """Whether its levels are stated or come from normal theory, so that only the recursion tells their worth."""
+        return False
+
+    def named_levels(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
+        """The nominal levels that the rule itself names, with NaN where it names none. A lone test has all alpha."""
+        tested = self.tested(schedule)
+        return np.where(tested & (tested.sum() == 1), alpha, np.nan)
+
+    def normal_levels(self, hypothesis: Hypothesis, schedule: Schedule) -> Floats | None:
+        """Those from which normal theory would size the trial, if the rule has a form there."""
+        return None
+
+    def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
+        """Those with the number of looks and the most vaccine cases at each, where the plan fixes these."""
+        if self.at is None:
+            return
+        if looks is None:
+            yield Conflict("at", 'at does not go with looks = "every"', "use min_cases to put off the first look")
+        elif max(self.at, default=0) > looks:
+            problem = f"at has {max(self.at)}, but there {'is 1 look' if looks == 1 else f'are {looks} looks'}"
+            yield Conflict("at", problem, "give look numbers, from 1")
+        elif looks not in self.at:
+            yield Conflict("at", "at leaves out the last look, which always decides", f"add {looks}")
+
+    def alpha_conflicts(self, alpha: float) -> Iterator[Conflict]:
+        yield from ()
+
+    def tested(self, schedule: Schedule) -> Bools:
+        return schedule.among(self.at) | schedule.final
+
+    def ceiling(self, schedule: Schedule) -> Ints:
+        most = estimate_ceiling(schedule.cases, schedule.ratios, self.min_estimate, schedule.count)
+        return np.where(self.tested(schedule), most, -1)
+
+    def bounds(
+        self, hypothesis: Hypothesis, schedule: Schedule, alpha: float, futility: FutilityRule | None = None
+    ) -> Solution:
+        """The bounds at those looks. At an alpha that is not the plan's, the schedule must refer to a design."""
+        if schedule.design is None:
+            return self._planned(hypothesis, schedule, alpha, futility)
+        own = self._realised(hypothesis, schedule, futility)
+        return self.moved(own, hypothesis, schedule, alpha, futility is not None and futility.binding)
+
+    def moved(self, own: Solution, hypothesis: Hypothesis, schedule: Schedule, alpha: float, binding: bool) -> Solution:
+        """From the bounds at the plan's alpha, those at another. Futility stays, since the trial is run by it."""
+        assert schedule.design is not None
+        if alpha == hypothesis.alpha:
+            return own
+        if not self.takes_alpha:
+            if alpha > hypothesis.alpha:
+                return own
+            return Solution(self.in_proportion(own.bounds, hypothesis, schedule, alpha, binding), own.thresholds)
+        futility = own.bounds.futility
+        ceiling = self.ceiling(schedule)
+        if binding:
+            ceiling[:-1] = np.minimum(ceiling, futility - 1)[:-1]
+
+        def obeyed(success: Ints) -> Bounds:
+            return schedule.bounds(success, futility if binding else None)
+
+        offer = self.offer(Terms(hypothesis, schedule, alpha, ceiling, binding, obeyed))
+        budget = self._budget(offer, hypothesis, schedule, schedule.design.alpha * alpha / hypothesis.alpha)
+        widest = Bounds(schedule.cases, offer.bounds, futility, schedule.count)
+        found = spend(widest, alpha=budget, beta=None, binding=binding, only_cut=offer.allowed is None)
+        return Solution(found, offer.thresholds)
+
+    def in_proportion(
+        self, own: Bounds, hypothesis: Hypothesis, schedule: Schedule, alpha: float, binding: bool
+    ) -> Bounds:
+        """For a stated rule: the interim looks spend in proportion to what they do, and the last has the rest."""
+        assert schedule.design is not None
+        shares, most = schedule.shares(hypothesis.null), schedule.design.alpha
+        spent = alpha_by_look(own, shares, binding).cumsum() * alpha / (schedule.design.own_alpha or most) * SAME_SPLIT
+        allowed = np.where(schedule.final, alpha, np.minimum(spent, alpha))
+        ceiling = own.success if alpha <= most else np.where(own.success < 0, -1, self.ceiling(schedule))
+        widest = Bounds(own.cases, ceiling, own.futility, own.count)
+        return spend(widest, alpha=Budget(allowed, shares), beta=None, binding=binding)
+
+    def nominal_alphas(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float, success: Ints) -> Floats:
+        """The one-sided level at which each look's test passes the counts up to its bound; NaN where none can."""
+        test = SplitTest(self.test, hypothesis.null, schedule)
+        implied, named = test.levels_of(success), self.named_levels(hypothesis, schedule, alpha)
+        return np.where((test.bounds(named, self._level_ceiling(schedule)) == success) & (named > 0), named, implied)
+
+    def _level_ceiling(self, schedule: Schedule) -> Ints:
+        """A level that the plan states is shown as stated, even where `min_estimate` is the stricter."""
+        return self.ceiling(schedule) if self.from_theory else schedule.most
+
+    def final_bounds(self, hypothesis: Hypothesis, totals: Schedule, design: Solution, planned: Schedule) -> Ints:
+        """The planned final bound, moved by its nominal level to each exposure ratio of `totals`."""
+        last = np.full(2, len(planned) - 1)
+        level = SplitTest("exact", hypothesis.null, planned).p_values(last, design.bounds.success[-1] + np.arange(2))
+        test, middle = SplitTest("exact", hypothesis.null, totals), level.mean()
+        ceiling = estimate_ceiling(totals.cases, totals.ratios, self.min_estimate, totals.count)
+        return last_true(lambda rows, counts: test.p_values(rows, counts) < middle, np.full_like(ceiling, -1), ceiling)
+
+    def _planned(
+        self, hypothesis: Hypothesis, schedule: Schedule, alpha: float, futility: FutilityRule | None
+    ) -> Solution:
+        binding, ceiling = futility is not None and futility.binding, self.ceiling(schedule)
+        looks_ahead = futility is not None and futility.looks_ahead
+
+        @cache
+        def before(final: int) -> Stops:
+            finals = np.full(len(schedule), final)
+            return futility.stops(hypothesis, schedule, finals) if futility else Stops(schedule.most + 1)
+
+        def completed(success: Ints) -> Bounds:
+            return _completed(success, before(int(success[-1]) if looks_ahead else 0), hypothesis, schedule)
+
+        offer = self.offer(
+            Terms(hypothesis, schedule, alpha, ceiling, binding, completed if binding else schedule.bounds)
+        )
+        if offer.allowed is None:
+            return Solution(completed(offer.bounds), offer.thresholds)
+        budget = Budget(offer.allowed, hypothesis.null_share)
+
+        def within(stops: Stops, *, yields: bool) -> Bounds:
+            most = np.where(schedule.final | (not yields), offer.bounds, np.minimum(offer.bounds, stops.bounds - 1))
+            widest = Bounds(schedule.cases, most, stops.bounds, schedule.count)
+            return spend(widest, alpha=budget, beta=_beta(stops, hypothesis, schedule), binding=binding)
+
+        if not looks_ahead:
+            return Solution(within(before(0), yields=futility is not None and futility.stands))
+        unbound = within(Stops(schedule.most + 1), yields=False).success
+        if not binding:
+            return Solution(completed(unbound))
+
+        # Futility looks ahead to the final bound, and by binding frees alpha for it. Take the highest that agrees.
+        @cache
+        def ending_at(final: int) -> Bounds:
+            found = within(before(final), yields=True)
+            return schedule.bounds(np.append(found.success[:-1], final), found.futility)
+
+        def too_lenient(final: int) -> bool:
+            return success_chance(ending_at(final), hypothesis.null_share) > budget.allowed[-1]
+
+        return Solution(ending_at(first_true(too_lenient, 0, int(ceiling[-1]), int(unbound[-1]) + 1) - 1))
+
+    def _realised(self, hypothesis: Hypothesis, schedule: Schedule, futility: FutilityRule | None) -> Solution:
+        design, binding = schedule.design, futility is not None and futility.binding
+        assert design is not None
+        if schedule.on_plan == len(design.schedule) and schedule.held is None:
+            return design.solution
+        stops = Stops(schedule.most + 1)
+        if futility:
+            finals = stops.bounds
+            if futility.looks_ahead:
+                ratios, which = np.unique(schedule.ratios, return_inverse=True)
+                finals = self.final_bounds(hypothesis, schedule.totals_at(ratios), design.solution, design.schedule)
+                finals = finals[which]
+            stops = futility.stops(hypothesis, schedule, finals)
+        known = [(design.solution.bounds, schedule.on_plan), *([(held, len(held))] if (held := schedule.held) else [])]
+        kept = max(size for _, size in known)
+        for bounds, size in known:
+            stops.bounds[:size] = bounds.futility[:size]
+        if stops.allowed is not None:
+            stops.allowed[:kept] = np.nan
+
+        def obeyed(success: Ints) -> Bounds:
+            return _completed(success, stops, hypothesis, schedule) if binding else schedule.bounds(success)
+
+        offer = self.offer(Terms(hypothesis, schedule, hypothesis.alpha, self.ceiling(schedule), binding, obeyed))
+        success, budget = offer.bounds.copy(), self._budget(offer, hypothesis, schedule, design.alpha)
+        if futility and futility.looks_ahead and binding and offer.allowed is not None:
+            success = np.minimum(success, stops.bounds - 1)
+        for bounds, size in known:
+            success[:size] = bounds.success[:size]
+        if budget:
+            budget.allowed[:kept] = np.nan
+        widest, beta = Bounds(schedule.cases, success, stops.bounds, schedule.count), _beta(stops, hypothesis, schedule)
+        found = spend(widest, alpha=budget, beta=beta, binding=binding, only_cut=offer.allowed is None)
+        if offer.allowed is not None:
+            return Solution(found, offer.thresholds)
+        return Solution(found, offer.thresholds, found.success < (success if offer.stated is None else offer.stated))
+
+    def _budget(self, offer: Offer, hypothesis: Hypothesis, schedule: Schedule, most: float) -> Budget | None:
+        """Off the plan, stated bounds apply until they would pass `most`.
+
+        An asymptotic test is held to alpha by its own theory instead, for the split is only its counterpart.
+        """
+        allowed = np.full(len(schedule), np.nan) if offer.allowed is None else offer.allowed.copy()
+        if not schedule.as_written and self.test == "exact":
+            allowed[np.isnan(allowed)] = most
+        elif offer.allowed is None:
+            return None
+        return Budget(allowed, schedule.shares(hypothesis.null))
+
+
+def _beta(stops: Stops, hypothesis: Hypothesis, schedule: Schedule) -> Budget | None:
+    return None if stops.allowed is None else Budget(stops.allowed, schedule.shares(hypothesis.target))
+
+
+def _completed(success: Ints, stops: Stops, hypothesis: Hypothesis, schedule: Schedule) -> Bounds:
+    if stops.allowed is None:
+        return schedule.bounds(success, stops.bounds)
+    widest = Bounds(schedule.cases, success, stops.bounds, schedule.count)
+    return spend(widest, alpha=None, beta=_beta(stops, hypothesis, schedule), binding=False)
