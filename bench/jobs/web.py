@@ -15,16 +15,35 @@ from bench.timing import CASESPLIT, Measurement
 
 QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 _SETTLED = ".job[data-state=done]:not([aria-busy])"
+_TARGETS = ["65%", "70%", "55%", "62%", "75%", "58%", "68%"]
+# The page, what is filled in first, and the field that is timed with its texts.
 _UPDATES = {
-    "an analysis": ("counts", "control", ["86", "90", "185", "101", "47", "66", "120"]),
-    "a design with given looks": ("design", "target_ve", ["65%", "70%", "55%", "62%", "75%", "58%", "68%"]),
-    "a solved three-look design": ("design", "target_ve", ["65%", "70%", "55%", "62%", "75%", "58%", "68%"]),
+    "an analysis": (
+        "counts",
+        {"vaccine": "8", "control": "80"},
+        "control",
+        ["86", "90", "185", "101", "47", "66", "120"],
+    ),
+    "a design with given looks": ("design", {}, "plan:target_ve", _TARGETS),
+    "a solved three-look design": (
+        "design",
+        {"plan:success.rule": "spending", "plan:looks": "3"},
+        "plan:target_ve",
+        _TARGETS,
+    ),
+    "a look": (
+        "monitor",
+        {"looks": "vaccine_cases,control_cases\n9,23"},
+        "looks",
+        [f"vaccine_cases,control_cases\n9,23\n{cases},{62 - cases}" for cases in range(12, 26, 2)],
+    ),
 }
 # Seconds from the key press until the new text, and until the new chart is decoded.
 _TYPE = """async ([name, text]) => {
   const changed = (part) => new Promise((done) =>
     new MutationObserver((_, watcher) => (watcher.disconnect(), done(performance.now())))
-      .observe(document.querySelector(part), { childList: true }));
+      .observe(document.querySelector(part),
+        { childList: true, characterData: true, attributeFilter: ["src"], subtree: true }));
   const [lead, chart, input] = [changed(".lead"), changed(".chart"), document.querySelector(`[name="${name}"]`)];
   const start = performance.now();
   input.value = text;
@@ -63,6 +82,13 @@ def _first_page(browser: Browser) -> tuple[float, float]:
     return shown - started, shown - opened
 
 
+def _fill(page: Page, texts: dict[str, str]) -> None:
+    for name, text in texts.items():
+        field = page.locator(f'[id="{name}-input"]')
+        field.select_option(text) if name.endswith(".rule") else field.fill(text)
+        page.wait_for_selector(".job:not([aria-busy])")
+
+
 def _download(page: Page, link: str) -> float:
     start = time.perf_counter()
     with page.expect_download() as coming:
@@ -81,17 +107,17 @@ def measurements(folder: Path) -> Iterator[Measurement]:
         yield Measurement("Web: first page with its chart, from opening the browser", opening, most_seconds=2)
         yield Measurement("Web: the same, from typing `casesplit serve`", whole)
         with _server() as address:
-            page = browser.new_page(bypass_csp=True)  # only so that the timers above can run
-            _open(page, f"{address}#design")
-            for name, (job, key, texts) in _UPDATES.items():
-                page.goto("about:blank")
+            for name, (job, first, key, texts) in _UPDATES.items():
+                page = browser.new_page(bypass_csp=True)  # only so that the timers above can run
                 _open(page, f"{address}#{job}")
-                if "solved" in name:
-                    page.get_by_role("button", name="Spending").click()
-                    page.wait_for_selector(_SETTLED)
+                _fill(page, first)
+                if job == "monitor":
+                    page.get_by_role("button", name="Take the example's plan as mine").click()
+                    _fill(page, first)
                 times = [page.evaluate(_TYPE, [key, text]) for text in texts]
                 text, chart = map(statistics.median, zip(*times, strict=True))
                 yield Measurement(f"Web: {name}, from key to text", text, most_seconds=0.3)
                 yield Measurement(f"Web: {name}, from key to chart", chart, most_seconds=0.3)
-                slowest = max(_download(page, link) for link in ("Report", "Word report"))
+                slowest = max(_download(page, link) for link in ("Report", "Word"))
                 yield Measurement(f"Web: {name}, the slower of its HTML and Word reports", slowest, most_seconds=3)
+                page.close()

@@ -1,8 +1,10 @@
+import asyncio
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,11 +13,74 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from casesplit.core.errors import InputError, worded_by
+from casesplit.web import view
+from casesplit.web.actions import ACTIONS, Request, opening
+from casesplit.web.form import Form
+from casesplit.web.mistakes import Mistakes, Vocabulary, placed
+from casesplit.web.pages import JOBS
+from casesplit.web.plans import Designs
+from casesplit.web.results import answer
+from casesplit.web.threads import in_thread
+from casesplit.web.uploads import Uploads
+
 PATIENCE_MS = 60_000
 UPLOAD_MB = 1
 QUIET = "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
 
 expect.set_options(timeout=PATIENCE_MS)
+
+
+class User:
+    """Someone at one page, with no browser: the same requests, and the same form and result."""
+
+    def __init__(self, folder):
+        self.uploads, self.designs = Uploads(folder, 10), Designs()
+        self.workspace, self.job = opening(), JOBS["counts"]
+
+    def at(self, job):
+        self.job = JOBS[job]
+        return self
+
+    def do(self, action, **given):
+        self.workspace = ACTIONS[action](self.workspace, Request(self.job, given, self.uploads))
+        return self
+
+    def type(self, texts):
+        for name, text in texts.items():
+            self.do("edit", name=name, text=text)
+        return self
+
+    def upload(self, name, file_name, content):
+        async def chunks():
+            yield content
+
+        # In a thread, since Playwright may have a loop running in this one.
+        token, _ = in_thread(lambda: asyncio.run(self.uploads.receive(name, file_name, chunks()))).result()
+        return self.do("upload", name=name, token=token)
+
+    @property
+    def form(self):
+        return Form(self.job, self.workspace, self.uploads, Path(tempfile.mkdtemp(dir=self.uploads.folder)))
+
+    def answer(self, progress=lambda _: None):
+        form = self.form
+        view.form_html(form)
+        with worded_by(Vocabulary(form)):
+            try:
+                return answer(form, self.designs, progress)
+            except InputError as error:
+                raise placed(error, form) from None
+
+    def mistakes(self):
+        with pytest.raises(Mistakes) as caught:
+            self.answer()
+        return caught.value
+
+
+@pytest.fixture
+def user(tmp_path_factory):
+    return User(tmp_path_factory.mktemp("uploads"))
 
 
 @dataclass
@@ -98,22 +163,31 @@ class Tab:
     def __init__(self, page, address):
         self.page, self.address = page, address
         self.complaints = []
-        self.summary = page.locator(".summary")
+        self.questions_on_leaving = 0
+        self.summary, self.notice = page.locator(".summary"), page.locator(".notice")
+        self.trial, self.command = page.locator(".trial .name"), page.locator("[data-code=command]")
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda line: line.type in ("error", "warning") and self.complaints.append(line.text))
         page.on("pageerror", lambda error: self.complaints.append(str(error)))
-        page.on("dialog", lambda dialog: (self.complaints.append(dialog.message), dialog.dismiss()))
+        page.on("dialog", self._dismiss)
         page.on("request", lambda request: self._note(request.url))
         page.on("websocket", lambda socket: self._note(socket.url.replace("ws:", "http:", 1)))
+
+    def _dismiss(self, dialog):
+        if dialog.type == "beforeunload":
+            self.questions_on_leaving += 1
+        else:
+            self.complaints.append(dialog.message)
+        dialog.dismiss()
 
     def _note(self, url):
         if not url.removeprefix("blob:").startswith((self.address, "data:")):
             self.complaints.append(f"outside request: {url}")
 
-    def open(self, job):
+    def open(self, job, state="done"):
         self.page.goto(f"{self.address}#{job}")
         expect(self.page.locator(".job")).to_have_attribute("data-job", job)
-        return self.settled()
+        return self.settled(state)
 
     def settled(self, state="done"):
         expect(self.page.locator(f".job[data-state={state}]:not([aria-busy])")).to_be_visible()
@@ -122,19 +196,43 @@ class Tab:
     def field(self, label):
         return self.page.get_by_label(label, exact=True).filter(visible=True)
 
+    def fill(self, texts):
+        """Each field by its label, waiting as a person would for the form to follow."""
+        for label, text in texts.items():
+            field = self.field(label)
+            if field.evaluate("(field) => field.tagName") == "SELECT":
+                field.select_option(text)
+            else:
+                field.fill(text)
+            field.blur()
+            expect(self.page.locator(".job:not([aria-busy])")).to_be_visible()
+        return self
+
+    def unfold(self, key):
+        for summary in self.page.locator(f'details:not([open]):has([data-key="{key}"]) > summary').all()[:1]:
+            summary.click()
+        return self
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while not condition():
+            assert time.monotonic() < deadline
+            self.page.wait_for_timeout(20)
+
     def mistake(self, key):
         return self.page.locator(f'.field[data-key="{key}"] .mistake')
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
+        return self
 
     def upload(self, label, name, content):
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-        self.page.get_by_label(f"{label}: upload a file").set_input_files(file)
+        self.page.get_by_label(label if label == "Open plan" else f"{label}: upload a file").set_input_files(file)
 
-    def download(self, link):
+    def download(self, name, role="link"):
         with self.page.expect_download() as coming:
-            self.page.get_by_role("link", name=link, exact=True).click()
+            self.page.get_by_role(role, name=name, exact=True).click()
         return coming.value.suggested_filename, Path(coming.value.path()).read_bytes()
 
 
@@ -143,9 +241,11 @@ def new_tab(browser, server):
     """Every tab must end with no console error and no outside request."""
     tabs = []
 
-    def opened(job, address=server.address, **options):
-        tabs.append(Tab(browser.new_context(**options).new_page(), address))
-        return tabs[-1].open(job)
+    def opened(job, state="done", address=server.address, beside=None, **options):
+        """A tab `beside` another is in the same browser profile, and shares its storage."""
+        context = beside.page.context if beside else browser.new_context(**options)
+        tabs.append(Tab(context.new_page(), address))
+        return tabs[-1].open(job, state)
 
     yield opened
     for tab in tabs:

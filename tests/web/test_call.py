@@ -2,170 +2,169 @@
 
 import hashlib
 import json
-import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import casesplit as cs
-from casesplit.planning.plan_file import parse_plan, template_text
-from casesplit.web.call import Call, Designs
+from casesplit.core.options import declared
 from casesplit.web.downloads import download
-from casesplit.web.fields import Flag
-from casesplit.web.form import Form
-from casesplit.web.mistakes import Mistakes
 from casesplit.web.pages import JOBS
 from casesplit.web.threads import Cancelled
-from casesplit.web.uploads import Uploads
 
 # Where the command gives more than the function does, the function's result is under this key.
 WITHIN = {"sensitivity": "sensitivity", "pool": "pooled"}
 ODD_HEADINGS = "Study;t+;c+\n-a;1,000;2000\nb;3;9\n"
+ADAE = b"USUBJID,AEDECOD,AEBODSYS,TRTEMFL\n1,Rash,Skin,Y\n3,Rash,Skin,Y\n"
+ADSL = b"USUBJID,TRT01A,SAFFL\n1,Active,Y\n2,Active,Y\n3,Placebo,Y\n4,Placebo,Y\n"
+TWO_ARMS = {"vaccine": "8", "control": "162"}
 CHANGES = [
     ("counts", {"null": "-10%", "thresholds": "50%,70%", "method": "mid-p", "prior": "beta(ve=30%, count=10)"}),
-    ("counts", {"time": [], "participants": ["17,411", "17511"], "method": "katz", "min_lower": "0.2"}),
-    ("table", {"table": ODD_HEADINGS, "vaccine_cases_column": "t+", "control_cases_column": "c+", "decimal": "point"}),
+    ("counts", {**TWO_ARMS, "participants:vaccine": "17,411", "participants:control": "17511", "method": "katz"}),
+    ("counts", {**TWO_ARMS, "ratio": "2:1", "prior": "sceptical"}),
+    (
+        "table",
+        {"table": ODD_HEADINGS, "column:vaccine_cases": "t+", "column:control_cases": "c+", "reading:decimal": "point"},
+    ),
     ("pool", {"table": "label,vaccine_cases,control_cases\n-x,1,9\nb,3,9\nc,2,8", "disjoint": "all", "without": "-x"}),
-    ("participants", {"strata": ["site"], "waning": "on", "lag": "7", "population": "prior_infection=N\nall"}),
-    ("sensitivity", {"priors": "uniform\nbeta(2, 2)", "certainty": "99%"}),
-    ("compare", {"labels": "one\ntwo words\n-3", "ratio": "2"}),
-    ("design", {"at": "-20% 50%", "harm.tail": "5%", "design_prior": "beta(5, 12)", "futility.binding": "on"}),
-    ("design", {"success.rule": "counts", "futility.rule": "counts"}),
-    ("design", {"looks_as": "every", "success.rule": "spending", "futility.rule": "", "target_ve": "85%"}),
-    ("design", {"plan": "file", "plan_file": cs.example("pfizer-calendar.toml").read_text()}),
-    ("monitor", {"looks": "vaccine_cases\tcontrol_cases\n10\t22\n", "at": "70%"}),
-    ("simulate", {"trials": "500", "start_date": "2027-03-01", "person_time": "on", "incidence.uncertainty": "2"}),
-    ("enrol", {"plan": "file", "probability": "80%", "by": "2021-01-31"}),
-    ("detect", {"find": "people"}),
-    ("harm", {"set_by": "all"}),
+    ("participants", {"strata": "site", "waning": "true", "lag": "7", "population": "prior_infection=N\nall"}),
+    ("participants", {"use_plan": "true", "look_dates": "2030-05-01"}),
+    ("prior", {"prior": "robust(8, 162)", "ratio": "1/3"}),
+    ("sensitivity", {"priors": "uniform\nbeta(2, 2)", "certainty": "99%", "prior": "jeffreys"}),
+    ("compare", {"splits": "5 versus 90\n8v86\n1:2", "labels": "one\ntwo words\n-3", "ratio": "2"}),
+    ("design", {"at": "-20% 50%", "plan:harm.tail": "5%", "plan:futility.binding": "true"}),
+    ("monitor", {"plan:ratio": "1", "looks": "vaccine_cases\tcontrol_cases\n10\t22\n", "at": "70%"}),
+    ("simulate", {"trials": "500", "plan:start_date": "2027-03-01", "plan:incidence.uncertainty": "2"}),
+    ("enrol", {"probability": "80%", "by": "2021-01-31"}),
+    ("detect", {"rate": "1 in 50,000", "probability": "95%"}),
+    ("harm", {"max_cases": "30", "false_alarm": "5%"}),
 ]
 
 
-@pytest.fixture
-def form(tmp_path):
-    uploads = Uploads(tmp_path, 1)
-
-    def filled(job, changes=None, design=None):
-        values = {key: field.initial for key, field in JOBS[job].fields.items()}
-        values |= {key: [text] if isinstance(text, str) else text for key, text in (changes or {}).items()}
-        made = Form(JOBS[job], values, uploads, Path(tempfile.mkdtemp(dir=tmp_path)))
-        return made if job == "design" else replace(made, design=filled("design", design))
-
-    return filled
+def at_example(user, job):
+    user.at(job)
+    if job == "pinned":
+        user.do("pin").type({"plan:looks": "80, 164", "plan:enrolment.participants": "44000"})
+        user.type({"plan:enrolment.months": "3", "plan:incidence.control_rate": "1.3%"})
+    if job == "adae":
+        user.upload("table", "adae.csv", ADAE).upload("adsl", "adsl.csv", ADSL).type({"vaccine": "Active"})
+    return user.do("open_example", index=0) if user.job.examples else user
 
 
-def result_of(form):
-    return Call.of(form).run(Designs(), lambda _: None)
-
-
-def mistakes_of(form):
-    with pytest.raises(Mistakes) as caught:
-        result_of(form)
-    return caught.value.messages
+def without_notes(found):
+    """Each interface words the options in a note in its own way."""
+    if isinstance(found, dict):
+        return {key: without_notes(value) for key, value in found.items() if key != "notes"}
+    return [without_notes(item) for item in found] if isinstance(found, list) else found
 
 
 @pytest.mark.parametrize(("job", "changes"), [*((job, {}) for job in JOBS), *CHANGES])
-def test_the_page_its_command_and_its_python_agree(job, changes, form, cli, capsys):
-    call = Call.of(form(job, changes))
-    shown = call.run(Designs(), lambda _: None).to_dict()
+def test_the_page_its_command_and_its_python_agree(job, changes, user, cli):
+    result, call = at_example(user, job).type(changes).answer()
+    shown = without_notes(json.loads(result.to_json()))
     for file in call.files.values():
         Path(file.name).write_bytes(file.read())
-    printed = cli(call.command.removeprefix("casesplit ") + " --json").json
-    assert (printed[WITHIN[job]] if job in WITHIN else printed) == json.loads(json.dumps(shown))
+    printed = without_notes(cli(call.command.removeprefix("casesplit ") + " --json").json)
+    assert (printed[WITHIN[job]] if job in WITHIN else printed) == shown
     names = {}
     exec(call.python, names)
-    assert names["result"].to_dict() == {key: shown[key] for key in shown if (job, key) != ("design", "calendar")}
+    by_python = without_notes(json.loads(names["result"].to_json()))
+    assert by_python == {key: shown[key] for key in shown if key != "calendar" or job not in ("design", "pinned")}
 
 
-@pytest.mark.parametrize(
-    ("preset", "template"), [("Pfizer's", "pfizer"), ("One look", "fixed"), ("Spending", "spending")]
-)
-def test_the_design_presets_are_the_templates(preset, template, form):
-    found = result_of(form("design", JOBS["design"].presets[preset]))
-    assert found.to_dict()["looks"] == cs.design(parse_plan(template_text(template))).to_dict()["looks"]
+@pytest.mark.parametrize(("job", "index"), [(name, i) for name in JOBS for i in range(1, len(JOBS[name].examples))])
+def test_every_further_example_has_a_result(job, index, user):
+    assert user.at(job).do("open_example", index=index).answer()[0].summary()
+
+
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+def test_every_option_of_the_library_has_a_field_with_help(job):
+    supplied = {"plan", "plans", "progress", *job.without}
+    assert set(job.options) - supplied <= set(job.arguments)
+    assert [key for key, each in job.arguments.items() if not each.help] == []
+    if job.table:
+        reading = {f"reading:{key}" for key in declared(cs.Source)} - {
+            "reading:table",
+            "reading:columns",
+            "reading:name",
+        }
+        assert reading <= set(job.fields)
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_nonsense_in_any_field_shows_beside_that_field(job, form):
-    free_text = {"labels", "sheet"}
-    for field in form(job).fields():
-        if not isinstance(field, Flag) and field.widget in ("text", "pair", "lines") and field.key not in free_text:
-            assert list(mistakes_of(form(job, {field.key: "?!"}))) == [field.key]
+def test_nonsense_in_any_field_shows_beside_that_field(job, user):
+    start = at_example(user, job).workspace
+    free_text = {"labels", "param", "reading:sheet", "reading:encoding"}
+    misplaced = {}
+    for key, each in user.job.fields.items():
+        if each.widget in ("text", "lines") and key not in free_text and not each.is_data:
+            user.workspace = start
+            if list(messages := user.type({key: "?!"}).mistakes().messages) != [key]:
+                misplaced[key] = messages
+    assert not misplaced, str(misplaced)
 
 
 @pytest.mark.parametrize(
     ("job", "changes", "key", "message"),
     [
-        ("counts", {"null": "30"}, "null", "This is 30; write 30% or 0.3."),
-        ("counts", {"time": ["0", "1"]}, "time", "Vaccine person-time is 0"),
-        ("counts", {"time": ["2,214", "2222"]}, "time", "with no comma"),
-        ("counts", {"time": ["2214", ""]}, "time", "both arms"),
-        ("counts", {"participants": ["5", "500"]}, "vaccine", "more cases than the 5 participants"),
+        ("counts", {"null": "30"}, "null", "write 30% or 0.3."),
+        ("counts", {**TWO_ARMS, "time:vaccine": "0", "time:control": "1"}, "time", "is 0"),
+        ("counts", {"time:vaccine": "2,214", "time:control": "2222"}, "time", "with no comma"),
         ("counts", {"prior": "beta(-1, 2)"}, "prior", "a is -1"),
-        ("counts", {"method": "katz"}, "method", "needs the participants"),
-        ("counts", {"vaccine": ""}, "vaccine", "needed"),
-        ("table", {"table": "a,control_cases\n1,2"}, "vaccine_cases_column", "“Column of vaccine cases”"),
-        ("table", {"table": "vaccine_cases,control_cases\n1,x"}, "table", "table.csv"),
-        ("participants", {"vaccine": []}, "vaccine", "never guessed"),
-        ("design", {"target_ve": "20%"}, "target_ve", "“Null VE” is 30%"),
-        ("design", {"looks": "1,200"}, "looks", "one number or several"),
-        ("design", {"looks": "50, 40"}, "looks", "must rise"),
-        ("design", {"looks_as": "solved", "look_count": "2"}, "futility.at", "there are 2 looks"),
-        ("design", {"plan": "file", "plan_file": "target_ve = 60%"}, "plan_file", "not valid TOML"),
-        ("simulate", {"incidence.control_rate": "-1"}, "incidence.control_rate", "at least 0"),
+        ("counts", {"method": "katz"}, "method", "participants"),
+        ("table", {"table": "a,control_cases\n1,2"}, "column:vaccine_cases", "“Vaccine cases”"),
+        ("participants", {"vaccine": ""}, "vaccine", "never guessed"),
+        ("design", {"plan:target_ve": "20%"}, "plan:target_ve", "30%"),
+        ("design", {"plan:looks": "1,200"}, "plan:looks", "one number or several"),
+        ("design", {"plan:looks": "50, 40"}, "plan:looks", "must rise"),
+        ("design", {"plan:futility.at": "1, x"}, "plan:futility.at", "whole number"),
+        ("design", {"plan": "target_ve = 60%"}, "plan", "not valid TOML"),
+        ("simulate", {"plan:incidence.control_rate": "-1"}, "plan:incidence.control_rate", "-1"),
     ],
 )
-def test_a_mistake_names_its_cause(job, changes, key, message, form):
-    messages = mistakes_of(form(job, changes))
+def test_a_mistake_names_its_cause(job, changes, key, message, user):
+    messages = user.at(job).type(changes).mistakes().messages
     assert list(messages) == [key]
     assert message in messages[key]
+    assert "--" not in messages[key]
 
 
-def test_all_of_a_plans_mistakes_show_at_once(form):
-    assert set(mistakes_of(form("design", {"alpha": "5", "success.final": "2"}))) == {"alpha", "success.final"}
+def test_all_of_a_plans_mistakes_show_at_once(user):
+    user.at("design").type({"plan:alpha": "5", "plan:success.final": "2"})
+    assert set(user.mistakes().messages) == {"plan:alpha", "plan:success.final"}
 
 
-def test_a_borrowed_plans_mistake_points_to_the_design_page(form):
-    assert "Design page" in mistakes_of(form("monitor", design={"alpha": "5"}))["plan"]
+def test_a_plans_mistake_stops_every_page_that_uses_it_and_points_to_the_plan(user):
+    mistakes = user.at("design").type({"plan:alpha": "5"}).at("simulate").mistakes()
+    assert "Alpha is 5" in mistakes.messages[""]
+    assert [button.request["then"] for button in mistakes.buttons] == ["design"]
 
 
-def test_the_scenario_form_replaces_the_plans_own_scenario(form):
-    regions = {"plan": "file", "plan_file": cs.example("regions.toml").read_text()}
-    plan = parse_plan(Call.of(form("simulate", design=regions)).plan.read().decode())
-    assert (plan.looks, plan.regions, plan.participants) == ((50, 100), None, 44000)
+def test_a_typed_path_is_never_read(user):
+    assert user.at("table").type({"table": str(cs.example("pfizer-subgroups.csv"))}).mistakes().messages
+    assert user.at("design").type({"plan": str(cs.example("pfizer.toml"))}).mistakes().messages
 
 
-@pytest.mark.parametrize(
-    ("job", "key", "name"), [("table", "table", "pfizer-subgroups.csv"), ("design", "plan_file", "pfizer.toml")]
-)
-def test_a_typed_path_is_never_read(job, key, name, form):
-    for typed in (key, f"{key}:upload"):
-        assert mistakes_of(form(job, {"plan": "file", typed: str(cs.example(name))}))
-
-
-@pytest.mark.parametrize(
-    ("job", "title"),
-    [("design", "Design report"), ("monitor", "Closed committee report"), ("forecast", "Open committee report")],
-)
-def test_each_report_is_shaped_for_its_readers_and_records_its_inputs(job, title, form):
-    call = Call.of(form(job))
-    report = download(call.run(Designs(), lambda _: None), call, "report", "html")[1].decode()
-    assert title in report
+@pytest.mark.parametrize(("job", "marking"), [("monitor", "Closed"), ("forecast", "Open")])
+def test_each_report_is_marked_for_its_readers_and_records_its_inputs(job, marking, user):
+    result, call = at_example(user, job).answer()
+    report = download(result, call, "report", "html")[1].decode()
+    assert marking in report
     assert all(hashlib.sha256(file.read()).hexdigest() in report for file in call.files.values())
 
 
-def test_a_search_stops_when_it_is_cancelled(form):
+def test_a_search_stops_when_it_is_cancelled(user):
     def cancel(_):
         raise Cancelled
 
     with pytest.raises(Cancelled):
-        Call.of(form("design", JOBS["design"].presets["Optimal"])).run(Designs(), cancel)
+        user.at("design").do("open_example_plan", text="optimal").answer(cancel)
 
 
-def test_other_pages_do_not_repeat_the_search(form):
-    designs, spending, steps = Designs(), JOBS["design"].presets["Spending"], []
-    Call.of(form("design", spending)).run(designs, steps.append)
+def test_other_pages_do_not_repeat_the_search(user):
+    steps = []
+    user.at("design").do("open_example_plan", text="spending").answer(steps.append)
     searched = len(steps)
-    Call.of(form("enrol", design=spending)).run(designs, steps.append)
+    user.at("enrol").type({"plan:enrolment.months": "3", "plan:incidence.control_rate": "1%", "by": "9"})
+    user.answer(steps.append)
     assert len(steps) == searched > 0

@@ -22,17 +22,13 @@ def request(server, method="GET", path="/", body=None, **headers):
 
 def websocket(server, host=None, origin=None):
     own = socket.create_connection(("127.0.0.1", server.port))
-    return connect(f"ws://{host or '127.0.0.1'}:{server.port}/websocket/", sock=own, origin=origin, open_timeout=60)
+    return connect(f"ws://{host or '127.0.0.1'}:{server.port}/websocket", sock=own, origin=origin, open_timeout=60)
 
 
 @contextmanager
 def visit(server):
     with websocket(server, origin=server.address.rstrip("/")) as link:
-        key = json.loads(link.recv(60))["config"]["sessionId"]
-        link.send(json.dumps({"method": "init", "data": {}}))
-        while "values" not in json.loads(link.recv(60)):
-            pass
-        yield f"/visits/{key}"
+        yield "/" + json.loads(link.recv(60))["address"]
 
 
 def test_it_answers_under_its_own_names_with_a_closed_policy(server):
@@ -69,24 +65,23 @@ def test_a_foreign_websocket_is_refused(server, foreign):
 
 def test_the_upload_limit_holds_with_and_without_a_length(server):
     with visit(server) as address:
-        slot = f"{address}/uploads/table.table?name=large.csv"
+        slot = f"{address}/uploads/table/table?name=large.csv"
         assert request(server, "PUT", slot, b"7" * 1_000_000)[0] == 200
         assert request(server, "PUT", slot, **{"Content-Length": "1000001"})[0] == 413
         status, _, message = request(server, "PUT", slot, iter([b"8" * 1_000_000, b"8"]))
         assert (status, b"limit of 1 MB" in message) == (413, True)
         assert server.stored(b"8" * 100) == []
-        assert request(server, "POST", address.replace("visits", "session") + "/upload/1", b"9")[0] == 404
 
 
 def test_a_files_name_does_not_choose_its_place_and_a_new_upload_replaces_it(server):
     with visit(server) as address:
-        slot = f"{address}/uploads/table.table"
+        slot = f"{address}/uploads/table/table"
         assert json.loads(request(server, "PUT", f"{slot}?name=../../up.csv", TABLE)[2])["name"] == "up.csv"
         (stored,) = server.stored(TABLE)
         assert len(stored.relative_to(server.temporary).parts) == 4
         assert request(server, "PUT", f"{slot}?name=..", b"another")[0] == 200
         assert server.stored(TABLE) == []
-        assert request(server, "PUT", f"{address}/uploads/no.such", TABLE)[0] == 404
+        assert request(server, "PUT", f"{address}/uploads/table/level", TABLE)[0] == 404
     server.wait_until_gone(b"another")
     assert request(server, "PUT", slot, TABLE)[0] == 404
 
@@ -94,7 +89,7 @@ def test_a_files_name_does_not_choose_its_place_and_a_new_upload_replaces_it(ser
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_stopping_deletes_every_upload(own_server, stop):
     with visit(own_server) as address:
-        request(own_server, "PUT", f"{address}/uploads/table.table?name=a.csv", TABLE)
+        request(own_server, "PUT", f"{address}/uploads/table/table?name=a.csv", TABLE)
         assert own_server.stored(TABLE)
         own_server.process.send_signal(getattr(signal, stop))
         assert own_server.process.wait(60) == 0

@@ -1,45 +1,49 @@
-"""The Shiny app, with routes of its own for uploads and downloads."""
+"""The routes: the page, a websocket for each tab, and its uploads and downloads."""
 
 import mimetypes
-import re
-import shutil
+import secrets
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
-from shiny import App, Inputs, Outputs, Session, reactive, ui
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route, WebSocketRoute
+from starlette.staticfiles import StaticFiles
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from casesplit.core.errors import InputError
 from casesplit.web import view
 from casesplit.web.mistakes import sentence
-from casesplit.web.pages import JOBS, PAGES
-from casesplit.web.tables import Document
+from casesplit.web.pages import JOBS
+from casesplit.web.plan_fields import PLAN_TEXT
+from casesplit.web.run import News
 from casesplit.web.uploads import Uploads, too_large
 from casesplit.web.visit import Visit
-from casesplit.web.warming import Warming
 
-_SLOTS = {
-    f"{job.name}.{key}" for job in JOBS.values() for key, each in job.fields.items() if isinstance(each, Document)
-}
+_KEY_BYTES = 32
 
 
-def create_app(root: Path, most_megabytes: int, warming: Warming) -> App:
-    """Visitors' folders go in `root`. A visit is found by its session's id, which only its own tab knows."""
+def create_app(root: Path, most_megabytes: int) -> Starlette:
+    """Visitors' folders go in `root`. A visit is found by its key, which only its own tab knows."""
     visits: dict[str, Visit] = {}
 
-    def server(input: Inputs, output: Outputs, session: Session) -> None:
-        async def send(news: dict[str, Any]) -> None:
-            await session.send_custom_message("news", news)
+    async def link(socket: WebSocket) -> None:
+        async def send(news: News) -> None:
+            with suppress(WebSocketDisconnect, RuntimeError):  # the tab has just closed
+                await socket.send_json(news)
 
-        visit = visits[session.id] = Visit(f"visits/{session.id}", Uploads(root, most_megabytes), send, warming)
-        session.on_ended(lambda: visits.pop(session.id).close())
-        reactive.effect(lambda: visit.submit(input.form()))
-        reactive.effect(lambda: visit.draw(input.chart()))
-        reactive.effect(lambda: visit.cancel(input.cancel()))
+        await socket.accept()
+        key = secrets.token_hex(_KEY_BYTES)
+        visit = visits[key] = Visit(f"visits/{key}", Uploads(root, most_megabytes), send)
+        try:
+            await send({"address": visit.address})
+            async for request in socket.iter_json():
+                await visit.hear(request)
+        finally:
+            visits.pop(key).close()
 
     def visit_of(request: Request) -> Visit:
         if request.path_params["visit"] not in visits:
@@ -47,18 +51,13 @@ def create_app(root: Path, most_megabytes: int, warming: Warming) -> App:
         return visits[request.path_params["visit"]]
 
     async def upload(request: Request) -> Response:
-        uploads, slot = visit_of(request).uploads, request.path_params["slot"]
-        if slot not in _SLOTS:
-            raise HTTPException(404)
-        if request.method == "DELETE":
-            uploads.remove(slot)
-            return JSONResponse({})
+        uploads, slot = visit_of(request).uploads, _slot(request.path_params["job"], request.path_params["key"])
         try:
             if int(request.headers.get("content-length", 0)) > most_megabytes * 1_000_000:
                 raise too_large(most_megabytes)
             token, file = await uploads.receive(slot, request.query_params.get("name", ""), request.stream())
         except InputError as error:
-            return PlainTextResponse(sentence(str(error)), 413)
+            return PlainTextResponse(sentence(error), 413)
         except ClientDisconnect:
             return Response(status_code=400)
         except OSError as error:
@@ -68,24 +67,34 @@ def create_app(root: Path, most_megabytes: int, warming: Warming) -> App:
     async def download(request: Request) -> Response:
         wanted = (request.path_params[key] for key in ("job", "serial", "kind", "name"))
         try:
-            name, content = await visit_of(request).download(*wanted)
+            return _attachment(*await visit_of(request).download(*wanted))
         except InputError as error:
-            return PlainTextResponse(sentence(str(error)), 409)
-        headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name, safe='')}"}
-        return Response(
-            content, headers=headers, media_type=mimetypes.guess_type(name)[0] or "application/octet-stream"
-        )
+            return PlainTextResponse(sentence(error), 409)
 
-    page = ui.page_html(view.index(PAGES, most_megabytes))
-    app = App(page, server, static_assets={"/static": Path(__file__).parent / "static"}, test_mode=False)
-    # Shiny's one inline script turns on its busy signs. The page has its own, and its policy allows no inline script.
-    assert not callable(app.ui)
-    app.ui["html"] = re.sub(r"<script>.*?</script>", "", app.ui["html"])
-    app.starlette_app.router.routes[:0] = [
-        Route("/visits/{visit}/uploads/{slot}", upload, methods=["PUT", "DELETE"]),
-        Route("/visits/{visit}/downloads/{job}/{serial:int}/{kind}/{name}", download),
-        # Shiny's own uploads have no size limit, and tell the app a path that the browser could replace.
-        Route("/session/{rest:path}", PlainTextResponse("Not Found", 404)),
-    ]
-    app.on_shutdown(lambda: shutil.rmtree(root, ignore_errors=True))
-    return app
+    async def plan(request: Request) -> Response:
+        shown = visit_of(request).history.now.plan
+        return _attachment(shown.file, shown.text.encode(errors="replace"))
+
+    return Starlette(
+        routes=[
+            Route("/", lambda _: HTMLResponse(view.index(most_megabytes))),
+            WebSocketRoute("/websocket", link),
+            Route("/visits/{visit}/uploads/{job}/{key}", upload, methods=["PUT"]),
+            Route("/visits/{visit}/downloads/{job}/{serial:int}/{kind}/{name}", download),
+            Route("/visits/{visit}/plan", plan),
+            Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
+        ]
+    )
+
+
+def _slot(job: str, key: str) -> str:
+    if key == PLAN_TEXT:
+        return key
+    if job not in JOBS or key not in JOBS[job].fields or not JOBS[job].fields[key].is_table:
+        raise HTTPException(404)
+    return f"{JOBS[job].own_topic}.{key}"
+
+
+def _attachment(name: str, content: bytes) -> Response:
+    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name, safe='')}"}
+    return Response(content, headers=headers, media_type=mimetypes.guess_type(name)[0] or "application/octet-stream")

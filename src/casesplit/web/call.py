@@ -2,116 +2,179 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-import casesplit as cs
 from casesplit.core.errors import InputError
-from casesplit.core.progress import Progress
-from casesplit.core.result import Result
-from casesplit.web.form import Argument, Field, Form
-from casesplit.web.mistakes import placed, read_all
-from casesplit.web.plans import PlanSource, without_scenario
-from casesplit.web.tables import Pickers
+from casesplit.core.split import ARMS
+from casesplit.web.fields import Button, Field
+from casesplit.web.form import Form
+from casesplit.web.job import USE_PLAN
+from casesplit.web.mistakes import GENERAL, Mistakes, placed, sentence
+from casesplit.web.plan_fields import PLAN_TEXT, PlanField
+from casesplit.web.plans import parsed
 from casesplit.web.uploads import File
 
-if TYPE_CHECKING:
-    from casesplit.planning.design import Design
-    from casesplit.planning.plan import Plan
-
 _LINE_WIDTH = 80
-_DESIGNS_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One value three ways: for the library, as words of a command, and as Python code."""
+
+    value: Any
+    words: Sequence[str]
+    code: str
+    files: Mapping[str, File] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, value: Any) -> "Argument":
+        items = value if isinstance(value, list | tuple) else [] if value is True else [value]
+        # A split is one word, such as 8v86.
+        words = ["v".join(map(str, item)) if isinstance(item, tuple) else str(item) for item in items]
+        return cls(value, words, repr(value))
 
 
 @dataclass(frozen=True, eq=False)
 class Call:
+    """`first` comes before the job's own arguments: its plan, if it takes one."""
+
     form: Form
-    arguments: Mapping[Field, Argument]
+    first: Argument | None
+    arguments: Mapping[str, Argument]
 
     @classmethod
     def of(cls, form: Form) -> "Call":
-        return cls(form, read_all(form, form.fields("positional", "option", "reading", "column")))
+        """The fields that are filled in; or else every mistake among them at once."""
+        arguments, messages, needed, first = {}, {}, [], None
+        try:
+            first = plan_argument(form) if form.job.takes_plan else None
+        except Mistakes as mistakes:
+            if mistakes.buttons:
+                raise
+            messages, needed = mistakes.messages, mistakes.needed
+        for key, each in form.job.arguments.items():
+            try:
+                if argument := _argument(form, each):
+                    arguments[key] = argument
+                elif each.required:
+                    needed.append(each.key)
+            except InputError as error:
+                messages[form.place_of(error.field) or each.key] = sentence(error)
+            except Mistakes as mistakes:
+                if mistakes.buttons:
+                    raise
+                needed += mistakes.needed
+        if messages or needed:
+            raise Mistakes(messages, needed)
+        return cls(form, first, arguments)
 
-    def _with_role(self, *roles: str) -> Iterator[tuple[Field, Argument]]:
-        return ((field, argument) for field, argument in self.arguments.items() if field.role in roles)
+    @property
+    def positional(self) -> list[Argument]:
+        own = [self.arguments[key] for key in self.form.job.positional if key in self.arguments]
+        return [self.first, *own] if self.first else own
+
+    @property
+    def options(self) -> dict[str, Argument]:
+        return {key: argument for key, argument in self.arguments.items() if key not in self.form.job.positional}
 
     @property
     def files(self) -> dict[str, File]:
-        """What the command needs beside it, by the key of each field."""
-        return {field.key: argument.file for field, argument in self.arguments.items() if argument.file}
-
-    @property
-    def plan(self) -> File | None:
-        return next((self.files[field.key] for field in self.arguments if isinstance(field, PlanSource)), None)
+        """What the command needs beside it, each by a key that is safe in an address."""
+        return {key: file for each in (*self.positional, *self.options.values()) for key, file in each.files.items()}
 
     @property
     def command(self) -> str:
         job = self.form.job
-        words = [word for _, argument in self._with_role("positional") for word in argument.words]
-        words += job.switches.split()
-        for field, argument in self._with_role("option", "reading"):
-            words += _option(field, argument)
-        for field, argument in self._with_role("column"):
-            words += ["--column", f"{field.target}={argument.value}"]
+        words = [*(word for argument in self.positional for word in argument.words), *job.switches.split()]
+        for key, argument in self.options.items():
+            each = job.arguments[key]
+            words += _option(each.flag or key, argument.words, repeated=bool(each.within))
+        for key, value in self.form.reading(job.table).items() if job.table else ():
+            if key == "columns":
+                words += _option("column", [f"{role}={heading}" for role, heading in value.items()])
+            else:
+                words += _option(key, Argument.of(value).words)
         return f"casesplit {job.command} {shlex.join(words)}".strip()
 
     @property
     def python(self) -> str:
-        parts = [argument.code for _, argument in self._with_role("positional")]
-        parts += [f"{field.target}={argument.code}" for field, argument in self._with_role("option")]
+        parts = [argument.code for argument in self.positional]
+        parts += [f"{key}={argument.code}" for key, argument in self.options.items()]
         start, inside = f"result = cs.{self.form.job.function}(", ", ".join(parts)
         if len(start + inside) >= _LINE_WIDTH:
             inside = "\n" + "".join(f"    {part},\n" for part in parts)
         return f"import casesplit as cs\n\n{start}{inside})\nprint(result)"
 
-    def run(self, designs: "Designs", progress: Progress) -> Result:
-        job = self.form.job
-        values = [argument.value for _, argument in self._with_role("positional")]
-        options = {field.target: argument.value for field, argument in self._with_role("option")}
-        try:
-            if job.function == "design":
-                return designs.shown(values[0], progress, **options)
-            if self.plan:
-                values[0] = designs.solved(values[0], progress)
-            if job.has_progress:
-                options["progress"] = progress
-            result: Result = attrgetter(job.function)(cs)(*values, **options)
-        except InputError as error:
-            raise self.placed(error) from None
-        return result
 
-    def placed(self, error: InputError) -> Exception:
-        return placed(error, self.form, {file.name: key for key, file in self.files.items()})
-
-
-def _option(field: Field, argument: Argument) -> list[str]:
+def _option(key: str, words: Sequence[str], repeated: bool = False) -> list[str]:
     """A word that starts with a dash, and is no number, would be taken for an option."""
-    dashed = any(re.match(r"-(?![\d.]+%?$)", word) for word in argument.words)
-    if dashed or (isinstance(field, Pickers) and field.within):
-        return [
-            part for word in argument.words for part in ([f"{field.flag}={word}"] if dashed else [field.flag, word])
-        ]
-    return [field.flag, *argument.words]
+    flag = "--" + key.replace("_", "-")
+    if any(re.match(r"-(?![\d.]+%?$)", word) for word in words):
+        return [f"{flag}={word}" for word in words]
+    return [part for word in words for part in (flag, word)] if repeated else [flag, *words]
 
 
-class Designs:
-    """A visitor's latest designs, so that other pages do not repeat the Design page's search."""
+def command_name(file: File) -> str:
+    return f"./{file.name}" if file.name.startswith(("-", "~")) else file.name
 
-    def __init__(self) -> None:
-        self._found: dict[str, Design] = {}
 
-    def solved(self, plan: "Plan", progress: Progress) -> "Design":
-        key = repr(without_scenario(plan))
-        found = self._found.get(key) or cs.design(plan, progress=progress)
-        self._found = dict([*self._found.items(), (key, found)][-_DESIGNS_KEPT:])
-        return replace(found, plan=plan)
+def _argument(form: Form, each: Field) -> Argument | None:
+    if each.is_table:
+        return _table_argument(form, each)
+    if each.key == USE_PLAN:
+        return plan_argument(form) if form.uses_plan else None
+    if each.widget == "pair":
+        texts = [form.text(each, f":{arm}").strip() for arm in ARMS]
+        if any(texts) and not all(texts):
+            raise Mistakes({}, [each.key])
+        return Argument.of(tuple(map(each.parse, texts))) if all(texts) else None
+    text = form.text(each) if each.widget in ("ticks", "picker") else form.text(each).strip()
+    return Argument.of(each.value(text)) if (text := text or form.plans_text(each)) else None
 
-    def shown(self, plan: "Plan", progress: Progress, at: Any = ()) -> Result:
-        """As the command shows it: with the calendar, if the plan has a scenario."""
-        from casesplit.planning.characteristics import asked_ves
-        from casesplit.timeline.sizing import with_calendar
 
-        ves = asked_ves(at)
-        return with_calendar(replace(self.solved(plan, progress), at=ves))
+def _table_argument(form: Form, each: Field) -> Argument | None:
+    if (file := form.file(each)) is None:
+        return None
+    name, reading = command_name(file), form.reading(each)
+    code = ", ".join([repr(name), *(f"{key}={value!r}" for key, value in reading.items())])
+    return Argument(form.source(each, file), [name], f"cs.Source({code})" if reading else code, {each.key: file})
+
+
+def plan_argument(form: Form) -> Argument:
+    workspace = form.workspace
+    if workspace.example_plan and form.has_own_data:
+        mine = "Go back to my own plan" if workspace.own_plan else "Write my own plan"
+        raise Mistakes(
+            {GENERAL: f"These data are yours, but the plan is an example: {workspace.name}. Which plan are they for?"},
+            buttons=[
+                Button(mine, {"do": "own_plan", **({} if workspace.own_plan else {"then": "design"})}),
+                Button("Take the example's plan as mine", {"do": "take_plan"}),
+            ],
+        )
+    try:
+        return named_plan(PLAN_TEXT, workspace.plan.file, workspace.plan.text)
+    except InputError as error:
+        raise _plan_mistakes(error, form) from None
+
+
+def named_plan(key: str, name: str, text: str) -> Argument:
+    file = File(name, text.encode(errors="replace"))
+    return Argument(parsed(text), [command_name(file)], f"cs.read_plan({command_name(file)!r})", {key: file})
+
+
+def _plan_mistakes(error: InputError, form: Form) -> Mistakes:
+    mistakes = placed(error, form, PLAN_TEXT if form.has_plan_text and form.plan_keys is None else GENERAL)
+    for key in mistakes.messages.keys() & form.fields.keys():
+        # Where the field's text was no list, say so, and not what the plan makes of the same text.
+        if isinstance(each := form.fields[key], PlanField):
+            try:
+                each.shape.read(form.text(each).strip())
+            except InputError as cause:
+                mistakes.messages[key] = sentence(cause)
+    if GENERAL in mistakes.messages and not form.has_plan_text:
+        said = f"The plan is not ready. {mistakes.messages[GENERAL]}" if form.plan_keys else "This page needs a plan."
+        mistakes.messages[GENERAL] = said
+        mistakes.buttons = [Button("Go to the plan", {"do": "show", "then": "design"})]
+    return mistakes

@@ -1,21 +1,55 @@
 """The files that a result offers."""
 
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from casesplit.charts.export import plot, render
-from casesplit.core.errors import InputError, quoted
+from casesplit.core.errors import InputError, quoted, worded_by
 from casesplit.core.result import Result
-from casesplit.core.saving import TABLE_FORMATS, write_result
+from casesplit.core.saving import TABLE_FORMATS, spreadsheet_safe, write_result
+from casesplit.participants.results import Cohort
 from casesplit.reports.export import REPORT_FORMATS, render_report
 from casesplit.web.call import Call
+from casesplit.web.mistakes import Vocabulary
+
+
+@dataclass(frozen=True)
+class Extract:
+    label: str
+    content: Callable[[], bytes]
+
+
+def extracts(result: Result) -> dict[str, Extract]:
+    """Further files of a result, by their names."""
+    if not isinstance(result, Cohort):
+        return {}
+    frames = {"blinded.csv": ("Blinded table", result.blinded)}
+    if result.has_curves:
+        frames["curves.csv"] = ("Incidence curves", lambda: result.incidence.to_frame())
+    return {name: Extract(label, partial(_as_csv, frame)) for name, (label, frame) in frames.items()}
+
+
+def _as_csv(frame: Callable[[], pl.DataFrame]) -> bytes:
+    return spreadsheet_safe(frame()).write_csv().encode()
 
 
 def download(result: Result, call: Call, kind: str, name: str) -> tuple[str, bytes]:
     """The name and content of the likes of report/docx, table/csv, chart/posterior.png and input/plan."""
+    with worded_by(Vocabulary(call.form)):
+        return _download(result, call, kind, name)
+
+
+def _download(result: Result, call: Call, kind: str, name: str) -> tuple[str, bytes]:
     job, suffix = call.form.job.name, "." + name.rpartition(".")[2]
     if kind == "input" and name in call.files:
         return call.files[name].name, call.files[name].read()
+    if kind == "extract" and name in extracts(result):
+        return name, extracts(result)[name].content()
     if kind == "report" and suffix in REPORT_FORMATS:
         inputs = {file.name: file.content for file in call.files.values()}
         return f"{job}-report{suffix}", render_report(result, suffix, inputs=inputs, command=call.command)

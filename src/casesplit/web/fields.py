@@ -1,125 +1,133 @@
-"""Fields for numbers, lists and choices. They only turn text into values; the library judges the values."""
+"""The fields of a form, as the library's functions declare their options."""
 
-import math
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
-from casesplit.core.errors import InputError, choice, quoted
-from casesplit.web.form import Argument, Field, Form
+from casesplit.core.options import Option
+from casesplit.web import typed
 
-_MOST_ITEMS = 1_000
+# What has been typed, by the name of each input. Several ticks are one text, with a line for each.
+Texts: TypeAlias = Mapping[str, str]
+Widget: TypeAlias = Literal["text", "lines", "pair", "choice", "flag", "picker", "ticks", "document", "upload"]
 
-
-def whole(text: str) -> int:
-    """
-    >>> whole("17,411")
-    17411
-    """
-    if not re.fullmatch(r"[0-9]{1,15}|[1-9][0-9]{0,2}(?:[, ][0-9]{3}){1,4}", text):
-        raise InputError(f"{quoted(text)} is not a whole number, 0 or more")
-    return int(re.sub("[, ]", "", text))
-
-
-def number(text: str) -> float:
-    """A comma is refused, since 2,214 is two numbers in two countries."""
-    plain = text.replace("\N{MINUS SIGN}", "-")
-    if re.fullmatch(r"-?[0-9]{1,15}", plain):
-        return int(plain)
-    if not re.fullmatch(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?", plain) or math.isinf(
-        float(plain)
-    ):
-        raise InputError(f"{quoted(text)} is not a number; write it like 2214 or 0.5, with no comma")
-    return float(plain)
-
-
-def bound(text: str) -> int | str:
-    return "none" if text.lower() in ("none", "-") else whole(text)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Number(Field):
-    kind: Callable[[str], Any] = number
-
-    def parse(self, text: str) -> Any:
-        return self.kind(text)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Whole(Number):
-    kind: Callable[[str], Any] = whole
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Pair(Number):
-    """A number for each arm."""
-
-    widget = "pair"
-
-    def read(self, form: Form) -> Argument | None:
-        texts = form.texts(self.key)
-        if not any(texts):
-            return None
-        if len(texts) != 2 or not all(texts):
-            raise InputError("fill in both arms, or neither")
-        return Argument.of(tuple(map(self.kind, texts)))
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Several(Number):
-    """A list on one line."""
-
-    kind: Callable[[str], Any] = str
-
-    def parse(self, text: str) -> list[Any]:
-        items = [item.strip(",") for item in re.split(r"[\s;]+|(?<=%),", text.strip("[]").replace(" %", "%"))]
-        for item in (item for item in items if "," in item):
-            raise InputError(f"{quoted(item)} could be one number or several; put a space after each comma of a list")
-        return _limited([self.kind(item) for item in items if item])
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "count": typed.whole,
+    "number": typed.number,
+    "ratio": typed.number,
+    "pair": typed.number,
+}
+_SHORT_KINDS = ("count", "number", "ratio", "percent", "date")
+_WORDS = {"ve": "VE", "adsl": "ADSL", "id": "ID", "poisson": "Poisson", "min": "least", "max": "most", "se": "SE"}
 
 
 @dataclass(frozen=True, eq=False)
-class Lines(Field):
-    """A list with an item on each line."""
+class Field:
+    """One question of a form. An empty field is left out of the call, so that the library's default applies.
 
-    widget = "lines"
+    Attributes:
+        parse: Reads one item of the text.
+        initial: Its text until the user types another.
+        flag: Its name on the command line, where that is not its key.
+        topic: Where its text is kept, if other pages share it; else with the rest of its job's.
+        from_plan: The key of the user's plan that stands in while it is empty.
+        is_data: Changing it ends an example, whose other values then go.
+        of_table: It is a choice about the job's table, and is cleared when another table comes.
+        within: For a picker of codes, the field that picks their column.
+    """
 
-    def parse(self, text: str) -> list[Any]:
-        return _limited([line.strip() for line in text.splitlines() if line.strip()])
-
-
-@dataclass(frozen=True, eq=False)
-class Splits(Lines):
-    def read(self, form: Form) -> Argument | None:
-        pairs = []
-        for line in self.parse(form.text(self.key)):
-            if len(counts := re.split(r"vs?|:", line.lower())) != 2:
-                raise InputError(f"{quoted(line)} is not a split; write it like 8 v 86")
-            pairs.append((whole(counts[0].strip()), whole(counts[1].strip())))
-        return Argument(pairs, [f"{vaccine}v{control}" for vaccine, control in pairs], repr(pairs)) if pairs else None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Choice(Field):
-    """`choices` maps each value to its label. The empty value leaves the field out."""
-
+    key: str
+    label: str
+    help: str = ""
+    widget: Widget = "text"
+    parse: Callable[[str], Any] = str
+    many: bool = False
+    required: bool = False
+    half: bool = False
+    placeholder: str = ""
     choices: Mapping[str, str] = field(default_factory=dict)
-    widget = "choice"
+    suggestions: Sequence[str] = ()
+    initial: str = ""
+    flag: str = ""
+    topic: str = ""
+    from_plan: str = ""
+    is_data: bool = False
+    of_table: bool = False
+    within: str = ""
 
-    def parse(self, text: str) -> str:
-        return choice(self.key, text, self.choices)
+    @property
+    def is_table(self) -> bool:
+        return self.widget in ("document", "upload")
+
+    def value(self, text: str) -> Any:
+        if self.widget == "flag":
+            return text == "true"
+        if self.widget == "ticks":
+            return text.splitlines()
+        if not self.many:
+            return self.parse(text)
+        return [self.parse(item) for item in (typed.lines if self.widget == "lines" else typed.items)(text)]
 
 
 @dataclass(frozen=True, eq=False)
-class Flag(Field):
-    widget = "flag"
+class Button:
+    """`request` is what the page sends when it is pressed."""
 
-    def read(self, form: Form) -> Argument | None:
-        return Argument(True, [], "True") if form.text(self.key) else None
+    label: str
+    request: Mapping[str, Any]
 
 
-def _limited(items: list[Any]) -> list[Any]:
-    if len(items) > _MOST_ITEMS:
-        raise InputError(f"the list has {len(items):,} items; the limit is {_MOST_ITEMS:,}")
-    return items
+@dataclass(frozen=True, eq=False)
+class Group:
+    key: str
+    title: str
+    fields: Sequence[Field]
+    folded: bool = False
+    groups: Sequence["Group"] = ()
+    buttons: Sequence[Button] = ()
+    note: str = ""
+
+    @property
+    def all_fields(self) -> list[Field]:
+        return [*self.fields, *(each for group in self.groups for each in group.all_fields)]
+
+
+def label_of(key: str) -> str:
+    """
+    >>> label_of("null_ve")
+    'Null VE'
+    """
+    words = " ".join(_WORDS.get(word, word) for word in key.split("_"))
+    return words[:1].upper() + words[1:]
+
+
+def field_of(option: Option) -> Field:
+    widget = _widget(option)
+    default = option.default_text
+    return Field(
+        option.name,
+        label_of(option.name),
+        option.help.replace("`", ""),
+        widget,
+        _PARSERS.get(option.kind, str),
+        many=option.many,
+        required=option.required,
+        half=option.kind in _SHORT_KINDS and not option.many,
+        placeholder=default,
+        choices={name: name for name in option.choices if name != default},
+        is_data=option.kind == "table",
+        of_table=option.kind in ("column", "code", "date"),
+    )
+
+
+def _widget(option: Option) -> Widget:
+    widgets: dict[str, Widget] = {
+        "table": "upload",
+        "pair": "pair",
+        "flag": "flag",
+        "code": "ticks",
+        "column": "ticks" if option.many else "picker",
+        "choice": "ticks" if option.many else "choice",
+        "text": "lines" if option.many else "text",
+    }
+    return widgets.get(option.kind, "text")

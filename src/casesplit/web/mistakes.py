@@ -1,88 +1,66 @@
-"""Putting each of the library's messages beside the field that it is about."""
+"""Putting each of the library's messages beside the field that it is about, in the page's own words."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from casesplit.core.errors import InputError, quoted
-from casesplit.web.form import Argument, Field, Form
+from casesplit.web.fields import Button, label_of
+from casesplit.web.form import Form
 
 GENERAL = ""
 
 
 class Mistakes(Exception):
-    """Messages by the key of their field; GENERAL holds those that fit none."""
+    """Why there is no result.
 
-    def __init__(self, messages: Mapping[str, str]) -> None:
+    Attributes:
+        messages: By the key of their field; GENERAL holds those that fit none.
+        needed: The keys of fields that are still empty, which is no fault of the user's.
+        buttons: Ways out that take one press.
+    """
+
+    def __init__(self, messages: Mapping[str, str], needed: Sequence[str] = (), buttons: Sequence[Button] = ()) -> None:
         super().__init__(" ".join(messages.values()))
-        self.messages = dict(messages)
+        self.messages, self.needed, self.buttons = dict(messages), list(needed), buttons
 
 
-def read_all(form: Form, fields: Iterable[Field]) -> dict[Field, Argument]:
-    """The fields that are filled in; or else every mistake among them at once."""
-    arguments, messages = {}, {}
-    for field in fields:
-        try:
-            if argument := field.read(form):
-                arguments[field] = argument
-            elif field.required:
-                messages[field.key] = "This is needed."
-        except InputError as error:
-            messages[field.key] = sentence(str(error))
-        except Mistakes as mistakes:
-            messages |= mistakes.messages
-    if messages:
-        raise Mistakes(messages)
-    return arguments
+class Vocabulary:
+    """Words an option by its field's label."""
+
+    def __init__(self, form: Form) -> None:
+        self._form = form
+
+    def __call__(self, keyword: str, value: object) -> str:
+        if keyword == "columns":
+            roles = [self._label(str(role)) for role in value] if isinstance(value, Mapping) else []
+            return f"the picker {' and '.join(roles)}" if roles else "the pickers below the table"
+        if keyword == "ignore" and value is not None:
+            return "its \N{LEFT DOUBLE QUOTATION MARK}Ignore\N{RIGHT DOUBLE QUOTATION MARK} box"
+        values = value if isinstance(value, list | tuple) else [] if value is None or value is True else [value]
+        # A word in capitals, such as COLUMN, only stands for a value.
+        told = [quoted(item) if isinstance(item, str) else str(item) for item in values if not str(item).isupper()]
+        return self._label(keyword) + (f" set to {', '.join(told)}" if told else "")
+
+    def _label(self, keyword: str) -> str:
+        key = self._form.place_of(keyword)
+        label = self._form.fields[key].label if key else label_of(keyword)
+        return f"\N{LEFT DOUBLE QUOTATION MARK}{label}\N{RIGHT DOUBLE QUOTATION MARK}"
 
 
-def placed(error: InputError, form: Form, files: Mapping[str, str]) -> Mistakes:
-    """`files` maps the name of each file that was read to its field's key."""
+def placed(error: InputError, form: Form, fallback: str = GENERAL) -> Mistakes:
     messages: dict[str, str] = {}
-    for message in getattr(error, "mistakes", None) or [str(error)]:
-        key, text = _place(message, form, files)
-        messages[key] = f"{messages.get(key, '')} {text}".strip()
-    return Mistakes(messages)
+    needed = []
+    for part in error.parts:
+        key = form.place_of(part.field) or fallback
+        field = form.fields.get(key)
+        if field and field.required and not field.is_table and not form.text(field).strip():
+            needed.append(key)
+        else:
+            messages[key] = f"{messages.get(key, '')} {sentence(part)}".strip()
+    return Mistakes(messages, needed)
 
 
-def _place(message: str, form: Form, files: Mapping[str, str]) -> tuple[str, str]:
-    """A message starts with what it is about; failing that, it may name an option, quote a value or name a file."""
-    text, mentioned = _with_labels(message, form)
-    fields = [field for field in form.fields() if field.role != "form"]
-    for name, key in files.items():
-        if message.startswith(name):
-            typed = (field for field in fields if field.widget in ("text", "lines"))
-            quoting = (f.key for f in typed if any(quoted(line) in text for line in form.text(f.key).splitlines()))
-            return mentioned or next(quoting, key), text.rstrip(".") + "."
-    for field in fields:
-        if subject := re.match(rf"{re.escape(field.target)}(?:\[\d+\])?(?=(:)| (?:is|has|needs|reaches|puts) )", text):
-            rest = text[subject.end() :]
-            return field.key, sentence(rest[2:] if subject[1] else f"this{rest}")
-    names = [(name, field) for field in fields for name in field.called]
-    for name, field in [*names, *((re.escape(field.target), field) for field in fields)]:
-        if re.match(rf"(?:the )?{name}\b", text):
-            return field.key, sentence(text)
-    return mentioned or next((key for name, key in files.items() if name in text), GENERAL), sentence(text)
-
-
-def _with_labels(message: str, form: Form) -> tuple[str, str]:
-    """The message with labels in place of options and keys, and the key of the first such field that is in sight."""
-    fields = sorted(form.job.fields.values(), key=form.counts)
-    names = {field.flag: field for field in fields if field.role in ("option", "reading")}
-    names |= {f"--column {field.target}=HEADING": field for field in fields if field.role == "column"}
-    names |= {field.target: field for field in form.fields("option", "plan")}
-    mentioned: list[Field] = []
-
-    def label(found: re.Match[str]) -> str:
-        if found[0] not in names:
-            return found[0]
-        mentioned.append(names[found[0]])
-        return f"\N{LEFT DOUBLE QUOTATION MARK}{names[found[0]].label}\N{RIGHT DOUBLE QUOTATION MARK}"
-
-    text = re.sub(r"(?<= )(?:--column \w+=HEADING|--[a-z][a-z-]*|[a-z]+(?:[_.][a-z]+)+)", label, message)
-    return text, next((field.key for field in mentioned if form.counts(field)), "")
-
-
-def sentence(message: str) -> str:
+def sentence(error: InputError) -> str:
     """A key or a file name at the start keeps its spelling."""
-    starts_with_name = re.match(r"\w*[_.]\w", message)
-    return (message if starts_with_name else message[:1].upper() + message[1:]).rstrip(".") + "."
+    message = str(error).rstrip(".")
+    starts_with_name = not set(message.partition(" ")[0]).isdisjoint("._")
+    return (message if starts_with_name else message[:1].upper() + message[1:]) + ("" if message[-1:] == "?" else ".")

@@ -1,73 +1,81 @@
-"""A job's plan: from its form, from a plan file, or from the Design page."""
+"""The trial's plan as the library reads it, and the designs that come of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import casesplit as cs
 from casesplit.core.errors import InputError
-from casesplit.web.fields import Choice
-from casesplit.web.form import Argument, Form
-from casesplit.web.mistakes import Mistakes, placed, read_all
-from casesplit.web.tables import Document, command_name
-from casesplit.web.uploads import File
+from casesplit.core.progress import Progress
+from casesplit.core.rounding import counted, listing, stated
+from casesplit.planning.design import Design
+from casesplit.planning.plan import Plan
+from casesplit.planning.plan_file import parse_plan
+from casesplit.planning.scenario import Scenario
+from casesplit.web.fields import Group
+from casesplit.web.plan_fields import plan_groups
+from casesplit.web.plan_text import keys_of, with_sections_of
 
-if TYPE_CHECKING:
-    from casesplit.planning.plan import Plan
-
-FORM, FILE, DESIGN, DESIGN_AND_FORM = "form", "file", "design", "design-and-form"
-
-
-@dataclass(frozen=True, eq=False)
-class PlanFile(Document):
-    def read(self, form: Form) -> Argument | None:
-        file = self.file(form)
-        return _argument(cs.read_plan(self.path(form, file)), file) if file else None
+# The keys that say when the cases come. The bounds depend on them only where the analysis is at a date.
+SCENARIO_KEYS = tuple(key for key in Scenario.model_fields if key != "analysis_at")
+PLAN_KEYS = tuple(sorted(Plan.model_fields, key=SCENARIO_KEYS.__contains__))
+_DESIGNS_KEPT = 16
+_LOOKS_LISTED = 6
 
 
-@dataclass(frozen=True, eq=False)
-class PlanSource(Choice):
-    """Where the plan comes from. It goes with a PlanFile called `plan_file`, and any fields with the role `plan`."""
-
-    def read(self, form: Form) -> Argument:
-        source = self.parse(form.text(self.key))
-        if source == FILE:
-            (argument,) = read_all(form, [form.job.fields["plan_file"]]).values()
-            return argument
-        if source == FORM:
-            return _from_fields(form, {})
-        borrowed = self._borrowed(form)
-        return borrowed if source == DESIGN else _from_fields(form, without_scenario(borrowed.value))
-
-    def _borrowed(self, form: Form) -> Argument:
-        assert form.design is not None
-        try:
-            (argument,) = read_all(form.design, [form.design.job.fields[self.key]]).values()
-        except Mistakes:
-            raise InputError("the plan on the Design page has a mistake; mend it there") from None
-        return argument
+@lru_cache(maxsize=_DESIGNS_KEPT)
+def parsed(text: str) -> Plan:
+    return parse_plan(text)
 
 
-def without_scenario(plan: "Plan") -> dict[str, Any]:
-    """The keys that the bounds depend on."""
-    from casesplit.planning.scenario import Scenario
-
-    return plan.model_dump(exclude_unset=True, exclude=set(Scenario.model_fields))
+def groups_for(text: str, wanted: Sequence[str]) -> list[Group]:
+    keys = keys_of(text)
+    return [] if keys is None else plan_groups(Plan, keys, wanted)
 
 
-def _from_fields(form: Form, base: Mapping[str, Any]) -> Argument:
-    keys = dict(base)
-    for field, argument in read_all(form, form.fields("plan")).items():
-        section, _, key = field.target.rpartition(".")
-        (keys.setdefault(section, {}) if section else keys)[key] = argument.value
-    if form.text("looks_as") == "every":  # the one kind of looks with no field of its own
-        keys["looks"] = "every"
+def with_scenario_of(text: str, other: str) -> str:
+    has_scenario = any(key in SCENARIO_KEYS for key in keys_of(other) or ())
+    is_toml = keys_of(text) is not None
+    return with_sections_of(text, other, SCENARIO_KEYS) if has_scenario and is_toml else text
+
+
+def key_facts(text: str) -> str:
+    """Enough to tell one plan from another at a glance."""
+    if not keys_of(text) and keys_of(text) is not None:
+        return "No plan yet."
     try:
-        plan = cs.Plan(**keys)
-    except InputError as error:
-        raise placed(error, form, {}) from None
-    return _argument(plan, File("plan.toml", plan.to_toml().encode()))
+        plan = parsed(text)
+    except InputError:
+        return "The plan is unfinished, or has a mistake."
+    facts = [
+        f"target VE {stated(plan.target_ve)} against {stated(plan.null_ve)}",
+        f"{plan.ratio:.3g}:1" if plan.ratio >= 1 else f"1:{1 / plan.ratio:.3g}",
+        _looks(plan),
+        f"{plan.success.rule} rule",
+        *([f"{plan.participants:,} participants"] if plan.participants else []),
+    ]
+    return "T" + "; ".join(facts)[1:]
 
 
-def _argument(plan: "Plan", file: File) -> Argument:
-    return Argument(plan, [command_name(file)], f"cs.read_plan({command_name(file)!r})", file)
+def _looks(plan: Plan) -> str:
+    if isinstance(plan.looks, str):
+        return "a look at every case"
+    if isinstance(plan.looks, int):
+        return counted(plan.looks, "look")
+    if len(plan.looks) > _LOOKS_LISTED:
+        return f"{len(plan.looks)} looks, to {plan.looks[-1]:,} cases"
+    return f"{'looks' if len(plan.looks) > 1 else 'one look'} at {listing([f'{n:,}' for n in plan.looks])} cases"
+
+
+class Designs:
+    """A visitor's latest designs, so that no page repeats another's search."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, Design] = {}
+
+    def solved(self, plan: Plan, progress: Progress) -> Design:
+        apart = set() if plan.analysis_at is not None else set(SCENARIO_KEYS)
+        key = repr(plan.model_dump(exclude_unset=True, exclude=apart))
+        found = self._found.get(key) or cs.design(plan, progress=progress)
+        self._found = dict([*self._found.items(), (key, found)][-_DESIGNS_KEPT:])
+        return replace(found, plan=plan)

@@ -8,51 +8,71 @@ import tempfile
 import threading
 import webbrowser
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from casesplit.core import checks
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, option
+from casesplit.core.options import public
 from casesplit.web.threads import in_thread
-from casesplit.web.warming import Warming
 
 if TYPE_CHECKING:
     import uvicorn
 
-DEFAULT_PORT = 8000
-DEFAULT_UPLOAD_MB = 500
+MAX_UPLOAD_MB = 2_000
 _LOOPBACK = "127.0.0.1"
 
 
-def serve(*, port: int = DEFAULT_PORT, browser: bool = True, max_upload_mb: int = DEFAULT_UPLOAD_MB) -> None:
-    """Run the web app on this computer only, until it is interrupted. Port 0 takes any free port."""
-    most_megabytes = checks.count("max_upload_mb", max_upload_mb, least=1, most=2_000)
-    with (
-        _listen(checks.count("port", port, most=65_535)) as listener,
-        tempfile.TemporaryDirectory(prefix="casesplit-", ignore_cleanup_errors=True) as root,
-    ):
-        # Shiny would pass inputs and errors to any telemetry that the environment has set up.
-        os.environ["SHINY_OTEL_COLLECT"] = "none"
-        warming = Warming()
+@public()
+def serve(*, port: int = 8000, browser: bool = True, max_upload_mb: int = 500) -> None:
+    """Run the web app on this computer only, until it is interrupted.
+
+    Args:
+        port: The port to listen on, at 127.0.0.1; 0 takes any free one.
+        browser: Whether to open the app in a browser.
+        max_upload_mb: The largest file that can be uploaded, in megabytes.
+
+    Returns:
+        Nothing, once Ctrl+C has stopped the app and its uploads are deleted.
+
+    Examples:
+        >>> serve(port=0, browser=False)  # doctest: +SKIP
+    """
+    most_megabytes = checks.count("max_upload_mb", max_upload_mb, least=1, most=MAX_UPLOAD_MB)
+    with _listen(checks.count("port", port, most=65_535)) as listener:
+        port = listener.getsockname()[1]
+        address = f"http://{_LOOPBACK}:{port}/"
+        print(f"casesplit is at {address} on this computer only. Press Ctrl+C to stop it.", flush=True)
+        # The browser and the chart engine start while the library loads; the first request waits at the port.
+        if browser:
+            in_thread(lambda: webbrowser.open(address))
+        in_thread(_start_chart_engine)
+        _load_library()
         import uvicorn
 
         from casesplit.web.app import create_app
         from casesplit.web.guard import Guard
 
-        port = listener.getsockname()[1]
-        app = Guard(create_app(Path(root), most_megabytes, warming), port)
-        # No access log: addresses hold the visits' keys and the names of files.
-        config = uvicorn.Config(
-            app, log_level="warning", access_log=False, proxy_headers=False, timeout_graceful_shutdown=2
-        )
-        config.load()
-        warming.start()
-        server = uvicorn.Server(config)
-        address = f"http://{_LOOPBACK}:{port}/"
-        print(f"casesplit is at {address} on this computer only. Press Ctrl+C to stop it.", flush=True)
-        if browser:
-            in_thread(lambda: webbrowser.open(address))
-        _run_until_stopped(server, listener)
+        with tempfile.TemporaryDirectory(prefix="casesplit-", ignore_cleanup_errors=True) as root:
+            app = Guard(create_app(Path(root), most_megabytes), port)
+            # No access log: addresses hold the visits' keys and the names of files.
+            config = uvicorn.Config(
+                app, log_level="warning", access_log=False, proxy_headers=False, timeout_graceful_shutdown=2
+            )
+            _run_until_stopped(uvicorn.Server(config), listener)
+
+
+def _start_chart_engine() -> None:
+    import vl_convert
+
+    vl_convert.vegalite_to_svg({"mark": "point", "title": "casesplit"}, allowed_base_urls=[])
+
+
+def _load_library() -> None:
+    """Before any job runs, since threads that import one package at the same time can each find it half made."""
+    for module in ("altair", "polars", "scipy.optimize", "scipy.special"):
+        import_module(module)
 
 
 def _run_until_stopped(server: "uvicorn.Server", listener: socket.socket) -> None:
@@ -77,6 +97,5 @@ def _listen(port: int) -> socket.socket:
         return socket.create_server((_LOOPBACK, port))
     except OSError as error:
         cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used: {os.strerror(error.errno or 0)}"
-        raise InputError(
-            f"port {port} {cause}; choose another with --port, or take any free one with --port 0"
-        ) from None
+        remedy = f"choose another with {option('port')}, or take any free one with {option('port', 0)}"
+        raise InputError(f"port {port} {cause}", remedy, "port") from None

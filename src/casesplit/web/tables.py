@@ -1,126 +1,107 @@
-"""Fields for a table, pasted or uploaded, and for picking its columns. No visitor's text is ever used as a path."""
+"""What a form's tables hold: their first rows, their headings and their codes. And an upload as text to edit."""
 
-from collections.abc import Callable
+import csv
+import io
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from pathlib import PurePath
+from typing import TypeVar
 
 from casesplit.core.errors import InputError
+from casesplit.core.files import decoded
+from casesplit.data.codes import column_values
+from casesplit.data.preview import Preview, preview
 from casesplit.data.source import Source
-from casesplit.web.form import Argument, Field, Form
-from casesplit.web.mistakes import placed
+from casesplit.planning.plan_file import MAX_PLAN_BYTES
+from casesplit.web.fields import Field
+from casesplit.web.form import MAX_PASTED, Form
+from casesplit.web.job import COLUMN, READING, Job
 from casesplit.web.uploads import File
 
-MAX_PASTED = 2_000_000
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Document(Field):
-    """Text that can be pasted, or else a file. `name` is what the pasted text is called in the command."""
-
-    name: str
-    accept: str = ".csv,.tsv,.txt,.xlsx,.xlsm,.parquet,.xpt,.sas7bdat"
-    encoding: str = "utf-8-sig"  # with the mark, neither Excel nor the reader has to guess
-    widget = "document"
-
-    def file(self, form: Form) -> File | None:
-        if token := form.text(f"{self.key}:upload"):
-            return form.uploads.find(token)
-        # Not stripped: a table copied from a spreadsheet can start with an empty cell.
-        text = "".join(form.values.get(self.key, ()))
-        if len(text) > MAX_PASTED:
-            raise InputError(f"the text has {len(text):,} characters and the limit is {MAX_PASTED:,}; upload a file")
-        return File(self.name, text.encode(self.encoding, "replace")) if text.strip() else None
-
-    def path(self, form: Form, file: File) -> Path:
-        if isinstance(file.content, Path):
-            return file.content
-        path = form.scratch / self.name
-        path.write_bytes(file.content)
-        return path
-
-
-def command_name(file: File) -> str:
-    return f"./{file.name}" if file.name.startswith(("-", "~")) else file.name
+MAX_ROWS_EDITED = 5_000
+_MOST_CODES = 50
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, eq=False)
-class TableFile(Document):
-    def reading(self, form: Form) -> dict[str, str]:
-        """As on the command line, the sheet is that of the main table alone."""
-        given = _given(form, "reading")
-        return {key: value for key, value in given.items() if key != "sheet" or self.role == "positional"}
+class Tables:
+    """A table that cannot be read offers nothing; the job itself then says why."""
 
-    def read(self, form: Form) -> Argument | None:
-        if (file := self.file(form)) is None:
-            return None
-        reading, columns = self.reading(form), _given(form, "column")
-        options = {"columns": columns, **reading} if columns else reading
-        name = command_name(file)
-        code = ", ".join([repr(name), *(f"{key}={value!r}" for key, value in options.items())])
-        source = Source(self.path(form, file), columns, name=file.name, **reading)
-        return Argument(source, [name], f"cs.Source({code})" if options else code, file)
+    form: Form
 
+    @cached_property
+    def preview(self) -> Preview | None:
+        job = self.form.job
+        return self._found(job.table, None, lambda source: preview(source, list(job.roles.values())))
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Records(TableFile):
-    """A table too long to paste. Until there is an upload, `example` writes one to practise on."""
+    @cached_property
+    def _subjects(self) -> Preview | None:
+        """The ADSL, which lends its columns."""
+        job = self.form.job
+        return self._found(job.fields.get("adsl"), None, lambda s: preview(s, list(job.subject_roles.values())))
 
-    example: Callable[[Path], object] | None = None
-    widget = "upload"
+    def heading(self, picker: Field) -> str:
+        """The column that a role has now, picked or recognised."""
+        job, key = self.form.job, picker.key.removeprefix(COLUMN)
+        tables = ((self.preview, job.roles), (self._subjects, job.subject_roles))
+        recognised = (seen.roles[roles[key].key] for seen, roles in tables if seen and key in roles)
+        return self.form.text(picker) or next(filter(None, recognised), "")
 
-    def file(self, form: Form) -> File | None:
-        if token := form.text(f"{self.key}:upload"):
-            return form.uploads.find(token)
-        if self.example is None:
-            return None
-        if self.name not in form.uploads.examples:
-            self.example(draft := form.scratch / self.name)
-            form.uploads.examples[self.name] = File(self.name, draft.replace(form.uploads.folder / self.name))
-        return form.uploads.examples[self.name]
+    def choices(self, field: Field) -> Mapping[str, str]:
+        """What was chosen stays in sight, even if the table no longer has it."""
+        offered = {**{name: name for name in self._offered(field)}, **field.choices}
+        return {**offered, **{text: text for text in self.form.text(field).splitlines() if text not in offered}}
 
-
-def _given(form: Form, role: str) -> dict[str, str]:
-    return {each.target: form.text(each.key) for each in form.fields() if each.role == role and form.text(each.key)}
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Picker(Field):
-    """One of the headings of the form's tables or, given `within`, one of the values in the column picked there."""
-
-    within: str = ""
-    widget = "picker"
-
-    def offers(self, form: Form) -> list[str]:
-        heading = form.text(self.within)
-        if self.within and not heading:
+    def _offered(self, field: Field) -> list[str]:
+        if field.within:
+            return self._codes(self.heading(self.form.job.fields[field.within]))
+        if field.key == f"{READING}sheet":
+            return self.preview.sheets if self.preview else []
+        if field.widget == "choice":
             return []
-        offered = []
-        for table in (each for each in form.fields() if isinstance(each, TableFile)):
-            file = None
-            try:
-                if file := table.file(form):
-                    source = Source(table.path(form, file), sheet=table.reading(form).get("sheet"), name=file.name)
-                    offered += _choices(file, source, heading)
-            except InputError as error:
-                # The job itself says what is wrong with the table, unless it cannot start without this field.
-                if self.required:
-                    raise placed(error, form, {file.name if file else "": table.key}) from None
-        return list(dict.fromkeys(offered))
+        previews = [self.preview] if field.key.startswith(COLUMN) else [self.preview, self._subjects]
+        headings = [heading for seen in previews if seen for heading in seen.headings if heading]
+        return [*headings, "cut"] if field.key == f"{READING}confirm" and "cut" in self.form.job.fields else headings
+
+    def _codes(self, heading: str) -> list[str]:
+        job = self.form.job
+        for table, seen in ((job.table, self.preview), (job.fields.get("adsl"), self._subjects)):
+            if heading and seen and heading in seen.headings:
+                return self._found(table, heading, lambda s: column_values(s, heading, most=_MOST_CODES)) or []
+        return []
+
+    def _found(self, table: Field | None, what: Hashable, find: Callable[[Source], _T]) -> _T | None:
+        with suppress(InputError):
+            if table and (file := self.form.file(table)):
+                key = (self.form.job.name, what, repr(self.form.reading(table)))
+                if key not in file.seen:
+                    file.seen[key] = find(self.form.source(table, file))
+                found: _T = file.seen[key]
+                return found
+        return None
 
 
-@dataclass(frozen=True, eq=False)
-class Pickers(Picker):
-    widget = "pickers"
-
-    def read(self, form: Form) -> Argument | None:
-        return Argument.of(picked) if (picked := [text for text in form.texts(self.key) if text]) else None
+def plan_file_text(file: File) -> str:
+    if file.size > MAX_PLAN_BYTES:
+        raise InputError(f"{file.name} has {file.size:,} bytes", f"the limit for a plan is {MAX_PLAN_BYTES:,}")
+    return decoded(file.read(), file.name)
 
 
-def _choices(file: File, source: Source, heading: str) -> list[str]:
-    from casesplit.data.codes import column_values
-    from casesplit.data.sheet import read_headings
-
-    key = (source.sheet or "", heading)
-    if key not in file.choices:
-        file.choices[key] = column_values(source, heading, most=50) if heading else read_headings(source)
-    return file.choices[key]
+def editable_text(file: File, job: Job) -> str:
+    """A text file as it is, and any other as its cells; "" for one that is too long, or has no one table."""
+    if file.size > MAX_PASTED:
+        return ""
+    with suppress(InputError):
+        if PurePath(file.name).suffix.lower() in _TEXT_SUFFIXES:
+            text = decoded(file.read(), file.name)
+            return text if text.count("\n") <= MAX_ROWS_EDITED + 1 else ""
+        seen = preview(Source(file.content, name=file.name), list(job.roles.values()), MAX_ROWS_EDITED)
+        if seen.total <= MAX_ROWS_EDITED and len(seen.sheets) <= 1:
+            csv.writer(cells := io.StringIO(), delimiter="\t", lineterminator="\n").writerows(
+                [seen.headings, *seen.rows]
+            )
+            return cells.getvalue()
+    return ""

@@ -4,9 +4,10 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Callable, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from casesplit.core.errors import InputError
 from casesplit.core.table import printable
@@ -14,18 +15,22 @@ from casesplit.core.table import printable
 
 @dataclass(frozen=True, eq=False)
 class File:
-    """A file that a job reads. `name` is only ever shown; `choices` remembers what the column pickers found."""
+    """A file that a job reads. `name` is only ever shown; `seen` remembers its previews and its columns' codes."""
 
     name: str
     content: bytes | Path
-    choices: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+    seen: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return self.content.stat().st_size if isinstance(self.content, Path) else len(self.content)
 
     def read(self) -> bytes:
         return self.content.read_bytes() if isinstance(self.content, Path) else self.content
 
 
 def too_large(megabytes: int) -> InputError:
-    return InputError(f"the file is over the limit of {megabytes:,} MB; use the command line for a file this large")
+    return InputError(f"the file is over the limit of {megabytes:,} MB", "use the command line for a file this large")
 
 
 class Uploads:
@@ -33,7 +38,7 @@ class Uploads:
 
     def __init__(self, root: Path, most_megabytes: int) -> None:
         self.folder = Path(tempfile.mkdtemp(dir=root))
-        self.examples: dict[str, File] = {}
+        self._examples: dict[str, File] = {}
         self._most_megabytes = most_megabytes
         self._slots: dict[str, tuple[str, File]] = {}
 
@@ -52,18 +57,28 @@ class Uploads:
         except BaseException:
             shutil.rmtree(path.parent, ignore_errors=True)
             raise
-        self.remove(slot)
+        if slot in self._slots:
+            self.remove(self._slots[slot][0])
         self._slots[slot] = token, File(shown, path)
         return self._slots[slot]
 
-    def find(self, token: str) -> File:
-        for known, file in list(self._slots.values()):
-            if known == token:
-                return file
-        raise InputError("the uploaded file is no longer here; choose it again")
+    def get(self, token: str) -> File | None:
+        return next((file for known, file in list(self._slots.values()) if known == token), None)
 
-    def remove(self, slot: str) -> None:
-        if slot in self._slots:
+    def find(self, token: str) -> File:
+        if (file := self.get(token)) is None:
+            raise InputError("the uploaded file is no longer here", "choose it again")
+        return file
+
+    def example(self, name: str, write: Callable[[Path], object]) -> File:
+        """An example's file, which is written when it is first wanted."""
+        if name not in self._examples:
+            write(path := Path(tempfile.mkdtemp(dir=self.folder), name))
+            self._examples[name] = File(name, path)
+        return self._examples[name]
+
+    def remove(self, token: str) -> None:
+        for slot in [slot for slot, (known, _) in self._slots.items() if known == token]:
             shutil.rmtree(self.folder / self._slots.pop(slot)[0], ignore_errors=True)
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import jinja2
@@ -12,9 +12,20 @@ from casesplit import __version__
 from casesplit.charts.export import plot, render
 from casesplit.core.display import table_html
 from casesplit.core.result import Result
+from casesplit.inference.analysis import Analysis
+from casesplit.reports.export import REPORT_FORMATS
 from casesplit.web.call import Call
-from casesplit.web.form import Page
-from casesplit.web.tables import MAX_PASTED
+from casesplit.web.downloads import extracts
+from casesplit.web.example_plans import EXAMPLE_PLANS
+from casesplit.web.fields import label_of
+from casesplit.web.form import MAX_PASTED, Form
+from casesplit.web.job import Job
+from casesplit.web.mistakes import GENERAL, Mistakes
+from casesplit.web.pages import PAGES
+from casesplit.web.plans import key_facts
+from casesplit.web.results import next_steps
+from casesplit.web.tables import Tables
+from casesplit.web.workspace import History
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("casesplit.web"),
@@ -27,7 +38,12 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["whole_dates"] = lambda text: Markup(
     re.sub(r"\b\d{4}-\d\d-\d\d\b", r'<span class="date">\g<0></span>', str(escape(text)))
 )
+_TEMPLATES.globals["key_facts"] = key_facts
+_TEMPLATES.globals["other_reports"] = {
+    suffix[1:]: "Word" if suffix == ".docx" else suffix[1:].upper() for suffix in REPORT_FORMATS if suffix != ".html"
+}
 _CHART_LABELS = {
+    "observed": "Observed VE",
     "bayes": "Bayes' rule",
     "share": "Share of cases",
     "predicted": "Predicted splits",
@@ -35,24 +51,63 @@ _CHART_LABELS = {
     "forest": "Forest plot",
     "sawtooth": "Power by cases",
     "waning": "Over time",
+    "signal_bound": "Bound",
+    "signal_power": "Power",
+    "signal_path": "Path",
 }
 
 
-def index(pages: Sequence[Page], most_megabytes: int) -> str:
+def _macros(template: str) -> Any:
+    return _TEMPLATES.get_template(template).module
+
+
+def index(most_megabytes: int) -> str:
     return _TEMPLATES.get_template("index.html").render(
-        pages=pages, version=__version__, most_megabytes=most_megabytes, most_pasted=MAX_PASTED
+        pages=PAGES, version=__version__, most_megabytes=most_megabytes, most_pasted=MAX_PASTED
     )
 
 
-def result_html(result: Result, call: Call, address: str) -> dict[str, str]:
-    """Each part of the result, by its place on the page. Downloads are below `address`."""
-    parts: Any = _TEMPLATES.get_template("result.html").module
-    charts = {name: _CHART_LABELS.get(name, name.replace("_", " ").capitalize()) for name in result.charts()}
-    tables = [(table, table_html(table)) for table in result.tables()]
+def frame_html(job: Job, history: History, refusal: str) -> dict[str, str]:
+    """The trial's bar and the page's heading. Like those below, each part is keyed by its place on the page."""
+    parts, workspace = _macros("frame.html"), history.now
+    page = next(page for page in PAGES if job in page.jobs)
     return {
-        "lead": str(parts.lead(result, call, address)),
+        "trial": str(parts.trial(history, key_facts(workspace.plan.text), EXAMPLE_PLANS, refusal)),
+        "heading": str(parts.heading(page, job)),
+    }
+
+
+def form_html(form: Form) -> dict[str, str]:
+    parts, tables = _macros("form.html"), Tables(form)
+    return {"form": str(parts.inputs(form, tables)), "preview": str(parts.preview(form, tables))}
+
+
+def refusal(mistakes: Mistakes, form: Form) -> dict[str, Any]:
+    def labels(keys: Iterable[str]) -> str:
+        return ", ".join(form.fields[key].label if key in form.fields else "The plan's text" for key in keys)
+
+    beside = [key for key in mistakes.messages if key != GENERAL]
+    said = [
+        mistakes.messages.get(GENERAL, ""),
+        f"To get a result, check: {labels(beside)}." if beside else "",
+        f"To get a result, fill in: {labels(mistakes.needed)}." if mistakes.needed else "",
+    ]
+    is_fault = bool(mistakes.messages) and not mistakes.buttons
+    notice = _macros("frame.html").notice(" ".join(filter(None, said)), mistakes.buttons, is_fault)
+    return {"mistakes": mistakes.messages, "notice": str(notice), "is_fault": is_fault}
+
+
+def result_html(result: Result, call: Call, address: str) -> dict[str, str]:
+    """Downloads are below `address`."""
+    parts, form = _macros("result.html"), call.form
+    charts = {name: _CHART_LABELS.get(name, label_of(name)) for name in result.charts()}
+    tables = [(table, table_html(table)) for table in result.tables()]
+    plain = result.plain_summary() if form.job.function == "analyze" and isinstance(result, Analysis) else ""
+    facts = key_facts(form.workspace.plan.text) if form.uses_plan else ""
+    return {
+        "lead": str(parts.lead(result, plain, form, facts, next_steps(result, form), extracts(result), address)),
         "picker": str(parts.picker(charts)),
-        "details": str(parts.details(result, tables, call, address)),
+        "details": str(parts.details(result, plain, tables, call, address)),
     }
 
 
@@ -63,6 +118,6 @@ def chart_html(result: Result, name: str, address: str) -> str:
     size = re.search(rb'width="([\d.]+)" height="([\d.]+)"', svg)
     assert size is not None
     title = getattr(chart.title, "text", None)
-    parts: Any = _TEMPLATES.get_template("result.html").module
+    parts = _macros("result.html")
     description = f"Chart: {title if isinstance(title, str) else result.title}"
     return str(parts.chart(base64.b64encode(svg).decode(), *map(float, size.groups()), description, name, address))

@@ -1,176 +1,116 @@
-"""One open browser tab: it sends forms, and gets back results, mistakes and progress."""
+"""One open browser tab: it sends what the user does, and gets back the page that follows."""
 
-import asyncio
 import logging
-import tempfile
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from casesplit.core.errors import InputError
-from casesplit.core.result import Result
 from casesplit.web import view
-from casesplit.web.call import Call, Designs
+from casesplit.web.actions import ACTIONS, Request, opening
 from casesplit.web.downloads import download
-from casesplit.web.form import Form, Job, Values
-from casesplit.web.mistakes import GENERAL, Mistakes, sentence
+from casesplit.web.form import UPLOAD
+from casesplit.web.job import Job
+from casesplit.web.mistakes import sentence
 from casesplit.web.pages import JOBS, PAGES
-from casesplit.web.threads import Cancelled, Workers
+from casesplit.web.plans import Designs
+from casesplit.web.run import FAULT, News, Run
+from casesplit.web.threads import Workers
 from casesplit.web.uploads import Uploads
-from casesplit.web.warming import Warming
+from casesplit.web.workspace import History, Workspace
 
-_T = TypeVar("_T")
 _LOG = logging.getLogger(__name__)
-_PROGRESS_SECONDS = 0.25
-_FAULT = "casesplit met a fault of its own. The terminal that runs it has the details."
-
-
-@dataclass(eq=False)
-class Run:
-    """One state of one job's form. The page numbers them, and drops any message about an earlier one."""
-
-    job: Job
-    serial: int
-    values: Values
-    design: Values
-    fraction: float | None = None
-    is_cancelled: bool = False
-    outcome: tuple[Result, Call] | None = None
-    tasks: dict[str, "asyncio.Task[None]"] = field(default_factory=dict)
-
-    def progress(self, fraction: float) -> None:
-        if self.is_cancelled:
-            raise Cancelled
-        self.fraction = fraction
-
-    def cancel(self) -> None:
-        self.is_cancelled = True
-        for task in self.tasks.values():
-            task.cancel()
-
-    @property
-    def is_opening(self) -> bool:
-        untouched = all(
-            list(filter(None, self.values.get(key, ()))) == each.initial for key, each in self.job.fields.items()
-        )
-        return self.job is PAGES[0].jobs[0] and untouched
 
 
 class Visit:
-    def __init__(
-        self, address: str, uploads: Uploads, send: Callable[[dict[str, Any]], Awaitable[None]], warming: Warming
-    ) -> None:
+    """The page numbers its requests, and drops any news that is not about its latest."""
+
+    def __init__(self, address: str, uploads: Uploads, send: Callable[[News], Awaitable[None]]) -> None:
         self.address, self.uploads = address, uploads
-        self._send, self._warming = send, warming
+        self.history = History(opening())
+        self._send = send
+        self._job, self._serial = PAGES[0].jobs[0], 0
         self._runs: dict[str, Run] = {}
         self._designs = Designs()
+        self._saved: set[str] = set()
         # Two for each job, so that a search that is slow to stop holds up neither its successor nor other pages.
         self._workers: defaultdict[str, Workers] = defaultdict(lambda: Workers(2))
 
-    def submit(self, request: Mapping[str, Any]) -> None:
-        job = JOBS[request["job"]]
-        self.cancel(job.name)
-        run = Run(job, int(request["serial"]), _values(request["values"]), _values(request["design"]))
-        self._runs[job.name] = run
-        self._start(run, "result", lambda: self._answer(run, str(request["chart"])))
+    async def hear(self, request: Mapping[str, Any]) -> None:
+        job, refusal = JOBS[request["job"]], ""
+        stored = self.history.stored()
+        try:
+            await self._workers["actions"].run(lambda: self._act(job, request))
+        except InputError as error:
+            refusal = sentence(error)
+        except Exception:
+            _LOG.exception("The request to %s failed", request["do"])
+            refusal = FAULT
+        self._job, self._serial = job, int(request["serial"])
+        frame = await self._workers["actions"].run(lambda: view.frame_html(job, self.history, refusal))
+        # What came from the browser's store does not go back to it, or two tabs would echo each other.
+        is_new = request["do"] not in ("start", "restore") and stored != self.history.stored()
+        store = {"stored": self.history.stored()} if is_new else {}
+        await self._tell(job, {"frame": frame, "unsaved": self._has_unsaved_looks(), **store})
+        await self._show(job, request)
 
-    def draw(self, request: Mapping[str, Any]) -> None:
-        if (run := self._runs.get(request["job"])) and run.outcome:
-            self._start(run, "chart", lambda: self._draw(run, str(request["chart"])))
+    def _act(self, job: Job, request: Mapping[str, Any]) -> None:
+        history, action, before = self.history, request["do"], self.history.now
+        if action == "start":
+            self.history = History.restored(opening(), request["stored"])
+        elif action in ("undo", "redo"):
+            getattr(history, action)()
+        elif action == "saved":
+            self._saved.add(str(request["text"]))
+        elif action in ACTIONS:
+            step = int(request["step"])
+            history.record(step, ACTIONS[action](history.before(step), Request(job, request, self.uploads)))
+            for token in _tokens(before) - _tokens(history.now):
+                self.uploads.remove(token)
 
-    def cancel(self, job: str) -> None:
-        if run := self._runs.pop(job, None):
-            run.cancel()
+    def _has_unsaved_looks(self) -> bool:
+        entries = self.history.now.entries
+        tables = ((job.table.key, entries.get(job.own_topic, {})) for job in JOBS.values() if job.is_log and job.table)
+        texts = {texts.get(key, "") for key, texts in tables if not self.uploads.get(texts.get(key + UPLOAD, ""))}
+        return any(text.strip() for text in texts - self._saved)
 
-    def close(self) -> None:
-        for job in list(self._runs):
-            self.cancel(job)
-        self.uploads.close()
+    async def _show(self, job: Job, request: Mapping[str, Any]) -> None:
+        """A run goes on while other pages are in view, and serves again as long as nothing has changed."""
+        run, action = self._runs.get(job.name), request["do"]
+        if run is None or action == "run" or not run.is_for(self.history.now):
+            if run:
+                run.cancel()
+            run = self._runs[job.name] = Run(
+                job,
+                self.history.now,
+                f"{self.address}/downloads/{job.name}/{self._serial}",
+                self._workers[job.name],
+                lambda news: self._tell(job, news),
+                chart=run.chart if run else job.chart,
+            )
+            run.start(self.uploads, self._designs, is_asked=action == "run")
+        elif action == "cancel":
+            await run.give_up()
+        elif action == "chart":
+            run.draw(str(request["chart"]))
+        else:
+            await run.repeat()
+
+    async def _tell(self, job: Job, news: News) -> None:
+        if job is self._job:
+            await self._send({"serial": self._serial, **news})
 
     async def download(self, job: str, serial: int, kind: str, name: str) -> tuple[str, bytes]:
         run = self._runs.get(job)
-        if run is None or run.serial != serial or (outcome := run.outcome) is None:
-            raise InputError("the inputs have changed since that result; try again")
-        await self._warming.everything()
+        if run is None or not run.address.endswith(f"/{serial}") or (outcome := run.outcome) is None:
+            raise InputError("the inputs have changed since that result", "try again")
         return await self._workers["downloads"].run(lambda: download(*outcome, kind, name))
 
-    def _start(self, run: Run, name: str, work: Callable[[], Awaitable[None]]) -> None:
-        async def guarded() -> None:
-            try:
-                await work()
-            except Mistakes as mistakes:
-                await self._tell(run, mistakes=mistakes.messages)
-            except InputError as error:
-                await self._tell(run, mistakes={GENERAL: sentence(str(error))})
-            except Exception:
-                _LOG.exception("The %s page failed", run.job.name)
-                await self._tell(run, mistakes={GENERAL: _FAULT})
-
-        if name in run.tasks:
-            run.tasks[name].cancel()
-        run.tasks[name] = asyncio.create_task(guarded())
-
-    async def _tell(self, run: Run, **news: Any) -> None:
-        await self._send({"job": run.job.name, "serial": run.serial, **news})
-
-    async def _work(self, run: Run, work: Callable[[], _T]) -> _T:
-        """Do it in a thread, and pass on its progress meanwhile."""
-        task = asyncio.ensure_future(self._workers[run.job.name].run(work))
-        try:
-            while not (await asyncio.wait([task], timeout=_PROGRESS_SECONDS))[0]:
-                await self._tell(run, progress=run.fraction)
-            return task.result()
-        finally:
-            task.cancel()
-
-    async def _answer(self, run: Run, chart: str) -> None:
-        await (self._warming.opening() if run.is_opening else self._warming.everything())
-        with tempfile.TemporaryDirectory(dir=self.uploads.folder, ignore_cleanup_errors=True) as scratch:
-            form = Form(run.job, run.values, self.uploads, Path(scratch))
-            form = replace(form, design=replace(form, job=JOBS["design"], values=run.design))
-            if offers := await self._work(run, lambda: _offers(form)):
-                await self._tell(run, offers=offers)
-            result, call, parts = await self._work(run, lambda: self._compute(run, form))
-        run.outcome = result, call
-        names = result.charts()
-        chart = chart if chart in names else next(iter(names), "")
-        plan = call.plan.content.decode() if call.plan and isinstance(call.plan.content, bytes) else None
-        await self._tell(run, parts=parts, chosen=chart, plan=plan)
-        if chart:
-            self._start(run, "chart", lambda: self._draw(run, chart))
-
-    def _compute(self, run: Run, form: Form) -> tuple[Result, Call, dict[str, str]]:
-        call = Call.of(form)
-        result = call.run(self._designs, run.progress)
-        run.fraction = None
-        try:
-            return result, call, view.result_html(result, call, self._downloads(run))
-        except InputError as error:
-            raise call.placed(error) from None
-
-    async def _draw(self, run: Run, name: str) -> None:
-        assert run.outcome is not None
-        result = run.outcome[0]
-        try:
-            chart = await self._work(run, lambda: view.chart_html(result, name, self._downloads(run)))
-        except InputError as error:
-            await self._tell(run, chart="", excuse=sentence(str(error)))
-        except Exception:
-            _LOG.exception("The %s chart failed", name)
-            await self._tell(run, chart="", excuse=_FAULT)
-        else:
-            await self._tell(run, chart=chart)
-        self._warming.proceed()
-
-    def _downloads(self, run: Run) -> str:
-        return f"{self.address}/downloads/{run.job.name}/{run.serial}"
+    def close(self) -> None:
+        for run in self._runs.values():
+            run.cancel()
+        self.uploads.close()
 
 
-def _values(sent: Mapping[str, Any]) -> Values:
-    return {key: [str(text) for text in texts] for key, texts in sent.items()}
-
-
-def _offers(form: Form) -> dict[str, list[str]]:
-    return {each.key: offered for each in form.fields() if (offered := each.offers(form)) is not None}
+def _tokens(workspace: Workspace) -> set[str]:
+    return {text for texts in workspace.entries.values() for name, text in texts.items() if name.endswith(UPLOAD)}

@@ -1,37 +1,23 @@
 """A running trial against its plan."""
 
-from casesplit.web.fields import Several
-from casesplit.web.form import Field, Group, Job, Page
+from casesplit.data.looks import LOOK_FIELDS
+from casesplit.web.example_plans import OPENING, example_text
+from casesplit.web.job import Example, Job, Page, by_key
 from casesplit.web.pages import shared
-from casesplit.web.tables import TableFile
 
 MONITOR = Job(
     "monitor",
-    "Monitor",
-    "Apply a plan to the looks that were taken. It starts with the two that Pfizer/BioNTech reported.",
+    "Looks",
+    "Apply your plan to the looks that have been taken.",
     "monitor",
     "monitor",
-    [
-        Group("", shared.plan_fields()),
-        Group(
-            "Data",
-            [
-                TableFile(
-                    "looks",
-                    "Looks so far",
-                    "A cumulative row for each look: vaccine_cases, control_cases and, if you have them, "
-                    "vaccine_time, control_time, date and final.",
-                    shared.example_text("pfizer-looks.csv"),
-                    name="looks.csv",
-                    role="positional",
-                    required=True,
-                ),
-                Several("at", "True VEs", "Further ones at which to give conditional power.", called=["ve"]),
-                Field("level", "Level", "Of the intervals.", placeholder="To match alpha"),
-            ],
-        ),
-        shared.reading("vaccine_cases", "control_cases", "vaccine_time", "control_time"),
-    ],
+    {"Data": ("looks",)},
+    positional=("looks",),
+    changes={"looks": {"label": "Looks so far", **shared.PASTED}, "at": {"label": "True VEs"}},
+    roles=by_key(LOOK_FIELDS),
+    is_log=True,
+    plan_keys=(),
+    examples=[Example("Pfizer/BioNTech's plan and looks", {"looks": example_text("pfizer-looks.csv")}, OPENING)],
 )
 
 PAGE = Page("monitor", "Monitor", [MONITOR])

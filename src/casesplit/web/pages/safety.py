@@ -1,50 +1,25 @@
-"""Rare events, adverse-event tables and harm bounds."""
+"""Rare events, adverse-event tables, harm bounds and surveillance after licensure."""
 
-from dataclasses import replace
-
-from casesplit.web.fields import Choice, Number, Pair, Several, Whole, whole
-from casesplit.web.form import Field, Group, Job, Page
+from casesplit.data.events import EVENT_FIELDS
+from casesplit.safety.adam import ADAE_FIELDS, ADSL_FIELDS, ARM_FIELD, EVERY_ROW
+from casesplit.safety.signals.week_columns import SURVEILLANCE_FIELDS
+from casesplit.web.example_plans import example_text
+from casesplit.web.job import Example, Job, Page, by_key
 from casesplit.web.pages import shared
-from casesplit.web.tables import TableFile
 
 DETECT = Job(
     "detect",
     "Rare event",
-    "Find the chance of seeing a rare event at all, or how many people it takes.",
+    "Give the participants to find the chance of seeing a rare event at all, or the chance to find the participants.",
     "safety.detect",
     "safety detect",
-    [
-        Group(
-            "",
-            [
-                Field("rate", "Risk", "For each participant: 0.02% is 1 in 5,000.", "0.02%", required=True),
-                Choice(
-                    "find",
-                    "Find",
-                    "Give the one to get the other.",
-                    "chance",
-                    choices={"chance": "The chance of seeing it", "people": "The participants needed"},
-                    role="form",
-                ),
-                Whole(
-                    "participants",
-                    "Participants",
-                    "The people vaccinated.",
-                    "15000",
-                    required=True,
-                    when={"find": ["chance"]},
-                ),
-                Field(
-                    "probability",
-                    "Chance wanted",
-                    "Of seeing at least one event.",
-                    "95%",
-                    required=True,
-                    when={"find": ["people"]},
-                ),
-            ],
-        )
-    ],
+    {"": ("rate", "participants", "probability")},
+    changes={
+        "rate": {"label": "Risk", "half": False, **shared.DATA},
+        "participants": shared.DATA,
+        "probability": {"label": "Or the chance wanted", **shared.DATA},
+    },
+    examples=[Example("1 in 5,000, among 15,000", {"rate": "1 in 5,000", "participants": "15000"})],
 )
 
 LIMIT = Job(
@@ -53,16 +28,9 @@ LIMIT = Job(
     "Find how high a risk could still be, after no event or only a few.",
     "safety.limit",
     "safety limit",
-    [
-        Group(
-            "",
-            [
-                Whole("participants", "Participants", "The people vaccinated.", "15000", required=True),
-                Whole("events", "Events", "How many of them had it.", "0", required=True, half=True),
-                replace(shared.LEVEL, help="One-sided."),
-            ],
-        )
-    ],
+    {"": ("participants", "events", "level")},
+    changes={"participants": shared.DATA, "events": shared.DATA},
+    examples=[Example("No event among 15,000", {"participants": "15000", "events": "0"})],
 )
 
 POWER = Job(
@@ -71,54 +39,58 @@ POWER = Job(
     "Find the chance that a trial would detect an increase in a risk.",
     "safety.power",
     "safety power",
-    [
-        Group(
-            "",
-            [
-                Field("rate", "Control risk", "For each participant.", "0.1%", required=True, half=True),
-                Number("risk_ratio", "Risk ratio", "Vaccine over control.", "2", required=True, half=True),
-                Pair(
-                    "participants",
-                    "Participants",
-                    "The people in each arm.",
-                    ("15000", "15000"),
-                    kind=whole,
-                    required=True,
-                    called=shared.PARTICIPANTS.called,
-                ),
-                Field("alpha", "Alpha", "The one-sided level of Fisher's exact test.", "2.5%"),
-            ],
+    {"": ("rate", "risk_ratio", "participants", "alpha")},
+    changes={
+        "rate": {"label": "Control risk", **shared.DATA},
+        "risk_ratio": shared.DATA,
+        "participants": shared.PEOPLE,
+    },
+    examples=[
+        Example(
+            "A doubled risk of 0.1%",
+            {"rate": "0.1%", "risk_ratio": "2", "participants:vaccine": "15000", "participants:control": "15000"},
         )
     ],
 )
 
+_FDR = {"fdr": {"label": "False discoveries"}}
+_OF_ADAM = ("adsl", "vaccine", "control", "arm", "population", "emergent", "cut", "pooled")
+
 EVENTS = Job(
     "events",
     "Adverse events",
-    "Compare a table of adverse events between the arms. It starts with synthetic counts.",
+    "Compare a table of adverse-event counts between the arms.",
     "safety.events",
     "safety events",
-    [
-        Group(
-            "",
-            [
-                TableFile(
-                    "table",
-                    "Table",
-                    "A row for each event: label, vaccine_cases, control_cases, vaccine_participants and "
-                    "control_participants.",
-                    shared.example_text("synthetic-adverse-events.csv"),
-                    name="events.csv",
-                    role="positional",
-                    required=True,
-                ),
-                replace(shared.PARTICIPANTS, help="If the table does not give them."),
-                Field("fdr", "False discoveries", "The rate allowed among flagged events.", "5%", half=True),
-                shared.LEVEL,
-            ],
-        ),
-        shared.reading("label", "vaccine_cases", "control_cases"),
-    ],
+    {"": ("table", "participants")},
+    positional=("table",),
+    changes={"table": shared.PASTED, "participants": shared.PEOPLE, **_FDR},
+    without=_OF_ADAM,
+    roles=by_key(EVENT_FIELDS),
+    examples=[Example("Synthetic counts", {"table": example_text("synthetic-adverse-events.csv")})],
+)
+
+ADAE = Job(
+    "adae",
+    "ADAE",
+    "Count adverse events from ADaM's ADAE with its ADSL, by organ class and term.",
+    "safety.events",
+    "safety events",
+    {"": ("table", "adsl", "min_risk", "cut", "pooled")},
+    positional=("table",),
+    changes={
+        "table": {"label": "ADAE", "help": "A row for each adverse event."},
+        "adsl": {"required": True},
+        "vaccine": {"label": "Vaccine arm", "within": "arm"},
+        "control": {"label": "Control arm", "within": "arm"},
+        "population": {"choices": {EVERY_ROW: "Everyone"}},
+        "emergent": {"choices": {EVERY_ROW: "Every row"}},
+        "cut": {"label": "Cut date"},
+        **_FDR,
+    },
+    without=("participants",),
+    roles=by_key(ADAE_FIELDS),
+    subject_roles={**by_key(ADSL_FIELDS), "arm": ARM_FIELD},
 )
 
 HARM = Job(
@@ -127,41 +99,42 @@ HARM = Job(
     "Set an alarm for a vaccine that makes the disease worse, checked at every case.",
     "safety.harm",
     "safety harm",
-    [
-        Group(
-            "",
-            [
-                Whole("min_cases", "From case", "The first check.", "5", half=True),
-                Whole("max_cases", "To case", "The last check.", "15", required=True, half=True),
-                Choice(
-                    "set_by",
-                    "Set the alarm by",
-                    "Many checks at 5% add up to more than 5% false alarms.",
-                    "each",
-                    choices={"each": "The level of each check", "all": "The false alarms over all checks"},
-                    role="form",
-                ),
-                Field(
-                    "tail",
-                    "Level of each check",
-                    "A one-sided binomial tail.",
-                    "5%",
-                    required=True,
-                    when={"set_by": ["each"]},
-                ),
-                Field(
-                    "false_alarm",
-                    "False alarms",
-                    "The chance of any, for a vaccine that does nothing.",
-                    "5%",
-                    required=True,
-                    when={"set_by": ["all"]},
-                ),
-                shared.RATIO,
-                Several("at", "Harmful VEs", "-100% doubles the risk.", "-100% -300%", called=["ve"]),
-            ],
-        )
+    {"": ("min_cases", "max_cases", "tail", "false_alarm", "ratio", "at")},
+    changes={
+        "min_cases": {"label": "From case", **shared.DATA},
+        "max_cases": {"label": "To case", **shared.DATA},
+        "tail": {"label": "Level of each check", **shared.DATA},
+        "false_alarm": {"label": "Or false alarms in all", **shared.DATA},
+        "ratio": shared.ANALYSIS["ratio"],
+        "at": {"label": "Harmful VEs"},
+    },
+    examples=[Example("Checks at 5% from case 5 to 15", {"min_cases": "5", "max_cases": "15", "tail": "5%"})],
+)
+
+_USUAL_ROLES = ("week", "date", "outcome", "observed", "comparison", "expected", "ratio", "doses")
+_WEEKLY_ROLES = by_key(SURVEILLANCE_FIELDS)
+_COMPARISON = ("max_cases", "ratio", "max_expected", "rate", "historical_cases", "historical_time")
+
+SURVEILLANCE = Job(
+    "surveillance",
+    "Surveillance",
+    "Watch a licensed vaccine week by week for a rare side effect. With no table, design the surveillance.",
+    "safety.surveillance",
+    "safety surveillance",
+    {"Data": ("table",), "The comparison": _COMPARISON, "The test": ("alpha", "risk_ratio", "power", "rule")},
+    positional=("table",),
+    changes={
+        "table": {**shared.PASTED, "label": "Weeks so far", "required": False},
+        "counts": {"of_table": True},
+        **dict.fromkeys(_COMPARISON, shared.DATA),
+    },
+    roles={**{key: _WEEKLY_ROLES[key] for key in _USUAL_ROLES}, **_WEEKLY_ROLES},
+    is_log=True,
+    examples=[
+        Example("Synthetic risk windows", {"table": example_text("synthetic-risk-windows.csv"), "max_cases": "200"}),
+        Example("Three outcomes against known rates", {"table": example_text("synthetic-surveillance.csv")}),
+        Example("A design for 200 cases", {"max_cases": "200", "ratio": "1"}),
     ],
 )
 
-PAGE = Page("safety", "Safety", [DETECT, LIMIT, POWER, EVENTS, HARM])
+PAGE = Page("safety", "Safety", [DETECT, LIMIT, POWER, EVENTS, ADAE, HARM, SURVEILLANCE])

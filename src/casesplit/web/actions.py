@@ -1,0 +1,199 @@
+"""What each request of the page does to the workspace. Every one of them can be undone."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from casesplit.core.errors import InputError
+from casesplit.planning.comparison import MAX_DESIGNS
+from casesplit.web import plan_text
+from casesplit.web.example_plans import EXAMPLE_PLANS, OPENING
+from casesplit.web.fields import Field
+from casesplit.web.form import UPLOAD
+from casesplit.web.job import Job
+from casesplit.web.pages import JOBS
+from casesplit.web.plan_edits import edited
+from casesplit.web.plan_fields import PLAN, PLAN_TEXT, PlanField
+from casesplit.web.plans import PLAN_KEYS, SCENARIO_KEYS, groups_for, parsed, with_scenario_of
+from casesplit.web.tables import editable_text, plan_file_text
+from casesplit.web.uploads import Uploads
+from casesplit.web.workspace import PlanText, Workspace, with_stored
+
+
+@dataclass(frozen=True)
+class Request:
+    job: Job
+    given: Mapping[str, Any]
+    uploads: Uploads
+
+    def __getitem__(self, key: str) -> str:
+        return str(self.given[key])
+
+    @property
+    def path(self) -> plan_text.Path:
+        return tuple(self.given["path"])
+
+
+def opening() -> Workspace:
+    """With no trial of the user's own yet, every page has its example open."""
+    workspace = Workspace()
+    for job in JOBS.values():
+        if job.examples and not job.examples[0].plan:
+            workspace = workspace.with_example(job.own_topic, job.examples[0])
+    return _with_example_plan(workspace, OPENING)
+
+
+def _with_example_plan(workspace: Workspace, key: str) -> Workspace:
+    """Example data that go with a plan open and close with it."""
+    kept = {topic: shown for topic, shown in workspace.examples.items() if not shown.example.plan}
+    workspace = replace(workspace, example_plan=key, examples=kept, typed={})
+    for job in JOBS.values():
+        for example in (example for example in job.examples if key and example.plan == key):
+            workspace = workspace.with_example(job.own_topic, example)
+    return workspace
+
+
+def _edit(workspace: Workspace, request: Request) -> Workspace:
+    name, text = request["name"], request["text"]
+    if name == PLAN_TEXT:
+        plan = PlanText() if workspace.example_plan else workspace.plan
+        return workspace.with_plan(replace(plan, text=text))
+    if name.startswith(PLAN):
+        return _edit_plan(workspace, name, text)
+    fields = request.job.fields
+    field = fields.get(name) or fields[name.rpartition(":")[0]]  # one arm of a pair
+    if field.is_table:
+        old = workspace.texts(request.job.own_topic).get(name, "")
+        is_another = old.split("\n")[0] != text.split("\n")[0]
+        return _entered(workspace, request.job, field, {name: text, name + UPLOAD: ""}, is_another)
+    codes = {each.key: "" for each in fields.values() if each.within == name}
+    return _entered(workspace, request.job, field, {name: text, **codes})
+
+
+def _entered(
+    workspace: Workspace, job: Job, field: Field, changes: Mapping[str, str], is_another_table: bool = False
+) -> Workspace:
+    topic = field.topic or job.own_topic
+    texts, shown = workspace.texts(topic), workspace.examples.get(topic)
+    if shown and not field.is_data:
+        return workspace.with_example(topic, shown.example, {**texts, **changes})
+    if shown:
+        texts = {name: text for name, text in texts.items() if shown.example.texts.get(name) != text}
+    if shown or (is_another_table and field is job.table):
+        sharing = (each for other in JOBS.values() if other.own_topic == topic for each in other.fields.values())
+        choices = {each.key for each in sharing if each.of_table}
+        texts = {name: text for name, text in texts.items() if name not in choices}
+    return workspace.with_entries(topic, {**texts, **changes})
+
+
+def _own_copy(workspace: Workspace, keep_scenario: bool = True) -> PlanText:
+    """An example's plan becomes the user's when they change it. It does not keep the example's name."""
+    if not workspace.example_plan:
+        return workspace.plan
+    text = plan_text.with_sections_of(workspace.plan.text, "", ["study", *(() if keep_scenario else SCENARIO_KEYS)])
+    return PlanText(f"# Begun from an example: {workspace.name}.\n{text}", begun_from=workspace.example_plan)
+
+
+def _edit_plan(workspace: Workspace, name: str, text: str) -> Workspace:
+    fields = (each for group in groups_for(workspace.plan.text, PLAN_KEYS) for each in group.all_fields)
+    field = next((each for each in fields if each.key == name), None)
+    if not isinstance(field, PlanField):
+        raise InputError("the plan has no such field now", "mend its text on the Design page")
+    # Whoever changes an example's design has not seen its calendar, which would later pass for their own.
+    plan = _own_copy(workspace, keep_scenario=field.path[0] in SCENARIO_KEYS)
+    plan = replace(plan, text=edited(plan.text, field, text, plan.example_keys))
+    return replace(workspace.with_plan(plan), typed={name: text})
+
+
+def _change_text(change: Callable[[str, plan_text.Path], str]) -> Callable[[Workspace, Request], Workspace]:
+    def act(workspace: Workspace, request: Request) -> Workspace:
+        plan = _own_copy(workspace)
+        return workspace.with_plan(replace(plan, text=change(plan.text, request.path)))
+
+    return act
+
+
+def _change_plan(workspace: Workspace, request: Request) -> Workspace:
+    """A plan that the library has worked out, such as a forecast's remedy, enters only the keys that differ."""
+    plan = _own_copy(workspace)
+    text = plan_text.with_changes(plan.text, parsed(workspace.plan.text).to_toml(), request["text"])
+    return workspace.with_plan(replace(plan, text=text))
+
+
+def _upload(workspace: Workspace, request: Request) -> Workspace:
+    name, token = request["name"], request["token"]
+    file = request.uploads.find(token)
+    if name == PLAN_TEXT:
+        try:
+            return workspace.with_plan(PlanText(plan_file_text(file), file.name))
+        finally:
+            request.uploads.remove(token)
+    field = request.job.fields[name]
+    text = editable_text(file, request.job) if field.widget == "document" else ""
+    return _entered(workspace, request.job, field, {name: text, name + UPLOAD: token}, is_another_table=True)
+
+
+def _remove_file(workspace: Workspace, request: Request) -> Workspace:
+    name = request["name"]
+    return _entered(workspace, request.job, request.job.fields[name], {name: "", name + UPLOAD: ""}, True)
+
+
+def _open_example(workspace: Workspace, request: Request) -> Workspace:
+    example = request.job.examples[int(request["index"])]
+    if example.plan:
+        return _with_example_plan(workspace, example.plan)
+    return workspace.with_example(request.job.own_topic, example)
+
+
+def _close_example(workspace: Workspace, request: Request) -> Workspace:
+    topic = request.job.own_topic
+    return workspace.with_entries(topic, workspace.entries.get(topic, {}))
+
+
+def _open_example_plan(workspace: Workspace, request: Request) -> Workspace:
+    if request["text"] not in EXAMPLE_PLANS:
+        return workspace
+    return _with_example_plan(workspace, request["text"])
+
+
+def _pin(workspace: Workspace, request: Request) -> Workspace:
+    if workspace.plan.text in workspace.pins.values():
+        return workspace
+    # The design in hand takes the last place in the comparison.
+    if len(workspace.pins) >= MAX_DESIGNS - 1:
+        raise InputError(f"{len(workspace.pins)} designs are pinned, which is the limit", "unpin one first")
+    letter = next(letter for letter in "ABCDEFGHIJKLMNOP" if all(name[0] != letter for name in workspace.pins))
+    rule = plan_text.value_at(plan_text.keys_of(workspace.plan.text), ("success", "rule"))
+    about = f"example {workspace.name}" if workspace.example_plan else rule
+    name = f"{letter} ({about})".replace("/", "-") if about else letter
+    return replace(workspace, pins={**workspace.pins, name: workspace.plan.text})
+
+
+def _unpin(workspace: Workspace, request: Request) -> Workspace:
+    return replace(workspace, pins={name: text for name, text in workspace.pins.items() if name != request["name"]})
+
+
+def _use_pin(workspace: Workspace, request: Request) -> Workspace:
+    """The design comes back, and the trial's scenario stays."""
+    plan, text = workspace.own_plan or PlanText(), workspace.pins[request["name"]]
+    return workspace.with_plan(replace(plan, text=with_scenario_of(text, plan.text)))
+
+
+ACTIONS: dict[str, Callable[[Workspace, Request], Workspace]] = {
+    "edit": _edit,
+    "add_row": _change_text(plan_text.with_row),
+    "remove_row": _change_text(plan_text.without),
+    "change_plan": _change_plan,
+    "upload": _upload,
+    "remove_file": _remove_file,
+    "open_example": _open_example,
+    "close_example": _close_example,
+    "open_example_plan": _open_example_plan,
+    "own_plan": lambda workspace, _: workspace.with_plan(workspace.own_plan or PlanText()),
+    "take_plan": lambda workspace, _: workspace.with_plan(_own_copy(workspace)),
+    "new_trial": lambda workspace, _: Workspace(PlanText()),
+    "restore": lambda workspace, request: with_stored(workspace, request.given["stored"]),
+    "pin": _pin,
+    "unpin": _unpin,
+    "use_pin": _use_pin,
+}

@@ -1,0 +1,148 @@
+"""A job: a library function, with the little that its own declaration does not say about its page."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import casesplit as cs
+from casesplit.core.options import TYPED_KINDS, Option, declared
+from casesplit.data.headings import Field as Role
+from casesplit.web.fields import Field, Group, Texts, field_of, label_of
+
+# The keys of the fields that say how to read a job's table start with these.
+COLUMN, READING = "column:", "reading:"
+# The field by which a job that can do without the plan is given it.
+USE_PLAN = "use_plan"
+# No visitor's text is ever used as a path.
+_OFFERED_KINDS = {*TYPED_KINDS, "table"} - {"path"}
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """`plan` names the example plan that it goes with. `files` gives a table's file name, and what writes the file."""
+
+    label: str
+    texts: Texts
+    plan: str = ""
+    files: Mapping[str, tuple[str, Callable[[Path], object]]] = field(default_factory=dict)
+
+
+def by_key(roles: Sequence[Role]) -> dict[str, Role]:
+    return {role.key: role for role in roles}
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """
+    Attributes:
+        function: Its name below `cs`.
+        command: Its name on the command line; `switches` go after the files.
+        first: Titles, and the options that each shows unfolded. Every other option follows in a folded group.
+        positional: The options that the function and the command take by position.
+        changes: What differs from the field that an option's declaration gives.
+        topic: Jobs of one topic share their data.
+        roles: The columns that its table may have, each by the option that names it or else by its own key.
+        subject_roles: The same, for its ADSL.
+        chart: The one to show first, if not the result's own first.
+        is_log: Its table grows look by look, so leaving the page with it unsaved asks first.
+        is_manual: It runs when its button is pressed, and not as the user types.
+        plan_keys: The keys and sections of the plan that its page shows; None for a job that takes no plan.
+    """
+
+    name: str
+    label: str
+    purpose: str
+    function: str
+    command: str
+    first: Mapping[str, Sequence[str]]
+    _: KW_ONLY
+    positional: Sequence[str] = ()
+    changes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    without: Sequence[str] = ()
+    switches: str = ""
+    topic: str = ""
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    subject_roles: Mapping[str, Role] = field(default_factory=dict)
+    chart: str = ""
+    is_log: bool = False
+    is_manual: bool = False
+    plan_keys: Sequence[str] | None = None
+    examples: Sequence[Example] = ()
+
+    @property
+    def own_topic(self) -> str:
+        return self.topic or self.name
+
+    @property
+    def takes_plan(self) -> bool:
+        return self.plan_keys is not None
+
+    @property
+    def callable(self) -> Callable[..., Any]:
+        function: Callable[..., Any] = attrgetter(self.function)(cs)
+        return function
+
+    @cached_property
+    def options(self) -> dict[str, Option]:
+        return declared(self.callable)
+
+    @cached_property
+    def arguments(self) -> dict[str, Field]:
+        """A field for each option of the function."""
+        return {
+            name: replace(field_of(option), **self.changes.get(name, {}))
+            for name, option in self.options.items()
+            if name not in self.without and (option.kind in _OFFERED_KINDS or "widget" in self.changes.get(name, {}))
+        }
+
+    @cached_property
+    def table(self) -> Field | None:
+        """The table that the pickers and the reading options are for."""
+        return next((each for each in self.arguments.values() if each.is_table), None)
+
+    @cached_property
+    def pickers(self) -> list[Field]:
+        """What stands below the table's preview: which column is which, and what its codes mean."""
+        if self.table is None:
+            return []
+        own = [key for key in self.roles if key not in self.arguments or self.arguments[key].widget != "picker"]
+        roles = [Field(COLUMN + key, label_of(key), widget="picker", of_table=True) for key in own]
+        return [*roles, *(each for each in self.arguments.values() if each.widget == "picker" or each.within)]
+
+    @cached_property
+    def reading(self) -> list[Field]:
+        options = declared(cs.Source).values() if self.table else ()
+        fields = [field_of(option) for option in options if option.name not in ("table", "columns", "name")]
+        return [
+            replace(
+                each, key=READING + each.key, of_table=True, widget="choice" if each.key == "sheet" else each.widget
+            )
+            for each in fields
+        ]
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        return {each.key: each for each in (*self.arguments.values(), *self.pickers, *self.reading)}
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        placed = {*(key for keys in self.first.values() for key in keys), *(each.key for each in self.pickers)}
+        rest: dict[str, list[Field]] = {}
+        for key, each in self.arguments.items():
+            if key not in placed:
+                title = self.options[key].group
+                rest.setdefault(title if title and title not in self.first else "More options", []).append(each)
+        return [
+            *(Group(title, title, [self.arguments[key] for key in keys]) for title, keys in self.first.items()),
+            *(Group(f"more:{title}", title, fields, folded=True) for title, fields in rest.items()),
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    name: str
+    label: str
+    jobs: Sequence[Job]

@@ -1,0 +1,218 @@
+"""The fields of the plan's form, as the library's models declare its keys."""
+
+import types
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from casesplit.core.errors import InputError
+from casesplit.core.percent import as_typed
+from casesplit.web import typed
+from casesplit.web.fields import Button, Field, Group, label_of
+from casesplit.web.plan_text import Path, dotted, shown, value_at
+
+# The keys of the plan's fields start with this, and go on as the library's messages name them.
+PLAN = "plan:"
+PLAN_TEXT = "plan"
+RULE = "rule"
+MOST_ROWS = 20  # a longer list is easier to read as text
+_TITLES = {
+    "Hypotheses": ("target_ve", "null_ve", "alpha", "power", "ratio"),
+    "When to look": ("looks",),
+}
+# Sections that are shown unfolded, each with its keys that are; a rule's own keys always are.
+_FIRST = {
+    "success": (),
+    "futility": ("at",),
+    "enrolment": ("participants", "months"),
+    "incidence": ("control_rate", "dropout_rate", "lag_days"),
+}
+_USUAL_RULES = ("spending", "posterior", "optimal")
+_PERCENTS = ("null_ve", "alpha", "power")
+
+Model: typing.TypeAlias = type[BaseModel]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a key may hold. Several `models` are a choice of rules."""
+
+    models: tuple[Model, ...]
+    is_list: bool
+    scalars: frozenset[Any]
+    literals: tuple[Any, ...]
+    is_lone: bool  # it may be a single value
+
+    def value(self, text: str) -> Any:
+        """Text that cannot be read is kept as it is, so that the plan is refused on every page until it is mended."""
+        try:
+            return self.read(text)
+        except InputError:
+            return text
+
+    def read(self, text: str) -> Any:
+        if not text:
+            return None
+        if bool in self.scalars:
+            return text == "true"
+        if self.scalars & {dict, Mapping}:
+            return typed.inline_table(text)
+        if self.scalars == {str}:
+            return [item.strip() for item in text.split(",")] if self.is_list and "," in text else self._lone(text)
+        if self.is_list and self.scalars <= {int, float, str, type(None)}:
+            items = [typed.plain_value(item) for item in typed.items(text)]
+            return items[0] if self.is_lone and len(items) == 1 and not text.endswith((",", "]")) else items
+        return typed.plain_value(text)
+
+    def _lone(self, text: str) -> Any:
+        return text if self.is_lone else [text]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PlanField(Field):
+    path: Path
+    shape: Shape
+
+    def text(self, keys: Mapping[str, Any]) -> str:
+        value = value_at(keys, self.path)
+        # One look at 50 cases is not 50 looks.
+        is_list_of_one = self.shape.is_lone and isinstance(value, list) and len(value) == 1
+        return f"[{shown(value)}]" if is_list_of_one else shown(value)
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    origin = typing.get_origin(annotation)
+    if origin is Annotated:
+        yield from _alternatives(typing.get_args(annotation)[0])
+    elif origin in (typing.Union, types.UnionType):
+        for member in typing.get_args(annotation):
+            yield from _alternatives(member)
+    elif annotation is not type(None):
+        yield annotation
+
+
+@cache
+def shape_of(model: Model, key: str) -> Shape:
+    members = list(_alternatives(model.model_fields[key].annotation))
+    lists = [member for member in members if typing.get_origin(member) in (tuple, list, Sequence)]
+    lone = [member for member in members if member not in lists]
+    every = [*lone, *(item for member in lists for item in _alternatives(typing.get_args(member)[0]))]
+    literals = [member for member in every if typing.get_origin(member) is Literal]
+    models = [member for member in every if isinstance(member, type) and issubclass(member, BaseModel)]
+    return Shape(
+        tuple(models),
+        bool(lists),
+        frozenset(typing.get_origin(member) or member for member in every if member not in (*literals, *models)),
+        tuple(value for member in literals for value in typing.get_args(member)),
+        bool(lone),
+    )
+
+
+def rules_of(shape: Shape) -> dict[str, Model]:
+    """The model for each value of `rule`; none for a section that has no rule."""
+    return {
+        name: model for model in shape.models if RULE in model.model_fields for name in shape_of(model, RULE).literals
+    }
+
+
+def plan_groups(model: Model, keys: Mapping[str, Any], wanted: Sequence[str]) -> list[Group]:
+    """The groups for the `wanted` top-level keys, as far as the plan's rules and lists now reach."""
+    plain = {name: _field(model, (name,)) for name in wanted if not shape_of(model, name).models}
+    titled = [
+        Group(title, title, [plain.pop(name) for name in names if name in plain]) for title, names in _TITLES.items()
+    ]
+    sections = [_section(model, (name,), keys) for name in wanted if shape_of(model, name).models]
+    more = Group("more:plan", "More keys of the plan", list(plain.values()), folded=True)
+    groups = sorted([*titled, more, *sections], key=lambda group: group.folded)
+    return [group for group in groups if group.fields or group.groups or group.buttons or group.note]
+
+
+def _section(parent: Model, path: Path, keys: Mapping[str, Any]) -> Group:
+    name = str(path[-1])
+    shape, info = shape_of(parent, name), parent.model_fields[name]
+    title = info.title or label_of(name)
+    if not shape.is_list:
+        return _table(shape, path, keys, title, info)
+    rows = value_at(keys, path)
+    count = len(rows) if isinstance(rows, list) else 0
+    if count > MOST_ROWS:
+        return Group(dotted(path), title, [], folded=True, note=f"Edit these {count:,} rows in the plan's text.")
+    groups = [
+        replace(
+            _table(shape, (*path, row), keys, f"{title}: {value_at(keys, (*path, row, 'name')) or row + 1}", info),
+            buttons=[Button("Remove this row", {"do": "remove_row", "path": [*path, row]})],
+        )
+        for row in range(count)
+    ]
+    adding = Button(f"Add a row to {title.lower()}", {"do": "add_row", "path": path})
+    return Group(dotted(path), title, [], True, groups, [adding], _help(info))
+
+
+def _table(shape: Shape, path: Path, keys: Mapping[str, Any], title: str, info: FieldInfo) -> Group:
+    model, fields = shape.models[0], []
+    first = set(_FIRST.get(dotted(path), model.model_fields))
+    names = list(model.model_fields)
+    if rules := rules_of(shape):
+        default = getattr(info.get_default(call_default_factory=True), RULE, "")
+        chosen = rules.get(str(value_at(keys, (*path, RULE)) or default))
+        fields = [_rule_field(path, shape, chosen, default, title)]
+        model = chosen or model
+        names = [name for name in model.model_fields if name != RULE] if chosen else []
+        common = set.intersection(*(set(each.model_fields) for each in rules.values()))
+        first = {*_FIRST.get(dotted(path), ()), *(name for name in names if name not in common)}
+    plain = [name for name in names if not shape_of(model, name).models]
+    fields += [_field(model, (*path, name)) for name in plain if name in first]
+    rest = [_field(model, (*path, name)) for name in plain if name not in first]
+    groups = [_section(model, (*path, name), keys) for name in names if name not in plain]
+    if rest or (groups and dotted(path) in _FIRST):
+        groups = [Group(f"more:{dotted(path)}", f"More on {title.lower()}", rest, folded=True, groups=groups)]
+    return Group(dotted(path), title, fields, dotted(path) not in _FIRST, groups)
+
+
+def _rule_field(path: Path, shape: Shape, chosen: Model | None, default: str, title: str) -> PlanField:
+    said = (chosen.model_fields[RULE].description or chosen.__doc__ or "") if chosen else "Choose one to add it."
+    return PlanField(
+        PLAN + dotted((*path, RULE)),
+        f"{title} rule",
+        " ".join(said.split("\n\n")[0].replace("`", "").split()),
+        "choice",
+        placeholder=default or "None",
+        choices={name: name for name in rules_of(shape)},
+        suggestions=_USUAL_RULES if path == ("success",) else (),
+        path=(*path, RULE),
+        shape=replace(shape, scalars=frozenset({str})),
+    )
+
+
+def _field(model: Model, path: Path) -> PlanField:
+    name = str(path[-1])
+    shape, info = shape_of(model, name), model.model_fields[name]
+    default = None if info.is_required() else info.get_default(call_default_factory=True)
+    is_choice = bool(shape.literals) and not shape.scalars and not shape.is_list
+    return PlanField(
+        PLAN + dotted(path),
+        info.title or label_of(name),
+        _help(info),
+        "flag" if bool in shape.scalars else "choice" if is_choice else "text",
+        required=info.is_required(),
+        half=not shape.is_list and bool(shape.scalars & {int, float}),
+        placeholder=_default_text(name, default),
+        choices={str(value): str(value) for value in shape.literals if is_choice},
+        path=path,
+        shape=shape,
+    )
+
+
+def _default_text(name: str, default: Any) -> str:
+    if isinstance(default, float):
+        return as_typed(default) if name in _PERCENTS else f"{default:g}"
+    return str(default) if isinstance(default, str | int) and not isinstance(default, bool) else ""
+
+
+def _help(info: FieldInfo) -> str:
+    return (info.description or "").replace("`", "")

@@ -1,0 +1,96 @@
+// Shows what the server sends.
+
+import { morph } from "./morph.js";
+
+export const main = document.querySelector("main");
+export const part = (name) => document.querySelector(`[data-part=${name}]`);
+const figure = main.querySelector(".figure");
+let showing; // the example that the result on the page is of, or "" for the user's own data
+
+// One of: new, working, done, mistaken, cancelled. A result that is out of date cannot be used.
+export function setState(state) {
+  main.dataset.state = state;
+  for (const each of main.querySelectorAll(".result")) each.inert = state !== "done";
+  if (state !== "mistaken") part("notice").replaceChildren();
+  if (["mistaken", "cancelled"].includes(state)) main.ariaBusy = null;
+}
+
+export function clear() {
+  for (const name of ["form", "preview"]) part(name).replaceChildren();
+  part("form").scrollTop = 0;
+  clearResult();
+  setState("new");
+}
+
+function clearResult() {
+  for (const name of ["lead", "picker", "chart", "details"]) part(name).replaceChildren();
+  figure.hidden = true;
+}
+
+export function showFrame(parts) {
+  for (const [name, html] of Object.entries(parts)) morph(part(name), html);
+  document.title = `${main.querySelector("h1").textContent} - casesplit`;
+}
+
+export function showForm(parts) {
+  for (const [name, html] of Object.entries(parts)) morph(part(name), html);
+  showView();
+  const now = main.querySelector("[data-showing]")?.dataset.showing;
+  if (now !== showing) clearResult();
+  showing = now;
+}
+
+export function showView(view = main.dataset.view ?? "form") {
+  main.dataset.view = view;
+  for (const button of main.querySelectorAll("[data-view]")) button.ariaPressed = String(button.dataset.view === view);
+}
+
+export function showProgress(fraction) {
+  if (main.dataset.awaited === "chart") return part("chart").classList.add("late");
+  setState("working");
+  if (fraction === null) main.querySelector("progress").removeAttribute("value");
+  else main.querySelector("progress").value = fraction;
+}
+
+export function showResult({ parts, has_chart }) {
+  if (main.dataset.state !== "done") part("chart").classList.add("late");
+  for (const [name, html] of Object.entries(parts)) morph(part(name), html);
+  figure.hidden = !has_chart;
+  main.dataset.awaited = "chart";
+  if (!has_chart) main.ariaBusy = null;
+  mark({});
+  setState("done");
+}
+
+export function showChart({ chart, excuse, chosen }) {
+  morph(part("chart"), chart);
+  if (excuse) part("chart").textContent = excuse;
+  part("chart").classList.remove("late");
+  for (const button of figure.querySelectorAll("button")) button.ariaPressed = String(button.dataset.chart === chosen);
+  main.ariaBusy = null;
+}
+
+export function showRefusal({ mistakes, notice, is_fault }) {
+  if (!is_fault) clearResult();
+  mark(mistakes);
+  setState("mistaken");
+  morph(part("notice"), notice);
+}
+
+// For a file that could not be sent or fetched: beside its field if it has one, or else in the trial's bar.
+export function complain(message, control) {
+  const slot = control.closest(".field")?.querySelector(".mistake") ?? document.querySelector(".refusal");
+  slot.textContent = message;
+}
+
+// Folded groups open if they hold a mistake. While the plan shows as text, its fields' mistakes show below that.
+function mark(messages) {
+  const ofPlan = Object.entries(messages).filter(([key]) => key.split(":")[0] === "plan").map(([, message]) => message);
+  for (const field of main.querySelectorAll(".field")) {
+    const message = field.dataset.key === "plan" ? ofPlan.join("\n") : (messages[field.dataset.key] ?? "");
+    const slot = field.querySelector(".mistake");
+    if (slot.textContent !== message) slot.textContent = message;
+    for (const input of field.querySelectorAll("input, select, textarea")) input.ariaInvalid = message ? "true" : null;
+    for (let fold = field; message && (fold = fold.parentElement.closest("details")); ) fold.open = true;
+  }
+}
