@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -17,21 +17,22 @@ from casesplit.inference.settings import Settings
 from casesplit.participants import conventions
 from casesplit.participants.breakdown import Breakdown, Part, part_of
 from casesplit.participants.choices import Choices
-from casesplit.participants.clusters import Clusters
 from casesplit.participants.cox import Constancy, LogRank, constancy, log_rank
-from casesplit.participants.crossover import Crossover
 from casesplit.participants.curves import window_edges
 from casesplit.participants.differences import Difference, difference
-from casesplit.participants.episodes import Episodes
 from casesplit.participants.estimates import ModelEstimate
 from casesplit.participants.estimation import Estimation
 from casesplit.participants.follow_up import FollowUp
 from casesplit.participants.incidence import Incidence
 from casesplit.participants.rates import RateEstimate
-from casesplit.participants.risks import Risks, compare_risks
-from casesplit.participants.since_vaccination import SinceVaccination, blinded_period
-from casesplit.participants.strains import Sieve, Strains
 from casesplit.participants.waning import MAX_WINDOWS, Waning
+
+if TYPE_CHECKING:  # each is imported when it is asked for, since start-up is most of a small job's time
+    from casesplit.participants.clusters import Clusters
+    from casesplit.participants.crossover import Crossover
+    from casesplit.participants.episodes import Episodes
+    from casesplit.participants.risks import Risks
+    from casesplit.participants.strains import Sieve, Strains
 
 MAX_SUBGROUPS = 500
 
@@ -234,8 +235,12 @@ class CohortFigures:
         return Incidence(self.first_cases.intervals, self.settings.level, self.clock, self.first_cases.dependence)
 
     @cached_property
-    def risks(self) -> Risks | None:
-        return compare_risks(self.incidence, self.choices.risk_at) if self.choices.risk_at.size else None
+    def risks(self) -> "Risks | None":
+        if not self.choices.risk_at.size:
+            return None
+        from casesplit.participants.risks import compare_risks
+
+        return compare_risks(self.incidence, self.choices.risk_at)
 
     @cached_property
     def waning(self) -> Waning:
@@ -248,19 +253,24 @@ class CohortFigures:
         return Waning(own, edges, self.clock, self._layout)
 
     @cached_property
-    def crossover(self) -> Crossover | None:
+    def crossover(self) -> "Crossover | None":
         records, rows = self.follow_up.records, self.follow_up.intervals
         if records.vaccinated is None:
             return None
+        from casesplit.participants.crossover import Crossover
+        from casesplit.participants.since_vaccination import SinceVaccination, blinded_period
+
         blinded = blinded_period(self.estimation, None if records.unblinded is None else records.unblinded[rows.row])
         inner = np.empty(0) if self.choices.windows is None else self.choices.windows
         clock = f"{records.time_unit.capitalize() or 'Time'} since vaccination"
         return Crossover(SinceVaccination(self.estimation), blinded, inner, clock)
 
     @cached_property
-    def episodes(self) -> Episodes | None:
+    def episodes(self) -> "Episodes | None":
         if not self.choices.episodes:
             return None
+        from casesplit.participants.episodes import Episodes
+
         observed = Incidence(self.follow_up.observed, self.settings.level, self.clock)
         return Episodes(self.estimation, self.first_cases, observed, self.follow_up.refractory)
 
@@ -273,18 +283,24 @@ class CohortFigures:
         return self.episodes.negative_binomial if self.episodes else None
 
     @cached_property
-    def strains(self) -> Strains | None:
+    def strains(self) -> "Strains | None":
         if (strain := self.follow_up.records.strain) is None:
             return None
+        from casesplit.participants.strains import Strains
+
         return Strains(self.estimation, strain.labels, self.incidence if self.has_curves else None, self._layout)
 
     @property
-    def sieve(self) -> Sieve | None:
+    def sieve(self) -> "Sieve | None":
         return self.strains.sieve if self.strains else None
 
     @cached_property
-    def clusters(self) -> Clusters | None:
-        return Clusters(self.estimation) if self.choices.cluster else None
+    def clusters(self) -> "Clusters | None":
+        if not self.choices.cluster:
+            return None
+        from casesplit.participants.clusters import Clusters
+
+        return Clusters(self.estimation)
 
     def findings(self) -> list[Result]:
         """The parts that were asked for and that add to the conclusion."""

@@ -11,8 +11,8 @@ from casesplit.core.split import ARMS
 from casesplit.participants.choices import Choices
 from casesplit.participants.figures import CohortFigures
 from casesplit.participants.follow_up import REASONS, FollowUp
-from casesplit.participants.strains import MAX_STRAINS
 
+MAX_STRAINS = 50
 _NO_TIMES = "a count does not say when its episodes came"
 _APART = {
     ("cut", "cut_at_case"): "cut the data in one way",

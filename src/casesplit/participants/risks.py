@@ -91,16 +91,12 @@ def _people_range(lower: float, upper: float) -> str:
     return ABSENT if np.isnan(lower) else f"{_people(lower)} to {_people(upper)}"
 
 
-def require_followed(incidence: Incidence, times: Floats) -> None:
+def compare_risks(incidence: Incidence, times: Floats) -> Risks:
     first, last = incidence.intervals.earliest, incidence.longest.min()
     for time in times[(times <= first) | (times > last)]:
         raise InputError(
             f"risk_at is {time:g}", f"both arms are followed only from time {first:g} to {last:g}", "risk_at"
         )
-
-
-def compare_risks(incidence: Incidence, times: Floats) -> Risks:
-    require_followed(incidence, times)
     points, z = incidence.at(times), incidence.dependence.multiplier(incidence.level)
     vaccine, control = points.risk
     with np.errstate(divide="ignore", invalid="ignore"):

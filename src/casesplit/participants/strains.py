@@ -21,7 +21,6 @@ from casesplit.participants.estimation import Estimation
 from casesplit.participants.incidence import Incidence, Points
 from casesplit.participants.records import UNTYPED
 
-MAX_STRAINS = 50
 
 
 @dataclass(frozen=True)
