@@ -15,6 +15,7 @@ from casesplit.core.result import Result
 from casesplit.core.rounding import number, p_value, whole
 from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
+from casesplit.participants.dependence import stratum_of
 from casesplit.participants.estimation import Estimation
 from casesplit.participants.intervals import Codes, crossed, holds_both
 
@@ -115,10 +116,9 @@ class Clusters(Result):
         strata = np.zeros(len(rows), dtype=np.intp) if rows.stratum is None else rows.stratum
         cases, time = rows.totals_by(strata).sum(axis=1)
         scores = self._sums(rows.case - (cases / np.where(time, time, 1))[strata] * rows.length)
-        own = np.zeros(int(self._units.max()) + 1, dtype=np.intp)
-        own[self._units] = strata
-        nested = (own[self._units] == strata).all()  # or else the strata cannot have been those of the randomisation
-        return randomisation_test(scores, self._vaccine, own[np.bincount(self._units) > 0] * nested)
+        own = stratum_of(self._units, strata)  # strata that divide a cluster cannot be those of the randomisation
+        blocks = np.zeros(scores.size, dtype=np.intp) if own is None else own[np.bincount(self._units) > 0]
+        return randomisation_test(scores, self._vaccine, blocks)
 
     @cached_property
     def arms(self) -> dict[str, dict[str, Any]]:
@@ -157,13 +157,14 @@ class Clusters(Result):
         )
 
     def rows(self) -> Table:
-        headings = {"clusters": "Clusters", "with_a_case": "With a case"}
+        headings = {"clusters": "Clusters", "with_a_case": "Affected"}
         columns = [Column("Arm", "arm"), *(Column(heading, key, whole) for key, heading in headings.items())]
         columns += [
             Column(key.capitalize(), key, number, span="Participants") for key in ("smallest", "median", "largest")
         ]
         data = {str(column.keys): [arm[str(column.keys)] for arm in self.arms.values()] for column in columns[1:]}
-        return Table("Clusters in each arm", {"arm": [arm.capitalize() for arm in self.arms], **data}, columns)
+        data = {"arm": [arm.capitalize() for arm in self.arms], **data}
+        return Table("Clusters in each arm", data, columns, footnotes=["Affected: clusters with at least one case."])
 
     def tables(self) -> Sequence[Table]:
         test, spread = self.randomisation, self.whole.dependence

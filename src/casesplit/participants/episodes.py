@@ -13,7 +13,7 @@ from casesplit.core.result import Result
 from casesplit.core.rounding import decimal, number, prose_percents, stated, versus, whole
 from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
-from casesplit.participants.dependence import Dependence
+from casesplit.inference.clustered import Dependence
 from casesplit.participants.estimates import ModelEstimate
 from casesplit.participants.estimation import Estimation
 from casesplit.participants.incidence import Incidence

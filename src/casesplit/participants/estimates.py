@@ -10,11 +10,12 @@ from scipy import special
 
 from casesplit.core.arrays import Floats
 from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
-from casesplit.participants.dependence import INDEPENDENT, Dependence, sandwich
+from casesplit.inference.clustered import INDEPENDENT, Dependence
+from casesplit.participants.dependence import sandwich
 from casesplit.participants.intervals import Codes
 from casesplit.participants.newton import FLAT, Fit, inverse
 
-WALD, PROFILE = "Wald", "profile likelihood"
+WALD, FEW_CLUSTERS, PROFILE = "Wald", "jackknife t", "profile likelihood"
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Fitted:
         return np.multiply(se, self.dependence.multiplier(level) * math.sqrt(self.dependence.correction))  # type: ignore[no-any-return]
 
     def chance_below(self, z: float) -> float:
-        return self.dependence.chance_below(z / math.sqrt(self.dependence.correction))
+        return float(self.dependence.chance_below(z / math.sqrt(self.dependence.correction)))
 
     def estimate(self, level: float, null: float, index: int = 0) -> ModelEstimate:
         log_ratio, log_null = float(self.coefficients[index]), float(log_ratio_from_ve(null))
@@ -93,11 +94,13 @@ class Fitted:
             se = math.sqrt(variance if variance > 1e-12 else self.model_covariance[index, index])
             margin = float(self.margin(se, level))
             ve, lower, upper = ve_from_log_ratio([log_ratio, log_ratio + margin, log_ratio - margin]).tolist()
-            return ModelEstimate(
-                log_ratio, se, ve, lower, upper, self.chance_below((log_ratio - log_null) / se), level, WALD
-            )
+            method = FEW_CLUSTERS if self.dependence.degrees_of_freedom < math.inf else WALD
+            chance = self.chance_below((log_ratio - log_null) / se)
+            return ModelEstimate(log_ratio, se, ve, lower, upper, chance, level, method)
         # With every case on one side, the likelihood rises for ever, and only the profile gives a limit.
         deviance = self.dependence.inflation * self.dependence.multiplier(level) ** 2
+        if math.isinf(deviance):
+            return no_estimate(level)
         low, high = (self.fit.limit(index, side, deviance) for side in (-1, 1))
         if math.isinf(low) == math.isinf(high):
             return no_estimate(level)

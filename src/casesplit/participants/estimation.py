@@ -17,7 +17,8 @@ from casesplit.inference.strata.common import Strata
 from casesplit.inference.strata.risks import strata_of
 from casesplit.participants import modelled
 from casesplit.participants.choices import Choices
-from casesplit.participants.dependence import INDEPENDENT, Dependence, dependence
+from casesplit.inference.clustered import INDEPENDENT, Dependence
+from casesplit.participants.dependence import dependence
 from casesplit.participants.estimates import Fitted, ModelEstimate, estimate_of, normal_limit
 from casesplit.participants.intervals import Codes, Intervals, by_person
 from casesplit.participants.newton import NoConvergence

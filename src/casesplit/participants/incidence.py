@@ -13,7 +13,7 @@ from casesplit.core.result import Result
 from casesplit.core.rounding import number, risk, risk_range, stated, versus
 from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
-from casesplit.participants.dependence import INDEPENDENT, Dependence
+from casesplit.inference.clustered import INDEPENDENT, Dependence
 from casesplit.participants.intervals import Intervals
 from casesplit.participants.risk_sets import RiskSets
 

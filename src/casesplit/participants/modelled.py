@@ -16,7 +16,7 @@ from casesplit.inference.analysis import Analysis
 from casesplit.inference.posterior import posterior
 from casesplit.inference.settings import Settings
 from casesplit.inference.strata.common import Strata
-from casesplit.participants.dependence import Dependence
+from casesplit.inference.clustered import Dependence, effective_split
 from casesplit.participants.estimates import PROFILE, ModelEstimate, normal_limit
 
 
@@ -81,25 +81,13 @@ def stratified(split: CaseSplit, strata: Strata | None, chosen: Settings) -> Mod
 def clustered(split: CaseSplit, strata: Strata, spread: Dependence, with_cases: int, chosen: Settings) -> Modelled:
     """The exact interval on the effective cases. `with_cases` is the number of clusters that had any."""
     cases = np.array([strata.vaccine.sum(), strata.control.sum()], dtype=float)
-    ratio, inflation = strata.typical_ratio, spread.inflation
-    if cases.all():
+    ratio = strata.typical_ratio
+    if cases.all():  # the one split that has the strata's common estimate, and their information
         shares = strata.shares(strata.centre)
         ratio = cases[0] / cases[1] / math.exp(strata.centre)
-        inflation *= cases.prod() / cases.sum() / (strata.cases @ (shares * (1 - shares)))
-    else:
-        # A vaccine spares a whole cluster no more readily than it prevents one case, so such clusters count as cases.
-        widened = inflation * (spread.multiplier(chosen.level) / normal_limit(chosen.level)) ** 2
-        if with_cases > cases.sum() / widened:
-            spread, inflation = Dependence(), cases.sum() / with_cases
-    vaccine, control = cases / inflation
-    tail = special.ndtr(-spread.multiplier(chosen.level))
-    with np.errstate(divide="ignore"):
-        least = special.logit(special.betaincinv(vaccine, control + 1, tail)) if vaccine else -math.inf
-        most = -special.logit(special.betaincinv(control, vaccine + 1, tail)) if control else math.inf
-    lower, upper = ve_from_log_ratio(np.array([most, least]) - math.log(ratio)).tolist()
-    share = special.expit(-log_ratio_from_ve(chosen.null) - math.log(ratio))
-    exact = special.betainc(control, vaccine + 1, share) if control else 1.0
-    shrink = (normal_limit(chosen.level) / spread.multiplier(chosen.level)) ** 2
+        cases *= (strata.cases @ (shares * (1 - shares))) * np.sum(1 / cases)
+    effective = effective_split(cases, ratio, spread, with_cases, chosen.level)
+    shrink = (normal_limit(chosen.level) / effective.tails.multiplier(chosen.level)) ** 2
     said = (
         "VE is one minus the rate ratio, common to the strata if there are any. Its limits and one-sided p-value allow "
         "for the clusters: they are the exact conditional ones on the cases divided by the design effect, which is the "
@@ -107,11 +95,9 @@ def clustered(split: CaseSplit, strata: Strata, spread: Dependence, with_cases: 
         "tail probability that follows Student's t with Satterthwaite's degrees of freedom. Where an arm had no case, "
         "the other arm's design effect was used, and the effective cases were no fewer than the clusters with a case."
     )
-    after = posterior(chosen.prior, vaccine * shrink, control * shrink, ratio)
-    chance = spread.chance_below(float(special.ndtri(exact)))
-    return Modelled(
-        split, chosen, after, strata.ve, (lower, upper), chance, "allowing for clusters", "ratio of the rates", said
-    )
+    after = posterior(chosen.prior, effective.vaccine * shrink, effective.control * shrink, ratio)
+    figures = strata.ve, effective.limits(chosen.level), effective.p_value(chosen.null)
+    return Modelled(split, chosen, after, *figures, "allowing for clusters", "ratio of the rates", said)
 
 
 def from_model(split: CaseSplit, model: ModelEstimate, name: str, ratio_name: str, chosen: Settings) -> Modelled:

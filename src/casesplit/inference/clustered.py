@@ -1,0 +1,104 @@
+"""A case split whose cases come in clusters: the variance between clusters, and the exact test that allows for it.
+
+The variance of the log rate ratio is a sandwich over the clusters. With few of them it is too small, so each residual
+is scaled up as in a jackknife, and tails follow Student's t with Satterthwaite's degrees of freedom. The exact method
+is then used on the cases divided by the design effect, which keeps it sound with few cases or none.
+
+Clusters lie along the last axis, and any axis before it is for simulated trials.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from casesplit.core.arrays import Floats, Numbers, unwrap
+from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
+
+_MOST_LEVERAGE = 0.9  # a cluster that is nearly the whole of its arm has almost no residual to scale up
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """`design_effect` is the variance over that of independent cases, as observed.
+
+    Limits use `inflation` instead, which is the jackknife's where units are few, and never below 1. `correction` is
+    the jackknife's variance over the plain sandwich.
+    """
+
+    design_effect: Numbers = 1.0
+    inflation: Numbers = 1.0
+    correction: Numbers = 1.0
+    degrees_of_freedom: Numbers = math.inf
+
+    def multiplier(self, level: float) -> Numbers:
+        """How many standard errors the limits lie from the estimate."""
+        freedom, tail = self.degrees_of_freedom, (1 - level) / 2
+        normal = np.where(freedom > 0, -special.ndtri(tail), np.inf)
+        return unwrap(np.where((freedom > 0) & (freedom < np.inf), -special.stdtrit(freedom, tail), normal))
+
+    def chance_below(self, z: Numbers) -> Numbers:
+        freedom = self.degrees_of_freedom
+        return unwrap(np.where(freedom < np.inf, special.stdtr(freedom, z), special.ndtr(z)))
+
+
+INDEPENDENT = Dependence()
+
+
+def between_clusters(residuals: Floats, information: Floats, means: Floats, shares: Floats, one_sided: Any) -> Dependence:
+    """From each cluster's part in the score and in the information, its expected cases, and their share of its stratum's.
+
+    If `one_sided`, an arm has no case, and the first two are the other arm's observed less expected, and expected.
+    """
+    total, both = information.sum(axis=-1), ~np.asarray(one_sided)[..., None]
+    weights, counted = information / total[..., None], information > 0
+    leverage = shares + both * weights
+    # One division undoes the fit's pull on a residual. The other, for the share of an arm, is a jackknife's.
+    unbiased = residuals**2 / (1 - np.minimum(leverage, _MOST_LEVERAGE))
+    jackknife = np.sum(unbiased / (1 - np.minimum(weights * (1 + both), _MOST_LEVERAGE)), axis=-1)
+    plain, free = np.sum(residuals**2, axis=-1), np.sum((1 - leverage) * counted, axis=-1)
+    # Each cluster's share of the variance, if the spread beyond chance grows with the square of its expected cases.
+    beyond = np.maximum(0, jackknife - total) / np.sum(information * means, axis=-1)
+    parts = information * (1 + beyond[..., None] * means)
+    freedom = parts.sum(axis=-1) ** 2 / np.sum(parts**2, axis=-1) * free / counted.sum(axis=-1)
+    correction = np.where(plain > 0, jackknife / np.where(plain > 0, plain, 1), 1)
+    figures = unbiased.sum(axis=-1) / total, np.maximum(1, jackknife / total), correction
+    return Dependence(*map(unwrap, (*figures, np.where(free < 0.5, 0, np.maximum(1, freedom)))))
+
+
+@dataclass(frozen=True, eq=False)
+class EffectiveSplit:
+    """The independent cases that would say as much as those seen, at a `ratio` of exposure."""
+
+    vaccine: Numbers
+    control: Numbers
+    ratio: Numbers
+    tails: Dependence
+
+    def limits(self, level: float) -> tuple[float, float]:
+        tail, vaccine, control = special.ndtr(-self.tails.multiplier(level)), self.vaccine, self.control
+        with np.errstate(divide="ignore"):
+            least = special.logit(special.betaincinv(vaccine, control + 1, tail)) if vaccine else -math.inf
+            most = -special.logit(special.betaincinv(control, vaccine + 1, tail)) if control else math.inf
+        lower, upper = ve_from_log_ratio(np.array([most, least]) - math.log(self.ratio)).tolist()
+        return lower, upper
+
+    def p_value(self, null: float) -> Numbers:
+        share = special.expit(-log_ratio_from_ve(null) - np.log(self.ratio))
+        exact = np.where(self.control > 0, special.betainc(self.control, self.vaccine + 1, share), 1)
+        return self.tails.chance_below(special.ndtri(exact))
+
+
+def effective_split(cases: Floats, ratio: Numbers, spread: Dependence, with_cases: Numbers, level: float) -> EffectiveSplit:
+    """`cases` has a row for each arm, and `with_cases` is the number of clusters that had any.
+
+    A vaccine spares a whole cluster no more readily than it prevents one case. So if an arm has no case, each of those
+    clusters is worth at least one independent case.
+    """
+    total, widening = cases.sum(axis=0), (spread.multiplier(level) / INDEPENDENT.multiplier(level)) ** 2
+    by_cluster = ~cases.all(axis=0) & (with_cases * spread.inflation * widening > total)
+    vaccine, control = cases / np.where(by_cluster, total / with_cases, spread.inflation)
+    tails = Dependence(degrees_of_freedom=unwrap(np.where(by_cluster, np.inf, spread.degrees_of_freedom)))
+    return EffectiveSplit(vaccine, control, ratio, tails)
