@@ -15,6 +15,7 @@ import numpy as np
 from scipy import special
 
 from casesplit.core.arrays import Floats, Numbers, unwrap
+from casesplit.core.roots import WIDEST_LOG_RATIO
 from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
 
 _MOST_LEVERAGE = 0.9  # a cluster that is nearly the whole of its arm has almost no residual to scale up
@@ -82,6 +83,7 @@ class EffectiveSplit:
         with np.errstate(divide="ignore"):
             least = special.logit(special.betaincinv(vaccine, control + 1, tail)) if vaccine else -math.inf
             most = -special.logit(special.betaincinv(control, vaccine + 1, tail)) if control else math.inf
+        most = math.inf if most > WIDEST_LOG_RATIO else most
         lower, upper = ve_from_log_ratio(np.array([most, least]) - math.log(self.ratio)).tolist()
         return lower, upper
 

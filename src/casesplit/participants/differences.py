@@ -23,7 +23,13 @@ class Difference:
 
 def difference(parts: Sequence[Fitted | None]) -> Difference:
     """Each part keeps its own baseline and covariates. One that says nothing of VE is left out."""
-    fits = [part for part in parts if part is not None and _says_something(part)]
+    try:
+        return _difference([part for part in parts if part is not None and _says_something(part)])
+    except NoConvergence:
+        return _difference([])
+
+
+def _difference(fits: Sequence[Fitted]) -> Difference:
     freedom = len(fits) - 1
     if freedom < 1:
         return Difference(math.nan, 0, math.nan, LIKELIHOOD_RATIO)
@@ -33,10 +39,7 @@ def difference(parts: Sequence[Fitted | None]) -> Difference:
         chi_square, method = _wald(fits, shared), ROBUST
     else:
         inflation = max(fit.dependence.inflation for fit in fits)
-        try:
-            chi_square = common_deviance([fit.fit for fit in fits]) / inflation
-        except NoConvergence:
-            chi_square = math.nan
+        chi_square = common_deviance([fit.fit for fit in fits]) / inflation
         method = SCALED if inflation > 1 else LIKELIHOOD_RATIO
     few = spare < math.inf
     chance = special.fdtrc(freedom, spare, chi_square / freedom) if few else special.chdtrc(freedom, chi_square)

@@ -13,7 +13,7 @@ from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
 from casesplit.inference.clustered import INDEPENDENT, Dependence
 from casesplit.participants.dependence import sandwich
 from casesplit.participants.intervals import Codes
-from casesplit.participants.newton import FLAT, Fit, inverse
+from casesplit.participants.newton import FLAT, Fit, NoConvergence, inverse
 
 WALD, FEW_CLUSTERS, PROFILE = "Wald", "jackknife t", "profile likelihood"
 
@@ -112,4 +112,7 @@ class Fitted:
 
 
 def estimate_of(fitted: Fitted | None, level: float, null: float, index: int = 0) -> ModelEstimate:
-    return no_estimate(level) if fitted is None else fitted.estimate(level, null, index)
+    try:
+        return no_estimate(level) if fitted is None else fitted.estimate(level, null, index)
+    except NoConvergence:  # of a profile, when there are hardly more cases than terms
+        return no_estimate(level)

@@ -19,6 +19,8 @@ FARTHEST = 30.0
 _MOST_STEPS = 100
 _LONGEST_STEP = 3.0  # far from the top, the curvature says little of how far it is
 _NEAR, _ARRIVED = 1e-10, 1e-19  # twice the rise in log likelihood that is left
+_LANDINGS = (0, 2, 5, 9, 15)  # where a limit is looked for, in turn
+_SETTLED = 1e-9
 _LEAST_CURVATURE, _ROUND_OFF = 1e-9, 1e-12
 
 
@@ -67,19 +69,24 @@ class Fit:
         return max(0.0, 2 * (self.top.log_likelihood - self.profile(index, value).log_likelihood))
 
     def limit(self, index: int, side: int, deviance: float) -> float:
-        """Where the deviance reaches this size, above (`side` 1) or below (-1) the top; infinite if it never does.
-
-        The profile is concave, so Newton's method closes in from the outside and never overshoots.
-        """
-        value = side * FARTHEST / 2
+        """Where the deviance reaches this size, above (`side` 1) or below (-1) the top; infinite if it never does."""
+        inside, outside = side * float(self.coefficients[index]), math.inf
+        landings = (point for point in _LANDINGS if point > inside)
+        value = next(landings, math.inf)
         for _ in range(_MOST_STEPS):
-            height, score, _ = self.profile(index, value)
-            excess = self.top.log_likelihood - height - deviance / 2
-            if value == side * FARTHEST / 2 and (excess < 0 or side * score[0] >= 0):
-                return side * math.inf
-            value += (step := excess / float(score[0]))
-            if abs(step) < 1e-9:
-                return value
+            if value == math.inf:
+                return side * value
+            height, score, _ = self.profile(index, side * value)
+            excess, slope = self.top.log_likelihood - height - deviance / 2, -side * float(score[0])
+            inside, outside = (inside, value) if excess > 0 else (value, outside)
+            if outside == math.inf:
+                value = next(landings, math.inf)
+                continue
+            # Newton's method, or halving where that would leave the bracket.
+            step = -excess / slope if slope > 0 else math.inf
+            if abs(step) < _SETTLED or outside - inside < _SETTLED:
+                return side * min(value + step, outside)
+            value = value + step if inside < value + step < outside else (inside + outside) / 2
         raise NoConvergence
 
 

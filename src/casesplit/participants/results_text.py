@@ -109,6 +109,9 @@ def notes(result: CohortFigures) -> list[str]:
         crude = result.crude
         limits = percent_range(crude.confidence.lower, crude.confidence.upper)
         said.append(f"Without the strata, the case split would give {percent(crude.ve)} ({limits}).")
+    models = result.adjusted_cox, result.poisson, result.negative_binomial
+    if result.totals[0].any() and any(model and math.isnan(model.ve) for model in models):
+        said.append("A model with no estimate has too few cases for its terms; use fewer covariates or strata.")
     said += [*_cox_notes(result), *_adjustments(result), *result.overview.notes()]
     said += [
         f"Not shown: {counted(how_many, 'subgroup')} of {quoted(heading)} with only one participant."

@@ -31,7 +31,7 @@ def successes(cases: Floats, sizes: Floats, vaccine: Bools, hypothesis: Hypothes
     contrast = np.where(one_sided[:, None], 1, vaccine - split[0][:, None] / total)
     spread = between_clusters(contrast * (cases - means), contrast**2 * means, means, means / total, one_sided)
     effective = effective_split(split, time[0] / time[1], spread, (cases > 0).sum(axis=1), 1 - 2 * hypothesis.alpha)
-    return effective.p_value(hypothesis.null_ve) <= hypothesis.alpha  # type: ignore[no-any-return]
+    return effective.p_value(hypothesis.null) <= hypothesis.alpha  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +55,7 @@ class ClusterSize(Result):
     def expected_cases(self) -> float:
         """At the target VE."""
         each = self.planned.size * self.planned.control_risk
-        return each * (self.control + self.vaccine * (1 - self.hypothesis.target_ve))
+        return each * (self.control + self.vaccine * (1 - self.hypothesis.target))
 
     @property
     def design_effect(self) -> float:
@@ -84,11 +84,11 @@ class ClusterSize(Result):
 
     @cached_property
     def power(self) -> float:
-        return self.chance_of_success(self.hypothesis.target_ve)
+        return self.chance_of_success(self.hypothesis.target)
 
     @cached_property
     def alpha(self) -> float:
-        return self.chance_of_success(self.hypothesis.null_ve)
+        return self.chance_of_success(self.hypothesis.null)
 
     def error(self, chance: float) -> float:
         return math.sqrt(chance * (1 - chance) / self.trials)
@@ -107,7 +107,7 @@ class ClusterSize(Result):
         return (
             f"Randomised by cluster, the trial {verb} {self.vaccine:,} vaccine and {self.control:,} control clusters: "
             f"about {self.participants:,} participants and {whole(self.expected_cases)} cases. Its simulated power to "
-            f"rule out {stated(wanted.null_ve)} at a VE of {stated(wanted.target_ve)} is {percent(self.power)}{short}."
+            f"rule out {stated(wanted.null)} at a VE of {stated(wanted.target)} is {percent(self.power)}{short}."
         )
 
     def rows(self) -> Table:
@@ -139,8 +139,8 @@ class ClusterSize(Result):
             f"control's risk is taken to be {risk(planned.control_risk)}, with a coefficient of variation of "
             f"{number(math.sqrt(planned.variation), 3)} between clusters. The trial succeeds if the lower limit of the "
             f"{stated(1 - 2 * wanted.alpha)} confidence interval that allows for the clusters is above "
-            f"{stated(wanted.null_ve)}. In {self.trials:,} simulated trials, with gamma sizes and rates and Poisson "
-            f"cases, the power at a VE of {stated(wanted.target_ve)} was {percent(self.power)} and the one-sided type I "
+            f"{stated(wanted.null)}. In {self.trials:,} simulated trials, with gamma sizes and rates and Poisson "
+            f"cases, the power at a VE of {stated(wanted.target)} was {percent(self.power)} and the one-sided type I "
             f"error {percent(self.alpha)}."
         ]
 
@@ -158,13 +158,13 @@ class ClusterSize(Result):
 def _variance(planned: PlannedClusters, hypothesis: Hypothesis, *, clustered: bool = True) -> float:
     """Of the log rate ratio at the target, with one control cluster."""
     cases, between = planned.size * planned.control_risk, planned.variation * (1 + planned.size_cv**2) * clustered
-    return (1 / (cases * (1 - hypothesis.target_ve)) + between) / hypothesis.ratio + 1 / cases + between
+    return (1 / (cases * (1 - hypothesis.target)) + between) / hypothesis.ratio + 1 / cases + between
 
 
 def cluster_size(planned: PlannedClusters, hypothesis: Hypothesis) -> ClusterSize:
     """The formula's number, raised until the simulated power is enough."""
     z_alpha, z_power = -special.ndtri(hypothesis.alpha), special.ndtri(hypothesis.power)
-    effect = math.log1p(-hypothesis.null_ve) - math.log1p(-hypothesis.target_ve)
+    effect = math.log1p(-hypothesis.null) - math.log1p(-hypothesis.target)
     # One more cluster stands for the use of Student's t.
     by_formula = 1 + math.ceil((z_alpha + z_power) ** 2 * _variance(planned, hypothesis) / effect**2)
     control = planned.control_clusters or max(by_formula, math.ceil(_FEWEST_CLUSTERS / min(1, hypothesis.ratio)))

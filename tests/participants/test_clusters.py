@@ -1,0 +1,106 @@
+"""Trials that randomise clusters. The robust Cox model's values from R are in the validation."""
+
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import casesplit as cs
+from casesplit.inference.settings import settings
+from casesplit.participants import clusters
+from casesplit.participants.choices import Choices
+from casesplit.participants.estimation import Estimation
+from casesplit.participants.intervals import Intervals
+
+TRIAL = cs.synthetic(4000, shape="clusters", risk="20%")
+
+
+def people(cases, sizes, vaccine):
+    place = np.repeat(np.arange(len(sizes)), sizes)
+    event = np.arange(place.size) - np.searchsorted(place, place) < np.take(cases, place)
+    return pl.DataFrame({"arm": np.take(vaccine, place) * 1, "place": place, "event": event, "time": 1})
+
+
+@pytest.mark.parametrize(
+    ("rate", "variation", "ve", "paired"),
+    [(0.02, 1, 0.6, False), (0.2, 0.5, 0.3, False), (0.01, 0.7, 0.95, False), (0.1, 0.7, 0.6, True)],
+)
+def test_coverage_with_ten_unequal_clusters_an_arm(rate, variation, ve, paired):
+    random, vaccine, chosen, hits, trials = np.random.default_rng(3), np.arange(20) < 10, settings(null=ve), 0, 800
+    strata = np.arange(20) % 10 if paired else None
+    for _ in range(trials):
+        sizes = np.ceil(random.lognormal(5, 0.7, 20))
+        rates = rate * random.gamma(variation**-2, variation**2, 20) * np.where(vaccine, 1 - ve, 1)
+        rows = Intervals(vaccine, random.poisson(sizes * rates), sizes, cluster=np.arange(20), stratum=strata)
+        found = Estimation(rows, Choices(cluster="place"), chosen).analysis
+        hits += found.confidence.lower <= ve <= found.confidence.upper
+        assert (found.p_value < 0.025) == (found.confidence.lower > ve)
+    assert hits / trials >= 0.94
+
+
+def test_the_conclusion_allows_for_the_clusters():
+    result, naive = cs.cohort(TRIAL, vaccine="Vaccine", cluster="site", by="sex"), cs.cohort(TRIAL, vaccine="Vaccine")
+    found = result.to_dict()
+    assert found["ve"] == pytest.approx(naive.ve)
+    assert found["confidence"]["lower"] < found["credible"]["lower"] < naive.confidence.lower
+    assert found["p_value"] > naive.p_value
+    assert found["clusters"]["design_effect"] > 2
+    assert {row["confidence"]["method"] for row in found["subgroups"]} == {"allowing for clusters"}
+    assert "allowing for clusters" in result.summary()
+
+
+def test_the_design_effect_of_clusters_of_one_is_one():
+    table = cs.synthetic(5000, risk="5%")
+    result = cs.cohort(table.with_row_index("place"), vaccine="Vaccine", cluster="place")
+    assert result.clusters.design_effect == pytest.approx(1, abs=0.05)
+    assert result.confidence.lower == pytest.approx(result.crude.confidence.lower, abs=0.005)
+    assert result.clusters.randomisation.method == "normal approximation"
+
+
+def test_rings_with_no_vaccine_case():
+    cases = [0] * 48 + [1, 1, 1, 2, 2, 3, 6] + [0] * 35
+    result = cs.cohort(people(cases, [40] * 90, np.arange(90) < 48), vaccine=1, cluster="place", null=0)
+    found = result.clusters.fields()
+    assert found["fisher_p_value"] == pytest.approx(stats.fisher_exact([[0, 48], [7, 35]]).pvalue)
+    assert found["randomisation"].p_value == pytest.approx(stats.hypergeom.pmf(0, 90, 7, 48), abs=0.0015)
+    # Seven affected rings count as seven independent cases.
+    assert (result.ve, result.confidence.lower) == (1, pytest.approx(cs.analyze(0, 7, ratio=48 / 42).confidence.lower))
+    assert result.cox.lower < result.crude.confidence.lower
+
+
+@pytest.mark.parametrize("strata", [None, "half"])
+def test_the_randomisation_test_counts_every_allocation(strata):
+    cases, sizes = np.array([1, 0, 7, 3, 9, 2, 0, 4, 8]), np.array([20, 30, 25, 40, 30, 10, 15, 50, 20])
+    vaccine, half = np.isin(np.arange(9), [0, 1, 5, 7]), (np.arange(9) > 4) * int(bool(strata))
+    table = people(cases, sizes, vaccine).with_columns(half=pl.col("place") > 4)
+    scores = cases - sizes * (np.bincount(half, cases) / np.bincount(half, sizes))[half]
+    ways = [list(own) for own in combinations(range(9), 4) if half[list(own)].sum() == half[vaccine].sum()]
+    sums, seen = np.array([scores[own].sum() for own in ways]), scores[vaccine].sum()
+    test = cs.cohort(table, vaccine=1, cluster="place", strata=strata).clusters.randomisation
+    assert (test.p_value, test.two_sided_p_value) == pytest.approx(
+        (np.mean(sums <= seen + 1e-9), np.mean(abs(sums) >= abs(seen) - 1e-9))
+    )
+
+
+def test_drawn_allocations_agree_with_counted_ones(monkeypatch):
+    table = cs.synthetic(2000, shape="clusters", risk="20%", ve="20%")
+    exact = cs.cohort(table, vaccine="Vaccine", cluster="site").clusters.randomisation
+    monkeypatch.setattr(clusters, "MOST_ALLOCATIONS", 2)
+    drawn = cs.cohort(table, vaccine="Vaccine", cluster="site").clusters.randomisation
+    assert (exact.method, drawn.p_value) == ("exact", pytest.approx(exact.p_value, abs=0.012))
+
+
+def test_what_is_no_trial_of_clusters_is_refused():
+    moved = TRIAL.with_columns(arm=pl.when(pl.int_range(pl.len()) == 6).then(pl.lit("Placebo")).otherwise("arm"))
+    assert TRIAL["arm"][6] == "Vaccine"
+    with pytest.raises(cs.InputError, match=r"row 7, column 'site' is '\d+'; that cluster holds both arms"):
+        cs.cohort(moved, vaccine="Vaccine", cluster="site")
+    with pytest.raises(cs.InputError, match="the vaccine arm has 1 cluster"):
+        cs.cohort(people([1, 2, 3], [9, 9, 9], [1, 0, 0]), vaccine=1, cluster="place")
+
+
+def test_clusters_that_are_not_named_are_pointed_out():
+    notes = cs.cohort(TRIAL.rename({"site": "village"}), vaccine="Vaccine").notes()
+    assert any("cluster='village'" in note for note in notes)
