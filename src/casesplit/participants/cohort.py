@@ -17,7 +17,7 @@ from casesplit.inference.settings import Options, settings
 from casesplit.participants import refusals
 from casesplit.participants.choices import Choices
 from casesplit.participants.follow_up import FollowUp
-from casesplit.participants.layout import EVERYONE, Layout, SharedTable
+from casesplit.participants.layout import COLUMN_ROLES, EVERYONE, Layout, SharedTable, conditions, key_of
 from casesplit.participants.partial_likelihood import TIES
 from casesplit.participants.records import read_records
 from casesplit.participants.results import Cohort
@@ -192,7 +192,16 @@ def cohort(
         moments=_moments(unblinded, blackout),
         shared=shared,
     )
-    records = read_records(shared.table if shared else table, adsl, layout)
+    try:
+        records = read_records(shared.table if shared else table, adsl, layout)
+    except InputError as error:
+        flags = [heading for each in layout.populations for heading, _ in conditions(each)]
+        named = {"population": flags, "by": by, "strata": strata, "factors": factors, "covariates": layout.numbers}
+        named |= {"season": seasons, "cluster": _texts(cluster), "strain": _texts(strain)}
+        keywords = {key_of(heading): keyword for keyword, headings in named.items() for heading in headings}
+        keywords |= {field.key: keyword for keyword, field in COLUMN_ROLES.items()}
+        error.field = keywords.get(error.field or "", error.field)
+        raise
     outcomes, crossover = records.outcomes, records.vaccinated is not None or records.switches
     own_clock = outcomes.start is not None and "dose_date" not in records.columns
     clock = choice("timescale", timescale or ("calendar" if crossover or own_clock else "follow-up"), TIMESCALES)

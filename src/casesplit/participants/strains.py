@@ -22,7 +22,6 @@ from casesplit.participants.incidence import Incidence, Points
 from casesplit.participants.records import UNTYPED
 
 
-
 @dataclass(frozen=True)
 class Sieve:
     """A test that VE is the same against each typed strain. `p_value` is that of `method`."""
