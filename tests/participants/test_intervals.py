@@ -103,7 +103,8 @@ def test_refusals(run, text, options, message):
 
 
 def test_a_day_that_ends_one_row_and_starts_the_next_counts_once(run):
-    text = "id,arm,entry,exit,event\n1,v,2030-01-01,2030-01-10,0\n1,v,2030-01-10,2030-01-20,1\n2,p,2030-01-01,2030-01-20,1\n"
+    text = "id,arm,entry,exit,event\n1,v,2030-01-01,2030-01-10,0\n"
+    text += "1,v,2030-01-10,2030-01-20,1\n2,p,2030-01-01,2030-01-20,1\n"
     assert run(text).json["vaccine_time"] == 20
     assert "overlap" in run(text.replace("v,2030-01-10", "v,2030-01-09")).refusal
 

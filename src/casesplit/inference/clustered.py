@@ -48,8 +48,10 @@ class Dependence:
 INDEPENDENT = Dependence()
 
 
-def between_clusters(residuals: Floats, information: Floats, means: Floats, shares: Floats, one_sided: Any) -> Dependence:
-    """From each cluster's part in the score and in the information, its expected cases, and their share of its stratum's.
+def between_clusters(
+    residuals: Floats, information: Floats, means: Floats, shares: Floats, one_sided: Any
+) -> Dependence:
+    """From each cluster's part of the score and the information, its expected cases, and their share of a stratum's.
 
     If `one_sided`, an arm has no case, and the first two are the other arm's observed less expected, and expected.
     """
@@ -93,7 +95,9 @@ class EffectiveSplit:
         return self.tails.chance_below(special.ndtri(exact))
 
 
-def effective_split(cases: Floats, ratio: Numbers, spread: Dependence, with_cases: Numbers, level: float) -> EffectiveSplit:
+def effective_split(
+    cases: Floats, ratio: Numbers, spread: Dependence, with_cases: Numbers, level: float
+) -> EffectiveSplit:
     """`cases` has a row for each arm, and `with_cases` is the number of clusters that had any.
 
     A vaccine spares a whole cluster no more readily than it prevents one case. So if an arm has no case, each of those

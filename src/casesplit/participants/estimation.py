@@ -11,13 +11,13 @@ from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError, option
 from casesplit.core.split import CaseSplit
 from casesplit.inference.analysis import Analysis, analyze_split
+from casesplit.inference.clustered import INDEPENDENT, Dependence
 from casesplit.inference.confidence.methods import METHODS
 from casesplit.inference.settings import Settings
 from casesplit.inference.strata.common import Strata
 from casesplit.inference.strata.risks import strata_of
 from casesplit.participants import modelled
 from casesplit.participants.choices import Choices
-from casesplit.inference.clustered import INDEPENDENT, Dependence
 from casesplit.participants.dependence import dependence
 from casesplit.participants.estimates import Fitted, ModelEstimate, estimate_of, normal_limit
 from casesplit.participants.intervals import Codes, Intervals, by_person

@@ -67,7 +67,7 @@ class FollowUp:
     def _longest(self) -> Any:
         """With dates, the last day at risk is the dose date plus the whole days of the limit."""
         outcomes = self.records.outcomes
-        return np.floor(self.limit) + outcomes.inclusive if outcomes.dose is not None and outcomes.dated else self.limit
+        return np.floor(self.limit) + outcomes.inclusive if outcomes.has_dates else self.limit
 
     def exit_days(self, purpose: str) -> Floats:
         """The day of each row's case or end of follow-up, whatever the cut."""

@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from casesplit.core.arrays import Floats
 from casesplit.core.interval import ConfidenceInterval
-from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
 from casesplit.core.split import CaseSplit
 from casesplit.inference import analysis_text
 from casesplit.inference.analysis import Analysis
+from casesplit.inference.clustered import Dependence, effective_split
 from casesplit.inference.posterior import posterior
 from casesplit.inference.settings import Settings
 from casesplit.inference.strata.common import Strata
-from casesplit.inference.clustered import Dependence, effective_split
 from casesplit.participants.estimates import PROFILE, ModelEstimate, normal_limit
 
 

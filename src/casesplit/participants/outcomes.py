@@ -45,6 +45,10 @@ class Outcomes:
     start: Floats | None = None
     person: Codes | None = None
 
+    @property
+    def has_dates(self) -> bool:
+        return self.dated and self.dose is not None
+
 
 def read_outcomes(columns: Columns, layout: Layout, rows: Bools, spells: Codes | None) -> Outcomes:
     """Only `rows` are checked: what will not be analysed need not be in order.

@@ -16,6 +16,7 @@ from casesplit.data.headings import DAYS_IN
 from casesplit.data.looks import Looks
 from casesplit.data.source import TableLike
 from casesplit.inference.settings import settings
+from casesplit.monitoring.harm import CaseRecord
 from casesplit.monitoring.monitor import Monitoring, monitor
 from casesplit.participants.follow_up import FollowUp
 from casesplit.participants.results import Cohort
@@ -39,7 +40,7 @@ def options_under(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
             "null",
         )
     planned = {"null": as_typed(plan.null_ve), "prior": plan.prior, "level": 1 - 2 * plan.alpha}
-    if getattr(plan.success, "statistic", "") == "wald":
+    if plan.success.test == "wald":
         planned["method"] = "wald"
     return planned | dict(given)
 
@@ -47,10 +48,10 @@ def options_under(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
 def under(cohort: Cohort, plan: Plan) -> Cohort:
     """With the plan's settings and its own analysis. A posterior is shown if the plan rests on one, or on request."""
     asked = not {"prior", "thresholds"}.isdisjoint(cohort.given)
-    chosen = replace(
-        settings(**options_under(plan, cohort.given)), shows_posterior=asked or plan.success.rule == "posterior"
-    )
-    statistic, choices = getattr(plan.success, "statistic", "exact"), cohort.choices
+    chosen = replace(settings(**options_under(plan, cohort.given)), shows_posterior=asked or plan.rests_on_prior)
+    statistic, choices = plan.success.test, cohort.choices
+    if getattr(plan, "clusters", None) and not choices.cluster:
+        raise InputError("the plan randomises clusters", f"name their column with {option('cluster')}", "cluster")
     if statistic == "cox" and not choices.timed:
         raise InputError(
             'the plan\'s statistic is "cox", which needs the time of each case', "the table does not give it", "plan"
@@ -91,10 +92,18 @@ def judged(cohort: Cohort, design: Design, dates: Sequence[datetime.date], taken
         remedy = f"give them with {option('look_dates')} or {option('looks_taken')}"
         raise InputError("a plan with several looks goes with the looks that were taken", remedy, "plan")
     looks = _only_look(cohort) if no_looks else cohort.looks(dates) if dates else taken
-    run = monitor(design, looks, level=cohort.given.get("level"))
+    run = monitor(design, looks, level=cohort.given.get("level"), cases=_watched(cohort, design))
     if taken is not None:
         require_same_cases(run.looks, follow_up)
     return replace(cohort, monitoring=run)
+
+
+def _watched(cohort: Cohort, design: Design) -> CaseRecord | None:
+    """Every case in order, if these are the cases that the harm bound watches and their dates are known."""
+    outcomes = cohort.follow_up.records.outcomes
+    if not (design.harm and design.harm.counts_primary and cohort.choices.timed and outcomes.has_dates):
+        return None
+    return CaseRecord(*(column.to_numpy() for column in cohort.case_dates()))
 
 
 def _only_look(cohort: Cohort) -> dict[str, list[Any]]:
@@ -153,7 +162,7 @@ def require_same_ratio(plan: Plan, follow_up: FollowUp) -> None:
 
 def require_same_cases(looks: Looks, follow_up: FollowUp) -> None:
     """The records may hold cases that came or were confirmed after a look, but they must hold the look's."""
-    rows, dated = follow_up.intervals, follow_up.records.outcomes.dated and follow_up.intervals.origin is not None
+    rows, dated = follow_up.intervals, follow_up.records.outcomes.has_dates
     (vaccine, control), seen = rows.totals()[0], np.array([looks.vaccine, looks.control])
     bad = (seen - [[vaccine], [control]] > _WITHDRAWN * seen).any(axis=0)
     found = np.tile([[vaccine], [control]], bad.size)

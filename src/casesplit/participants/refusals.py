@@ -49,7 +49,7 @@ def of_options(given: Set[str]) -> None:
 def of_follow_up(follow_up: FollowUp, choices: Choices) -> None:
     outcomes = follow_up.records.outcomes
     for name, time in (("lag", follow_up.lag), ("refractory", follow_up.refractory)):
-        if outcomes.dose is not None and outcomes.dated and not float(time).is_integer():
+        if outcomes.has_dates and not float(time).is_integer():
             raise InputError(f"{name} is {time:g}", "with dates it must be a whole number of days", name)
     if not choices.timed and (follow_up.lag or follow_up.limit < math.inf):
         name = "lag" if follow_up.lag else "follow_up_limit"

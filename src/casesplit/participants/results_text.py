@@ -4,7 +4,17 @@ import math
 from dataclasses import replace
 
 from casesplit.core.errors import quoted
-from casesplit.core.rounding import counted, listing, number, p_value, percent, percent_range, whole
+from casesplit.core.rounding import (
+    counted,
+    listing,
+    number,
+    p_value,
+    percent,
+    percent_range,
+    prose_percents,
+    stated,
+    whole,
+)
 from casesplit.core.table import Column, Table
 from casesplit.participants import conventions
 from casesplit.participants.estimates import PROFILE
@@ -17,15 +27,23 @@ def summary(result: CohortFigures) -> str:
     analysed = whole(result.disposition["analysed"]["total"])
     rows = f"Of {counted(follow_up.records.chosen.size, 'row')}, {analysed} were analysed"
     rows += f", with the data cut on {follow_up.cut}." if follow_up.cut else "."
-    said = [rows, result.analysis.summary(), *(part.summary() for part in result.findings())]
+    said = [result.analysis.summary(), *_after_looks(result), *(part.summary() for part in result.findings())]
     said += [
         f"Efficacy differs by {heading} (interaction p-value {p_value(test.p_value)})."
         for heading, test in result.interactions.items()
         if test.p_value < 1 - result.settings.level
     ]
-    if run:
-        said.insert(0 if run.decision == "harm" else len(said), run.summary())
-    return " ".join(said)
+    return " ".join([run.verdict(), *said, rows] if run else [rows, *said])
+
+
+def _after_looks(result: CohortFigures) -> list[str]:
+    """The interval that a stop calls for, but no second estimate."""
+    run = result.monitoring
+    if not (run and run.ended and run.adjusted and len(run.bounds) > 1 and math.isfinite(run.adjusted.median)):
+        return []
+    _, lower, upper = prose_percents(run.adjusted.median, run.adjusted.lower, run.adjusted.upper)
+    name = f"{stated(run.level)} confidence interval"
+    return [f"Allowing for the looks, the {name} from the split at the stop is {lower} to {upper}."]
 
 
 def tables(result: CohortFigures) -> list[Table]:

@@ -11,6 +11,8 @@ MAX_CLUSTERS = 10_000  # in an arm
 
 
 class PlannedClusters(Section):
+    """What is randomised, where that is not each person."""
+
     size: Annotated[Number, Field(ge=1, le=10**7, description="The mean number of participants in a cluster.")]
     size_cv: Annotated[Number, Field(ge=0, le=3)] = Field(0.0, description="Their standard deviation over that mean.")
     control_risk: Probability = Field(description="A control's risk of a case over the whole of follow-up.")

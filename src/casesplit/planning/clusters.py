@@ -36,7 +36,7 @@ def successes(cases: Floats, sizes: Floats, vaccine: Bools, hypothesis: Hypothes
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClusterSize(Result):
-    """`control` clusters, and as many vaccine clusters as the ratio asks for. `by_formula` is normal theory's number."""
+    """`control` clusters, and the vaccine clusters that the ratio asks for. `by_formula` is normal theory's number."""
 
     planned: PlannedClusters
     hypothesis: Hypothesis
