@@ -7,10 +7,10 @@ import pytest
 import casesplit as cs
 from casesplit.monitoring.rebound import Schedule, exposure_ratios, rebound
 from casesplit.timeline.arrivals import Arrivals
+from casesplit.timeline.cases_by import CasesBy
 from casesplit.timeline.person_time import PersonTimeBounds
 from casesplit.timeline.population import population
 from casesplit.timeline.ranges import LEVELS, Histogram, date_of
-from casesplit.timeline.sizing import CasesBy
 
 PATH = cs.example("pfizer-calendar.toml")
 PLAN = cs.read_plan(PATH)

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import casesplit as cs
+from casesplit.timeline.cases_by import CasesBy
 from casesplit.timeline.population import population
-from casesplit.timeline.sizing import CasesBy, calendar
+from casesplit.timeline.sizing import calendar
 
 PLAN = cs.read_plan(cs.example("pfizer-calendar.toml"))
 

@@ -15,7 +15,8 @@ MOST_LOOKS = 12
 def draw(simulation: Simulation) -> theme.Chart:
     looks, start = simulation.looks, simulation.people.start_date
     shown = np.unique(np.linspace(0, len(looks) - 1, MOST_LOOKS).round().astype(int))
-    events = [*(f"Look {index + 1}: {counted(looks[index].cases, 'case')}" for index in shown), "Decision"]
+    case = wording.counted_case(simulation.design.bounds.count)
+    events = [*(f"Look {index + 1}: {counted(looks[index].cases, case)}" for index in shown), "Decision"]
     months = simulation.tally.months[[*shown, -1]]
     finite = np.isfinite(months)
     edge = 1.08 * (months[finite].max() if finite.any() else min(simulation.people.horizon, 24))

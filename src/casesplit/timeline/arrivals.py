@@ -12,7 +12,7 @@ import numpy as np
 
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.sequential.bounds import MAX_CASES
-from casesplit.timeline.curves import Curves, benefits, curves, running
+from casesplit.timeline.curves import Curves, benefits, counted_arms, curves, running
 from casesplit.timeline.population import StudyPopulation
 
 _DRAWS_AT_ONCE = 100_000  # of one group: about what the processor's cache holds
@@ -58,7 +58,7 @@ class Arrivals:
         self.clock = running(
             np.diff(self.curves.months) * (np.diff(self.curves.cases(self.sizes)) > 0).any(axis=(0, 1))
         )
-        counted = self.sizes * np.array([[not control], [1]])
+        counted = self.sizes * counted_arms(control)
         expected = self.curves.cases(counted)
         usual = _first_reaching(expected, self._cases)
         surely = _first_reaching(expected, _LARGEST_STRETCH * (self._cases + 8 * self._cases**0.5 + 30))

@@ -65,6 +65,11 @@ def normal_weights(scores: Floats) -> Floats:
     return floats(density / density.sum())
 
 
+def counted_arms(control: bool) -> Ints:
+    """What to multiply sizes by arm and site with, to keep the arms whose cases the looks count."""
+    return np.array([[int(not control)], [1]])
+
+
 def benefits(people: StudyPopulation, points: int) -> tuple[Floats, Floats]:
     """Evenly spaced normal scores, and -log(1 - VE) at each under the plan's belief."""
     scores = np.linspace(-WIDEST_SCORE, WIDEST_SCORE, points if people.ve is None else 1)

@@ -168,6 +168,7 @@ def _at_rate(people: StudyPopulation, rate: float) -> StudyPopulation:
 def _figures(trials: int, person_time: bool, cell: _Cell, seed: int) -> dict[str, float]:
     counts = tally(cell.design, cell.people, trials, seed, person_time=person_time)
     figures = {"success": counts.total_success, "futility": counts.total_futility, "undecided": counts.undecided}
+    figures["harm"] = counts.total_harm
     figures["never_reached"] = float(1 - counts.reached[-1])
     errors = {f"mc_error_{key}": float(counts.error(chance)) for key, chance in figures.items()}
     for name, row in (("decision_month", -1), ("last_look_month", -2)):

@@ -18,6 +18,7 @@ from casesplit.core.table import Column, Table
 from casesplit.planning.design import Design, as_design
 from casesplit.planning.plan import Plan
 from casesplit.timeline import wording
+from casesplit.timeline.dated_analysis import DatedAnalysis
 from casesplit.timeline.population import StudyPopulation, population
 from casesplit.timeline.ranges import Range, around, between, dates_of, when
 from casesplit.timeline.tally import Tally, checked_seed, checked_trials, tally
@@ -126,8 +127,17 @@ class Simulation(Result):
 
     @property
     def futility(self) -> float:
-        """Stopping early for futility, or failing at the last look."""
+        """Stopping early for futility or harm, or failing at the last look."""
         return self.tally.total_futility
+
+    @property
+    def harm(self) -> float:
+        """The part of `futility` that stopped at the harm bound."""
+        return self.tally.total_harm
+
+    @property
+    def _case(self) -> str:
+        return wording.counted_case(self.design.bounds.count)
 
     @property
     def undecided(self) -> float:
@@ -147,7 +157,10 @@ class Simulation(Result):
     @cached_property
     def looks(self) -> list[Look]:
         counts, looks = self.tally, []
-        for index, cases in enumerate(self.design.bounds.cases.tolist()):
+        planned = self.design.bounds.cases.tolist()
+        if counts.cases_at_date is not None:
+            planned[-1] = round(counts.cases_at_date)
+        for index, cases in enumerate(planned):
             month = Range(*counts.months[index].tolist())
             chances = {key: float(getattr(counts, key)[index]) for key in ("reached", "success", "futility")}
             errors: dict[str, Any] = {key: float(counts.error(value)) for key, value in chances.items()}
@@ -171,6 +184,9 @@ class Simulation(Result):
             ve, exact = (
                 (design.plan.null_ve, design.alpha) if name == "alpha" else (design.plan.target_ve, design.power)
             )
+            if design.plan.analysis_at is not None:
+                dated = DatedAnalysis(design, replace(self.people, ve=ve))
+                exact = (dated.alpha if name == "alpha" else dated.power)(self.people.enrolled(1))
             obeyed = name == "power" or design.binding
             if ve != self.people.ve or not obeyed:
                 options = {"person_time": self.person_time, "obey_futility": obeyed}
@@ -188,9 +204,14 @@ class Simulation(Result):
         start, last = self.people.start_date, self.looks[-1]
         text = (
             f"With {wording.true_ve(self.people)}, {percent(self.success)} of trials succeed. The decision "
-            f"{around(self.decision, start)}. Had the trial not stopped, case {whole(last.cases)} "
-            f"{around(last.month, start)}."
+            f"{around(self.decision, start)}."
         )
+        if self.tally.cases_at_date is None:
+            text += f" Had the trial not stopped, {self._case} {whole(last.cases)} {around(last.month, start)}."
+        else:
+            text += f" The last analysis has {counted(last.cases, 'case')} on average."
+        if self.harm:
+            text += f" The harm bound stops {_share(self.harm)} of trials."
         if self.never_reached:
             limit = wording.within(self.people)
             missed = "never reached" if limit == "ever" else f"not reached {limit}"
@@ -207,7 +228,7 @@ class Simulation(Result):
             | {f"mc_error_{key}": look.mc_error[key] for key in ("reached", "success", "futility")}
             for index, look in enumerate(self.looks, 1)
         ]
-        columns = [Column("Look", "look", whole), Column("Cases", "cases", whole)]
+        columns = [Column("Look", "look", whole), Column(f"{self._case.capitalize()}s", "cases", whole)]
         columns += [
             Column(key.capitalize(), (key, f"mc_error_{key}"), with_error) for key in ("success", "futility", "reached")
         ]
@@ -217,10 +238,12 @@ class Simulation(Result):
         return [self._outcomes(), self._calendar(), self.rows(), self._error_rates()]
 
     def _outcomes(self) -> Table:
+        futility = np.maximum(self.tally.futility - self.tally.harm, 0)
         outcomes = {
             "Success": self.success,
-            "Stopped early for futility": float(self.tally.futility[:-1].sum()),
-            "No success at the last look": float(self.tally.futility[-1]),
+            "Stopped early for futility": float(futility[:-1].sum()),
+            **({"Stopped for harm": self.harm} if self.design.harm and self.design.harm.counts_primary else {}),
+            "No success at the last look": float(futility[-1]),
             "No decision: too few cases": self.undecided,
         }
         chances = np.minimum(list(outcomes.values()), 1)
@@ -231,7 +254,7 @@ class Simulation(Result):
 
     def _calendar(self) -> Table:
         start, months, errors = self.people.start_date, self.tally.months, self.tally.month_errors
-        events = [f"Look {index}: {counted(look.cases, 'case')}" for index, look in enumerate(self.looks, 1)]
+        events = [f"Look {index}: {counted(look.cases, self._case)}" for index, look in enumerate(self.looks, 1)]
         data: dict[str, Any] = {"event": [*events, "Decision"]}
         data |= Range(*months.T).columns("month") | Range(*errors.T).columns("error")
         limits = ("month_lower", "month_upper")
@@ -288,7 +311,7 @@ class Simulation(Result):
         return {**self.design.recipe(), "Seed": str(self.seed)}
 
     def fields(self) -> Mapping[str, Any]:
-        chances = {key: getattr(self, key) for key in ("success", "futility", "undecided", "never_reached")}
+        chances = {key: getattr(self, key) for key in ("success", "futility", "harm", "undecided", "never_reached")}
         return {
             **chances,
             "mc_error": {key: self.tally.error(value) for key, value in chances.items()},
@@ -303,6 +326,7 @@ class Simulation(Result):
             "ve": self.people.ve,
             "participants": self.people.participants,
             "person_time": self.person_time,
+            "drift": self.people.drift,
             "trials": self.trials,
             "seed": self.seed,
         }

@@ -24,6 +24,11 @@ def true_ve(people: StudyPopulation) -> str:
     return f"a true VE of {stated(people.ve)}{' at full strength' if _changes(people) else ''}"
 
 
+def counted_case(count: str) -> str:
+    """What the looks count, in the singular."""
+    return "control case" if count == "control" else "case"
+
+
 def within(people: StudyPopulation) -> str:
     return f"within {number(people.horizon)} months" if people.horizon < MAX_MONTHS else "ever"
 

@@ -11,10 +11,11 @@ from casesplit.planning.design import design
 from casesplit.planning.plan import Plan
 from casesplit.planning.plan_file import read_plan
 from casesplit.planning.scenario import DAYS_A_MONTH
+from casesplit.timeline.cases_by import expected_months
 from casesplit.timeline.forecast import forecast
 from casesplit.timeline.population import population
 from casesplit.timeline.simulation import simulate
-from casesplit.timeline.sizing import enrol, expected_months
+from casesplit.timeline.sizing import enrol
 from casesplit.validation.check import Check, as_printed
 
 _CLOSED_FORM = "the closed form for even enrolment and constant hazards"
