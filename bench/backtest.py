@@ -10,6 +10,7 @@ import csv
 import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,14 @@ def trial(random: np.random.Generator, weekly: Floats, seen: int) -> tuple[Blind
     return Blinded(first + entry, none, np.where(ill < CUT_DAYS, first + ill, none), None, cut), np.sort(ill)
 
 
+def windows(random: np.random.Generator, curves: Sequence[Floats]) -> Iterator[Floats]:
+    """Random stretches of the curves that start with some incidence."""
+    while True:
+        curve = curves[random.integers(len(curves))]
+        if (weekly := curve[random.integers(len(curve) - WEEKS + 1) :][:WEEKS])[0]:
+            yield weekly
+
+
 @dataclass(frozen=True)
 class Score:
     """`losses` has each trial's quantile loss on the log of the days to go."""
@@ -71,11 +80,7 @@ def backtest(curves: Sequence[Floats], trials: int, seen: int = 60) -> tuple[Sco
     random = np.random.default_rng(seen)
     waits, forecasts = [], []
     while len(waits) < trials:
-        curve = curves[random.integers(len(curves))]
-        weekly = curve[random.integers(len(curve) - WEEKS + 1) :][:WEEKS]
-        if not weekly[: CUT_DAYS // 7].any():
-            continue
-        data, days = trial(random, weekly, seen)
+        data, days = trial(random, next(windows(random, curves)), seen)
         if (wait := days[2 * seen - 1] + 1 - CUT_DAYS) < 1:
             continue
         dates = [vars(cs.forecast(design, data, steady=steady).looks[0].date).values() for steady in (False, True)]
@@ -85,12 +90,26 @@ def backtest(curves: Sequence[Floats], trials: int, seen: int = 60) -> tuple[Sco
     return Score.of(capped[0][:, 0], capped[1]), Score.of(capped[0][:, 1], capped[1])
 
 
+def before_the_trial(curves: Sequence[Floats], trials: int) -> tuple[Score, Score]:
+    """The scores of `simulate` with drift and without, for case 120 of a plan whose rate is right in its first week."""
+    days, rate, random = CUT_DAYS + LONGEST_WAIT, 0.012, np.random.default_rng(0)
+    enrolment = {"participants": PEOPLE, "months": ENROLMENT_DAYS / DAYS_A_MONTH}
+    plan = cs.Plan(target_ve=0.6, looks=[120], enrolment=enrolment, incidence={"control_rate": rate})
+    people, waits = PEOPLE * np.minimum((np.arange(days) + 0.5) / ENROLMENT_DAYS, 1), []
+    for weekly in islice(windows(random, curves), trials):
+        cases = random.poisson(np.minimum(people * rate / 365.25 * np.repeat(weekly / weekly[0], 7)[:days], PEOPLE))
+        waits.append(min(np.searchsorted(np.cumsum(cases), 120) + 1, days))
+    months = [vars(cs.simulate(plan, ve=0, seed=1, drift=drift).looks[0].month).values() for drift in (True, False)]
+    own, level = (np.minimum(np.ceil(floats([list(each)]) * DAYS_A_MONTH), days) for each in months)
+    return Score.of(own, floats(waits)), Score.of(level, floats(waits))
+
+
 def table(path: Path, trials: int, sizes: Sequence[int], *, tuning: bool) -> Iterator[str]:
     yield "| Incidence | Cases seen | 95% range | 80% range | Loss against steady | Steady: 95% range | 80% range |"
     yield "|---|---|---|---|---|---|---|"
     for seen in sizes:
         for name, curves in (real_curves(path, tuning=tuning) | {"Level": LEVEL}).items():
-            own, steady = backtest(curves, trials, seen)
+            own, steady = backtest(curves, trials, seen) if seen else before_the_trial(curves, trials)
             ratio = own.losses.mean() / steady.losses.mean()
             error = (own.losses - ratio * steady.losses).std() / np.sqrt(trials) / steady.losses.mean()
             yield (
@@ -103,7 +122,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--curves", type=Path, default=CURVES)
     parser.add_argument("--trials", type=int, default=1000)
-    parser.add_argument("--seen", type=int, nargs="+", default=[60, 20, 200])
+    parser.add_argument("--seen", type=int, nargs="+", default=[60, 20, 200, 0], help="0 is simulate, before the trial")
     parser.add_argument("--tuning", action="store_true", help="use the curves that the prior was tuned on")
     given = parser.parse_args()
     for line in table(given.curves, given.trials, given.seen, tuning=given.tuning):
