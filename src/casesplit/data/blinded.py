@@ -20,7 +20,7 @@ from casesplit.data.source import TableLike
 Days: TypeAlias = NDArray[np.datetime64]
 
 # No field names an arm, so no such column leaves the reader.
-_FIELDS = [
+BLINDED_FIELDS = [
     ID_FIELD,
     Field("enrolment_date", "date", True, ("enrollment_date", "enrolled", "randomisation_date", "randomization_date")),
     Field("start_date", "date"),
@@ -54,7 +54,7 @@ class EpidemicCurve:
 
 def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) -> Blinded:
     """`cut` is the last day that the data cover, where the table does not say; or an earlier day to look back from."""
-    sheet = read_sheet(table, _FIELDS)
+    sheet = read_sheet(table, BLINDED_FIELDS)
     rows, enrolment = np.ones(len(sheet), dtype=bool), sheet.dates("enrolment_date")
     require_distinct_ids(sheet, rows)
     start, case, end, cuts = (_dates(sheet, key) for key in ("start_date", "case_date", "end_date", "cut_date"))

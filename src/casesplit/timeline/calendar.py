@@ -82,10 +82,13 @@ class Calendar(Result):
         return "Participants and dates"
 
     def summary(self) -> str:
-        parts = [self._dates() if self.goal or not self.analysis else "", self._power() if self.analysis else ""]
+        parts = [
+            self._dates() if self.goal or not self.analysis else "",
+            self.power_in_words() if self.analysis else "",
+        ]
         return " ".join(filter(None, [*self.people.doubts, *parts]))
 
-    def _power(self) -> str:
+    def power_in_words(self) -> str:
         assert self.analysis is not None
         found, wanted = self.analysis, self.design.plan.power
         people, cases = counted(self.participants, "participant"), found.cases

@@ -9,25 +9,26 @@ from typing import Any
 import numpy as np
 
 from casesplit.core.result import Result
-from casesplit.core.rounding import ABSENT, chance, listing, whole
+from casesplit.core.rounding import ABSENT, listing, whole
 from casesplit.core.table import Column, Table
-from casesplit.planning.design import operating_characteristics
+from casesplit.planning.design import Design
 from casesplit.timeline import wording
 from casesplit.timeline.calendar import Calendar
 from casesplit.timeline.ranges import date_of, in_words, when
 
 
-def decision_month(dates: Calendar) -> float:
+def decision_month(design: Design, dates: Calendar) -> float:
     """The looks' expected months, averaged by the chance of stopping at each, at the scenario's true VE."""
     ve = dates.design.plan.target_ve if dates.people.ve is None else dates.people.ve
-    chances = operating_characteristics(dates.design, [ve])
-    stops = (chances.success + chances.futility)[0]
+    chances = design.at_ves([ve])
+    stops = (chances.success + chances.futility + chances.harm)[0]
     months = np.minimum(dates.months, dates.months[-1])
     return float(np.average(months[stops > 0], weights=stops[stops > 0]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CalendarComparison(Result):
+    designs: Mapping[str, Design]
     calendars: Mapping[str, Calendar]
 
     @property
@@ -36,7 +37,7 @@ class CalendarComparison(Result):
 
     @cached_property
     def _rows(self) -> list[dict[str, Any]]:
-        decisions = [decision_month(dates) for dates in self.calendars.values()]
+        decisions = [decision_month(self.designs[name], dates) for name, dates in self.calendars.items()]
         return [
             {
                 "plan": name,
@@ -46,7 +47,6 @@ class CalendarComparison(Result):
                 "decision_month": month,
                 "decision_date": date_of(month, dates.people.start_date),
                 "months_saved": decisions[0] - month,
-                "power": dates.analysis.power if dates.analysis else dates.design.power,
             }
             for (name, dates), month in zip(self.calendars.items(), decisions, strict=True)
         ]
@@ -77,7 +77,6 @@ class CalendarComparison(Result):
         columns = [
             Column("Plan", "plan"),
             Column("Participants", "participants", whole),
-            Column("Power", "power", chance),
             Column("Month of the last look", ("last_look_month", "last_look_date"), time),
             Column("Mean month of the decision", ("decision_month", "decision_date"), time),
             Column("Months saved", "months_saved", lambda saved: f"{saved:,.2f}" if math.isfinite(saved) else ABSENT),

@@ -8,7 +8,7 @@ from scipy import special
 from casesplit.core import binomial
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.planning.scenario import DAYS_A_MONTH
-from casesplit.timeline.curves import normal_weights, running, time_grid
+from casesplit.timeline.curves import normal_weights, time_grid
 from casesplit.timeline.drift import PATHS, Drift
 from casesplit.timeline.population import Hazard
 from casesplit.timeline.risk_set import RiskSet
@@ -85,7 +85,8 @@ def coming_cases(risk_set: RiskSet, shape: Hazard, rate: SteadyRate | Drift, mos
         risk = _risks(risk_set, months, np.outer(shape.between(months), rates))
         return ComingCases(risk_set.people, months, normal_weights(scores), risk)
     # The cases by a date depend on a path only through the risk by then, so paths of like risk can share a node.
-    risk = np.sort(_risks(risk_set, months, shape.between(months)[:, None] * rate.step_means(months)), axis=0)
+    risk = _risks(risk_set, months, shape.between(months)[:, None] * rate.step_means(months))
+    risk.sort(axis=0)
     scores = np.linspace(-_WIDEST_SCORE, _WIDEST_SCORE, min(65 + int(12 * np.sqrt(most)), _MOST_NODES))
     ends = np.unique(np.rint(special.ndtr(scores) * PATHS).astype(np.int64))
     sizes = np.diff(ends)
@@ -96,9 +97,16 @@ def _risks(risk_set: RiskSet, months: Floats, hazard: Floats) -> Floats:
     """The mean chance of being a case, by course of incidence and month, from each step's integrated `hazard`."""
     entries, present = risk_set.present(months)
     leaving = hazard + (risk_set.dropout_rate * np.diff(months) / 12)[:, None]
-    before = np.cumsum(leaving, axis=0) - leaving
+    before = np.cumsum(leaving, axis=0)
+    before -= leaving
     # Those who enter at e are still at risk at s with chance exp(before[e] - before[s]), which is one matrix product.
     # The cap keeps it finite, and matters only at hazards that leave nobody at risk for more than a moment.
-    at_risk = (present.T @ np.exp(np.minimum(before[entries], 600))) * np.exp(-before)
-    cases = at_risk * hazard * special.exprel(-leaving)
-    return np.minimum(running(cases.T) / max(risk_set.people, 1), 1)
+    cases = present.T / max(risk_set.people, 1) @ np.exp(np.minimum(before[entries], 600))
+    # The arrays are large, so the rest is done in place.
+    cases *= np.exp(np.negative(before, out=before), out=before)
+    cases *= hazard
+    np.minimum(np.negative(leaving, out=leaving), -1e-300, out=leaving)
+    cases *= np.divide(np.expm1(leaving, out=before), leaving, out=before)
+    risk = np.zeros((len(months), hazard.shape[1]))
+    np.cumsum(cases, axis=0, out=risk[1:])
+    return np.minimum(risk, 1, out=risk).T

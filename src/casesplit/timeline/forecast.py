@@ -83,6 +83,12 @@ def forecast(
     """
     design = as_design(plan)
     plan = design.plan
+    if plan.count == "control":
+        raise InputError(
+            "the plan's looks count control cases, which blinded data cannot tell from the others",
+            'forecast with a copy of the plan that has count = "all", and the totals that you expect as its looks',
+            "count",
+        )
     if isinstance(data, Blinded) and cut is not None:
         raise InputError(f"cut is {cut}, but these blinded data have their own, {data.cut}", "leave it out", "cut")
     blinded = data if isinstance(data, Blinded) else read_blinded(data, cut=cut)

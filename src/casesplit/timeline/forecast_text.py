@@ -69,7 +69,9 @@ def why_wide(found: Projection) -> str:
     opening = "The range is wide mainly because"
     said = [] if math.isinf(wait["lower"]) else [f"{opening} {causes[max(shares, key=lambda name: shares[name])]}."]
     late = min(wait["upper"], found.end - found.elapsed, LONG_WAIT_MONTHS)
-    if found.risk_set.people < 2 * found.to_go:
+    if not found.risk_set.people:
+        said.append("Nobody is still at risk.")
+    elif found.risk_set.people < 2 * found.to_go:
         said.append(f"Only {whole(found.risk_set.people)} people can still become cases.")
     elif found.risk_set.at(late) <= found.history.remaining / 2:
         cause = "follow-up ends" if found.risk_set.follow_up_months else "they drop out"
@@ -91,7 +93,7 @@ def by_then(found: Projection, by: float, probability: float | None, remedies: M
     if remedies["participants"].more is None:
         text += (
             f" More participants, at {number(found.risk_set.pace, 3)} a day, raise it to "
-            f"{chance(remedies['participants'].chance)} at most; try a faster {option('pace')}."
+            f"{chance(remedies['participants'].chance)} at most; {option('pace')} sets how fast they come."
         )
     return text
 

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable
+from dataclasses import replace
 
 from casesplit.core import percent
 from casesplit.core.combined import Combined
@@ -18,6 +19,7 @@ from casesplit.timeline.calendar import Calendar, Goal
 from casesplit.timeline.calendar_comparison import CalendarComparison
 from casesplit.timeline.cases_by import CasesBy
 from casesplit.timeline.dated_analysis import DatedAnalysis
+from casesplit.timeline.dated_design import DatedDesign
 from casesplit.timeline.population import StudyPopulation, has_scenario, population
 
 
@@ -62,49 +64,68 @@ def enrol(
         )
     people = population(design.plan).varied(ve=ve, drift=drift)
     if dated is not None and by is None and wanted is None:
-        return _calendar(design, people, None, None)
+        return _dated_calendar(design, people, DatedAnalysis(design, people), None)
     goal = _solve(people, design, when, wanted)
     if goal.participants is None:
         raise InputError(f"{goal.out_of_reach(people)} Choose a later date, or check the incidence and the lag")
+    if dated is not None:
+        return _dated_calendar(design, people, DatedAnalysis(design, people), goal.participants, goal)
     return _calendar(design, people, goal.participants, goal)
 
 
 def calendar(design: Design) -> Calendar | None:
     """When each look is expected, and what the plan's goal or analysis_at needs; None for a plan with no scenario."""
-    if not has_scenario(design.plan) and design.plan.analysis_at is None:
+    if isinstance(dated := at_its_date(design), DatedDesign):
+        return dated.calendar
+    if not has_scenario(design.plan):
         return None
     people, wanted = population(design.plan), design.plan.goal
     goal = _solve(people, design, wanted.by, wanted.probability) if wanted else None
     if people.participants is None and goal is not None and goal.participants is None:
         raise InputError(f"goal.by: {goal.out_of_reach(people)} Choose a later date", field="goal.by")
     participants = people.participants or (goal.participants if goal else None)
-    return _calendar(design, people, participants, goal) if participants or design.plan.analysis_at else None
+    return _calendar(design, people, participants, goal) if participants else None
+
+
+def at_its_date(design: Design) -> Design:
+    """A design with analysis_at, as a `DatedDesign` whose error rates are those at the date; any other, as it is."""
+    if design.plan.analysis_at is None or isinstance(design, DatedDesign):
+        return design
+    people = population(design.plan)
+    analysis = DatedAnalysis(design, replace(people, ve=design.plan.target_ve))
+    return DatedDesign.of(_dated_calendar(design, people, analysis, people.participants), analysis)
 
 
 def with_calendar(found: Design | DesignComparison) -> Result:
     """A design, or several, as every interface shows them: with their dates, where the plans have a scenario."""
     if isinstance(found, Design):
+        found = at_its_date(found)
         dates = calendar(found)
         return Combined(found, {"calendar": dates}) if dates else found
-    calendars = {}
+    designs, calendars = {}, {}
     for name, design in found.designs.items():
         try:
-            calendars[name] = calendar(design)
+            designs[name] = at_its_date(design)
+            if dates := calendar(designs[name]):
+                calendars[name] = dates
         except InputError as error:
             raise error.within(name) from None
-    dated = {name: dates for name, dates in calendars.items() if dates}
-    return Combined(found, {"calendar": CalendarComparison(dated)}) if dated else found
+    found = replace(found, designs=designs)
+    return Combined(found, {"calendar": CalendarComparison(designs, calendars)}) if calendars else found
 
 
-def _calendar(design: Design, people: StudyPopulation, participants: int | None, goal: Goal | None) -> Calendar:
-    """Without `participants`, the plan has an analysis_at, and they are found from its power."""
-    if design.plan.analysis_at is None:
-        people = people.varied(participants=participants)
-        people.enrolled(design.total)
-        return Calendar(design, people, goal)
-    analysis = DatedAnalysis(design, people)
+def _dated_calendar(
+    design: Design, people: StudyPopulation, analysis: DatedAnalysis, participants: int | None, goal: Goal | None = None
+) -> Calendar:
+    """Without `participants`, they are found from the plan's power."""
     size = participants or analysis.fewest()
     return Calendar(design, people.varied(participants=size), goal, analysis.of(size, solved=not participants))
+
+
+def _calendar(design: Design, people: StudyPopulation, participants: int, goal: Goal | None) -> Calendar:
+    people = people.varied(participants=participants)
+    people.enrolled(design.total)
+    return Calendar(design, people, goal)
 
 
 def _solve(people: StudyPopulation, design: Design, by: When, probability: float | None) -> Goal:
