@@ -70,6 +70,8 @@ def measurements(folder: Path) -> Iterator[Measurement]:
     by_time = call(lambda: cs.simulate(small, seed=1, person_time=True).to_dict(), 1)
     yield Measurement("`simulate --person-time`, 400 participants, with alpha and power", by_time, most_seconds=5)
     dated = plan.changed(analysis_at=6, power=0.8)
-    yield Measurement("`enrol` for the power of an analysis at a date", call(lambda: cs.enrol(dated), 3), most_seconds=1)
+    yield Measurement(
+        "`enrol` for the power of an analysis at a date", call(lambda: cs.enrol(dated), 3), most_seconds=1
+    )
     sweep = "--ve 30% 50% 60% 70% 80% --control-rate 0.005 0.01 0.02 0.04 --participants 20000 44000"
     yield Measurement("`grid`, 40 scenarios of 100,000 trials, process", *command(f"grid {path} {sweep} --seed 1", 1))

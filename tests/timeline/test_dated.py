@@ -10,7 +10,7 @@ import casesplit as cs
 from casesplit.timeline import drift
 from casesplit.timeline.cases_by import CasesBy
 from casesplit.timeline.population import population
-from casesplit.timeline.sizing import calendar
+from casesplit.timeline.sizing import at_its_date, calendar, with_calendar
 
 PFIZER = cs.read_plan(cs.example("pfizer-calendar.toml"))
 FLUZONE = cs.Plan(
@@ -26,7 +26,9 @@ HUGE = {"enrolment": {"participants": 10**7, "months": 3}, "incidence": {"contro
 def by_hand(people, ve):
     """The exact binomial test at each number of cases, mixed over the sum of the two arms' binomials."""
     counts = np.arange(1000)
-    arms = [stats.binom.pmf(counts, size, -np.expm1(-0.02 * ratio)) for size, ratio in zip(people, (1 - ve, 1), strict=True)]
+    arms = [
+        stats.binom.pmf(counts, size, -np.expm1(-0.02 * ratio)) for size, ratio in zip(people, (1 - ve, 1), strict=True)
+    ]
     bounds = stats.binom.ppf(0.025, counts, 0.909 / 1.909) - 1
     return np.convolve(*arms)[:1000] @ stats.binom.cdf(bounds, counts, (1 - ve) / (2 - ve))
 
@@ -85,6 +87,47 @@ def test_the_chance_of_harm_is_the_rules_own():
     assert result.decision.lower < result.looks[0].month.lower
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"success": {"rule": "spending", "function": "obrien-fleming", "calculation": "normal", "statistic": "cox"}},
+        {
+            "success": {"rule": "classical", "function": "pocock"},
+            "futility": {"rule": "confidence", "ve": 0.6, "level": 0.95},
+        },
+        {"success": {"rule": "nominal", "levels": [0.001, 0.005, 0.02]}},
+        {"success": {"rule": "spending", "at": [3]}, "futility": {"rule": "posterior", "ve": 0.3, "below": [0.2, 0.4]}},
+        {"success": {"rule": "sprt"}, "looks": "every", "cases": 90, "min_cases": 20},
+        {"success": {"rule": "counts", "at_most": [5, 14, 27]}, "margins": ["40%"]},
+    ],
+    ids=lambda keys: keys["success"]["rule"],
+)
+@pytest.mark.parametrize("date", [None, 4])
+def test_every_rule_is_simulated_with_its_exact_error_rates(keys, date):
+    plan = cs.Plan(**{"target_ve": 0.65, "looks": [30, 60, 90], "analysis_at": date, **HUGE, **keys})
+    result = cs.simulate(plan, trials=10_000, seed=1)
+    for rate in (result.alpha, result.power):
+        assert abs(rate.simulated - rate.exact) <= 4 * rate.mc_error
+    assert at_its_date(result.design).power == pytest.approx(result.power.exact)
+
+
+def test_each_margin_has_its_own_mixture():
+    both = at_its_date(cs.design(FLUZONE.changed(null_ve="RR 1.5", margins=["9.1%"])))
+    assert both.margins[-1].power == pytest.approx(by_hand((15_000, 15_000), 0.3), abs=1e-6)
+
+
+def test_a_dated_design_monitors_as_its_plan_does():
+    plan, looks = PFIZER.changed(analysis_at=9), {"vaccine_cases": [9, 20], "control_cases": [31, 70]}
+    assert cs.monitor(at_its_date(cs.design(plan)), looks).to_json() == cs.monitor(plan, looks).to_json()
+
+
+def test_conditions_are_refused_or_named():
+    plan = PFIZER.changed(conditions={"follow_up_months": 2})
+    with pytest.raises(cs.InputError, match="not simulated"):
+        cs.simulate(plan)
+    assert "for the cases alone" in cs.enrol(plan, by=6).summary()
+
+
 def test_drift_against_every_participant_on_every_path():
     plan = cs.Plan(target_ve=0.6, looks=[30], max_months=24, enrolment={"participants": 400, "months": 4})
     plan = plan.changed(incidence={"control_rate": 0.15, "drift": True})
@@ -102,10 +145,9 @@ def test_drift_against_every_participant_on_every_path():
     assert cs.simulate(plan, trials=3000, seed=1, drift=False).looks[0].month.lower > simulated.lower_80
 
 
-def test_several_plans_have_their_dates_compared(cli):
-    Path("a.toml").write_text(PFIZER.to_toml())
-    Path("b.toml").write_text(PFIZER.changed(enrolment={"participants": 88_000}).to_toml())
-    first, second = cli("design a.toml b.toml --json").json["calendar"]["rows"]
+def test_several_plans_have_their_dates_compared():
+    plans = {"a": PFIZER, "b": PFIZER.changed(enrolment={"participants": 88_000})}
+    first, second = with_calendar(cs.compare_designs(plans)).to_dict()["calendar"]["rows"]
     assert first["last_look_month"] > second["last_look_month"]
     simulated = cs.simulate(PFIZER, trials=20_000, seed=1)
     mean = sum((look.success + look.futility) * look.month.median for look in simulated.looks)

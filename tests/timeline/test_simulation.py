@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import casesplit as cs
-from casesplit.monitoring.rebound import Schedule, exposure_ratios, rebound
 from casesplit.timeline.arrivals import Arrivals
 from casesplit.timeline.cases_by import CasesBy
 from casesplit.timeline.person_time import PersonTimeBounds
@@ -88,11 +87,11 @@ def test_person_time_restores_the_error_rates_under_depletion():
 
 def test_person_time_bounds_follow_each_trials_own_ratios():
     design = cs.design(SMALL)
-    trials = Arrivals(population(SMALL), design.bounds.cases).draw(np.random.default_rng(1), 300, person_time=True)
-    shared = PersonTimeBounds(design, trials)(trials)[0]
+    trials = Arrivals(population(SMALL), design.bounds.cases).draw(np.random.default_rng(1), 10_000, person_time=True)
+    shared = PersonTimeBounds(design, trials)(trials)[0, -300:]
     own = [
-        rebound(design, Schedule(design.bounds.cases, *exposure_ratios(years, 1, len(design.bounds)))).success
-        for years in trials.years.cumsum(2).swapaxes(0, 1)
+        design.bounds_for(design.bounds.cases, np.divide(*years.cumsum(1)), np.divide(*years)).success
+        for years in trials.years.swapaxes(0, 1)[-300:]
     ]
     assert np.abs(shared - own).max() <= 1
     assert (shared == own).mean() > 0.85

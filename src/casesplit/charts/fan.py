@@ -56,7 +56,7 @@ def _cases(found: Projection, counts: Any, months: Any, edge: float) -> theme.Ch
     days = np.append(np.arange(past.days, 0, -7), 0)[::-1]
     seen = time_axis.positions(found.elapsed - (past.days - days) / DAYS_A_MONTH, found.start)
     shown = np.unique(np.linspace(0, len(found.planned) - 1, MOST_LOOKS).round().astype(int))
-    labels = [f"Look {index + 1}: {whole(found.planned[index])}" for index in shown]
+    labels = [f"Look {index + 1}: {whole(int(found.planned[index]))}" for index in shown]
     levels = alt.Chart(theme.data({"cases": found.planned[shown], "label": labels})).encode(vertical)
     return alt.layer(
         *bands,

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, Va
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.percent import as_typed, efficacy, fraction
 from casesplit.data.dates import one_date
-from casesplit.planning.schema import Count, Number, PriorSpec, Probability, Section
+from casesplit.sequential.schema import Conflict, Count, Flag, Number, PriorSpec, Probability, Section, whole_if_so
 
 DAYS_A_MONTH = 365.25 / 12
 MAX_MONTHS = 12_000
@@ -34,7 +34,7 @@ def moment(name: str, value: Any) -> When:
         return one_date(name, value)
     if not 0 <= months <= MAX_MONTHS:
         raise InputError(
-            f"{name} is {value}; give months from the start, 0 to {MAX_MONTHS:,}, or a date like 2020-11-14"
+            f"{name} is {value}", f"give months from the start, 0 to {MAX_MONTHS:,}, or a date like 2020-11-14"
         )
     return months
 
@@ -53,8 +53,9 @@ def deadline(name: str, when: When, start_date: datetime.date | None) -> float:
     if when in YEARS and not isinstance(when, datetime.date):
         if start_date is None:
             raise InputError(
-                f"{name} is {when:g}, which looks like a year; put start_date, the first day of enrolment, at the top "
-                "of the plan, or give months from the start"
+                f"{name} is {when:g}, which looks like a year",
+                "put start_date, the first day of enrolment, at the top of the plan, or give months from the start",
+                name,
             )
         when = datetime.date(int(when), 12, 31)
     return month_of(when, start_date, day_end=True)
@@ -73,7 +74,7 @@ def rate(name: str, value: Any) -> float:
         number = math.nan
     if not 0 <= number <= MAX_RATE:
         raise InputError(
-            f'{name} is {quoted(value)}; give a rate per person-year from 0 to {MAX_RATE:,}, such as 0.015 or "1.5%"'
+            f"{name} is {quoted(value)}", f'give a rate per person-year from 0 to {MAX_RATE:,}, such as 0.015 or "1.5%"'
         )
     return number
 
@@ -85,7 +86,7 @@ def _moment(value: Any, info: ValidationInfo) -> When:
 def _share(value: Any, info: ValidationInfo) -> float:
     share = fraction(str(info.field_name), value)
     if not 0 <= share <= 1:
-        raise InputError(f"{info.field_name} is {value}; it must lie between 0% and 100%")
+        raise InputError(f"{info.field_name} is {value}", "it must lie between 0% and 100%")
     return share
 
 
@@ -116,7 +117,7 @@ class Period(Section):
 
 
 class EnrolmentPeriod(Period):
-    participants: Annotated[int, Field(strict=True, ge=0, le=MAX_PARTICIPANTS)]
+    participants: Annotated[int, Field(strict=True, ge=0, le=MAX_PARTICIPANTS), BeforeValidator(whole_if_so)]
 
 
 class IncidencePeriod(Period):
@@ -146,17 +147,26 @@ class Pace(Section):
     def listed(self) -> int | None:
         return sum(period.participants for period in self.periods) if self.periods else None
 
-    def conflicts(self) -> Iterator[str]:
+    def conflicts(self) -> Iterator[Conflict]:
         if self.periods:
             for key in ("months", "ramp_months", "start"):
                 if getattr(self, key) is not None:
-                    yield f"{key} cannot go with periods, which already say when people enrol; remove one"
+                    yield Conflict(
+                        key, f"{key} cannot go with periods, which already say when people enrol", "remove one"
+                    )
             if self.periods[-1].end is None:
-                yield f"periods row {len(self.periods)} has no end; the last period of enrolment needs one"
+                yield Conflict(
+                    "periods", f"periods row {len(self.periods)} has no end", "the last period of enrolment needs one"
+                )
             if not self.listed:
-                yield "periods enrol nobody; give some participants"
+                yield Conflict("periods", "periods enrol nobody", "give some participants")
         elif self.ramp_months and self.ramp_months > (self.months or 0):
-            yield f"ramp_months is {self.ramp_months:g}; months, the whole of enrolment, must be at least that"
+            yield Conflict(
+                "ramp_months",
+                f"ramp_months is {self.ramp_months:g}",
+                "months, the whole of enrolment, must be at least that",
+                ("months",),
+            )
 
 
 class Enrolment(Pace):
@@ -186,9 +196,7 @@ class PlannedIncidence(Rates):
     dropout_rate: Rate = _key("Dropouts per person-year, in both arms.", 0.0)
     lag_days: Days = _key("Days from enrolment until cases count.", 0.0)
     uncertainty: Annotated[Number, Field(ge=1, le=100)] = _key("2 if the rate may be half or double.", 1.0)
-    drift: Annotated[bool, Field(strict=True)] = _key(
-        "Incidence starts as written, and drifts as in real epidemics.", False
-    )
+    drift: Flag = _key("Incidence starts as written, and drifts as in real epidemics.", False)
 
 
 class Strength(Section):
@@ -208,14 +216,16 @@ class Protection(Section):
         "Rows of month since enrolment and strength of protection."
     )
 
-    def conflicts(self) -> Iterator[str]:
+    def conflicts(self) -> Iterator[Conflict]:
         if self.ve is not None and self.prior is not None:
-            yield "ve cannot go with prior; give one true VE, or a prior to draw it from"
+            yield Conflict("ve", "ve cannot go with prior", "give one true VE, or a prior to draw it from")
         if self.curve and (self.ramp_days or self.half_life_months):
-            yield "curve cannot go with ramp_days or half_life_months; remove one"
+            yield Conflict("curve", "curve cannot go with ramp_days or half_life_months", "remove one")
         for row, (before, after) in enumerate(pairwise(self.curve or ()), 2):
             if after.month <= before.month:
-                yield f"curve row {row} is at month {after.month:g}; it must come after row {row - 1}"
+                yield Conflict(
+                    "curve", f"curve row {row} is at month {after.month:g}", f"it must come after row {row - 1}"
+                )
 
 
 class Region(Section):
@@ -268,66 +278,76 @@ class Scenario(Section):
         """Months from the start to the last analysis, where a date and not a count of cases sets it."""
         return None if self.analysis_at is None else deadline("analysis_at", self.analysis_at, self.start_date)
 
-    def _analysis_conflicts(self) -> Iterator[str]:
+    def conflicts(self) -> Iterator[Conflict]:
+        yield from self._analysis_conflicts()
+        yield from self._size_conflicts()
+        if self.follow_up_months and self.incidence and self.incidence.lag_days >= self.follow_up_months * DAYS_A_MONTH:
+            problem = (
+                f"enrolment.follow_up_months is {self.follow_up_months:g}, which ends before incidence.lag_days, "
+                f"{self.incidence.lag_days:g}, so no case could count"
+            )
+            yield Conflict("enrolment.follow_up_months", problem, "both run from enrolment")
+        tables: dict[str, Pace | Rates | None] = {"enrolment": self.enrolment, "incidence": self.incidence}
+        for row, region in enumerate(self.regions or (), 1):
+            tables |= {f"regions[{row}].enrolment": region.enrolment, f"regions[{row}].incidence": region.incidence}
+        for where, table in tables.items():
+            try:
+                yield from _timing_mistakes(where, table, self.start_date) if table else ()
+            except InputError as error:
+                yield Conflict(where, f"{where}: {error}", others=("start_date",))
+        if self.goal and isinstance(self.goal.by, datetime.date) and not self.start_date:
+            problem = f"goal.by is the date {self.goal.by}, which needs start_date at the top of the plan"
+            yield Conflict("goal.by", problem, others=("start_date",))
+
+    def _analysis_conflicts(self) -> Iterator[Conflict]:
+        key = "analysis_at"
         try:
             month = self.analysis_month
         except InputError as error:
-            yield f"analysis_at: {error}"
+            yield Conflict(key, f"{key}: {error}", others=("start_date",))
             return
         if month is not None and month <= 0:
-            yield f"analysis_at is {self.analysis_at}; it must come after the start of enrolment"
+            yield Conflict(key, f"{key} is {self.analysis_at}", "it must come after the start of enrolment")
         if month and self.max_months and month > self.max_months:
-            yield f"analysis_at is beyond max_months, {self.max_months:g}; remove max_months, or raise it"
+            yield Conflict(key, f"{key} is beyond max_months, {self.max_months:g}", "remove max_months, or raise it")
         if month and self.goal:
-            yield "goal cannot go with analysis_at, for which participants are found from the power; remove one"
-
-    def conflicts(self) -> Iterator[str]:
-        yield from self._analysis_conflicts()
-        if self.follow_up_months and self.incidence and self.incidence.lag_days >= self.follow_up_months * DAYS_A_MONTH:
-            yield (
-                f"enrolment.follow_up_months is {self.follow_up_months:g}, which ends before incidence.lag_days,"
-                f" {self.incidence.lag_days:g}, so no case could count; both run from enrolment"
+            yield Conflict(
+                "goal", f"goal cannot go with {key}, whose participants are found from the power", "remove one"
             )
-        tables: list[tuple[str, Pace | Rates | None]] = [("enrolment", self.enrolment), ("incidence", self.incidence)]
+
+    def _size_conflicts(self) -> Iterator[Conflict]:
         for row, region in enumerate(self.regions or (), 1):
-            where = f"regions row {row} ({quoted(region.name)})"
-            tables += [(f"{where}: enrolment", region.enrolment), (f"{where}: incidence", region.incidence)]
+            key, where = f"regions[{row}].participants", f"regions row {row} ({quoted(region.name)})"
             listed = region.enrolment.listed if region.enrolment else None
             if not region.size:
-                yield f"{where} needs participants"
+                yield Conflict(key, f"{where} needs participants")
             elif listed and listed != region.size:
-                yield f"{where}: participants is {region.size:,}, but its periods add up to {listed:,}"
+                yield Conflict(key, f"{where}: participants is {region.size:,}, but its periods add up to {listed:,}")
         if self.enrolment:
             parts, total = ("regions", self.participants) if self.regions else ("periods", self.enrolment.listed)
             given = self.enrolment.participants
             if given and total and given != total:
-                yield f"enrolment.participants is {given:,}, but the {parts} add up to {total:,}; mend or remove it"
-        for where, table in tables:
-            try:
-                yield from _timing_mistakes(where, table, self.start_date) if table else ()
-            except InputError as error:
-                yield f"{where}: {error}"
-        if self.goal and isinstance(self.goal.by, datetime.date) and not self.start_date:
-            yield f"goal.by is the date {self.goal.by}, which needs start_date at the top of the plan"
+                problem = f"enrolment.participants is {given:,}, but the {parts} add up to {total:,}"
+                yield Conflict("enrolment.participants", problem, "mend or remove it", ("regions",))
 
 
-def _timing_mistakes(where: str, table: Pace | Rates, start_date: datetime.date | None) -> Iterator[str]:
-    months = spans(table.periods or (), start_date)
+def _timing_mistakes(where: str, table: Pace | Rates, start_date: datetime.date | None) -> Iterator[Conflict]:
+    months, key = spans(table.periods or (), start_date), f"{where}.periods"
     # Where control_rate is missing, nothing says what happens between the periods.
     gapless = isinstance(table, Rates) and table.control_rate is None
-    fill = f"or give {where.rpartition(' ')[2]}.control_rate for the time outside the periods"
+    fill, rate_key = "or give incidence.control_rate for the time outside the periods", (f"{where}.control_rate",)
     for row, (start, end) in enumerate(months, 1):
         if row > 1 and start <= months[row - 2][0]:
-            yield f"{where}.periods row {row} starts no later than row {row - 1}; list the periods in order"
+            yield Conflict(key, f"{key} row {row} starts no later than row {row - 1}", "list the periods in order")
         elif row > 1 and start < months[row - 2][1]:
-            yield f"{where}.periods row {row} overlaps row {row - 1}; an end date is the last day included"
+            yield Conflict(key, f"{key} row {row} overlaps row {row - 1}", "an end date is the last day included")
         elif gapless and start > (months[row - 2][1] if row > 1 else 0):
-            yield f"{where}.periods leave a gap before row {row}; close it, {fill}"
+            yield Conflict(key, f"{key} leave a gap before row {row}", f"close it, {fill}", rate_key)
         if end <= start and (table.periods or ())[row - 1].end is not None:
-            yield f"{where}.periods row {row} does not end after it starts"
+            yield Conflict(key, f"{key} row {row} does not end after it starts")
     if gapless and months and months[-1][1] < math.inf:
-        yield f"{where}.periods do not say what follows row {len(months)}; leave out its end, {fill}"
+        yield Conflict(key, f"{key} do not say what follows row {len(months)}", f"leave out its end, {fill}", rate_key)
     if isinstance(table, Rates) and table.seasonal:
         month_of(table.seasonal.peak, start_date)
     if isinstance(table, Pace) and (months[0][0] if months else month_of(table.start or 0, start_date)) < 0:
-        yield f"{where} starts before start_date, {start_date}"
+        yield Conflict(where, f"{where} starts before start_date, {start_date}")

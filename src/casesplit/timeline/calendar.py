@@ -50,6 +50,7 @@ class Calendar(Result):
     people: StudyPopulation
     goal: Goal | None = None
     analysis: DatedPower | None = None
+    beside_design: bool = False  # whose own conclusion gives the power
 
     @property
     def unblinded(self) -> bool:
@@ -84,9 +85,9 @@ class Calendar(Result):
     def summary(self) -> str:
         parts = [
             self._dates() if self.goal or not self.analysis else "",
-            self.power_in_words() if self.analysis else "",
+            self.power_in_words() if self.analysis and not self.beside_design else "",
         ]
-        return " ".join(filter(None, [*self.people.doubts, *parts]))
+        return " ".join(filter(None, [*self.people.doubts, *parts, wording.held_back(self.design.plan)]))
 
     def power_in_words(self) -> str:
         assert self.analysis is not None

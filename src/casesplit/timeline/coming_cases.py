@@ -51,7 +51,7 @@ class ComingCases:
 
     def log_variance(self, month: float) -> float:
         """Of the log of the cases expected by then, over what is not known about incidence."""
-        index = min(np.searchsorted(self.months, month), len(self.months) - 1)
+        index = min(int(np.searchsorted(self.months, month)), len(self.months) - 1)
         logs = np.log(np.maximum(self.risk[:, index], 1e-300))
         return float(self.weights @ (logs - self.weights @ logs) ** 2)
 

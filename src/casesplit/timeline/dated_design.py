@@ -28,8 +28,8 @@ class DatedDesign(Design):
 
     @classmethod
     def of(cls, calendar: Calendar, analysis: DatedAnalysis) -> "DatedDesign":
-        own = calendar.design
-        return cls(own.plan, own.bounds, own.thresholds, own.lower_bound, own.at, calendar=calendar, analysis=analysis)
+        own, beside = calendar.design, replace(calendar, beside_design=True)
+        return cls(own.plan, own.bounds, own.thresholds, own.lower_bound, own.at, calendar=beside, analysis=analysis)
 
     @property
     def participants(self) -> int:
@@ -63,7 +63,7 @@ class DatedDesign(Design):
         return replace(table, title=f"{table.title}, were the last analysis at {counted(self.total, 'case')}")
 
     def summary(self) -> str:
-        return " ".join(filter(None, [self.calendar.summary(), design_text.counterpart(self)]))
+        return " ".join(filter(None, [self.calendar.power_in_words(), design_text.counterpart(self)]))
 
     def protocol(self) -> str:
         return (

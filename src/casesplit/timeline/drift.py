@@ -83,7 +83,7 @@ class Drift:
             mean[coming, None] + np.linalg.cholesky(covariance[coming, coming]) @ scores[:, first:last]
             for mean, covariance, first, last in zip(self.means, self.covariances, ends[:-1], ends[1:], strict=True)
         ]
-        return np.exp(np.concatenate(logs, axis=1))
+        return floats(np.exp(np.concatenate(logs, axis=1)))
 
     def step_means(self, months: Floats) -> Floats:
         """Each path's mean hazard between successive `months` after the cut, by step and path."""

@@ -18,7 +18,7 @@ from casesplit.core.table import Table
 from casesplit.data.blinded import Blinded, read_blinded, read_curve
 from casesplit.data.dates import readings
 from casesplit.data.source import TableLike
-from casesplit.planning.design import Design, as_design
+from casesplit.planning.design import Design, PlanLike, as_design
 from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import (
     DAYS_A_MONTH,
@@ -38,13 +38,14 @@ from casesplit.timeline.projection import DAYS_A_YEAR, ComingLook, Projection
 from casesplit.timeline.ranges import date_of
 from casesplit.timeline.remedies import REMEDIES, Remedy, remedies
 from casesplit.timeline.risk_set import RiskSet, follow_up_days
+from casesplit.timeline.wording import held_back
 
 PACE_DAYS = 14  # enrolment is going on if anyone enrolled in so many days up to the cut
 
 
 @public(group={"steady": "Incidence", "participants": "Enrolment", "by": "Goal"})
 def forecast(
-    plan: Plan | Design,
+    plan: PlanLike,
     data: TableLike | Blinded,
     *,
     cut: Day | None = None,
@@ -126,7 +127,7 @@ def _goal(
     plan: Plan, found: Projection, by: str | float | datetime.date | None, probability: Percent | None
 ) -> tuple[float | None, float | None]:
     """The month by which the last look is wanted, and with what probability."""
-    wanted = plan.goal and plan.goal.probability
+    wanted = plan.goal.probability if plan.goal else None
     if probability is not None:
         wanted = percent.probability("probability", probability)
     if by is not None:
@@ -312,7 +313,7 @@ class Forecast(Result):
         said += [text.trend(found), text.why_wide(found)] if found.to_go else []
         if self.by is not None:
             said.append(text.by_then(found, self.by, self.probability, self.remedies))
-        return " ".join(filter(None, said))
+        return " ".join(filter(None, [*said, held_back(self.design.plan)]))
 
     def rows(self) -> Table:
         return text.looks_table(self.projection, self.by)

@@ -236,7 +236,8 @@ def questioned(name: str, rates: Iterable[float | None]) -> tuple[str, ...]:
 
 
 def _doubts(plan: Plan) -> tuple[str, ...]:
-    rates = [row.control_rate for *_, own in _regions(plan) for row in (own, *(own.periods or ()))]
+    tables = [own for *_, own in _regions(plan)]
+    rates = [own.control_rate for own in tables] + [row.control_rate for own in tables for row in own.periods or ()]
     dropout = (plan.incidence or PlannedIncidence()).dropout_rate
     return questioned("control_rate", rates) + questioned("dropout_rate", [dropout])
 

@@ -44,7 +44,7 @@ class RiskSet:
 
     @property
     def people(self) -> int:
-        return round(self.groups[0].sum())
+        return round(float(self.groups[0].sum()))
 
     @property
     def turning_days(self) -> Floats:

@@ -15,8 +15,8 @@ from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.core.rounding import ABSENT, chance, counted, number, p_value, percent, stated, whole
 from casesplit.core.table import Column, Table
-from casesplit.planning.design import Design, as_design
-from casesplit.planning.plan import Plan
+from casesplit.planning import design_text
+from casesplit.planning.design import Design, PlanLike, as_design
 from casesplit.timeline import wording
 from casesplit.timeline.dated_analysis import DatedAnalysis
 from casesplit.timeline.population import StudyPopulation, population
@@ -28,7 +28,7 @@ DEFAULT_TRIALS = 100_000
 
 @public()
 def simulate(
-    plan: Plan | Design,
+    plan: PlanLike,
     *,
     trials: int = DEFAULT_TRIALS,
     seed: int | None = None,
@@ -293,6 +293,8 @@ class Simulation(Result):
             "trial had not stopped.",
             wording.MONTHS_NOTE,
         ]
+        if counterpart := design_text.counterpart(self.design):
+            notes.append(counterpart)
         if self.alpha.simulated - 3 * self.alpha.mc_error > max(self.design.plan.alpha, self.alpha.exact):
             notes.append("In this scenario alpha is above the plan's limit.")
         return notes

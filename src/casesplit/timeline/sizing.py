@@ -11,8 +11,7 @@ from casesplit.core.options import public
 from casesplit.core.percent import Percent
 from casesplit.core.result import Result
 from casesplit.planning.comparison import DesignComparison
-from casesplit.planning.design import Design, as_design
-from casesplit.planning.plan import Plan
+from casesplit.planning.design import Design, PlanLike, as_design
 from casesplit.planning.scenario import MAX_PARTICIPANTS, When, deadline, moment
 from casesplit.sequential.search import first_true
 from casesplit.timeline.calendar import Calendar, Goal
@@ -25,7 +24,7 @@ from casesplit.timeline.population import StudyPopulation, has_scenario, populat
 
 @public()
 def enrol(
-    plan: Plan | Design,
+    plan: PlanLike,
     *,
     by: str | float | datetime.date | None = None,
     probability: Percent | None = None,
@@ -88,8 +87,8 @@ def calendar(design: Design) -> Calendar | None:
 
 
 def at_its_date(design: Design) -> Design:
-    """A design with analysis_at, as a `DatedDesign` whose error rates are those at the date; any other, as it is."""
-    if design.plan.analysis_at is None or isinstance(design, DatedDesign):
+    """With analysis_at and a scenario, the design with its error rates at that date; any other, as it is."""
+    if design.plan.analysis_at is None or isinstance(design, DatedDesign) or not has_scenario(design.plan):
         return design
     people = population(design.plan)
     analysis = DatedAnalysis(design, replace(people, ve=design.plan.target_ve))

@@ -15,6 +15,7 @@ from casesplit.core.errors import InputError, option, quoted
 from casesplit.core.progress import Progress
 from casesplit.planning.design import Design
 from casesplit.planning.scenario import MAX_PARTICIPANTS
+from casesplit.sequential.schema import whole_if_so
 from casesplit.timeline.arrivals import Arrivals, Trials
 from casesplit.timeline.dated_analysis import FinalLooks
 from casesplit.timeline.population import StudyPopulation
@@ -76,8 +77,7 @@ def checked_trials(trials: int) -> int:
 def checked_seed(seed: int | None) -> int:
     if seed is None:
         return secrets.randbelow(10**9)
-    if isinstance(seed, float) and seed.is_integer():
-        seed = int(seed)
+    seed = whole_if_so(seed)
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed is {quoted(seed)}", "it must be a whole number, 0 or more", "seed")
     return int(seed)
@@ -94,6 +94,12 @@ def tally(
     progress: Progress | None = None,
 ) -> Tally:
     """Without `obey_futility`, neither futility nor harm stops a trial."""
+    if design.plan.conditions and design.plan.conditions.wanted():
+        raise InputError(
+            "the plan's conditions can hold a look back until it has more cases, which is not simulated",
+            "remove [conditions] to simulate each look at its count",
+            "conditions",
+        )
     looks, finals = len(design.bounds), None if design.plan.analysis_at is None else FinalLooks(design)
     if finals and person_time:
         raise InputError(

@@ -5,6 +5,7 @@ import math
 from scipy import special
 
 from casesplit.core.rounding import counted, number, stated
+from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import DAYS_A_MONTH, MAX_MONTHS
 from casesplit.timeline.population import Site, StudyPopulation
 
@@ -29,6 +30,12 @@ def counted_case(count: str) -> str:
     return "control case" if count == "control" else "case"
 
 
+def held_back(plan: Plan) -> str:
+    """Empty unless the plan has conditions for a look."""
+    conditions = plan.conditions.describe() if plan.conditions else ""
+    return conditions and f"{conditions} These dates are for the cases alone."
+
+
 def within(people: StudyPopulation) -> str:
     return f"within {number(people.horizon)} months" if people.horizon < MAX_MONTHS else "ever"
 
@@ -37,7 +44,11 @@ def scenario(people: StudyPopulation) -> str:
     """The assumptions, as one sentence."""
     first, last = min(site.months[0] for site in people.sites), max(site.months[-1] for site in people.sites)
     parts = [
-        f"enrolment from month {number(first)} to {number(round(last, 6))}"
+        (
+            f"enrolment from month {number(first)} to {number(last)}"
+            if last - first > 1e-6
+            else f"everyone enrolled at month {number(first)}"
+        )
         + (f" in {counted(len(people.sites), 'region')}" if len(people.sites) > 1 else ""),
         _incidence(people.sites),
     ]
