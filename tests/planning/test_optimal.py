@@ -69,3 +69,43 @@ def test_the_default_cap_is_a_stated_margin(target, looks):
 def test_with_fixed_timing_a_generous_cap_costs_nothing():
     tight, loose = (optimal(target_ve=0.6, looks=3, timing=[0.33, 0.67, 1], max_cases=cap) for cap in (200, 500))
     assert loose.mean_cases <= 1.01 * tight.mean_cases < 105
+
+
+def by_control_cases(bounds, share):
+    """The chance of success and the expected cases in all, from scipy's negative binomial."""
+    counts, running, before, success, cases = np.arange(400), np.eye(400)[0], 0, 0, 0
+    for controls, low, high in zip(bounds.cases, bounds.success, bounds.futility, strict=True):
+        cases += running.sum() * (controls - before) / (1 - share)
+        running = np.convolve(running, stats.nbinom.pmf(counts, controls - before, 1 - share))[:400]
+        success += running[counts <= low].sum()
+        running, before = running * ((counts > low) & (counts < high)), controls
+    return success, cases
+
+
+@pytest.mark.parametrize("looks", [3, [20, 35, 55]])
+def test_looks_that_count_control_cases(looks):
+    keys = {"target_ve": 0.72, "count": "control", "looks": looks}
+    found = cs.design(cs.Plan(success={"rule": "optimal"}, **keys))
+    null, target = slow.share(0.3), slow.share(0.72)
+    assert by_control_cases(found.bounds.without_futility(), null)[0] <= 0.025
+    assert by_control_cases(found.bounds, target)[0] >= 0.9
+    mean = np.mean([by_control_cases(found.bounds, share)[1] for share in (null, target)])
+    assert found.mean_cases == pytest.approx(mean)
+    assert 0.93 * mean < found.lower_bound <= mean
+
+
+def test_interims_for_futility_alone_and_a_least_number_of_cases():
+    found = optimal({"at": [3]}, target_ve=0.75, looks=3)
+    assert found.bounds.success[:2].tolist() == [-1, -1]
+    late = optimal(target_ve=0.75, looks=3, min_cases=45).bounds
+    early = late.cases < 45
+    assert (late.success[early] == -1).all()
+    assert (late.futility[early] > late.cases[early]).all()
+
+
+def test_the_power_includes_the_harm_bound():
+    keys = {"target_ve": 0.4, "null_ve": 0, "looks": 2, "success": {"rule": "optimal"}}
+    plain, watched = (cs.design(cs.Plan(**keys, harm=harm)) for harm in (None, {"tail": 0.1, "max_cases": 30}))
+    assert watched.power_of(plain.bounds, 0.4) < 0.9 <= watched.power
+    assert watched.meets_alpha
+    assert watched.lower_bound <= watched.mean_cases

@@ -74,7 +74,7 @@ def promising(sweeper: Sweeper, centre: Bounds, figures: Floats, prices: Floats,
             index, option = divmod(index if kept is None else int(kept[index]), len(choices))
             design[look] = choices[option]
         if (np.diff(design[:, 0]) > 0).all():
-            yield Bounds.of(*design.T)
+            yield problem.bounds(*design.T)
 
 
 def _distinct_cheapest(sums: Floats, priced: Floats, limits: Floats, most: int) -> Ints:
@@ -98,4 +98,4 @@ def descend_within(sweeper: Sweeper, bounds: Bounds, figures: Floats, prices: Fl
         best = int(np.where(inside, effects @ priced, 0).argmin())
         moved.cases[look], moved.success[look], moved.futility[look] = choices[best]
         figures = figures + effects[best]
-    return Bounds.of(moved.cases, moved.success, moved.futility)
+    return sweeper.problem.bounds(moved.cases, moved.success, moved.futility)

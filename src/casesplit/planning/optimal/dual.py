@@ -11,7 +11,7 @@ from scipy import special
 
 from casesplit.core.arrays import Floats, Ints
 from casesplit.planning.optimal.problem import Problem, stepped
-from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.bounds import Bounds, control_cases, most_vaccine
 from casesplit.sequential.recursion import Paths
 
 
@@ -20,12 +20,15 @@ class Relaxation:
         self._problem, self._cases = problem, cases
         null, target = problem.shares
         self._looks = []
-        for total in cases.tolist():
+        for look, total in enumerate(cases.tolist()):
             first, size = problem.band(total, total)
             counts = np.arange(first, first + size)
-            log_odds = counts * np.log(target / null) + (total - counts) * np.log((1 - target) / (1 - null))
-            barred = np.where(counts > problem.ceiling[total], np.inf, 0)
-            self._looks.append((total, first, special.expit(-log_odds), special.expit(log_odds), barred))
+            log_odds = counts * np.log(target / null) + control_cases(cases[look], counts, problem.plan.count) * np.log(
+                (1 - target) / (1 - null)
+            )
+            barred = np.where(counts > problem.highest_success(look, total), np.inf, 0)
+            beliefs = special.expit(-log_odds), special.expit(log_odds)
+            self._looks.append((total, first, *beliefs, barred, bool(problem.may_stop(look, total))))
 
     def solve(self, prices: Floats) -> tuple[float, Bounds]:
         """The lower bound at these prices, and bounds close to the rule that attains it."""
@@ -33,9 +36,8 @@ class Relaxation:
         success, futility = [], []
         costs: list[Paths] = []  # still to come, under the null and under the target
         later = 0
-        for (total, first, null, target, barred), may_stop in zip(
-            self._looks[::-1], problem.futility_allowed[::-1], strict=True
-        ):
+        nones = (most_vaccine(self._cases, problem.plan.count) + 1).tolist()
+        for (total, first, null, target, barred, may_stop), none in zip(self._looks[::-1], nones[::-1], strict=True):
             onward = (
                 self._onward(costs, later - total, first, null.size) if costs else [0 * null, 0 * null + beta_price]
             )
@@ -47,14 +49,14 @@ class Relaxation:
             onward[0][stop], onward[1][stop] = 0, beta_price
             costs, later = [Paths(first, values) for values in onward], total
             success.append(first + int(succeed.nonzero()[0][-1]) if succeed.any() else -1)
-            futility.append(first + int(stop.argmax()) if stop.any() else total + 1)
+            futility.append(first + int(stop.argmax()) if stop.any() else none)
         cost = sum(float(values[0]) for values in self._onward(costs, later, 0, 1))
-        return cost - float(prices @ problem.limits), Bounds.of(self._cases, success[::-1], futility[::-1])
+        return cost - float(prices @ problem.limits), problem.bounds(self._cases, success[::-1], futility[::-1])
 
     def _onward(self, costs: list[Paths], cases: int, first: int, size: int) -> list[Floats]:
         hypotheses = zip(costs, self._problem.shares, self._problem.weights, strict=True)
         return [
-            weight * cases + stepped(cost, [cases], share, first, size, backwards=True)[0]
+            weight * cases + stepped(cost, [cases], share, self._problem.plan.count, first, size, backwards=True)[0]
             for cost, share, weight in hypotheses
         ]
 

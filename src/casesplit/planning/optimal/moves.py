@@ -12,9 +12,9 @@ from typing import TypeAlias
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
-from casesplit.planning.optimal.problem import FEW_LOOKS, Problem, stepped
-from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.recursion import Paths, binomial_step
+from casesplit.planning.optimal.problem import FEW_LOOKS, Problem, step_of, stepped
+from casesplit.sequential.bounds import Bounds, most_vaccine
+from casesplit.sequential.recursion import Paths
 
 # A trace of every count, so that those which no path now reaches still get a sensible bound.
 _TRACE = 1e-9
@@ -39,6 +39,7 @@ class Moves:
     futility: Floats
     success_barred: Floats  # 0 or infinity
     futility_barred: Floats
+    no_futility: Ints  # the bound that stands for none, at each timing
 
     def costs(self, prices: Floats) -> tuple[Floats, Floats]:
         return self.success @ prices + self.success_barred, self.futility @ prices + self.futility_barred
@@ -52,7 +53,8 @@ class Moves:
         """Cases and bounds, along the last axis."""
         cases, top = self.cases[timing], self.success.shape[1] - 1
         success = np.where(np.equal(low, 0), -1, self.first + np.asarray(low) - 1)
-        futility = np.where(np.equal(high, top), cases + 1, np.minimum(self.first + np.asarray(high), cases + 1))
+        none = self.no_futility[timing]
+        futility = np.where(np.equal(high, top), none, np.minimum(self.first + np.asarray(high), none))
         return np.stack([cases, success, futility], axis=-1)
 
 
@@ -72,7 +74,7 @@ class Sweeper:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        remember = lru_cache(maxsize=_REMEMBERED if problem.futility_allowed.size <= FEW_LOOKS else 0)
+        remember = lru_cache(maxsize=_REMEMBERED if problem.looks <= FEW_LOOKS else 0)
         self._stepped, self._look = remember(self._step), remember(self._weigh)
 
     def sweep(self, bounds: Bounds, stride: int = 1) -> Iterator[tuple[int, Moves]]:
@@ -93,7 +95,9 @@ class Sweeper:
             values = tuple((moves.first, value.tobytes()) for value in chosen)
 
     def _step(self, paths: _Frozen, cases: tuple[int, ...], share: float, band: tuple[int, int], back: bool) -> Floats:
-        return stepped(Paths(paths[0], np.frombuffer(paths[1])), cases, share, *band, backwards=back)
+        return stepped(
+            Paths(paths[0], np.frombuffer(paths[1])), cases, share, self.problem.plan.count, *band, backwards=back
+        )
 
     def _weigh(
         self,
@@ -111,7 +115,7 @@ class Sweeper:
         for flow, share in enumerate((null, target, null)):
             reach[flow] = self._stepped(running[flow], since, share, band, False)
             if not problem.free_timing:
-                reach[flow] += _TRACE * binomial_step(timings[0], share).over(first, size)
+                reach[flow] += _TRACE * step_of(timings[0], share, problem.plan.count).over(first, size)
         for kind, value in enumerate(values):
             onward[kind] = self._stepped(value, further, (null, target)[kind % 2], band, True)
         if values:
@@ -123,7 +127,7 @@ class Sweeper:
         moved, priced = bounds.copy(), np.append(1, prices)
         for look, moves in self.sweep(moved, stride):
             moved.cases[look], moved.success[look], moved.futility[look] = moves.look(*moves.cheapest(priced))
-        return Bounds.of(moved.cases, moved.success, moved.futility)
+        return self.problem.bounds(moved.cases, moved.success, moved.futility)
 
 
 def _moves(problem: Problem, look: int, timings: Ints, before: int, first: int, reach: Floats, onward: Floats) -> Moves:
@@ -142,7 +146,8 @@ def _moves(problem: Problem, look: int, timings: Ints, before: int, first: int, 
         go[:, 0, 1] = succeed[:, 0, 1] = later_alpha.sum(axis=1)
         succeed[:, 1:, 1] -= later_alpha
     cuts = np.arange(size + 1)
-    too_lenient = (first + cuts - 1 > problem.ceiling[timings][:, None]) & (cuts > 0)
-    forbidden = np.broadcast_to((cuts < size) & ~problem.futility_allowed[look], too_lenient.shape)
+    too_lenient = (first + cuts - 1 > problem.highest_success(look, timings)[:, None]) & (cuts > 0)
+    forbidden = (cuts < size) & ~problem.may_stop(look, timings)[:, None]
     barred = np.where([too_lenient, forbidden], np.inf, 0)
-    return Moves(timings, first, (succeed - go).cumsum(axis=1), go.cumsum(axis=1), *barred)
+    none = most_vaccine(timings, problem.plan.count) + 1
+    return Moves(timings, first, (succeed - go).cumsum(axis=1), go.cumsum(axis=1), barred[0], barred[1], none)

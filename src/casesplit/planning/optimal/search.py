@@ -10,18 +10,22 @@ from casesplit.core.arrays import Floats, Ints
 from casesplit.core.progress import Progress
 from casesplit.planning.case_count import (
     cap_too_low,
+    fewest_cases,
+    harm_for,
     least_possible,
+    power_of,
     sawtooth_period,
     single_look,
     smallest_single_look,
 )
-from casesplit.planning.looks import futility_looks, rises
+from casesplit.planning.looks import rises
 from casesplit.planning.optimal.descent import Descent
 from casesplit.planning.optimal.dual import Relaxation
 from casesplit.planning.optimal.problem import DEFAULT_MARGIN, FEW_LOOKS, Problem
 from casesplit.planning.optimal.starts import first_prices, plain_design, starting_looks
 from casesplit.planning.plan import Plan
-from casesplit.sequential.bounds import MAX_CASES, Bounds
+from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.recursion import futility_by_look
 
 _VERY_MANY_LOOKS = 200  # past this, single counts matter too little to repay trying other prices
 _OTHER_PRICES = [(1, 1), (1.25, 1), (1, 1.25), (0.8, 1), (1, 0.8)]
@@ -30,22 +34,23 @@ _HIGHEST_PRICE = 4  # in fixed designs for each limit; the lower bound's own pri
 # The rounds of polishing and the designs tried in each, with few looks and with many.
 _POLISH_OF_STARTS = {True: (4, 40), False: (3, 8)}
 _POLISH_OF_BEST = {True: (3, 40), False: (2, 6)}
+_HYPOTHESIS_KEYS = {"null_ve", "target_ve", "ratio", "alpha", "power", "count", "harm"}
 
 
-def _search(plan: Plan, cap: int, single: int, progress: Progress) -> tuple[Bounds, float] | None:
+def _search(plan: Plan, cap: int, single: int, progress: Progress, with_harm: bool) -> tuple[Bounds, float] | None:
     starts = starting_looks(plan, cap, single)
     looks = starts[0].size
     if not rises(starts[0]):
         return None
     free = isinstance(plan.looks, int) and not plan.timing
-    problem = Problem(plan, cap, futility_looks(plan, starts[0]), free_timing=free)
+    problem = Problem(plan, cap, looks, free_timing=free, with_harm=with_harm)
     lower_bound, dual_prices = Relaxation(problem, starts[0]).best(first_prices(problem, single), _FIRST_EVALUATIONS)
-    if len(starts) == 1 and not free and lower_bound > cap:
+    if len(starts) == 1 and not free and lower_bound > cap * max(1, sum(problem.weights)):
         return None
     descent = Descent(problem)
     may_end_at_single = free and not plan.cases and looks <= single <= cap
     fallback = np.arange(single - looks + 1, single + 1) if may_end_at_single else starts[-1]
-    descent.figures(plain_design(plan, fallback, single))
+    descent.figures(plain_design(problem, fallback, single))
     stages = len(starts) + 1
     prices = np.minimum(dual_prices, _HIGHEST_PRICE * single / problem.limits)
     for index, cases in enumerate(starts):
@@ -80,8 +85,8 @@ def _revisit(descent: Descent, prices: Floats) -> None:
 
 def _with_spare_alpha_used(problem: Problem, bounds: Bounds) -> Bounds:
     """A higher final bound adds power and no cases."""
-    while bounds.success[-1] < problem.ceiling[bounds.cases[-1]]:
-        raised = Bounds.of(bounds.cases, bounds.success + (bounds.cases == bounds.cases[-1]), bounds.futility)
+    while bounds.success[-1] < problem.highest_success(problem.looks - 1, bounds.cases[-1]):
+        raised = problem.bounds(bounds.cases, bounds.success + (bounds.cases == bounds.cases[-1]), bounds.futility)
         alpha, before = (problem.figures(candidate)[1] for candidate in (raised, bounds))
         if not before < alpha <= problem.limits[0]:
             break
@@ -89,14 +94,35 @@ def _with_spare_alpha_used(problem: Problem, bounds: Bounds) -> Bounds:
     return bounds
 
 
+def _cap(plan: Plan, single: int) -> int:
+    fewest = max(plan.looks if isinstance(plan.looks, int) else 1, plan.min_cases or 1)
+    default = max(min(int(np.ceil(single * (1 + DEFAULT_MARGIN) - 1e-9)), plan.most_cases), fewest)
+    return plan.total or plan.max_cases or default
+
+
+def _allowing_for_harm(plan: Plan, found: tuple[Bounds, float], progress: Progress) -> tuple[Bounds, float]:
+    """Search again if the harm bound takes too much power. Where the cap leaves no room, the first design stands."""
+    harm = harm_for(plan, int(found[0].cases[-1]))
+    if harm is None or not harm.counts_primary:
+        return found
+    if power_of(found[0], harm, plan.target_share) < plan.power:
+        one_look = Plan(**plan.model_dump(include=_HYPOTHESIS_KEYS, exclude_unset=True))
+        single = fewest_cases(one_look.changed(success={"min_estimate": plan.success.min_estimate}), progress).total
+        found = _search(plan, _cap(plan, single), single, progress, with_harm=True) or found
+    # The lower bound is for rules that stop only at the looks. An alarm saves at most a whole trial's cases.
+    (bounds, lower_bound), problem = found, Problem(plan, 0, 0, free_timing=False)
+    harm = harm_for(plan, int(bounds.cases[-1])) or harm
+    alarms = Bounds(harm.cases, np.full_like(harm.cases, -1), harm.bounds)
+    chances = [futility_by_look(alarms, share).sum() for share in problem.shares]
+    return bounds, max(lower_bound - float(bounds.cases[-1] * np.dot(chances, problem.weights)), 1.0)
+
+
 def optimal_bounds(plan: Plan, progress: Progress) -> tuple[Bounds, float]:
     """The best bounds found, and a proven lower bound on the expected cases of any rule with their looks."""
     single = smallest_single_look(plan)
-    fewest = plan.looks if isinstance(plan.looks, int) else plan.min_cases or 1
-    default_cap = max(min(int(np.ceil(single * (1 + DEFAULT_MARGIN) - 1e-9)), MAX_CASES), fewest)
-    cap = plan.total or plan.max_cases or default_cap
-    if cap >= least_possible(plan) and (found := _search(plan, cap, single, progress)):
-        return found
+    cap = _cap(plan, single)
+    if cap >= least_possible(plan) and (found := _search(plan, cap, single, progress, with_harm=False)):
+        return _allowing_for_harm(plan, found, progress)
     key = "looks" if isinstance(plan.looks, tuple) else "cases" if plan.cases else "max_cases"
     totals = np.arange(max(cap + 1, single), max(cap, single) + 4 * sawtooth_period(plan) + 2)
     raise cap_too_low(plan, key, cap, int(totals[np.argmax(single_look(plan, totals)[1] >= plan.power)]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
 from casesplit.planning.case_count import least_possible, single_look
-from casesplit.planning.looks import futility_looks, looks_for, rises
+from casesplit.planning.looks import looks_for, rises
 from casesplit.planning.optimal.dual import Relaxation
 from casesplit.planning.optimal.problem import FEW_LOOKS, Problem
 from casesplit.planning.plan import Plan
@@ -27,7 +27,7 @@ _ALL_SHAPES_UP_TO = 6
 
 def _best_totals(plan: Plan, cap: int, single: int) -> list[Ints]:
     """With the timing fixed, the totals whose lower bounds are least, and one at which a single look would do."""
-    problem = Problem(plan, cap, futility_looks(plan, looks_for(plan, cap)), free_timing=False)
+    problem = Problem(plan, cap, len(plan.timing or ()), free_timing=False)
 
     @cache
     def lower_bound(total: int) -> float:
@@ -38,19 +38,12 @@ def _best_totals(plan: Plan, cap: int, single: int) -> list[Ints]:
             else np.inf
         )
 
-    coarse = (
-        np.geomspace(min(least_possible(plan), cap), min(cap, _MOST_OVER_SINGLE * single), _COARSE_TOTALS)
-        .round()
-        .astype(int)
-        .tolist()
-    )
+    def whole(totals: Floats) -> list[int]:
+        return [round(total) for total in totals.tolist()]
+
+    coarse = whole(np.geomspace(min(least_possible(plan), cap), min(cap, _MOST_OVER_SINGLE * single), _COARSE_TOTALS))
     centre = min(coarse, key=lower_bound)
-    near = (
-        np.linspace(max(_NEAR[0] * centre, coarse[0]), min(_NEAR[1] * centre, cap), _NEAR_TOTALS)
-        .round()
-        .astype(int)
-        .tolist()
-    )
+    near = whole(np.linspace(max(_NEAR[0] * centre, coarse[0]), min(_NEAR[1] * centre, cap), _NEAR_TOTALS))
     totals = [*sorted(sorted(set(near)), key=lower_bound)[:_TOTALS_SEARCHED], min(single, cap)]
     return [looks_for(plan, total) for total in totals if lower_bound(total) < np.inf] or [looks_for(plan, cap)]
 
@@ -72,13 +65,16 @@ def starting_looks(plan: Plan, cap: int, single: int) -> list[Ints]:
     for first, bend in _SHAPES:
         earliest = min(first * _FIRST_LOOK / looks**_FIRST_LOOK_FALL * single / last, _LATEST_FIRST_LOOK)
         fractions = earliest + (1 - earliest) * (steps / (looks - 1)) ** bend if looks > 1 else np.ones(1)
-        spare = np.maximum.accumulate(np.round(fractions * last).astype(np.int64) - steps)
+        wanted = np.maximum(np.round(fractions * last).astype(np.int64), plan.min_cases or 1)
+        spare = np.maximum.accumulate(wanted - steps)
         starts.append(np.clip(spare, 1, last - looks + 1) + steps)
     return starts[: len(_SHAPES) if looks <= _ALL_SHAPES_UP_TO else 2 if looks <= FEW_LOOKS else 1]
 
 
-def plain_design(plan: Plan, cases: Ints, single: int) -> Bounds:
+def plain_design(problem: Problem, cases: Ints, single: int) -> Bounds:
     """A one-look test among these looks, which the search can fall back on."""
-    bounds, power = single_look(plan, cases)
-    look = int(np.argmax(power >= plan.power)) if cases[-1] >= single else cases.size - 1
-    return Bounds.of(cases, np.where(np.arange(cases.size) == look, bounds, -1))
+    bounds, power = single_look(problem.plan, cases)
+    allowed = [bound <= problem.highest_success(look, cases[look]) for look, bound in enumerate(bounds)]
+    enough = np.flatnonzero((power >= problem.plan.power) & allowed)
+    look = enough[0] if enough.size and cases[-1] >= single else cases.size - 1
+    return problem.bounds(cases, np.where(np.arange(cases.size) == look, bounds, -1))
