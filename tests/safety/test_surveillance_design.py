@@ -91,7 +91,8 @@ def test_a_known_rate_against_simulation(options):
         times = arrivals(200_000, 30)[:, bound.counts - 1] / row.risk_ratio
         first = np.where(times <= bound.sizes, np.maximum(times, options.get("start", 0)), np.inf).min(axis=1)
         assert np.isfinite(first).mean() == pytest.approx(row.power, abs=0.004)
-        assert first[np.isfinite(first)].mean() == pytest.approx(row.expected_to_signal, rel=0.025)
+        first = first[np.isfinite(first)]
+        assert first.mean() == pytest.approx(row.expected_to_signal, abs=4 * stats.sem(first))
     assert found.alpha <= 0.05
 
 
@@ -108,8 +109,15 @@ def test_a_historical_count_against_simulation(options):
         reached = times[:, bound.counts - 1] <= bound.sizes
         cases = np.maximum(bound.counts[reached.argmax(axis=1)], (times <= options.get("start", 0)).sum(axis=1))
         assert reached.any(axis=1).mean() == pytest.approx(row.power, abs=0.004)
-        assert cases[reached.any(axis=1)].mean() == pytest.approx(row.expected_to_signal, rel=0.025)
+        cases = cases[reached.any(axis=1)]
+        assert cases.mean() == pytest.approx(row.expected_to_signal, abs=4 * stats.sem(cases))
     assert found.alpha <= 0.05
+
+
+def test_a_length_too_short_to_use_all_of_alpha():
+    found = design(max_expected=0.3, min_cases=3)
+    assert (found.alpha, found.critical_value) == pytest.approx((stats.poisson.sf(2, 0.3), 3 * np.log(10) - 2.7))
+    assert "far below 0.05" in found.notes()[-1]
 
 
 def test_a_historical_count_past_one_band_of_counts():

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -157,8 +157,11 @@ class Baseline(ABC):
 
         guess = first_threshold(testing.alpha, 40 * testing.length)
         low, high = bracket(false_alarms, testing.alpha, guess)
-        if low is not None:
-            brentq(lambda value: math.log(max(false_alarms(value), 1e-300) / testing.alpha), low, high, xtol=1e-9)
+        if low is None:  # no critical value uses all of alpha, so give the one that the bound itself has
+            bound = self.bound_at(testing, high)
+            values = self.llr(Counts(bound.counts, bound.sizes, self.planned_ratios(bound.sizes.size)))
+            return replace(bound, critical_value=float(values.min()) if values.size else high)
+        brentq(lambda value: math.log(max(false_alarms(value), 1e-300) / testing.alpha), low, high, xtol=1e-9)
         return self.bound_at(testing, min(value for value, rate in rates.items() if rate <= testing.alpha))
 
 

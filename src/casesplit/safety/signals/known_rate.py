@@ -79,8 +79,8 @@ class KnownRate(SteppedBaseline):
         highest = int(mean + math.sqrt(2 * critical_value * mean) + critical_value) + 2
         counts = np.arange(testing.min_cases, max(highest, testing.min_cases) + 1)
         # The expected count at which each number of cases has just that log likelihood ratio.
-        exponent = -1 - np.maximum(critical_value / counts, 1e-14)
-        latest = -counts * special.lambertw(-np.exp(exponent), tol=1e-14).real / self.null
+        exponent = -1 - np.maximum(critical_value / counts, 1e-12)
+        latest = -counts * special.lambertw(-np.exp(exponent)).real / self.null
         return timed_bound(latest, counts, testing, critical_value)
 
     def signals(self, bound: SignalBound, testing: Testing, risk_ratio: float) -> Signals:

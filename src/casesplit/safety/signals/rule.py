@@ -124,6 +124,12 @@ def _optimal(maxsprt: SignalRule, power: float) -> SignalRule:
     from casesplit.safety.signals.optimal import soonest
 
     baseline, testing = maxsprt.baseline, maxsprt.testing
+    if maxsprt.target.power <= testing.alpha:
+        raise InputError(
+            f"the MaxSPRT's power is {chance(maxsprt.target.power)}, no more than alpha, so there is none to match",
+            f"raise {option(baseline.length_keyword)}",
+            baseline.length_keyword,
+        )
     bound, proven = soonest(baseline, testing, maxsprt.risk_ratio, power, maxsprt.bound)
     if bound is None:
         raise InputError(
