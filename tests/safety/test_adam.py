@@ -126,6 +126,7 @@ def test_coded_arms_keep_their_codes_to_themselves():
         ({"adae": changed(ADAE, "AESER", 0, "maybe")}, "row 1.*Y, N or empty"),
         ({"adae": changed(ADAE, "AESEV", 0, "bad")}, "row 1.*mild, moderate"),
         ({"adae": ADAE.with_columns(TRTA=pl.lit("V"))}, "row 6.*another arm"),
+        ({"adae": ADAE.with_columns(TRTEMFL=pl.lit(""))}, "no event would count"),
         ({"control": None}, "name the control"),
         ({"vaccine": None}, "never guessed"),
         ({"cut": "2020-01-01"}, "nobody"),

@@ -1,5 +1,5 @@
-from .adam_events import EventsByArm as EventsByArm
-from .adam_events import PooledEvents as PooledEvents
+from .adam_results import EventsByArm as EventsByArm
+from .adam_results import PooledEvents as PooledEvents
 from .event_tables import events as events
 from .harm_bound import HarmBound as HarmBound
 from .harm_bound import harm as harm

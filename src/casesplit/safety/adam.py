@@ -120,6 +120,12 @@ def _population(subjects: Sheet, everyone: bool, cut: datetime.date | None) -> B
 
 def _emergent(events: Sheet, subjects: Sheet, person: Ints, rows: Bools, notes: list[str]) -> Bools:
     if "emergent" in events:
+        if events.missing("emergent").all():
+            heading = events.headings["emergent"]
+            raise InputError(
+                f"{events.source.label}: the column {quoted(heading)} is empty, so no event would count",
+                f"fill it, or go by the dates with {option('ignore', heading)}",
+            )
         return _flag(events, "emergent", rows)
     if "onset_date" not in events or "first_dose_date" not in subjects:
         remedy = f"name it with {option('emergent')}, or count every row with {option('emergent', EVERY_ROW)}"

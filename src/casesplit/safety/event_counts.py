@@ -60,7 +60,7 @@ def _classes(records: EventRecords) -> tuple[Ints, list[str | None]]:
 def terms_in_several_classes(records: EventRecords) -> list[str]:
     classes, names = _classes(records)
     terms = np.unique(records.term.codes.astype(np.int64) * len(names) + classes) // len(names)
-    return [records.term.labels[term] for term in np.flatnonzero(np.bincount(terms) > 1)]
+    return [records.term.labels[term] for term in np.flatnonzero(np.bincount(terms) > 1).tolist()]
 
 
 def by_class_and_term(records: EventRecords, kind: str = "") -> EventCounts:

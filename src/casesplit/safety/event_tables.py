@@ -1,7 +1,7 @@
 """`safety.events`: adverse events from a table of counts, or from ADaM."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from casesplit.core.defaults import DEFAULT_LEVEL
 from casesplit.core.errors import InputError, choice, option
@@ -9,7 +9,8 @@ from casesplit.core.options import Code, Day, Heading, Pair, public
 from casesplit.core.percent import Percent, probability
 from casesplit.data.events import read_events
 from casesplit.data.source import TableLike
-from casesplit.safety.adam_events import EventTables, adam_events, cut_off, pooled_events
+from casesplit.safety.adam_events import adam_events, cut_off, pooled_events
+from casesplit.safety.adam_results import EventTables
 from casesplit.safety.risk_comparison import DEFAULT_FDR, AdverseEvents
 from casesplit.safety.risk_difference import DIFFERENCE_METHODS
 
@@ -62,8 +63,8 @@ def events(
         >>> round(row["difference_lower"], 4), round(row["difference_upper"], 4)
         (-0.1658, 0.2844)
     """
-    arms = {"vaccine": vaccine, "control": control, "arm": arm}
-    rows = {"population": population, "emergent": emergent, "cut": cut}
+    arms: dict[str, Any] = {"vaccine": vaccine, "control": control, "arm": arm}
+    rows: dict[str, Any] = {"population": population, "emergent": emergent, "cut": cut}
     if adsl is None:
         _refuse_any(arms | rows | {"pooled": pooled or None}, "is for ADaM", f"give ADSL with {option('adsl')}")
         settings = probability("level", level), probability("fdr", fdr)
@@ -77,8 +78,8 @@ def events(
         _refuse_any(
             arms | {"method": method}, "is for a comparison of arms", f"leave it out, or {option('pooled', True)}"
         )
-        return pooled_events(table, adsl, min_risk=min_risk, **rows)
-    return adam_events(table, adsl, min_risk=min_risk, level=level, fdr=fdr, method=method, **arms, **rows)
+        return pooled_events(table, adsl, min_risk=min_risk or 0, **rows)
+    return adam_events(table, adsl, min_risk=min_risk or 0, level=level, fdr=fdr, method=method, **arms, **rows)
 
 
 def _refuse_any(given: dict[str, object], problem: str, remedy: str) -> None:

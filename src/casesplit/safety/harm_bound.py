@@ -15,7 +15,7 @@ from casesplit.core.rounding import counted, number, stated
 from casesplit.core.scales import share_from_ve
 from casesplit.core.table import Table
 from casesplit.planning.characteristics import true_ves
-from casesplit.planning.harm_rule import Harm, HarmRule, harm_rule
+from casesplit.planning.harm_rule import HarmRule, harm_rule, harm_section
 from casesplit.sequential.bounds import MAX_CASES
 
 
@@ -96,16 +96,10 @@ def harm(
         0.079
     """
     last = checks.count("max_cases", max_cases, least=1, most=MAX_CASES)
-    first, exposure = checks.count("min_cases", min_cases, least=1), checks.amount("ratio", ratio)
-    if first > last:
-        raise InputError(f"min_cases is {first}, which is above max_cases, {last}", field="min_cases")
-    levels = {
-        key: risk(key, value) for key, value in (("tail", tail), ("false_alarm", false_alarm)) if value is not None
-    }
-    if len(levels) != 1:
-        problem = "tail or false_alarm is needed, but not both"
-        raise InputError(problem, "the level of each check, or of all of them together", "tail")
-    rule = harm_rule(Harm.model_validate({"min_cases": first, "max_cases": last, **levels}), exposure, last)
+    typed = {"tail": tail, "false_alarm": false_alarm}
+    levels = {key: risk(key, value) for key, value in typed.items() if value is not None}
+    exposure = checks.amount("ratio", ratio)
+    rule = harm_rule(harm_section(min_cases=min_cases, max_cases=last, **levels), exposure, last)
     if (rule.bounds > rule.cases).all():
         ((key, level),) = levels.items()
         raise InputError(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.safety.signals.baseline import NO_BOUND, Counts, LowerTails
 from casesplit.safety.signals.rule import SignalRule
 
@@ -132,7 +132,7 @@ def _allowed(rule: SignalRule, sizes: Floats, ended: bool) -> Floats:
     as_planned = 0 < made.size <= planned.size and np.allclose(made, planned[-made.size :], rtol=_ROUNDING, atol=0)
     if ended and not (as_planned and not rule.spent[: -made.size].any()):
         allowed[-1] = testing.alpha
-    return allowed
+    return floats(allowed)
 
 
 def follow(rule: SignalRule, counts: Counts, level: float) -> Course:

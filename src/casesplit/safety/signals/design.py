@@ -84,7 +84,7 @@ class SurveillanceDesign(Result):
         key = "cases" if split else "expected"
         data = {
             key: bound.sizes.astype(np.int64) if split else bound.sizes,
-            "bound": np.where(known, bound.counts.astype(object), None),
+            "bound": [count if own else None for count, own in zip(bound.counts.tolist(), known, strict=True)],
             "llr": np.where(known, rule.baseline.llr(at_bound), np.nan),
             "alpha_spent": rule.spent,
         }
@@ -106,7 +106,9 @@ class SurveillanceDesign(Result):
         live = np.union1d(np.flatnonzero(np.diff(self.rule.spent, prepend=0) > 0), len(every) - 1)
         kept = live[np.unique(np.geomspace(1, live.size, _BOUNDS_SHOWN).round().astype(int) - 1)]
         footnote = f"{kept.size} of {len(every):,} rows are shown. A saved table and a report have them all."
-        return replace(every, data={key: values[kept] for key, values in every.data.items()}, footnotes=[footnote])
+        return replace(
+            every, data={key: [values[row] for row in kept] for key, values in every.data.items()}, footnotes=[footnote]
+        )
 
     def performance_table(self) -> Table:
         unit = f"{self.rule.baseline.unit}s"

@@ -52,7 +52,7 @@ class Unsignalled(NamedTuple):
         for band in range(math.ceil(math.sqrt(size) / (2 * _BAND))):
             mean, stop = ((2 * band + 1) * _BAND) ** 2, min(((2 * band + 2) * _BAND) ** 2, size)
             counts, known = np.arange((2 * band * _BAND) ** 2, stop), self.given[:stop]
-            rises = np.arange(min(stop, far_above(stop * (1 - earlier))))
+            rises = np.arange(min(stop, int(far_above(stop * (1 - earlier)))))
             paths = Paths(0, known * poisson_pmf(np.arange(known.size), mean * earlier))
             paths = paths.advanced(Paths(0, poisson_pmf(rises, mean * (1 - earlier))))
             given[counts] = paths.over(int(counts[0]), counts.size) / poisson_pmf(counts, mean)
@@ -125,7 +125,7 @@ class HistoricalCount(Baseline):
         """Time is in cases."""
         running = [1.0, *(self._running(state, risk_ratio).sum() for state in self._states(bound))]
         chances = -np.diff(np.minimum.accumulate(running))
-        times = chances * bound.counts
+        times = floats(chances * bound.counts)
         if testing.start and chances.size:  # more cases than were needed may have come by the first look
             spare = 1 - self.pmf(int(testing.length), bound.sizes[0] * risk_ratio).cumsum()
             times[0] += spare[bound.counts[0] :].clip(0).sum()

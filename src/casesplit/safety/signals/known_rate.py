@@ -34,14 +34,14 @@ def poisson_llr(cases: ArrayLike, expected: ArrayLike) -> Floats:
 
 def far_above(mean: ArrayLike) -> Ints:
     """A count that a Poisson passes with a chance under 1e-17."""
-    return (floats(mean) + FAR_BELOW * np.sqrt(floats(mean)) + 12).astype(np.int64)
+    return np.asarray(floats(mean) + FAR_BELOW * np.sqrt(floats(mean)) + 12, dtype=np.int64)
 
 
 def poisson_steps(means: Floats) -> Iterator[Paths]:
     for start in range(0, means.size, _AT_A_TIME):
         some = means[start : start + _AT_A_TIME]
         small = np.where(some <= _SMALL_MEAN, some, 0)
-        table = poisson_pmf(np.arange(far_above(small.max())), small[:, None])
+        table = poisson_pmf(np.arange(int(far_above(small.max()))), small[:, None])
         for mean, chances in zip(some.tolist(), table, strict=True):
             yield Paths(0, chances) if mean <= _SMALL_MEAN else poisson_step(mean)
 

@@ -8,8 +8,8 @@ import polars as pl
 from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, option, quoted, quoted_list
-from casesplit.data.codes import coded
-from casesplit.data.headings import missing_column
+from casesplit.data.codes import Coded, coded
+from casesplit.data.headings import missing_column, spelling
 from casesplit.data.sheet import Sheet, read_sheet
 from casesplit.data.source import TableLike
 from casesplit.data.totals import labelled
@@ -49,6 +49,7 @@ def _in_order(sheet: Sheet) -> tuple[Sheet, Ints, list[str | None]]:
         sheet.refuse(outcomes.empty, "outcome", "each row needs its outcome")
         checks.count(f"the number of outcomes in {sheet.source.label}", len(outcomes.labels), most=MAX_OUTCOMES)
         codes, names = outcomes.codes, outcomes.labels
+        _require_one_spelling(sheet, outcomes)
     elif spare := [
         c for c in sheet.leftovers if c.is_text and c.filled.all() and 1 < c.cells.n_unique() < len(c.cells)
     ]:
@@ -59,6 +60,15 @@ def _in_order(sheet: Sheet) -> tuple[Sheet, Ints, list[str | None]]:
     sheet = sheet.take(pl.Series(order))
     _require_later(sheet, dated, firsts)
     return sheet, firsts, [names[code] if names else None for code in codes[order][firsts]]
+
+
+def _require_one_spelling(sheet: Sheet, outcomes: Coded) -> None:
+    """An outcome that is split in two could hide its signal."""
+    first: dict[str, str] = {}
+    for label in outcomes.labels:
+        if (other := first.setdefault(spelling(label), label)) != label:
+            rule = f"it differs from {quoted(other)} only in its punctuation, and would be watched apart"
+            sheet.refuse_extreme(outcomes.among([label]), "outcome", rule)
 
 
 def _require_later(sheet: Sheet, dated: str | None, firsts: Ints) -> None:
@@ -183,7 +193,11 @@ def _series(
         amounts.refuse(values > most, key, f"the limit is {most:,} cases in all for an outcome")
     doses, dated = amounts.totals("doses") if "doses" in used else None, _date_key(sheet)
     dates = sheet.dates(dated).tolist() if dated else [None] * len(sheet)
-    weeks = sheet.text("week").to_list() if "week" in sheet and dated != "week" else [None] * len(sheet)
+    weeks = (
+        sheet.text("week").str.replace(r"^(\d+)\.0$", "$1").to_list()
+        if "week" in sheet and dated != "week"
+        else [None] * len(sheet)
+    )
     for name, rows in zip(names, map(slice, amounts.firsts, [*amounts.firsts[1:], len(sheet)]), strict=True):
         own = Counts(observed[rows].astype(np.int64), sizes[rows], _filled(ratios[rows], usual))
         if (distinct := np.unique(own.ratios).size) * own.ratios.size > MAX_ROWS_BY_RATIOS:
@@ -222,4 +236,11 @@ def watch(
     if (assumed := [sheet.headings[key] for key in used if amounts.is_assumed(key)]) and len(sheet) > len(firsts):
         way_out = f"If each row has only its own week's, say {option('counts', 'new')}."
         notes.append(f"Read as totals so far: {quoted_list(assumed)}. {way_out}")
+    by_rows = sorted((own.series for own in outcomes), key=lambda series: len(series.weeks))
+    fewest, most = by_rows[0], by_rows[-1]
+    if len(fewest.weeks) < len(most.weeks):
+        notes.append(
+            f"The outcomes differ in their rows: {quoted(fewest.name)} has {len(fewest.weeks):,}, and "
+            f"{quoted(most.name)} has {len(most.weeks):,}. Check that no name is misspelt and no week is missing."
+        )
     return Surveillance(outcomes, notes, sheet.headings)
