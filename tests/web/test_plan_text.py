@@ -72,6 +72,7 @@ def test_a_change_touches_one_line():
         ("looks", "[50]", (50,)),
         ("looks", "30,60, 90", (30, 60, 90)),
         ("looks", "every", "every"),
+        ("margins", "RR 0.6, 50%", (0.4, 0.5)),
         ("alpha", "1.5%", 0.015),
         ("enrolment.participants", "44,000", 44000),
         ("incidence.control_rate", "1.5%", 0.015),
@@ -130,8 +131,8 @@ def test_the_users_own_futility_looks_stay_unless_they_meant_each():
     assert parsed(changed(MINE, futility__at="1, 2", looks="40, 80, 120, 160")).futility.at is None
 
 
-def test_a_key_of_the_default_rule_names_that_rule():
-    assert parsed(changed('target_ve = "70%"', success__function="pocock")).success.rule == "spending"
+def test_the_default_rule_has_its_keys_in_the_form():
+    assert parsed(changed('target_ve = "70%"', success__function="pocock")).success.function == "pocock"
 
 
 def test_rows_of_a_list_can_be_added_filled_and_removed(user):

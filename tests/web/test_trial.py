@@ -79,7 +79,7 @@ def test_uploaded_looks_can_be_edited_are_never_stored_and_are_not_left_unasked(
 
 
 def test_optimal_keeps_the_users_trial_can_be_undone_and_is_compared_with_a_pinned_design(new_tab):
-    tab = own_design(new_tab("design"), **{"Target VE": "80%", "Ratio": "2:1", **SCENARIO})
+    tab = own_design(new_tab("design"), **{"Target VE": "80%", "Allocation ratio": "2:1", **SCENARIO})
     before = saved_plan(tab)
     tab.press("Pin to compare").settled().press("optimal")
     expect(tab.trial).to_contain_text("optimal rule")

@@ -16,6 +16,7 @@ from casesplit.web.fields import Field, Group, Texts, field_of, label_of
 COLUMN, READING = "column:", "reading:"
 # The field by which a job that can do without the plan is given it.
 USE_PLAN = "use_plan"
+_PICKERS_UNFOLDED = 12
 # No visitor's text is ever used as a path.
 _OFFERED_KINDS = {*TYPED_KINDS, "table"} - {"path"}
 
@@ -122,6 +123,17 @@ class Job:
             )
             for each in fields
         ]
+
+    @cached_property
+    def reading_groups(self) -> list[Group]:
+        """Ignore is not among them: its boxes stand above the columns."""
+        reading = [each for each in self.reading if each.key != f"{READING}ignore"]
+        groups = [
+            Group("roles", "", self.pickers[:_PICKERS_UNFOLDED]),
+            Group("more:roles", "More roles", self.pickers[_PICKERS_UNFOLDED:], folded=True),
+            Group("reading", "Sheet, numbers, dates and extreme values", reading, folded=True),
+        ]
+        return [group for group in groups if group.fields]
 
     @cached_property
     def fields(self) -> dict[str, Field]:

@@ -32,9 +32,9 @@ class Vocabulary:
     def __call__(self, keyword: str, value: object) -> str:
         if keyword == "columns":
             roles = [self._label(str(role)) for role in value] if isinstance(value, Mapping) else []
-            return f"the picker {' and '.join(roles)}" if roles else "the pickers below the table"
+            return " and ".join(roles) or "the pickers below the table"
         if keyword == "ignore" and value is not None:
-            return "its \N{LEFT DOUBLE QUOTATION MARK}Ignore\N{RIGHT DOUBLE QUOTATION MARK} box"
+            return "the \N{LEFT DOUBLE QUOTATION MARK}Ignore\N{RIGHT DOUBLE QUOTATION MARK} box"
         values = value if isinstance(value, list | tuple) else [] if value is None or value is True else [value]
         # A word in capitals, such as COLUMN, only stands for a value.
         told = [quoted(item) if isinstance(item, str) else str(item) for item in values if not str(item).isupper()]

@@ -17,7 +17,7 @@ def edited(text: str, field: PlanField, typed: str, example: Mapping[str, Any]) 
     changed = with_value(text, field.path, value)
     if field.path[-1] == "looks":
         return _for_other_looks(changed, field.path[:-1], value_at(keys_of(text), field.path), value, example)
-    return _with_default_rule(changed, field.path[:-1])
+    return changed
 
 
 def _with_rule(text: str, field: PlanField, rule: str | None) -> str:
@@ -37,17 +37,6 @@ def _with_rule(text: str, field: PlanField, rule: str | None) -> str:
     if section[-1] == "success" and given and (given == _OPTIMAL) != (rule == _OPTIMAL):
         text = without(text, futility)
     return text
-
-
-def _with_default_rule(text: str, section: Path) -> str:
-    """A plan with no [success] has the default rule, but a [success] with keys must name one."""
-    from casesplit.planning.plan import Plan
-
-    keys = value_at(keys_of(text), section)
-    if section != ("success",) or not keys or RULE in keys:
-        return text
-    default = Plan.model_fields["success"].get_default(call_default_factory=True)
-    return with_value(text, (*section, RULE), default.rule)
 
 
 def _for_other_looks(text: str, where: Path, before: Any, after: Any, example: Mapping[str, Any]) -> str:

@@ -25,13 +25,15 @@ _TITLES = {
     "Hypotheses": ("target_ve", "null_ve", "alpha", "power", "ratio"),
     "When to look": ("looks",),
 }
-# Sections that are shown unfolded, each with its keys that are; a rule's own keys always are.
+# Sections that are shown unfolded, each with its keys that are; a rule's own keys are too, unless seldom used.
 _FIRST = {
     "success": (),
     "futility": ("at",),
     "enrolment": ("participants", "months"),
     "incidence": ("control_rate", "dropout_rate", "lag_days"),
 }
+_SELDOM = ("statistic", "calculation", "spending_time")
+_LABELS = {"at": "At looks", "below": "Stop below", "count": "Looks count", "ratio": "Allocation ratio"}
 _USUAL_RULES = ("spending", "posterior", "optimal")
 _PERCENTS = ("null_ve", "alpha", "power")
 
@@ -109,7 +111,7 @@ def shape_of(model: Model, key: str) -> Shape:
         bool(lists),
         frozenset(typing.get_origin(member) or member for member in every if member not in (*literals, *models)),
         tuple(value for member in literals for value in typing.get_args(member)),
-        bool(lone),
+        bool(lone) or float in every,
     )
 
 
@@ -158,13 +160,13 @@ def _table(shape: Shape, path: Path, keys: Mapping[str, Any], title: str, info: 
     first = set(_FIRST.get(dotted(path), model.model_fields))
     names = list(model.model_fields)
     if rules := rules_of(shape):
-        default = getattr(info.get_default(call_default_factory=True), RULE, "")
+        default = value_at(info.get_default(call_default_factory=True), (RULE,)) or ""
         chosen = rules.get(str(value_at(keys, (*path, RULE)) or default))
         fields = [_rule_field(path, shape, chosen, default, title)]
         model = chosen or model
         names = [name for name in model.model_fields if name != RULE] if chosen else []
         common = set.intersection(*(set(each.model_fields) for each in rules.values()))
-        first = {*_FIRST.get(dotted(path), ()), *(name for name in names if name not in common)}
+        first = {*_FIRST.get(dotted(path), ()), *(name for name in names if name not in {*common, *_SELDOM})}
     plain = [name for name in names if not shape_of(model, name).models]
     fields += [_field(model, (*path, name)) for name in plain if name in first]
     rest = [_field(model, (*path, name)) for name in plain if name not in first]
@@ -175,7 +177,7 @@ def _table(shape: Shape, path: Path, keys: Mapping[str, Any], title: str, info: 
 
 
 def _rule_field(path: Path, shape: Shape, chosen: Model | None, default: str, title: str) -> PlanField:
-    said = (chosen.model_fields[RULE].description or chosen.__doc__ or "") if chosen else "Choose one to add it."
+    said = (chosen.__doc__ or "") if chosen else "Choose one to add it."
     return PlanField(
         PLAN + dotted((*path, RULE)),
         f"{title} rule",
@@ -196,7 +198,7 @@ def _field(model: Model, path: Path) -> PlanField:
     is_choice = bool(shape.literals) and not shape.scalars and not shape.is_list
     return PlanField(
         PLAN + dotted(path),
-        info.title or label_of(name),
+        info.title or _LABELS.get(name) or label_of(name),
         _help(info),
         "flag" if bool in shape.scalars else "choice" if is_choice else "text",
         required=info.is_required(),

@@ -56,7 +56,7 @@ def items(text: str) -> list[str]:
     >>> items("32,62, 92"), items("50 %,70%")
     (['32', '62', '92'], ['50%', '70%'])
     """
-    words = [word.strip(",") for word in re.split(r"[\s;]+|(?<=%),", text.strip("[]").replace(" %", "%"))]
+    words = [word.strip(",") for word in re.split(r"(?<!RR)[\s;]+|(?<=%),", text.strip("[]").replace(" %", "%"))]
     for word in words:
         if re.fullmatch(rf"{_GROUPED}|0,[0-9]+|[0-9]+,[0-9]+%", word):
             raise InputError(f"{quoted(word)} could be one number or several", "put a space after each comma of a list")

@@ -79,7 +79,7 @@ PARTICIPANTS = Job(
     positional=("table",),
     changes={
         **shared.ANALYSIS,
-        "table": {"label": "Participant file"},
+        "table": {"label": "Participant file", "help": "A row for each participant, season or episode; or an ADTTE."},
         "vaccine": {"label": "Vaccine arm", "within": "arm"},
         "control": {"label": "Control arm", "within": "arm"},
         "case": {"label": "Code for a case", "within": "event"},

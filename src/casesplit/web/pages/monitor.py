@@ -14,6 +14,7 @@ MONITOR = Job(
     {"Data": ("looks",)},
     positional=("looks",),
     changes={"looks": {"label": "Looks so far", **shared.PASTED}, "at": {"label": "True VEs"}},
+    without=("cases",),
     roles=by_key(LOOK_FIELDS),
     is_log=True,
     plan_keys=(),

@@ -93,4 +93,6 @@ function mark(messages) {
     for (const input of field.querySelectorAll("input, select, textarea")) input.ariaInvalid = message ? "true" : null;
     for (let fold = field; message && (fold = fold.parentElement.closest("details")); ) fold.open = true;
   }
+  const questions = [...main.querySelectorAll(".pickers .mistake:not(:empty)")].map((slot) => slot.textContent);
+  main.querySelector(".question")?.replaceChildren(...(questions.length ? [questions.join("\n")] : []));
 }
