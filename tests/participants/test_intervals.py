@@ -102,6 +102,11 @@ def test_refusals(run, text, options, message):
     assert message in run(text, options).refusal
 
 
+def test_time_after_a_case_is_pointed_out(run):
+    found = run(ENTRIES + "1,v,60,70,0\n").json
+    assert (found["vaccine_time"], any("after a person's case" in note for note in found["notes"])) == (250, True)
+
+
 def test_a_day_that_ends_one_row_and_starts_the_next_counts_once(run):
     text = "id,arm,entry,exit,event\n1,v,2030-01-01,2030-01-10,0\n"
     text += "1,v,2030-01-10,2030-01-20,1\n2,p,2030-01-01,2030-01-20,1\n"

@@ -76,7 +76,6 @@ def check_clusters(columns: Columns, layout: Layout, labels: Mapping[str, Coded]
         _note_likely_clusters(columns, vaccine, rows)
         return
     units = crossed(labels[name].codes[rows] for name in (layout.cluster, layout.season) if name)
-    assert units is not None
     if (mixed := holds_both(units, vaccine[rows])).any():
         first = units == units[mixed[units].argmax()]
         fewer = vaccine[rows] == (vaccine[rows][first].mean() < 0.5)

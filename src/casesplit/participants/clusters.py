@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from casesplit.core.arrays import Bools, Floats
+from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.binomial import log_choose
 from casesplit.core.result import Result
 from casesplit.core.rounding import number, p_value, whole
@@ -95,7 +95,7 @@ class Clusters(Result):
         assert rows.cluster is not None
         if season is None or not holds_both(rows.cluster, self._arm).any():
             return rows.cluster
-        return crossed([rows.cluster, rows.labels[season]])  # type: ignore[return-value]
+        return crossed([rows.cluster, rows.labels[season]])
 
     @property
     def _arm(self) -> Bools:
@@ -103,7 +103,7 @@ class Clusters(Result):
         return rows.vaccine if rows.randomised is None else rows.randomised
 
     def _sums(self, values: Any = None) -> Floats:
-        return np.bincount(self._units, values)[np.bincount(self._units) > 0]
+        return floats(np.bincount(self._units, values)[np.bincount(self._units) > 0])
 
     @cached_property
     def _vaccine(self) -> Bools:

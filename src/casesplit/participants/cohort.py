@@ -159,7 +159,8 @@ def cohort(
     )
     dates = {"cut": cut, "dosed_from": dosed_from, "dosed_to": dosed_to}
     cut_date, *dosed = (None if date is None else one_date(name, date) for name, date in dates.items())
-    asked = {**dates, "cut_at_case": cut_at_case, "ongoing": ongoing, "vaccinated": vaccinated, "unblinded": unblinded}
+    asked: dict[str, Any] = {**dates, "cut_at_case": cut_at_case, "ongoing": ongoing}
+    asked |= {"vaccinated": vaccinated, "unblinded": unblinded is not None}
     asked |= {"blackout": blackout is not None, "episodes": episodes, "count": count, "refractory": wait, "lag": lag}
     asked |= {"follow_up_limit": limit, "strain": strain, "poisson": poisson, "plan": plan is not None}
     asked |= {"look_dates": look_days, "looks_taken": looks_taken is not None}

@@ -48,7 +48,7 @@ def likelihood_of(fitted: Fitted) -> PartialLikelihood:
 
 def compared(sets: RiskSets) -> Bools:
     """For each case, whether both arms were at risk."""
-    return (sets.at_risk > 0).all(axis=0)[sets.case_sets]  # type: ignore[no-any-return]
+    return np.asarray(sets.at_risk.min(axis=0)[sets.case_sets] > 0)
 
 
 def over_time(fitted: Fitted, basis: Floats) -> PartialLikelihood:

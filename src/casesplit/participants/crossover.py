@@ -68,7 +68,7 @@ class Crossover(Result):
         if fitted is not None:
             intercept, slope = start.log_hazard_ratio, float(fitted.coefficients[1]) / longest
             slope_se = math.sqrt(fitted.covariance[1, 1]) / longest
-        curve = fitted and curves.curve_of(fitted, np.array([0, longest]), first, longest, level)
+        curve = curves.curve_of(fitted, np.array([0, longest]), first, longest, level) if fitted else None
         test = constancy_of(slope / slope_se if slope_se else math.nan, fitted)
         return Line(intercept, slope, start.se, slope_se, start.ve, start.lower, start.upper, level, test, curve)
 
@@ -97,7 +97,7 @@ class Crossover(Result):
     def picture(self) -> curves.OverTime:
         chosen, data = self._whole.settings, self.rows().data
         words = self.title, self._finding(), self.clock, chosen.null, f"{stated(chosen.level)} confidence interval"
-        figures = (np.array(data[key]) for key in ("ve", "lower", "upper"))
+        figures = np.array(data["ve"]), np.array(data["lower"]), np.array(data["upper"])
         cases = list(map(whole, data["cases"]))
         return curves.OverTime(*words, self.edges, *figures, cases, "cases", self.spline, self.linear.curve)
 

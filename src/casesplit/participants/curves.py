@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Floats, floats
 from casesplit.core.errors import InputError
 from casesplit.core.rounding import number, p_value
 from casesplit.core.scales import ve_from_log_ratio
@@ -60,7 +60,7 @@ def natural_spline(time: Floats, knots: Floats) -> Floats:
 
     def cube(knot: float) -> Floats:
         past = np.maximum(x - knot, 0)
-        return past * past * past
+        return floats(past * past * past)
 
     last = cube(1)
     cubes = [(cube(knot) - last) / (1 - knot) for knot in inner]
@@ -73,7 +73,7 @@ def curve_of(fitted: Fitted, knots: Floats, first: float, last: float, level: fl
     basis, own = natural_spline(time, knots).T, slice(fitted.effects)
 
     def se(covariance: Floats) -> Floats:
-        return np.sqrt(np.maximum((basis @ covariance * basis).sum(axis=1), 0))  # type: ignore[no-any-return]
+        return floats(np.sqrt(np.maximum((basis @ covariance * basis).sum(axis=1), 0)))
 
     if not se(fitted.model_covariance[own, own]).max() < FLAT:
         return None

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Floats, floats
 from casesplit.inference.clustered import INDEPENDENT, Dependence, between_clusters
 from casesplit.participants.intervals import Codes, Intervals
 
@@ -23,14 +23,14 @@ def dependence(intervals: Intervals, units: Codes, log_ratio: float, *, few: boo
     # With no case in one arm, the other arm's units show the spread.
     one_sided = math.isinf(log_ratio)
     contrast = np.ones(len(intervals)) if one_sided else intervals.vaccine - shares[0, strata]
-    residuals = np.bincount(units, contrast * (intervals.case - expected))
-    information = np.bincount(units, contrast**2 * expected)
+    parts = contrast * (intervals.case - expected), contrast**2 * expected, expected
+    residuals, information, means = (floats(np.bincount(units, values)) for values in parts)
     if not information.sum() > 0:
         return INDEPENDENT
     if not few:
         effect = float(np.sum(residuals**2) / information.sum())
         return Dependence(effect, max(1.0, effect))
-    means, own = np.bincount(units, expected), stratum_of(units, strata)
+    own = stratum_of(units, strata)
     totals = cases.sum() if own is None else cases.sum(axis=0)[own]
     found = between_clusters(residuals, information, means, means / np.maximum(totals, 1), one_sided)
     alone = min(np.count_nonzero(np.bincount(units[rows])) for rows in (intervals.vaccine, ~intervals.vaccine)) < 2
@@ -47,4 +47,4 @@ def stratum_of(units: Codes, strata: Codes) -> Codes | None:
 def sandwich(influences: list[Floats], units: Codes | None) -> Floats:
     """The robust covariance, from each row's influence on each coefficient."""
     summed = np.array([each if units is None else np.bincount(units, each) for each in influences])
-    return np.einsum("ji,li->jl", summed, summed)  # type: ignore[no-any-return]
+    return floats(np.einsum("ji,li->jl", summed, summed))

@@ -46,7 +46,7 @@ class MeanEpisodes:
 
 
 def _with_limits(
-    time: Floats, observed: Floats, mean: Floats, se: Floats, spread: Dependence, level: float
+    time: Floats, observed: Any, mean: Floats, se: Floats, spread: Dependence, level: float
 ) -> MeanEpisodes:
     """An arm's limits are on the log scale. With no episode it has the exact Poisson limit, which the gap inherits."""
     margin = spread.multiplier(level) * math.sqrt(spread.correction) * se
@@ -111,9 +111,9 @@ class Episodes(Result):
         units, arm, follow_up = self.every.units(rows), (~rows.vaccine).astype(np.intp), time.sum() / people.sum()
         assert units is not None
         shares = (rows.case - (cases / time)[arm] * rows.length) * (follow_up / time)[arm]
-        columns = people, cases / time * follow_up, floats(_standard_errors(rows, units, shares))
-        figures = (each[:, None] for each in columns)
-        return _with_limits(floats([follow_up]), *figures, self.every.dependence, self.observed.level)  # type: ignore[call-arg]
+        mean, se = cases / time * follow_up, floats(_standard_errors(rows, units, shares))
+        spread, level = self.every.dependence, self.observed.level
+        return _with_limits(floats([follow_up]), people[:, None], mean[:, None], se[:, None], spread, level)
 
     @cached_property
     def mean_cumulative(self) -> MeanEpisodes:

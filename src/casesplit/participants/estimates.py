@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-import numpy as np
 from scipy import special
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Floats, floats
 from casesplit.core.scales import log_ratio_from_ve, ve_from_log_ratio
 from casesplit.inference.clustered import INDEPENDENT, Dependence
 from casesplit.participants.dependence import sandwich
@@ -81,7 +80,7 @@ class Fitted:
         return bool(self.model_covariance[index, index] > FLAT**2)
 
     def margin(self, se: Floats | float, level: float) -> Floats:
-        return np.multiply(se, self.dependence.multiplier(level) * math.sqrt(self.dependence.correction))  # type: ignore[no-any-return]
+        return floats(se * self.dependence.multiplier(level) * math.sqrt(self.dependence.correction))
 
     def chance_below(self, z: float) -> float:
         return float(self.dependence.chance_below(z / math.sqrt(self.dependence.correction)))

@@ -40,6 +40,13 @@ class Estimation:
     def of(self, intervals: Intervals) -> "Estimation":
         return Estimation(intervals, self.choices, self.settings)
 
+    def needed(self) -> Intervals:
+        """Without the columns that no estimate uses, which would be copied for every part."""
+        rows, choices = self.intervals, self.choices
+        labels = {name: rows.labels[name] for name in (*choices.factors, *choices.strata)}
+        origin = rows.origin if choices.calendar else None
+        return replace(rows, origin=origin, labels=labels, strain=None, vaccinated=None, randomised=None, row=None)
+
     @cached_property
     def totals(self) -> Floats:
         return self.intervals.totals()

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from casesplit.core.arrays import Bools, Floats
+from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.errors import InputError, option
 from casesplit.participants.follow_up import EPOCH, FollowUp, day_number
 
@@ -51,9 +51,10 @@ def case_table(follow_up: FollowUp) -> pl.DataFrame:
         """The sum, over these times, of how long before each case they were."""
         times = np.sort(times)
         passed = np.searchsorted(times, days)
-        return passed * days - np.append(0, np.cumsum(times))[passed]  # type: ignore[no-any-return]
+        return floats(passed * days - np.append(0, np.cumsum(times))[passed])
 
-    starts, stops = rows.origin + rows.start, rows.origin + rows.stop
+    zero = rows.origin - follow_up.records.outcomes.inclusive
+    starts, stops = zero + rows.start, zero + rows.stop
     vaccine, control = (since(starts[arm]) - since(stops[arm]) for arm in (rows.vaccine, ~rows.vaccine))
     # While an arm has no person-time, a day of it stands in, so that the ratio stays finite.
     ratio = np.maximum(vaccine, 1) / np.maximum(control, 1)
@@ -63,9 +64,10 @@ def case_table(follow_up: FollowUp) -> pl.DataFrame:
 def _everyone(follow_up: FollowUp, purpose: str) -> dict[str, Bools]:
     """Each row's reason, whatever its arm. Were any arm left out, the table would show who is in it."""
     records = follow_up.records
-    if records.outcomes.person is not None or records.outcomes.start is not None or records.vaccinated is not None:
+    late = records.outcomes.start is not None and (records.outcomes.start > 0).any()
+    if late or any(each is not None for each in (records.outcomes.person, records.vaccinated, records.blackout)):
         raise InputError(
-            f"{purpose} needs one row for each participant, and no crossover",
+            f"{purpose} needs one row for each participant, from the dose on, and no crossover or blackout",
             f"describe the blinded trial with {option('dose')}, {option('onset')} and {option('end')}",
         )
     follow_up.dose(purpose)

@@ -153,7 +153,7 @@ class CohortFigures:
                 "by",
             )
         members = np.split(np.argsort(codes.astype(np.min_scalar_type(sizes.size)), kind="stable"), np.cumsum(sizes))
-        parts, fits = [], []
+        rows, parts, fits = self.estimation.needed(), [], []
         for code in present:
             own = self.estimation.of(rows.take(members[code]))
             if np.ptp(own.intervals.people):  # a subgroup of one would be that participant's row

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.core.errors import InputError, option
 from casesplit.core.rounding import counted, whole
 from casesplit.core.table import Column, Table
@@ -72,7 +72,7 @@ class FollowUp:
     def exit_days(self, purpose: str) -> Floats:
         """The day of each row's case or end of follow-up, whatever the cut."""
         outcomes = self.records.outcomes
-        return self.dose(purpose) + np.minimum(outcomes.time, self._longest) - outcomes.inclusive
+        return floats(self.dose(purpose) + np.minimum(outcomes.time, self._longest) - outcomes.inclusive)
 
     @cached_property
     def outcome(self) -> tuple[Floats, Bools]:
@@ -127,7 +127,6 @@ class FollowUp:
     @cached_property
     def _whole_rows(self) -> Intervals:
         records, known, (time, case) = self.records, self.records.outcomes, self.outcome
-        origin = None if known.dose is None else known.dose - known.inclusive
         labels = {name: values.codes for name, values in records.labels.items()}
         rows = Intervals(
             records.vaccine,
@@ -135,7 +134,7 @@ class FollowUp:
             time,
             self.lag if known.start is None else np.maximum(known.start, self.lag),
             self._closed,
-            origin,
+            known.dose,
             person=known.person,
             cluster=records.cluster,
             strain=None if records.strain is None else records.strain.codes,
@@ -144,7 +143,7 @@ class FollowUp:
             numbers=records.numbers,
             labels=labels,
         ).take(self._reasons["analysed"])
-        return replace(rows, stratum=crossed(rows.labels[name] for name in self.strata))
+        return replace(rows, stratum=crossed(rows.labels[name] for name in self.strata)) if self.strata else rows
 
     @cached_property
     def observed(self) -> Intervals:
@@ -180,7 +179,7 @@ class FollowUp:
         self.dose(purpose)
         rows = self.intervals
         assert rows.origin is not None
-        return (rows.origin + rows.stop)[rows.case]
+        return floats(rows.origin[rows.case] + rows.stop[rows.case] - self.records.outcomes.inclusive)
 
     def date_of_case(self, number: int) -> datetime.date:
         days = np.sort(self.case_days("a cut at a number of cases"))

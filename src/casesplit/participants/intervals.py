@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from casesplit.core.arrays import Bools, Floats
+from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.participants.risk_sets import RiskSets, risk_sets
 
 Codes: TypeAlias = NDArray[Any]  # small whole numbers, from 0
@@ -19,7 +19,7 @@ class Intervals:
     """Each row is at risk from `start` to `stop`, both measured from the dose, and `case` says if it ends in one.
 
     Where episodes come as counts, `case` holds the counts. `person` is None while each row is a different person.
-    `origin` is the calendar's time at the dose. In a crossover, `vaccine` says whether the real vaccine had been given,
+    `origin` is the calendar's time of the dose. In a crossover, `vaccine` says whether the real vaccine had been given,
     `vaccinated` when, and `randomised` whether that was the person's original arm.
     """
 
@@ -48,12 +48,17 @@ class Intervals:
                 return self
             rows = np.flatnonzero(rows)
 
-        def taken(values: Any) -> Any:
-            if isinstance(values, Mapping):
-                return {key: column.take(rows) for key, column in values.items()}
-            return values.take(rows) if isinstance(values, np.ndarray) else values
+        done: dict[int, NDArray[Any]] = {}  # a column may serve twice, as the strata and as a label
 
-        return Intervals(**{name: taken(values) for name, values in vars(self).items()})
+        def taken(values: Any) -> Any:
+            if isinstance(values, np.ndarray) and id(values) not in done:
+                done[id(values)] = values.take(rows)
+            return done.get(id(values), values)
+
+        columns = {name: taken(values) for name, values in vars(self).items()}
+        for name in ("numbers", "labels"):
+            columns[name] = {key: taken(values) for key, values in columns[name].items()}
+        return Intervals(**columns)
 
     @property
     def length(self) -> Floats:
@@ -136,12 +141,11 @@ def by_person(intervals: Intervals, factors: Iterable[str]) -> Intervals:
     kinds = (intervals.vaccine, *(intervals.labels[name] for name in factors))
     if changing := [values for values in kinds if (values != values[own]).any()]:
         groups = crossed([groups, *changing])
-        assert groups is not None
     rows, length = one_row_of(groups), intervals.length
     present = rows >= 0
 
     def total(values: NDArray[Any]) -> Floats:
-        return np.bincount(groups, values)[present]
+        return floats(np.bincount(groups, values)[present])
 
     people, time = intervals.take(rows[present]), total(length)
     means = {name: total(values * length) / np.where(time, time, 1) for name, values in intervals.numbers.items()}
@@ -149,14 +153,12 @@ def by_person(intervals: Intervals, factors: Iterable[str]) -> Intervals:
     return replace(people, case=total(intervals.case), start=0, stop=time, person=person, numbers=means)
 
 
-def crossed(columns: Iterable[Codes]) -> Codes | None:
+def crossed(columns: Iterable[Codes]) -> Codes:
     """One code for each combination that occurs."""
-    combined = None
-    for codes in columns:
-        if combined is not None:
-            pairs = pl.Series(combined.astype(np.int64) * (int(codes.max(initial=0)) + 2) + codes)
-            codes = pairs.rank("dense").to_numpy().astype(np.int32) - 1
-        combined = codes
+    combined, *others = columns
+    for codes in others:
+        pairs = pl.Series(combined.astype(np.int64) * (int(codes.max(initial=0)) + 2) + codes)
+        combined = pairs.rank("dense").to_numpy().astype(np.int32) - 1
     return combined
 
 

@@ -124,15 +124,20 @@ class Columns:
     def coded(self, key: str) -> Coded:
         return coded(self.holder(key), key)
 
+    def take_dates_as_numbers(self) -> None:
+        def changed(sheet: Sheet) -> Sheet:
+            fields = [replace(own, kind="number") if own.kind == "date" else own for own in sheet.fields]
+            return replace(sheet, fields=fields)
+
+        self.main, self.subjects = changed(self.main), None if self.subjects is None else changed(self.subjects)
+
     def moment(self, key: str, *, dated: bool) -> Floats:
         """Days from 1970, or plain numbers; NaN where the cell is empty or there is no such column."""
         if key not in self:
             return np.full(self.chosen.size, np.nan)
-        sheet = self.holder(key)
         if not dated:
-            fields = [replace(own, kind="number") if own.kind == "date" else own for own in sheet.fields]
-            return replace(sheet, fields=fields).numbers(key, optional=True)
-        dates = sheet.dates(key, optional=True)
+            return self.holder(key).numbers(key, optional=True)
+        dates = self.holder(key).dates(key, optional=True)
         return np.where(np.isnat(dates), np.nan, dates.view(np.int64))
 
     def refuse(self, bad: Bools, key: str, rule: str) -> None:

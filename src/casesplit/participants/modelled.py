@@ -30,15 +30,15 @@ class Modelled(Analysis):
     description: str = ""
 
     @property
-    def ve(self) -> float:  # type: ignore[override]
+    def ve(self) -> float:
         return self.estimate
 
     @property
-    def confidence(self) -> ConfidenceInterval:  # type: ignore[override]
+    def confidence(self) -> ConfidenceInterval:
         return ConfidenceInterval(*self.limits, self.settings.level, self.name)
 
     @property
-    def p_value(self) -> float:  # type: ignore[override]
+    def p_value(self) -> float:
         return self.chance
 
     @property
@@ -49,6 +49,10 @@ class Modelled(Analysis):
     def summary(self) -> str:
         """It leads with the confidence interval, whose name says what is allowed for."""
         return analysis_text.sentence(replace(self, settings=replace(self.settings, shows_posterior=False)))
+
+    def charts(self) -> Sequence[str]:
+        """That of the observed cases would show what this analysis corrects."""
+        return [name for name in super().charts() if name != "observed"]
 
     def notes(self) -> Sequence[str]:
         return self._prior_notes
@@ -106,7 +110,7 @@ def from_model(split: CaseSplit, model: ModelEstimate, name: str, ratio_name: st
         "interim analyses. Any posterior is that of the case split with the same estimate and precision."
     )
     limits = (-math.inf, 1.0) if math.isnan(model.ve) else (model.lower, model.upper)
-    after = posterior(chosen.prior, *cases, ratio)
+    after = posterior(chosen.prior, cases[0], cases[1], ratio)
     return Modelled(
         split,
         chosen,

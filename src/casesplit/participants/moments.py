@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from casesplit.core.arrays import Bools, Floats
+from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.errors import InputError, option, quoted
 from casesplit.data import people
 from casesplit.data.dates import one_date
@@ -42,7 +42,7 @@ def read_moments(
         if key in columns and outcomes.dated and np.isfinite(when).any():
             first = "start" if "start" in columns else "dose_date"
             people.refuse_placeholders(
-                {first: outcomes.dose, key: when}, rows & ~(when > outcomes.dose), columns.holder
+                {first: outcomes.dose, key: floats(when)}, rows & ~(when > outcomes.dose), columns.holder
             )
         return np.nan_to_num(when - outcomes.dose + (after and outcomes.inclusive), nan=np.inf)
 

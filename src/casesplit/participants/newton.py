@@ -124,8 +124,7 @@ def common_deviance(fits: Sequence[Fit]) -> float:
     """Twice the log likelihood that separate fits lose when they must share their first coefficient."""
 
     def together(value: Floats) -> Point:
-        heights, scores, informations = zip(*(fit.profile(0, value[0]) for fit in fits), strict=True)
-        return Point(sum(heights), sum(scores), sum(informations))
+        return Point(*(np.sum(each, axis=0) for each in zip(*(fit.profile(0, value[0]) for fit in fits), strict=True)))
 
     start = np.clip(np.median([fit.coefficients[0] for fit in fits]), -_LONGEST_STEP, _LONGEST_STEP)
     apart = sum(fit.top.log_likelihood for fit in fits)

@@ -197,6 +197,7 @@ def _from_intervals(columns: Columns, layout: Layout, rows: Bools, spells: Codes
     if dated:
         start, onset, end = _settled_dates(columns, layout, rows, "start")
     else:
+        columns.take_dates_as_numbers()
         start, onset, end = (columns.moment(key, dated=False) for key in ("start", "onset_date", "end_date"))
         for key, times in (("start", start), ("end_date", end)):
             columns.refuse(rows & (np.abs(times) > LARGEST_AMOUNT), key, f"the limit is {LARGEST_AMOUNT:g}")

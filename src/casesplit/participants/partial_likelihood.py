@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Floats, floats
 from casesplit.participants.newton import FARTHEST, Fit, Point, maximise
 from casesplit.participants.risk_sets import RiskSets
 
@@ -20,6 +20,7 @@ TIES = ("efron", "breslow")
 ARM = np.array([1.0, 0.0]).reshape(1, 2, 1)
 
 # Products are by einsum, since waking the threads of a matrix product costs more than sums of this size.
+_FEW_TERMS = 4  # with more, the matrix product wins
 
 
 class _Weights(NamedTuple):
@@ -71,10 +72,10 @@ class PartialLikelihood:
         if self.ties != "efron" or sets.size == self.sets.keys.size:
             return None
         tied = self.sets.cases.sum(axis=0)
-        return (np.arange(sets.size) - (np.cumsum(tied) - tied)[sets]) / tied[sets]
+        return floats((np.arange(sets.size) - (np.cumsum(tied) - tied)[sets]) / tied[sets])
 
     def _by_set(self, values: Floats) -> Floats:
-        return np.bincount(self.sets.case_sets, values, self.sets.keys.size)
+        return floats(np.bincount(self.sets.case_sets, values, self.sets.keys.size))
 
     def _less_ties(self, totals: Floats, own: Floats) -> Floats:
         """For each case, its set's total without the share of the tied cases' own values that has left."""
@@ -103,7 +104,7 @@ class PartialLikelihood:
         totals[:some] = weighted.sum(axis=1)
         weighted *= hazard
         squares[:some, :some] = np.einsum("jgk,lgk->jl", weighted, self._level_terms)
-        if self.by_row is not None:
+        if self.by_row is not None and row is not None:
             for index, values in enumerate(self.by_row, first):
                 part = level * self.sets.sums(row * values)
                 totals[index] += part.sum(axis=0)
@@ -153,5 +154,5 @@ class PartialLikelihood:
 
 def gram(terms: Floats, weights: Floats | float) -> Floats:
     """The weighted sums of products of each pair of rows."""
-    few = len(terms) <= 4
-    return np.einsum("ji,li->jl", terms * weights, terms) if few else (terms * weights) @ terms.T  # type: ignore[no-any-return]
+    few = len(terms) <= _FEW_TERMS
+    return floats(np.einsum("ji,li->jl", terms * weights, terms) if few else (terms * weights) @ terms.T)

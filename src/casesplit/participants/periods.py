@@ -11,7 +11,7 @@ from casesplit.core.errors import InputError, option, quoted
 from casesplit.core.rounding import counted
 from casesplit.data.codes import Coded
 from casesplit.data.ids import repeated
-from casesplit.participants.intervals import Codes, crossed, in_order
+from casesplit.participants.intervals import Codes, crossed, in_order, least_of
 from casesplit.participants.layout import Columns, Layout, require_one_row_each
 from casesplit.participants.outcomes import Outcomes
 from casesplit.participants.risk_sets import ROUND_OFF
@@ -29,7 +29,7 @@ def people_of(columns: Columns, layout: Layout, populations: list[Bools]) -> Cod
     runs = ids.rle_id().to_numpy().astype(np.int32)
     heads = ids.filter(np.diff(runs, prepend=-1) > 0)
     if repeated(heads, np.ones(len(heads), dtype=bool)) is not None:  # a person's rows do not lie together
-        return heads.rank("dense").fill_null(0).cast(pl.Int32).to_numpy()[runs]
+        return heads.rank("dense").fill_null(0).cast(pl.Int32).to_numpy().take(runs)
     return runs if len(heads) < len(ids) else None
 
 
@@ -41,8 +41,8 @@ def checked(
         return outcomes, False
     used = np.flatnonzero(rows)
     if layout.season and outcomes.start is None:
-        spells = pl.Series(crossed([person, labels[layout.season].codes + 1]))
-        if (twice := repeated(spells, rows)) is not None:
+        pairs = pl.Series(crossed([person, labels[layout.season].codes + 1]))
+        if (twice := repeated(pairs, rows)) is not None:
             columns.refuse(
                 twice, "id", f"this person has several rows in one season; for those, give {option('start')}"
             )
@@ -95,11 +95,13 @@ def _refuse_second_cases(
 ) -> None:
     assert outcomes.person is not None
     ill = rows & (outcomes.case > 0)
-    periods = crossed(
-        codes[ill] for codes in (outcomes.person, vaccine, *(labels[name].codes for name in layout.periods))
-    )
-    assert periods is not None
+    affected = rows & (np.bincount(outcomes.person, ill) > 0)[outcomes.person]
+    kinds = outcomes.person, vaccine, *(labels[name].codes for name in layout.periods)
+    periods, own = crossed(codes[affected] for codes in kinds), ill[affected]
+    time = outcomes.time[affected]
+    if later := np.count_nonzero(time > least_of(periods, np.where(own, time, np.inf))):
+        columns.notes.append(f"Time after a person's case is taken to be at risk, as given in {counted(later, 'row')}.")
     twice = np.zeros_like(ill)
-    twice[ill] = np.bincount(periods)[periods] > 1
+    twice[affected] = own & (np.bincount(periods, own)[periods] > 1)
     rule = f"this person has more than one case; say {option('episodes', True)} to count them all, or name the column "
     columns.refuse(twice, "id", rule + f"of seasons with {option('season')}")

@@ -87,7 +87,7 @@ class RateModel:
         vaccine = self.terms[0] > 0
         sums = [[values[arm].sum() for arm in (vaccine, ~vaccine)] for values in (self.cases, self.exposure)]
         with np.errstate(divide="ignore", invalid="ignore"):
-            logs = np.nan_to_num(np.log(np.divide(*sums)), nan=-np.inf, neginf=-np.inf)
+            logs = np.nan_to_num(np.log(np.divide(sums[0], sums[1])), nan=-np.inf, neginf=-np.inf)
         logs = np.maximum(logs, logs.max() - FARTHEST)
         return maximise(self, np.pad([logs[0] - logs[1], logs[1]], (0, len(self.terms) - 2)))
 

@@ -39,7 +39,9 @@ def summary(result: CohortFigures) -> str:
 def _after_looks(result: CohortFigures) -> list[str]:
     """The interval that a stop calls for, but no second estimate."""
     run = result.monitoring
-    if not (run and run.ended and run.adjusted and len(run.bounds) > 1 and math.isfinite(run.adjusted.median)):
+    if not (run and run.ended and run.adjusted and run.deciding_look and math.isfinite(run.adjusted.median)):
+        return []
+    if result.choices.cluster or result.choices.episodes:  # the split's own interval would be too narrow
         return []
     _, lower, upper = prose_percents(run.adjusted.median, run.adjusted.lower, run.adjusted.upper)
     name = f"{stated(run.level)} confidence interval"
@@ -123,6 +125,11 @@ def notes(result: CohortFigures) -> list[str]:
     said = [*follow_up.records.notes, *conventions.counting(follow_up, result.choices)]
     if uncounted := follow_up.uncounted_cases:
         said.append(f"Not counted: {counted(uncounted, 'case')} at a time when the person was not at risk.")
+    if result.monitoring and (result.choices.cluster or result.choices.episodes):
+        said.append(
+            "The model that decides each look allows for cases that go together. The looks' figures that come from the "
+            "split of cases, such as conditional power and the stage-wise interval, do not."
+        )
     if result.shows_crude:
         crude = result.crude
         limits = percent_range(crude.confidence.lower, crude.confidence.upper)

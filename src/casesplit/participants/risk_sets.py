@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.arrays import Bools, Floats, Ints, floats
 
 ROUND_OFF = 1e-11  # times that differ by less than this share of the longest are tied
 _MOST_WHOLE_TIMES = 1_000_000
@@ -35,7 +35,7 @@ class RiskSets:
 
     @cached_property
     def time(self) -> Floats:
-        return self.clock[self.keys % self.clock.size]
+        return floats(self.clock[self.keys % self.clock.size])
 
     @cached_property
     def case_levels(self) -> Ints:
@@ -50,7 +50,7 @@ class RiskSets:
     def at_risk(self) -> Ints:
         """With the level packed in too, one sort counts every set."""
         kind = np.int32 if self.levels * self.width < 2**31 else np.int64
-        blocks = self.level.astype(kind)
+        blocks: NDArray[Any] = self.level.astype(kind)
         blocks *= self.width
         wanted = (np.arange(self.levels)[:, None] * self.width + self.keys).astype(kind)
 
@@ -105,7 +105,7 @@ def risk_sets(
     clock, ticks = _ticks(rows, [stop] if start is None else [stop, start])
     width = clock.size * (1 if strata is None else int(strata.max(initial=0)) + 1)
     if strata is not None:
-        blocks = strata.astype(np.int32 if width < 2**31 else np.int64)
+        blocks: NDArray[Any] = strata.astype(np.int32 if width < 2**31 else np.int64)
         blocks *= clock.size
         ticks = [blocks + each for each in ticks]
     exits, entries = ticks[0], None if start is None else ticks[1]

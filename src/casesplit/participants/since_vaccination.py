@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Floats, floats
 from casesplit.participants import curves
 from casesplit.participants.estimates import Fitted
 from casesplit.participants.estimation import Estimation
@@ -43,7 +43,7 @@ class SinceVaccination:
         rows = self.intervals
         assert rows.origin is not None
         assert rows.vaccinated is not None
-        return (rows.origin - rows.origin.min() + rows.vaccinated)[rows.vaccine]
+        return floats((rows.origin - rows.origin.min() + rows.vaccinated)[rows.vaccine])
 
     @cached_property
     def span(self) -> tuple[float, float]:
@@ -85,16 +85,17 @@ class SinceVaccination:
         """A log hazard ratio for each window, and the cases and person-time of each and then of the unvaccinated."""
 
         def split(rows: Intervals) -> tuple[Intervals, Codes]:
+            rows = replace(rows, randomised=None, row=None, strain=None)
             after = rows.take(rows.vaccine)
             assert after.vaccinated is not None
             # A hair's breadth keeps a case that falls on an edge in its window, whatever the round-off.
             cuts = [-np.inf, *(edges[1:-1] * (1 + 1e-13)), np.inf]
             parts = [after.between(after.vaccinated + a, after.vaccinated + b) for a, b in pairwise(cuts)]
-            parts.append(rows.take(~rows.vaccine))
+            parts = [replace(part, vaccinated=None) for part in (*parts, rows.take(~rows.vaccine))]
             return joined(parts), np.repeat(np.arange(edges.size, dtype=np.int8), list(map(len, parts)))
 
         rows, level = split(self.whole.intervals)
-        totals = np.array([np.bincount(level, values, edges.size) for values in (rows.case, rows.length)])
+        totals = floats([np.bincount(level, values, edges.size) for values in (rows.case, rows.length)])
         if self.whole.adjusted_fit is None:
             return None, totals
         if self.intervals is not self.whole.intervals:

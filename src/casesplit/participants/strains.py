@@ -171,7 +171,7 @@ class Strains(Result):
             limits = {key: row["confidence"] and row["confidence"][key] for key in ("lower", "upper")}
             incidence = {"incidence": self._incidence_rows[row["label"]]} if self.incidence else {}
             adjusted = {"cox": row["adjusted_cox"]} if "adjusted_cox" in row else {}
-            rows.append({**row, **limits, **adjusted, "typed": row["label"] != UNTYPED, **incidence})
+            rows.append({"cox": None, **row, **limits, **adjusted, "typed": row["label"] != UNTYPED, **incidence})
         return {"strains": rows, "sieve": self.sieve}
 
     def charts(self) -> Sequence[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from casesplit.core import checks
-from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.core.errors import InputError, choice
 from casesplit.core.options import public
 from casesplit.core.percent import Percent, efficacy, probability
@@ -38,7 +38,7 @@ class _People:
 
     def days_followed(self) -> Floats:
         dropout = self.random.exponential(_YEAR / _YEARLY_DROPOUT, self.rate.size)
-        return np.minimum(dropout, _TRIAL_DAYS - self.dosed - 1e-6)
+        return floats(np.minimum(dropout, _TRIAL_DAYS - self.dosed - 1e-6))
 
     def date(self, days: Any) -> pl.Series:
         return pl.Series((_FIRST_DOSE + self.dosed + days).astype(np.int32)).cast(pl.Date)

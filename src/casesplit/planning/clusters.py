@@ -27,11 +27,11 @@ def successes(cases: Floats, sizes: Floats, vaccine: Bools, hypothesis: Hypothes
     """Whether each trial, a row of clusters, rules out the null. A trial must have a case."""
     split, time = (np.array([each[:, arm].sum(axis=1) for arm in (vaccine, ~vaccine)]) for each in (cases, sizes))
     means, total = sizes * (split / time)[(~vaccine).astype(np.intp)].T, split.sum(axis=0)[:, None]
-    one_sided = ~split.all(axis=0)
+    one_sided = split.min(axis=0) == 0
     contrast = np.where(one_sided[:, None], 1, vaccine - split[0][:, None] / total)
     spread = between_clusters(contrast * (cases - means), contrast**2 * means, means, means / total, one_sided)
     effective = effective_split(split, time[0] / time[1], spread, (cases > 0).sum(axis=1), 1 - 2 * hypothesis.alpha)
-    return effective.p_value(hypothesis.null) <= hypothesis.alpha  # type: ignore[no-any-return]
+    return np.asarray(effective.p_value(hypothesis.null) <= hypothesis.alpha)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -43,7 +43,13 @@ def checks() -> Iterator[Check]:
 
 def _crossover(table: pl.DataFrame) -> Iterator[Figures]:
     def analysed(**options: Any) -> Any:
-        shape = {"start": "entry", "end": "exit", "vaccinated": "given", "lag": 7, "blackout": [200, 210]}
+        shape: dict[str, Any] = {
+            "start": "entry",
+            "end": "exit",
+            "vaccinated": "given",
+            "lag": 7,
+            "blackout": [200, 210],
+        }
         return cohort(table, **_COMMON | shape | options).crossover
 
     def line(fit: Any) -> dict[str, float]:

@@ -84,7 +84,7 @@ def _cox(table: pl.DataFrame) -> Iterator[Figures]:
     for ties in TIES:
         for name, options in _MODELS.items():
             yield "Cox model", f"{name}, {ties}", f"{name} {ties}", with_se(cohort(table, ties=ties, **options).cox)
-    results = {name: cohort(table, **_MODELS[name]) for name in ("plain", "stratified")}
+    results: dict[str, Any] = {name: cohort(table, **_MODELS[name]) for name in ("plain", "stratified")}
     yield "log-rank test", "chi-square", "log-rank", {name: each.log_rank.chi_square for name, each in results.items()}
     yield "constant efficacy", "stratified", "constancy", {"chi-square": results["stratified"].waning.test.chi_square}
     spared = table.with_columns(pl.col("case") & (pl.col("arm") == 0))
