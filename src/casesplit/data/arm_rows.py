@@ -9,11 +9,12 @@ from casesplit.core.errors import InputError, quoted, quoted_list
 from casesplit.core.split import ARMS
 from casesplit.data.arm_columns import is_compound
 from casesplit.data.cells import as_text
+from casesplit.data.codes import canonical
 from casesplit.data.contents import Contents
 from casesplit.data.grid import Grid, by_position
 from casesplit.data.headings import Field, arm_of, candidates, meaning, named, spelling
 from casesplit.data.source import Source
-from casesplit.data.totals import is_total
+from casesplit.data.totals import is_total, labelled
 
 _ROW, _ARM = "row", "arm"
 _MEASURES = {"cases", "participants", "time", "noncases"}
@@ -44,14 +45,17 @@ def with_arm_columns(source: Source, grid: Grid, columns: Sequence[Contents], fi
         )
     }
     known = [column for column in others if column.position in labelling]
-    wordy = [own for own in others if own not in known and (own.is_dates or own.is_text) and not is_compound(own)]
+    wordy = [own for own in others if own not in known and (own.is_dates or own.is_text) and not _is_measure(own)]
     # A name that is merged over both rows, or left out of the second, holds for both.
     filled = cells.with_columns(pl.col(str(own.position)).forward_fill() for own in known + wordy)
     used = pl.any_horizontal(
         False, *(pl.col(str(own.position)).is_not_null() for own in others if own not in known + wordy)
     )
-    by_arm = _rows_of_arms(source, filled.filter(used), arms)
-    numbered = [own for own in others if own.is_whole and not meaning(own.heading) & _MEASURES]
+    totals = np.any([labelled(as_text(cells[str(own.position)])) for own in [arms, *known, *wordy]], axis=0)
+    by_arm = _rows_of_arms(
+        source, filled.filter(used & ~(pl.col(str(arms.position)).is_null() & pl.Series(totals))), arms
+    )
+    numbered = [own for own in others if own.is_whole and not _is_measure(own)]
     for keys in (known, known + wordy, *([*known, own] for own in numbered)):
         if pairs := _paired(by_arm, [str(column.position) for column in keys]):
             return _side_by_side(grid, pairs, others, {*known, *wordy, *keys})
@@ -59,6 +63,12 @@ def with_arm_columns(source: Source, grid: Grid, columns: Sequence[Contents], fi
         f"{source.label} has its arms in the column {quoted(arms.heading)}, but its rows do not pair off",
         "give one row for each arm under each label; a row for each participant is for cohort",
     )
+
+
+def _is_measure(column: Contents) -> bool:
+    """A column of words may be headed Event, and one of calendar years Year."""
+    figures = column.known.size and not (column.is_years and spelling(column.heading) == "year")
+    return is_compound(column) or bool(figures and meaning(column.heading) & _MEASURES)
 
 
 def _rows_of_arms(source: Source, cells: pl.DataFrame, arms: Contents) -> list[pl.DataFrame]:
@@ -79,7 +89,7 @@ def _rows_of_arms(source: Source, cells: pl.DataFrame, arms: Contents) -> list[p
 def _paired(by_arm: Sequence[pl.DataFrame], keys: Sequence[str]) -> list[pl.DataFrame]:
     """Each arm's rows in one order; none if the `keys` do not match each row with exactly one other."""
     names = [rows.select(pl.struct(pl.lit(0).alias(_ARM), *keys)).to_series().to_list() for rows in by_arm]
-    vaccine, control = ([tuple(name.values()) for name in own] for own in names)
+    vaccine, control = ([tuple(canonical(str(part)) for part in name.values()) for name in own] for own in names)
     place = {name: index for index, name in enumerate(control)}
     if not by_arm[0].height == by_arm[1].height == len(place) or set(vaccine) != place.keys():
         return []
@@ -90,7 +100,7 @@ def _side_by_side(grid: Grid, pairs: Sequence[pl.DataFrame], columns: Sequence[C
     headings, cells, rows = [], [], []
     for column in columns:
         both = [own[str(column.position)] for own in pairs]
-        shared = column in once or (both[0].equals(both[1]) and not meaning(column.heading) & _MEASURES)
+        shared = column in once or (both[0].equals(both[1]) and not _is_measure(column))
         for arm, values, own in zip([""] if shared else ARMS, both, pairs, strict=False):
             headings.append(f"{arm} {column.heading}".strip())
             cells.append(values.alias(str(len(cells))))

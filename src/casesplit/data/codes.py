@@ -81,15 +81,16 @@ class Coded:
 
     @cached_property
     def _code_for(self) -> dict[str, int]:
-        return {**self.stored, **{_canonical(label): code for code, label in enumerate(self.labels)}}
+        return {**self.stored, **{canonical(label): code for code, label in enumerate(self.labels)}}
 
     def _codes_of(self, values: Iterable[str]) -> list[int]:
-        return sorted({self._code_for[key] for key in map(_canonical, values) if key in self._code_for})
+        return sorted({self._code_for[key] for key in map(canonical, values) if key in self._code_for})
 
 
-def _canonical(label: str) -> str:
+def canonical(label: str) -> str:
     """1, 1.0 and TRUE are one code, and so are Vaccine and VACCINE. 01 and 1,000 stay as they are."""
     text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    text = text[:-1] if text[-1:] == "." and text[-2:-1].isalpha() else text
     whole = _WHOLE_WITH_ZEROS.fullmatch(text)
     return whole[1] if whole else {"true": "1", "false": "0"}.get(text, text)
 
@@ -105,10 +106,10 @@ def coded(sheet: Sheet, key: str) -> Coded:
     """Spellings of one code share the label of the commonest. Labels come in their natural order."""
     plain, names = _coded(sheet, key), sheet.grid.value_labels.get(sheet.positions[key], {})
     labels = [names.get(label, label) for label in plain.labels]
-    if not names or len(set(map(_canonical, labels))) < len(labels):
+    if not names or len(set(map(canonical, labels))) < len(labels):
         return plain
     # Where 1 is labelled No or Censored, only the labels can be trusted.
-    misleading = _NEGATIVE.match(names.get("1", "")) or any(_canonical(label).isdigit() for label in names.values())
+    misleading = _NEGATIVE.match(names.get("1", "")) or any(canonical(label).isdigit() for label in names.values())
     return Coded(labels, plain.codes, {} if misleading else {label: code for code, label in enumerate(plain.labels)})
 
 
@@ -119,12 +120,18 @@ def _coded(sheet: Sheet, key: str) -> Coded:
     text = sheet.text(key).alias("text")
     counts = text.drop_nulls().value_counts().sort("count", "text", descending=[True, False])
     spellings = counts["text"].to_list()
-    meanings = list(map(_canonical, spellings))
+    meanings = list(map(canonical, spellings))
     commonest = dict(zip(reversed(meanings), reversed(spellings), strict=True))
     code_for = {meaning: code for code, meaning in enumerate(sorted(commonest, key=_natural_order))}
     positions = text.cast(pl.Enum(counts["text"])).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     codes = np.array([*map(code_for.get, meanings), -1], dtype=np.int32).take(positions)
     return Coded([commonest[meaning] for meaning in code_for], codes)
+
+
+def unified(sheet: Sheet, key: str) -> pl.Series:
+    """The column as text, with each code in its commonest spelling, and "" where it is empty."""
+    values = coded(sheet, key)
+    return pl.Series([*values.labels, ""], dtype=pl.String).gather(values.codes)
 
 
 def _small_numbers(values: NDArray[Any]) -> Coded | None:

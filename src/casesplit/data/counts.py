@@ -10,6 +10,7 @@ from casesplit.core import checks
 from casesplit.core.arrays import Ints
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.split import ARMS, CaseSplit, require_enough_people
+from casesplit.data.codes import unified
 from casesplit.data.exposure import (
     ask_about_exposure,
     person_time_unit,
@@ -94,7 +95,7 @@ def read_counts(table: TableLike, *, ratio: float | None = None) -> CountTable:
         rule = "it equals the cases in every row, so it seems to count the people with a case and not the arm"
         sheet.refuse_extreme(np.ones(len(sheet), dtype=bool), "vaccine_participants", rule)
     labels = "Row " + pl.Series(sheet.row_numbers).cast(pl.String)
-    groups = sheet.text("group").fill_null("") if "group" in sheet else pl.repeat("", len(sheet), eager=True)
+    groups = unified(sheet, "group") if "group" in sheet else pl.repeat("", len(sheet), eager=True)
     labels = labels.zip_with(groups == "", groups)
     if "label" in sheet:
         labels = sheet.text("label").fill_null(labels)

@@ -12,6 +12,7 @@ from casesplit.core.arrays import Ints
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.split import ARMS, CaseSplit, case_split, require_enough_people
 from casesplit.data.arm_columns import filling, renamed
+from casesplit.data.codes import canonical, unified
 from casesplit.data.contents import Contents
 from casesplit.data.counts import CASE_FIELDS, PARTICIPANT_FIELDS
 from casesplit.data.exposure import figures_left, pairs_among
@@ -60,7 +61,7 @@ def read_events(table: TableLike, participants: Any = None) -> EventTable:
     check_percentages(sheet, people)
     _ask_about_people(sheet, cases, people)
     sheet.refuse(sheet.text("label").is_null().to_numpy(), "label", "each event needs a name")
-    groups = sheet.text("group").fill_null("") if "group" in sheet else pl.repeat("", len(sheet), eager=True)
+    groups = unified(sheet, "group") if "group" in sheet else pl.repeat("", len(sheet), eager=True)
     split = case_split(cases[0], cases[1], participants=people)
     return EventTable(_distinct_labels(sheet), groups.to_list(), split, sheet.notes_with_unused, sheet.headings)
 
@@ -150,7 +151,7 @@ def _without_totals(sheet: Sheet) -> Sheet:
 def _distinct_labels(sheet: Sheet) -> list[str]:
     """An event that is split over rows could go unflagged in each."""
     labels = sheet.text("label")
-    again = labels.str.to_lowercase().str.replace_all(r"\s+", " ").is_duplicated()
+    again = pl.Series(list(map(canonical, labels))).is_duplicated()
     if again.any() and not sheet.confirmed("label"):
         rule = "the event is in several rows, and could go unflagged in each. Add them up, name each apart or, "
         sheet.refuse(again.to_numpy(), "label", rule + sheet.to_confirm("label"), "confirm")

@@ -111,7 +111,8 @@ def figures_left(sheet: Sheet, cases: Sequence[Ints]) -> list[Contents]:
         if not column.is_numbers:
             return column.is_hidden
         total = (cases[0] + cases[1])[: len(column.cells)]
-        return bool(column.arm) or not (column.is_index or np.array_equal(column.numbers, total))
+        numbering = column.is_index and column.position < sheet.positions["vaccine_cases"]
+        return bool(column.arm) or not (numbering or np.array_equal(column.numbers, total))
 
     return list(filter(unexplained, sheet.leftovers))
 

@@ -22,7 +22,9 @@ _MOST_HEADER_ROWS = 3
 Score: TypeAlias = Callable[[Sequence[str]], tuple[int, int, int]]
 
 _FIGURE = re.compile(r"[+-]?\d[\d.,' ]*(\s*/\s*\d[\d.,]*)?\s*%?(\s*\(.*\))?")
-_SUBHEADING = re.compile(r"[(\[]?\s*n\s*=\s*\d.*|[(\[]\D*(1,?000\D*)?[)\]]|(n|no\.?)\s*(/\s*n)?\s*(\(%\))?", re.I)
+# What may stand under a heading and is never a value: (N=15000), n (%), n/N; and, with no label beside it, a unit.
+_SUBHEADING = re.compile(r"(?i)[(\[]?\s*n\s*=\s*\d.*|(n|no\.?)\s*(/\s*n\s*)?\(%\)|n\s*/\s*n")
+_UNIT = re.compile(r"(?i)[(\[]\D*(1,?000\D*)?[)\]]|-|(person\W?)?(day|week|month|year)s")
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +105,14 @@ def find_header(rows: Sequence[Sequence[str]], score: Score) -> Header:
         telling = len(set(filled)) < len(filled) or any(re.search(r"(?i)\bn\s*=\s*\d", cell) for cell in above)
         if telling and score(joined)[0] >= header.score[0]:
             headings, start = joined, start - 1
-    while end < len(rows) and any(rows[end][1:]) and all(_SUBHEADING.fullmatch(cell) for cell in rows[end][1:] if cell):
-        if any(map(is_figure, rows[end])) or sum(map(bool, rows[end])) < 2:
-            break
-        headings, end = _joined(headings, rows[end]), end + 1
+    while end < len(rows) and _continues(rows[end]):
+        headings, end = _joined(headings, [cell.strip("-") for cell in rows[end]]), end + 1
     return Header(headings, start, end, header.score)
+
+
+def _continues(row: Sequence[str]) -> bool:
+    cells = [cell for cell in row[1:] if cell]
+    return bool(cells) and all(_SUBHEADING.fullmatch(cell) or (not row[0] and _UNIT.fullmatch(cell)) for cell in cells)
 
 
 def _headers(rows: Sequence[Sequence[str]], score: Score) -> Iterator[Header]:
@@ -117,7 +122,7 @@ def _headers(rows: Sequence[Sequence[str]], score: Score) -> Iterator[Header]:
             run = rows[start : start + depth]
             if depth == 1:
                 yield Header(list(run[0]), start, start + 1, score(run[0]))
-            elif all(wordy[start : start + depth]) and _spans(run[0]):
+            elif all(wordy[start : start + depth]) and all(map(_spans, run)):
                 headings = list(run[0])
                 for lower in run[1:]:
                     headings = _joined(headings, lower)

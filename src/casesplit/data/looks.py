@@ -41,7 +41,7 @@ LOOK_FIELDS = [
     Field("endpoint", "text", aliases=("PARAMCD",)),
     Field("log_ratio", "number"),
     Field("se", "number"),
-    Field("median_follow_up", "number", aliases=("median_follow_up_months",)),
+    Field("median_follow_up", "number", aliases=tuple(f"median_follow_up_{unit}s" for unit in DAYS_IN)),
     *PARTICIPANT_FIELDS,
     RATIO_FIELD,
 ]

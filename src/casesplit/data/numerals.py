@@ -38,8 +38,9 @@ def decimal_mark(columns: Mapping[str, list[pl.Series]], separator: str | None) 
     ambiguous = every.str.contains(AMBIGUOUS)
     clear = every.filter(~ambiguous)
     votes = {mark: int(clear.str.contains(_valid(mark)).sum()) for mark in _OTHER}
-    if separator is None:  # a workbook's true numbers arrive with a point
-        votes["."] += int(every.filter(ambiguous).str.contains(".", literal=True).sum())
+    if separator is None:  # a workbook's true numbers arrive with a point, and no trailing 0
+        measured = [series for kind, series in marked.items() if kind != "people"]
+        votes["."] += sum(int(series.str.contains(r"^[+-]?\d{1,3}\.\d\d[1-9]$").sum()) for series in measured)
     if any(votes.values()):
         return max(votes, key=lambda mark: votes[mark])
     if not ambiguous.any():
