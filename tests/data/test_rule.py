@@ -222,6 +222,8 @@ EVENTS = [("Rash", 30, 28), ("Protein total", 8, 1)]
         "term,Vaccine (N=500),Placebo (N=500)|Rash,30,28|Protein total,8,1|TOTAL,36,29",
         "term,arm,events,N|Rash,Vaccine,30,500|Rash,Placebo,28,500|Protein total,Vaccine,8,500"
         "|Protein total,Placebo,1,500",
+        "term,Vaccine affected,Vaccine at risk,Vaccine events,Placebo affected,Placebo at risk,Placebo events"
+        "|Rash,30,500,41,28,500,30|Protein total,8,500,8,1,500,1",
         "term,Vaccine patients,Vaccine episodes,Vaccine N,Placebo patients,Placebo episodes,Placebo N"
         "|Rash,30,41,500,28,30,500|Protein total,8,8,500,1,1,500",
     ],
@@ -235,7 +237,8 @@ def test_events_are_read(saved, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("term,Vaccine events,Placebo events,Vaccine affected,Placebo affected|Rash,41,30,30,28", "episodes"),
+        ("term,Vaccine events,Placebo events,Vaccine ill,Placebo ill|Rash,41,30,30,28", "episodes"),
+        ("term,Vaccine ill,Vaccine N,Placebo ill,Placebo N|Rash,41,500,30,500", "no column vaccine_cases"),
         (f"term,{CASES},Vaccine dosed,Placebo dosed|Rash,41,30,400,380", "the arms' sizes"),
         (f"term,{CASES}|Skin,38,29|Rash,30,28|Itch,8,1|Fever,50,3", "like a subtotal"),
         (f"term,dose,{CASES}|Rash,1,3,2|rash,2,4,1", "in several rows"),
@@ -245,6 +248,11 @@ def test_events_are_read(saved, text):
 def test_events_are_asked_about(saved, text, cause):
     with pytest.raises(cs.InputError, match=cause):
         read_events(saved(text), (500, 500))
+
+
+def test_a_repeated_row_is_not_pooled(saved):
+    with pytest.raises(cs.InputError, match=r"row 4 \('A'\) repeats row 2"):
+        cs.pool(saved(f"label,{CASES}|A,3,20|B,2,31|A,3,20"))
 
 
 def test_chance_sums_in_long_tables_are_not_subtotals():
@@ -296,6 +304,9 @@ def test_dates_that_change_nothing(table):
             "onset",
         ),
         (beside(DATED, dose_date=["2021-01-05", "1970-01-01", "2021-01-05", "2021-01-05"]), "placeholder"),
+        (beside(DATED, withdrawal_date=["UN-JAN-2021", None, None, None]), "earlier end"),
+        (beside(DATED, early_termination_visit=["2021-01-20", None, None, None]), "earlier end"),
+        (beside(DATED, end_date=["2029-12-31", *["2021-06-30"] * 3]), "placeholder"),
         (beside(DATED, end_date=["2099-12-31"] * 4), "placeholder"),
         (beside(DATED, onset_date=[None, "#N/A", None, "2021-04-01"]), "spreadsheet error #N/A"),
         (beside(TIMED, Nr=[f"A-{number}" for number in [*range(11), 3]]), "ids, with one duplicated in rows 4 and 12"),

@@ -30,6 +30,12 @@ def decoded(raw: bytes, name: str, encoding: str | None = None) -> str:
         raise InputError(f"{name} cannot be read as text: {error}") from None
 
 
+def as_utf8(raw: bytes, name: str, encoding: str | None = None) -> bytes:
+    """As `decoded`, for a parser of UTF-8. Most files are that already, and may be too large to copy for nothing."""
+    encoding = encoding or encoding_of(raw, name)
+    return raw if encoding.lower() in ("ascii", "utf-8") and b"\r" not in raw else decoded(raw, name, encoding).encode()
+
+
 def check_destination(path: str | Path, formats: Sequence[str], inputs: Sequence[Path] = ()) -> Path:
     target = Path(path).expanduser()
     if target.suffix.lower() not in formats:

@@ -22,6 +22,7 @@ _NUMBER = r"\d(?:[\d.,' ]*\d)?"
 # 8/17411, perhaps with its percentage; and 420 (2.8), perhaps with its episodes.
 FRACTION = rf"^({_NUMBER})\s*(?:/|of)\s*({_NUMBER})\s*(?:\(.*\))?$"
 BRACKETED = rf"^({_NUMBER})\s*[(\[]\s*(<?\s*{_NUMBER}\s*%?)\s*[)\]],?\s*(?:\[?\d+\]?)?$"
+_WHOLE_ARM = re.compile(r"\bN\b|(?i:total|size|enrol|random|risk)")
 LONGEST_FOLLOW_UP_DAYS = 30 * 365  # more than this is a sum over people
 
 
@@ -93,7 +94,9 @@ def _cases_column(columns: Sequence[Contents], arm: str, sized: bool) -> Content
     counts = [own for own in own if meaning(own.name) | {"participants"} == {arm, "participants"}]
     counts = [column for column in counts if column.is_whole and not is_rate(column.name)]
     if len(counts) == 1 and (sized or ARM_SIZE.search(counts[0].heading)):
-        return counts[0]
+        others = [column for column in own if column.is_whole and not is_rate(column.name) and column not in counts]
+        smaller = any((column.numbers < counts[0].numbers).any() for column in others)
+        return None if smaller or _WHOLE_ARM.search(ARM_SIZE.sub("", counts[0].heading)) else counts[0]
     small = [column for column in counts if re.search(r"(?<![^\W_])n(?![^\W_])", ARM_SIZE.sub("", column.heading))]
     return small[0] if len(counts) == 2 and len(small) == 1 else None
 

@@ -118,12 +118,15 @@ def _coded(sheet: Sheet, key: str) -> Coded:
     if series.dtype.is_numeric() and not series.has_nulls() and (numbered := _small_numbers(series.to_numpy())):
         return numbered
     text = sheet.text(key).alias("text")
-    counts = text.drop_nulls().value_counts().sort("count", "text", descending=[True, False])
-    spellings = counts["text"].to_list()
+    distinct = text.unique().drop_nulls().sort()
+    positions = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    spellings = distinct.to_list()
     meanings = list(map(canonical, spellings))
-    commonest = dict(zip(reversed(meanings), reversed(spellings), strict=True))
+    commonest = dict(zip(meanings, spellings, strict=True))
+    if len(commonest) < len(spellings):
+        counts = np.bincount(positions + 1, minlength=len(spellings) + 1)[1:]
+        commonest = {meanings[index]: spellings[index] for index in np.argsort(-counts, kind="stable")[::-1]}
     code_for = {meaning: code for code, meaning in enumerate(sorted(commonest, key=_natural_order))}
-    positions = text.cast(pl.Enum(counts["text"])).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     codes = np.array([*map(code_for.get, meanings), -1], dtype=np.int32).take(positions)
     return Coded([commonest[meaning] for meaning in code_for], codes)
 

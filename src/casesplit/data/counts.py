@@ -25,10 +25,11 @@ from casesplit.data.tallies import check_percentages, has_percentages, read_tall
 
 MAX_TABLE_ROWS = 5_000_000
 
+_RATIOS = "allocation_ratio", "randomisation_ratio", "randomization_ratio"  # a bare "ratio" may well be the result
 CASE_FIELDS = [Field(f"{arm}_cases", "count", required=True) for arm in ARMS]
 TIME_FIELDS = [Field(f"{arm}_time", "number") for arm in ARMS]
 PARTICIPANT_FIELDS = [Field(f"{arm}_participants", "people") for arm in ARMS]
-RATIO_FIELD = Field("exposure_ratio", "number", aliases=("allocation_ratio",))  # a bare "ratio" may be the result
+RATIO_FIELD = Field("exposure_ratio", "number", aliases=_RATIOS)
 COUNT_FIELDS = [
     Field("label", "text", aliases=("subgroup", "name", "endpoint", "study", "trial", "stratum")),
     Field("group", "text", aliases=("category", "factor")),

@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import polars as pl
 
@@ -15,6 +16,7 @@ _TIME_OF_DAY = re.compile(r"[t :]\d{1,2}:\d\d.*$")
 _EXCEL_EPOCH = datetime.date(1899, 12, 30)
 
 
+@lru_cache(maxsize=1 << 14)
 def readings(text: str) -> tuple[datetime.date | None, datetime.date | None]:
     """The date that `text` means with the day first, and with the month first.
 
@@ -77,5 +79,5 @@ def one_date(name: str, value: str | datetime.date) -> datetime.date:
     meanings = {date for date in readings(str(value).strip()) if date}
     if len(meanings) != 1:
         problem = "whose day and month are ambiguous" if meanings else "which is not a date"
-        raise InputError(f"{name} is {quoted(value)}, {problem}; write it like 2020-11-14")
+        raise InputError(f"{name} is {quoted(value)}, {problem}", "write it like 2020-11-14", name)
     return meanings.pop()

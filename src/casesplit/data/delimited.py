@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TextIO
 
 import numpy as np
 import polars as pl
@@ -17,6 +16,7 @@ from casesplit.data.grid import HEADER_WITHIN_ROWS, MAX_COLUMNS, Grid, Header, S
 SEPARATORS = ",;\t|"
 _SPACE, _SPACES = " ", "  "  # with the second, a single space stays within its cell
 _ROWS_THAT_SHOW_SPACING = 5
+_LONGEST_LINE = 100_000
 _LAST_LINE = "\x00end"
 
 
@@ -28,15 +28,17 @@ class _Reading:
     header: Header
 
 
-def read_delimited(label: str, text: TextIO, score: Score) -> Grid:
+def read_delimited(label: str, content: bytes, score: Score) -> Grid:
+    """`content` is UTF-8, with lines that end in a line feed."""
     try:
-        return _grid(label, text, score)
+        return _grid(label, content, score)
     except csv.Error as error:
         raise InputError(f"{label} cannot be read: is a quotation mark left open? {error}") from None
 
 
-def _grid(label: str, text: TextIO, score: Score) -> Grid:
-    lines = list(islice(iter(lambda: text.readline(100_000), ""), HEADER_WITHIN_ROWS))
+def _grid(label: str, content: bytes, score: Score) -> Grid:
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8")
+    lines = list(islice(iter(lambda: text.readline(_LONGEST_LINE), ""), HEADER_WITHIN_ROWS))
     if not any(line.strip(SEPARATORS + ' \n"') for line in lines):
         raise InputError(f"{label} is empty")
     marks = [mark for mark in SEPARATORS if any(mark in line for line in lines)] or [","]
@@ -46,17 +48,13 @@ def _grid(label: str, text: TextIO, score: Score) -> Grid:
     reading = max(readings, key=lambda reading: reading.header.score)
     header, separator = reading.header, reading.separator
     require_one_table(label, reading.rows, header, score)
-    body_lines = lines[reading.lines_used[header.end - 1] :]
-    headings = [""] * _has_row_names(reading, body_lines) + header.headings
-    buffer = io.BytesIO()
-    buffer.write("".join(body_lines).encode())
-    while chunk := text.read(1 << 22):
-        buffer.write(chunk.encode())
-    body, width = buffer.getvalue(), len(headings)
-    if separator in SEPARATORS and _is_regular(body, separator, width):
-        cells = _scan(body, separator, width)
+    skipped = sum(line.endswith("\n") for line in lines[: reading.lines_used[header.end - 1] - 1]) + 1
+    headings = [""] * _has_row_names(reading, lines[skipped:]) + header.headings
+    width = len(headings)
+    if separator in SEPARATORS and _is_regular(content, separator, width, skipped):
+        cells = _scan(content, separator, width, skipped)
     else:
-        tidied = io.StringIO()
+        tidied, body = io.StringIO(), content.decode().removesuffix("\n").split("\n")[skipped:]
         csv.writer(tidied, lineterminator="\n").writerows(_checked_rows(label, body, separator, width, header.end + 1))
         cells = _scan(tidied.getvalue().encode(), ",", width)
     return Grid(headings, cells, first_row=header.end + 1, separator=separator[0])
@@ -99,10 +97,11 @@ def _has_row_names(reading: _Reading, lines: Sequence[str]) -> bool:
     return reading.separator in (_SPACE, _SPACES, "\t") and _widths(reading) == {1} and named and filled
 
 
-def _scan(body: bytes, separator: str, width: int) -> pl.LazyFrame:
+def _scan(content: bytes, separator: str, width: int, skipped: int = 0) -> pl.LazyFrame:
     return pl.scan_csv(
-        body,
+        content,
         has_header=False,
+        skip_lines=skipped,
         separator=separator,
         schema={str(position): pl.String for position in range(width + 1)},
         truncate_ragged_lines=True,
@@ -112,25 +111,23 @@ def _scan(body: bytes, separator: str, width: int) -> pl.LazyFrame:
     )
 
 
-def _is_regular(body: bytes, separator: str, width: int) -> bool:
+def _is_regular(content: bytes, separator: str, width: int, skipped: int) -> bool:
     """Whether quotation marks open their cells and close within their lines, as the quick parser needs."""
-    if b'"' not in body:
+    if b'"' not in content:
         return True
-    if b' "' in body and f'{separator} "'.encode() in body:
+    last_line = content[-_LONGEST_LINE:].rstrip(b"\n").rpartition(b"\n")[2]
+    if f'{separator} "'.encode() in content[:_LONGEST_LINE] or last_line.count(b'"') % 2:
         return False
-    end = len(body.rstrip(b"\n")) if body.endswith(b"\n\n") else len(body) - body.endswith(b"\n")
-    lines = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")) + (not body.endswith(b"\n"))
-    if body[body.rfind(b"\n", 0, end) + 1 :].count(b'"') % 2:
-        return False
+    parts = np.array_split(np.frombuffer(content, np.uint8), len(content) // 2**20 + 1)  # each fits in the cache
+    lines = sum(np.count_nonzero(part == ord("\n")) for part in parts) + (not content.endswith(b"\n"))
     try:
-        return bool(_scan(body, separator, width).select(pl.len()).collect().item() == lines)
+        return bool(_scan(content, separator, width, skipped).select(pl.len()).collect().item() == lines - skipped)
     except pl.exceptions.PolarsError:
         return False
 
 
-def _checked_rows(label: str, body: bytes, separator: str, width: int, first_row: int) -> Iterator[list[str]]:
+def _checked_rows(label: str, lines: Sequence[str], separator: str, width: int, first_row: int) -> Iterator[list[str]]:
     """Rows by the slower parser, for which an inch mark within a cell is just a character."""
-    lines = body.decode().removesuffix("\n").split("\n")
     reader, start = _split(chain((line + "\n" for line in lines), [_LAST_LINE]), separator), 0
     for number, row in enumerate(reader, first_row):
         if row == [_LAST_LINE]:

@@ -11,7 +11,7 @@ from casesplit.core import checks
 from casesplit.core.arrays import Ints
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.split import ARMS, CaseSplit, case_split, require_enough_people
-from casesplit.data.arm_columns import filling, renamed
+from casesplit.data.arm_columns import ARM_SIZE, filling, renamed
 from casesplit.data.codes import canonical, unified
 from casesplit.data.contents import Contents
 from casesplit.data.counts import CASE_FIELDS, PARTICIPANT_FIELDS
@@ -59,6 +59,9 @@ def read_events(table: TableLike, participants: Any = None) -> EventTable:
     for arm, own, size in zip(ARMS, cases, people, strict=True):
         require_enough_people(sheet.place(f"{arm}_cases"), own, size.astype(float))
     check_percentages(sheet, people)
+    if np.array_equal(cases, people):
+        rule = "it is the whole arm in every row, so it seems to be the arm's size and not the people with the event"
+        sheet.refuse_extreme(np.ones(len(sheet), dtype=bool), "vaccine_cases", rule)
     _ask_about_people(sheet, cases, people)
     sheet.refuse(sheet.text("label").is_null().to_numpy(), "label", "each event needs a name")
     groups = unified(sheet, "group") if "group" in sheet else pl.repeat("", len(sheet), eager=True)
@@ -71,7 +74,7 @@ def people_not_episodes(columns: list[Contents]) -> list[Contents]:
     names, settled = {}, []
     for arm in ARMS:
         counts = filling(columns, f"{arm}_cases")
-        episodes = [column for column in counts if "participants" not in terms(column.heading.replace("N=", ""))]
+        episodes = [column for column in counts if not _of_people(column.heading)]
         episodes += [column for column in columns if column.arm == arm and "episodes" in words(column.heading)]
         people = [
             column
@@ -82,6 +85,11 @@ def people_not_episodes(columns: list[Contents]) -> list[Contents]:
             names[people[0].position] = f"{arm}_cases"
             settled += episodes
     return renamed(columns, names, settled) if len(names) == len(ARMS) else columns
+
+
+def _of_people(heading: str) -> bool:
+    bare = ARM_SIZE.sub("", heading)
+    return "affected" in words(bare) or any("participants" in terms(own) for own in words(bare) if own != "total")
 
 
 def _participants(sheet: Sheet, given: Any) -> list[Ints]:
@@ -111,7 +119,7 @@ def _ask_about_people(sheet: Sheet, cases: Sequence[Ints], people: Sequence[Ints
     """Leftover counts may be the people behind what are episodes, or each event's own denominators."""
     keys = [f"{arm}_cases" for arm in ARMS]
     episodes = all("cases" not in words(sheet.headings[key]) and key not in sheet.source.columns for key in keys)
-    episodes = episodes and "participants" not in terms(sheet.headings[keys[0]].replace("N=", ""))
+    episodes = episodes and not _of_people(sheet.headings[keys[0]])
     for pair in pairs_among([own for own in figures_left(sheet, cases) if own.is_whole and not is_rate(own.name)]):
         rows = len(pair[0].cells)
         values, counts, sizes = np.array([own.numbers for own in pair]), np.array(cases)[:, :rows], np.array(people)

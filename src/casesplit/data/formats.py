@@ -10,7 +10,7 @@ from typing import BinaryIO
 import polars as pl
 
 from casesplit.core.errors import InputError, quoted
-from casesplit.core.files import decoded, encoding_of
+from casesplit.core.files import as_utf8, decoded
 from casesplit.data import datasets
 from casesplit.data.callers import callers_grid
 from casesplit.data.delimited import read_delimited
@@ -69,7 +69,7 @@ def read_grid(source: Source, score: Score, required: int | None = 0) -> Grid:
         return typed_grid(pl.scan_parquet(path.resolve(), glob=False))
     if suffix == ".gz":
         return _from_file(source, _unpacked(source, path), Path(path.stem).suffix.lower(), score, required)
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:  # a buffer would be joined to the rest, copying the whole file
         return _from_file(source, file, suffix, score, required)
 
 
@@ -108,6 +108,4 @@ def _from_file(source: Source, file: BinaryIO, suffix: str, score: Score, requir
                 f"give the table as one of {', '.join(SUFFIXES)}",
             )
     file.seek(0)
-    encoding = source.encoding or encoding_of(file.read(), source.label)
-    file.seek(0)
-    return read_delimited(source.label, io.TextIOWrapper(file, encoding), score)  # this also evens out line ends
+    return read_delimited(source.label, as_utf8(file.read(), source.label, source.encoding), score)

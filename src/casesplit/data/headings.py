@@ -14,7 +14,7 @@ from casesplit.data.source import Source
 _SYNONYMS = {
     "vaccine": "vaccinated vaccines vaccinees vax vacc vac treatment treated active intervention experimental",
     "control": "controls placebo comparator unvaccinated ctrl ctl pbo saline",
-    "cases": "case events event infections",
+    "cases": "case events event infections infected affected",
     "time": "years year days months weeks pyears pyrs py pys pyar pt persontime personyears exposure",
     "participants": "participant subjects patients people persons n total size enrolled randomised randomized",
     "noncases": "noncase nonevents",
@@ -77,6 +77,8 @@ def meaning(heading: str) -> frozenset[str]:
         return frozenset()
     found = terms(heading) - _FILLERS - (_TIME_FILLERS if "time" in terms(heading) else set())
     found -= {"vaccine"} if "control" in found and "treatment" in own else set()
+    if {"at", "risk"} <= own and found < {"vaccine", "control"}:
+        return found | {"participants"}
     return found - {"participants", "with"} if found & {"cases", "noncases"} else found
 
 

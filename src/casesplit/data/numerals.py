@@ -7,6 +7,7 @@ import polars as pl
 MARKS = {"point": ".", "comma": ","}
 _OTHER = {".": ",", ",": "."}
 _SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_VOTERS = 10_000  # any later number with the other mark is refused when it is read
 # 2,214 and 2.214 read either way.
 AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -36,7 +37,7 @@ def decimal_mark(columns: Mapping[str, list[pl.Series]], separator: str | None) 
     if every.is_empty():
         return "."
     ambiguous = every.str.contains(AMBIGUOUS)
-    clear = every.filter(~ambiguous)
+    clear = every.filter(~ambiguous).head(_VOTERS)
     votes = {mark: int(clear.str.contains(_valid(mark)).sum()) for mark in _OTHER}
     if separator is None:  # a workbook's true numbers arrive with a point, and no trailing 0
         measured = [series for kind, series in marked.items() if kind != "people"]

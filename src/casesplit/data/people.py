@@ -13,7 +13,7 @@ from casesplit.data.headings import DAYS_IN, terms, time_unit
 from casesplit.data.sheet import Sheet
 from casesplit.data.totals import is_total
 
-LONGEST_GAP_DAYS = 3_653  # no trial records nothing for ten years, so a date beyond such a gap is a placeholder
+LONGEST_GAP_DAYS = 1_826  # hardly any trial records nothing for five years, so a date beyond that is a placeholder
 LATEST_CUT_DAYS = 365  # a cut further than this past the last date is likelier a slip in the year
 UNIT_FACTOR = 5  # follow-up that differs by more between the arms is likelier weeks against days
 _FEWEST_FOR_PATTERN = 5  # rows; with fewer, a sum or an extreme may well be chance
@@ -23,7 +23,10 @@ _EXIT = re.compile(
     r"exit|withdr|\bwd|drop|discon|cens|lost|ltfu|\blast|\blst|\bleft|\bend|stop|terminat|\beos|off study|complet"
     r"|death|died|\bdth|unblind|cross ?over"
 )
-_ONLY_SOME_EXITS = re.compile(r"withdr|\bwd|drop|discon|lost|ltfu|death|died|\bdth|unblind|cross ?over")
+_ONLY_SOME_EXITS = re.compile(r"withdr|\bwd|drop|discon|terminat|lost|ltfu|death|died|\bdth|unblind|cross ?over")
+_LAST_VISIT = re.compile(r"(last|final|end|exit|clos).*visit")
+_NOT_PLAINLY_EXIT = re.compile(r"unblind|cross|visit|dos(e|ing)|vacc|treat")
+_DATE = re.compile(r"\bdate\b|dt\b")
 _ONSET = re.compile(r"onset|case|event|sympt|\bill|sick|diagnos|\bdx|infect|disease|sever|episode|positive")
 _AFTER_ONSET = re.compile(r"recover|resol|report|hospital|admi|discharg|confirm|adjudic|sever|\bend|death|died")
 _ROUTINE = re.compile(r"dos(e|ing)|vacc|inject|boost|visit|birth|\bdob|consent|rand|enrol|screen|sampl|blood|\btrt")
@@ -35,10 +38,11 @@ _BASELINE = re.compile(
 )
 
 
-def _dated(sheet: Sheet) -> list[Contents]:
+def _dated(sheet: Sheet, matters: Callable[[Contents], bool] = bool) -> list[Contents]:
     """Leftover dates, in every row. A column that starts empty may hold a few further down."""
-    possible = [own for own in sheet.leftovers if own.is_dates or own.is_hidden or not own.filled.any()]
-    return [own for own in sheet.in_full([own for own in possible if own.heading]) if own.filled.any() and own.is_dates]
+    named = (own for own in sheet.leftovers if own.heading and matters(own))
+    possible = [own for own in named if own.is_dates or own.says(_DATE) or not own.filled.any()]
+    return [own for own in sheet.in_full(possible) if own.filled.any() and (own.is_dates or own.says(_DATE))]
 
 
 def settle_onset(sheet: Sheet, key: str, case: Bools, end: Floats, rows: Bools) -> Sheet:
@@ -63,22 +67,30 @@ def settle_exit(sheet: Sheet, key: str, start: Floats, stop: Floats, rows: Bools
 
     Where the role `key` is empty, one that is plainly the exit fills it.
     """
-    found, adam = [], key in sheet and sheet.headings.get("id") == "USUBJID"  # whose end allows for its other dates
-    for column in _dated(sheet):
-        days = column.days(sheet.date_order)
+    empty, adam = key not in sheet, sheet.headings.get("id") == "USUBJID"
+
+    def matters(column: Contents) -> bool:
+        if adam and not empty and _ADAM_DATE.fullmatch(column.heading):  # ADaM's end allows for its other dates
+            return False
+        if column.says(_ONLY_SOME_EXITS) or (empty and column.says(_LAST_VISIT)):
+            return True
+        later = column.says(_AFTER_ONSET) and not column.says(_EXIT)
+        return not (column.says(_ROUTINE) or column.says(_ONSET) or later)
+
+    found = []
+    for column in _dated(sheet, matters):
+        days, named = column.days(sheet.date_order), column.says(_EXIT) or column.says(_LAST_VISIT)
         shortened = rows & (days >= start) & ~(days >= stop)
-        if not shortened.any() or column.says(_ROUTINE) or (adam and _ADAM_DATE.fullmatch(column.heading)):
-            continue
-        other_endpoint = column.says(_ONSET) or (column.says(_AFTER_ONSET) and not column.says(_EXIT))
+        unread = named and (rows & column.filled & np.isnan(days)).any()
         few = shortened.sum() <= _MOST_WHO_LEAVE * rows.sum()
-        if not other_endpoint and (column.says(_EXIT) or few or (key not in sheet and (days > start).any())):
+        if unread or (shortened.any() and (named or few or (empty and (days > start).any()))):
             found.append(column)
     if not found:
         return sheet
-    if key not in sheet and len(found) == 1 and found[0].says(_EXIT) and not found[0].says(re.compile("unblind|cross")):
+    if empty and len(found) == 1 and found[0].says(_EXIT) and not found[0].says(_NOT_PLAINLY_EXIT):
         return sheet.using(key, found[0])
-    hint = "put the earliest end of each row in one column, or " if key in sheet else ""
-    raise sheet.question(found, [key], "an earlier end of follow-up" if hint else "the end of follow-up", hint)
+    hint = "" if empty else "put the earliest end of each row in one column, or "
+    raise sheet.question(found, [key], "the end of follow-up" if empty else "an earlier end of follow-up", hint)
 
 
 def ask_about_times(sheet: Sheet, key: str, time: Floats, case: Bools, rows: Bools) -> None:
@@ -138,7 +150,7 @@ def refuse_placeholders(dates: Mapping[str, Floats], rows: Bools, holder: Callab
     period = np.append(0, np.cumsum(np.diff(every) > LONGEST_GAP_DAYS))
     own = every[period == period[np.searchsorted(every, np.quantile(given[0], 0.5, method="higher"))]]
     for key, days in dates.items():
-        rule = "it is more than ten years from the trial's other dates, like a placeholder for an empty cell"
+        rule = "it is more than five years from the trial's other dates, like a placeholder for an empty cell"
         holder(key).refuse_extreme(rows & ((days < own[0]) | (days > own[-1])), key, rule)
 
 

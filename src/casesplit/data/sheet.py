@@ -252,7 +252,8 @@ class Sheet:
     def _require_read(self, key: str, read: Bools, optional: bool, rule: str) -> None:
         if not read.all():
             bad = ~read & ~self.missing(key) if optional else ~read
-            if bad.any() and self.grid.first_row > 1:
+            if bad.any():
+                self._checked([key])
                 self._refuse_header_again(bad, key)
             self.refuse(bad, key, rule)
 
@@ -321,7 +322,9 @@ def sheet_of(source: Source, grid: Grid, fields: Sequence[Field]) -> Sheet:
         cells, notes = _without_footnotes(_wanted_cells(source, grid, positions), grid.first_row)
     if cells.is_empty():
         raise InputError(f"{source.label} has headings but no rows")
-    return Sheet(source, fields, grid, positions, cells, [*grid.notes, *notes])._checked(positions)
+    sheet = Sheet(source, fields, grid, positions, cells, [*grid.notes, *notes])
+    # An error among numbers or dates shows itself when they are read, at no cost to a sound table.
+    return sheet._checked(own.key for own in fields if own.kind == "text" and own.key in positions)
 
 
 def most_words(cells: Sequence[str]) -> tuple[int, int, int]:

@@ -49,8 +49,8 @@ def read_tally(
     source = as_source(table)
     sheet = sheet_of(source, tally_grid(source, open_grid(source, fields), fields, settle, sized), fields)
     sheet = _with_labels(sheet, label)
-    if label in sheet and sheet.cells[label].dtype == pl.String:
-        plain = sheet.cells[label].str.normalize("NFC").str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
+    if label in sheet and ((text := sheet.text(label)).str.len_bytes() > text.str.len_chars()).any():
+        plain = text.str.normalize("NFC").str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
         sheet = sheet.filling(label, plain)
     if any(field.key == "group" for field in fields):
         sheet = _with_sections(_with_groups_filled(sheet, label), label)

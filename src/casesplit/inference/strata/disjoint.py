@@ -62,6 +62,12 @@ def _check(table: CountTable, name: str, rows: Ints) -> None:
         )
         if summed or (largest and is_total(table.labels[row])):
             raise _counted_twice(table, [row], summed)
+    entries = [(groups[at], table.labels[row], vaccine[row], control[row]) for at, row in enumerate(rows.tolist())]
+    for at, entry in enumerate(entries) if not table.no_subtotals else ():
+        if (earlier := entries.index(entry)) < at and _same_people(table, rows[[earlier]], rows[[at]]):
+            confirm = option("confirm", table.columns.get("label") or "label")
+            problem = f"{table.row_name(int(rows[at]))} repeats {table.row_name(int(rows[earlier]))}"
+            raise InputError(problem, f"delete it or, if they are different people, say {confirm}", "confirm")
     split = table.split.take(rows)
     runs = summed_runs([split.vaccine, split.control], [*split.time, *split.participants])
     if runs and not table.no_subtotals:
