@@ -12,9 +12,13 @@ from hypothesis import strategies as st
 
 import casesplit as cs
 from casesplit.core.percent import as_typed, fraction
-from casesplit.data.counts import read_counts
+from casesplit.data.counts import COUNT_FIELDS, read_counts
 from casesplit.data.dates import one_date
+from casesplit.data.events import read_events
+from casesplit.data.formats import SUFFIXES
+from casesplit.data.looks import read_looks
 from casesplit.data.numerals import parse_numbers
+from casesplit.data.preview import preview
 
 
 def joined(*pieces, most):
@@ -59,7 +63,7 @@ def test_finding_the_header(before, header, after, encoding):
 @given(
     st.binary(max_size=200),
     st.sampled_from([b"", b"PK\x03\x04", b"PAR1", b"\xff\xfe"]),
-    st.sampled_from(["csv", "xlsx", "parquet", "xpt", "sas7bdat"]),
+    st.sampled_from([suffix[1:] for suffix in SUFFIXES]),
 )
 def test_files_that_are_not_tables(content, start, suffix):
     with tempfile.TemporaryDirectory() as folder:
@@ -71,3 +75,53 @@ def test_files_that_are_not_tables(content, start, suffix):
             assert path.name in str(error)
         else:
             raise AssertionError("noise was read as a table")
+
+
+STARTS = [
+    "label;vaccine_cases;control_cases",
+    ";Vaccine (N=50);Placebo (N=40)",
+    "group;look;new vaccine cases;new control cases",
+    "trial;arm;cases",
+    "Vaccine n/N;Placebo n/N",
+    "arm;time;event",
+    "arm;dose_date;end_date;event",
+]
+FURTHER = (
+    ";Vaccine N;Placebo N;vaccine_time;control_time;n1;n2;Vaccine %;Placebo %;ratio;exposure_ratio;final;date;id;unit"
+    ";Vaccine events;Placebo subjects;withdrawal_date;onset_date;vaccine follow-up;control follow-up;ANL01FL;AVALU"
+)
+CELLS = ";;0;1;2;30;0.5;-1;8/50;3 (6.0);2:1;Vaccine;Placebo;Total;Final;yes;NA;#REF!;2021-01-05;2021-03-01;days;1e999"
+LIKELY = {"arm": "Vaccine;Placebo", "event": "0;1", "date": "2021-01-05;2021-03-01", "n/N": "8/50", "label": "a;b;c;"}
+
+
+@st.composite
+def tables(draw):
+    """Mostly sound cells, so that most tables get past the first checks."""
+    headings = draw(st.sampled_from(STARTS)).split(";") + draw(
+        st.lists(st.sampled_from(FURTHER.split(";")), max_size=4)
+    )
+    rows = [headings]
+    for _ in range(draw(st.integers(1, 5))):
+        sound = [next((cells for word, cells in LIKELY.items() if word in heading), "1;2;3;30") for heading in headings]
+        odd = [draw(st.integers(0, 7)) == 7 for _ in headings]
+        rows.append(
+            [draw(st.sampled_from((CELLS if o else own).split(";"))) for own, o in zip(sound, odd, strict=True)]
+        )
+    return "\n".join(map(";".join, rows))
+
+
+@settings(max_examples=80)
+@given(tables())
+def test_any_shape_is_read_or_refused(text):
+    readers = (
+        read_counts,
+        read_events,
+        lambda path: read_looks(path, 1000, ratio=1, harm=True),
+        lambda path: cs.cohort(path, vaccine="Vaccine"),
+        lambda path: preview(path, COUNT_FIELDS),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "a.csv")).write_text(text)
+        for read in readers:
+            with contextlib.suppress(cs.InputError):
+                read(path)

@@ -97,7 +97,8 @@ def _paired(by_arm: Sequence[pl.DataFrame], keys: Sequence[str]) -> list[pl.Data
 
 
 def _side_by_side(grid: Grid, pairs: Sequence[pl.DataFrame], columns: Sequence[Contents], once: set[Contents]) -> Grid:
-    headings, cells, rows = [], [], []
+    cells: list[pl.Series] = []
+    headings, rows = [], []
     for column in columns:
         both = [own[str(column.position)] for own in pairs]
         shared = column in once or (both[0].equals(both[1]) and not _is_measure(column))

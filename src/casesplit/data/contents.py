@@ -9,7 +9,7 @@ import polars as pl
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.data import dates, numerals
-from casesplit.data.cells import NOT_GIVEN, as_text, errors
+from casesplit.data.cells import NOT_GIVEN, as_text, errors, read_dates, without_times
 from casesplit.data.headings import arm_of, words
 
 _MOST = 0.6  # the share of filled cells that makes a column's kind, since a few may say "pending" or "see note"
@@ -98,7 +98,7 @@ class Contents:
         """Days from 1970, and NaN where a cell is no date. `order` is the table's, where these dates leave it open."""
         if self.cells.dtype in (pl.Date, pl.Datetime):
             return self.cells.dt.date().cast(pl.Float64).to_numpy()
-        text = dates.without_times(self.text)
+        text = without_times(self.text)
         spellings = text.unique().drop_nulls()
-        orders = [dates.read_dates(text, spellings, own) for own in (order, 1 - order)]
+        orders = [read_dates(text, spellings, own) for own in (order, 1 - order)]
         return min(orders, key=pl.Series.null_count).cast(pl.Float64).to_numpy()

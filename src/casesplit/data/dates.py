@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-import polars as pl
-
 from casesplit.core.errors import InputError, quoted
 
 ORDERS = ("day-first", "month-first")
@@ -60,18 +58,6 @@ def date_order(texts: Iterable[str]) -> int | None:
     if valid[0] != valid[1]:
         return valid.index(max(valid))
     return 0 if all(first == second or None in (first, second) for first, second in both) else None
-
-
-def without_times(text: pl.Series) -> pl.Series:
-    """Without their times of day, even millions of dates have few spellings."""
-    timed = text.drop_nulls().head(1000).str.contains(":").any()
-    return text.str.replace(r"[T :]\d{1,2}:\d\d.*$", "") if timed else text
-
-
-def read_dates(text: pl.Series, spellings: pl.Series, order: int) -> pl.Series:
-    """Null where the text, whose distinct values are `spellings`, is no date."""
-    meanings = pl.Series([readings(spelled)[order] for spelled in spellings], dtype=pl.Date)
-    return meanings.gather(text.cast(pl.Enum(spellings)).to_physical())
 
 
 def one_date(name: str, value: str | datetime.date) -> datetime.date:

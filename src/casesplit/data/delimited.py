@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -60,7 +61,7 @@ def _grid(label: str, content: bytes, score: Score) -> Grid:
     return Grid(headings, cells, first_row=header.end + 1, separator=separator[0])
 
 
-def _split(lines: Iterable[str], separator: str) -> "csv._reader":
+def _split(lines: Iterable[str], separator: str) -> Any:
     if separator == _SPACES:
         lines, separator = (re.sub(r" {2,}", "\t", line.strip()) + "\n" for line in lines), "\t"
     elif separator == _SPACE:

@@ -144,7 +144,9 @@ def _without_totals(sheet: Sheet) -> Sheet:
         summed = np.zeros(len(sheet), dtype=bool)
         summed[rows[list(runs)]] = True
         if len(rows) > 2:
-            whole = np.all([2 * own[rows] == own[rows].sum() for own in cases], axis=0) & (sum(cases)[rows] > 0)
+            whole = np.all([2 * own[rows] == own[rows].sum() for own in cases], axis=0) & (
+                (cases[0] + cases[1])[rows] > 0
+            )
             summed[rows[whole & labelled(labels, LIKE_TOTAL)[rows]]] = True
         totals |= summed & labelled(labels, LIKE_TOTAL)
     rule = "its counts are the sum of the rows next to it, like a subtotal, which is no event. Delete the row"

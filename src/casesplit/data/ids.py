@@ -68,5 +68,5 @@ def _mostly_distinct(sheet: Sheet, column: Contents) -> bool:
         return True
     if distinct < max(_DISTINCT_IF_NAMED * len(column.cells), 3):
         return False
-    used = sheet.cells.head(len(column.cells)).select(list(sheet.positions))
-    return column.says(_LIKE_ID) or used.with_columns(column.cells).n_unique() == distinct
+    used = sheet.cells.head(len(column.cells)).with_columns(column.cells)
+    return column.says(_LIKE_ID) or used.n_unique([*sheet.positions, column.cells.name]) == distinct

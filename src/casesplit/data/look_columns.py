@@ -154,12 +154,12 @@ def ask_about_harm(sheet: Sheet, cases: Sequence[Ints]) -> None:
 
 def ask_about_endpoints(sheet: Sheet) -> None:
     """Two rows for one look, told apart by a leftover, are two endpoints or two populations."""
-    key = next((key for key in ("date", "look") if key in sheet), None)
-    for column in (
-        sheet.leftovers if key and "endpoint" not in sheet and len(sheet) == len(sheet.cells.head(1000)) else ()
-    ):
+    key = "date" if "date" in sheet else "look"
+    if key not in sheet or "endpoint" in sheet:
+        return
+    for column in sheet.in_full([column for column in sheet.leftovers if column.is_text]):
         pairs = pl.DataFrame({"look": sheet.text(key), "other": column.text}).drop_nulls()
         repeated = pairs.height == len(sheet) and pairs["look"].is_duplicated().all()
         numbered = key == "date" or pairs["look"].str.contains(r"\d").all()
-        if column.is_text and repeated and numbered and not pairs.is_duplicated().any():
+        if repeated and numbered and not pairs.is_duplicated().any():
             raise sheet.question([column], ["endpoint"], "the endpoint, since each look has several rows")

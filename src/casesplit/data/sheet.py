@@ -18,7 +18,7 @@ from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, choice, option, quoted, quoted_list
 from casesplit.data import dates, numerals
-from casesplit.data.cells import NO_STORED_VALUE, NOT_GIVEN, as_text, column_letters, errors
+from casesplit.data.cells import NO_STORED_VALUE, NOT_GIVEN, as_text, column_letters, errors, read_dates, without_times
 from casesplit.data.contents import Contents
 from casesplit.data.formats import read_grid
 from casesplit.data.grid import MAX_CELLS, MAX_ROWS, SAMPLE_ROWS, Grid, Score
@@ -244,7 +244,7 @@ class Sheet:
         if series.dtype == pl.Date or series.dtype == pl.Datetime:
             series = series.dt.date()
         else:
-            series = dates.read_dates(self._date_text(key), self._date_spellings[key], self.date_order)
+            series = read_dates(self._date_text(key), self._date_spellings[key], self.date_order)
         values = series.cast(pl.Date).to_numpy()
         self._require_read(key, ~np.isnat(values), optional, "it must be a date such as 2020-11-14")
         return values
@@ -283,7 +283,7 @@ class Sheet:
         return mark or "."
 
     def _date_text(self, key: str) -> pl.Series:
-        return dates.without_times(self.text(key))
+        return without_times(self.text(key))
 
     @cached_property
     def _date_spellings(self) -> dict[str, pl.Series]:

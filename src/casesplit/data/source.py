@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.options import Heading
+
+if TYPE_CHECKING:  # Source is named at start-up, long before polars is needed
+    from casesplit.data.grid import Grid
 
 # A Source, a path, a data frame, a dict of columns or a list of rows.
 TableLike: TypeAlias = Annotated[Any, "table"]
@@ -17,7 +20,7 @@ class Loaded:
     """A table that is parsed once, by its first reader, and then held in memory."""
 
     table: Any
-    grid: Any = None
+    grid: "Grid | None" = None
 
 
 @dataclass(frozen=True, eq=False)

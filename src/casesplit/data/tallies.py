@@ -104,7 +104,7 @@ def _with_sections(sheet: Sheet, label: str) -> Sheet:
     Otherwise it is a row whose counts are missing, and is refused as such.
     """
     keys = [key for key in ("group", label) if key in sheet]
-    if not keys or not sheet.lone.any():
+    if label not in sheet or not sheet.lone.any():
         return sheet
     names = pl.select(pl.coalesce([sheet.text(key) for key in reversed(keys)])).to_series()
     heads = sheet.lone & names.is_not_null().to_numpy()

@@ -61,7 +61,7 @@ def _check(table: CountTable, name: str, rows: Ints) -> None:
             and _same_people(table, np.array([row]), others)
         )
         if summed or (largest and is_total(table.labels[row])):
-            raise _counted_twice(table, [row], summed)
+            raise _counted_twice(table, [row], bool(summed))
     entries = [(groups[at], table.labels[row], vaccine[row], control[row]) for at, row in enumerate(rows.tolist())]
     for at, entry in enumerate(entries) if not table.no_subtotals else ():
         if (earlier := entries.index(entry)) < at and _same_people(table, rows[[earlier]], rows[[at]]):
