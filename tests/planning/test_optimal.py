@@ -109,3 +109,10 @@ def test_the_power_includes_the_harm_bound():
     assert watched.power_of(plain.bounds, 0.4) < 0.9 <= watched.power
     assert watched.meets_alpha
     assert watched.lower_bound <= watched.mean_cases
+
+
+def test_a_design_is_found_where_few_exist():
+    """Solidarity's own bounds show that one does."""
+    keys = {"target_ve": 0.6, "count": "control", "looks": [40, 70, 100], "alpha": 0.0357, "power": 0.919}
+    found = cs.design(cs.Plan(success={"rule": "optimal"}, **keys))
+    assert (found.meets_alpha, found.meets_power) == (True, True)

@@ -16,6 +16,8 @@ from casesplit.core.table import Table
 if TYPE_CHECKING:
     import polars as pl
 
+_PLAIN = (int, str, bool, type(None))
+
 
 class Result(ABC):
     @property
@@ -117,6 +119,10 @@ class Result(ABC):
 
 
 def _strict(value: Any) -> Any:
+    if type(value) in _PLAIN:  # nearly every value, so it comes first
+        return value
+    if type(value) is float:
+        return value if math.isfinite(value) else None
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Result):
@@ -129,4 +135,4 @@ def _strict(value: Any) -> Any:
         return [_strict(item) for item in value]
     if isinstance(value, datetime.date):
         return value.isoformat()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return _strict(float(value)) if isinstance(value, float) else value

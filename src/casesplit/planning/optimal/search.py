@@ -4,6 +4,8 @@ From each of several timings: backward induction gives prices and first bounds; 
 follow the errors, moves the looks and bounds; and combined changes then use up what alpha and beta are left.
 """
 
+from functools import partial, reduce
+
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
@@ -22,7 +24,7 @@ from casesplit.planning.looks import rises
 from casesplit.planning.optimal.descent import Descent
 from casesplit.planning.optimal.dual import Relaxation
 from casesplit.planning.optimal.problem import DEFAULT_MARGIN, FEW_LOOKS, Problem
-from casesplit.planning.optimal.starts import first_prices, plain_design, starting_looks
+from casesplit.planning.optimal.starts import first_prices, plain_design, spending_designs, starting_looks
 from casesplit.planning.plan import Plan
 from casesplit.sequential.bounds import Bounds
 from casesplit.sequential.recursion import futility_by_look
@@ -56,13 +58,17 @@ def _search(plan: Plan, cap: int, single: int, progress: Progress, with_harm: bo
     for index, cases in enumerate(starts):
         progress((index + 0.5) / stages)
         prices = _set_out(descent, cases, prices)
+    if descent.best is None:
+        # A tight cap leaves so few designs that the prices can step over them all.
+        for bounds in spending_designs(problem, starts[-1]):
+            descent.figures(reduce(partial(_with_spare_alpha_used, problem), range(looks)[::-1][:FEW_LOOKS], bounds))
     for attempt, scale in enumerate(_OTHER_PRICES if looks <= _VERY_MANY_LOOKS else []):
         progress((len(starts) + attempt / len(_OTHER_PRICES)) / stages)
         _revisit(descent, prices * scale)
     if descent.best is None:
         return None
     descent.use_slack(descent.best, prices)
-    best = _with_spare_alpha_used(problem, descent.best)
+    best = _with_spare_alpha_used(problem, descent.best, looks - 1)
     if not np.array_equal(best.cases, starts[0]):
         lower_bound = Relaxation(problem, best.cases).best(dual_prices, _LAST_EVALUATIONS)[0]
     return best, max(lower_bound, float(best.cases[0]))
@@ -83,10 +89,10 @@ def _revisit(descent: Descent, prices: Floats) -> None:
         descent.polish(descent.best, prices, *_POLISH_OF_BEST[len(descent.best) <= FEW_LOOKS])
 
 
-def _with_spare_alpha_used(problem: Problem, bounds: Bounds) -> Bounds:
-    """A higher final bound adds power and no cases."""
-    while bounds.success[-1] < problem.highest_success(problem.looks - 1, bounds.cases[-1]):
-        raised = problem.bounds(bounds.cases, bounds.success + (bounds.cases == bounds.cases[-1]), bounds.futility)
+def _with_spare_alpha_used(problem: Problem, bounds: Bounds, look: int) -> Bounds:
+    """A higher success bound adds power and no cases."""
+    while bounds.success[look] < problem.highest_success(look, bounds.cases[look]):
+        raised = problem.bounds(bounds.cases, bounds.success + (bounds.cases == bounds.cases[look]), bounds.futility)
         alpha, before = (problem.figures(candidate)[1] for candidate in (raised, bounds))
         if not before < alpha <= problem.limits[0]:
             break

@@ -1,16 +1,18 @@
 """The timings, prices and fallback from which the search for an optimal design sets out."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
 from casesplit.planning.case_count import least_possible, single_look
-from casesplit.planning.looks import looks_for, rises
+from casesplit.planning.looks import looks_for, planned_schedule, rises
 from casesplit.planning.optimal.dual import Relaxation
 from casesplit.planning.optimal.problem import FEW_LOOKS, Problem
 from casesplit.planning.plan import Plan
 from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.rules.success.spending import AlphaSpending
 
 # With the timing fixed, totals are screened by their lower bounds: coarsely, then near the best of those.
 _SCREENING_EVALUATIONS = 30
@@ -23,6 +25,7 @@ _LAST_LOOK, _LAST_LOOK_RISE = 1.1, 0.1
 # A factor on the first look, and the power that bends the spacing of the rest; the likeliest first.
 _SHAPES = ((0.9, 1.15), (0.75, 1.3), (1.05, 1.15), (0.9, 1.4), (0.75, 1.0), (1.05, 1.4))
 _ALL_SHAPES_UP_TO = 6
+_SPENDING_POWERS = (8, 4, 2, 1)
 
 
 def _best_totals(plan: Plan, cap: int, single: int) -> list[Ints]:
@@ -78,3 +81,12 @@ def plain_design(problem: Problem, cases: Ints, single: int) -> Bounds:
     enough = np.flatnonzero((power >= problem.plan.power) & allowed)
     look = enough[0] if enough.size and cases[-1] >= single else cases.size - 1
     return problem.bounds(cases, np.where(np.arange(cases.size) == look, bounds, -1))
+
+
+def spending_designs(problem: Problem, cases: Ints) -> Iterator[Bounds]:
+    """With no futility, and alpha spent from late to early: the most power that these looks can have."""
+    plan = problem.plan
+    for power in _SPENDING_POWERS:
+        keys = plan.success.model_dump(include={"at", "min_estimate"}, exclude_unset=True)
+        rule = AlphaSpending(rule="spending", function="power", parameter=power, **keys)
+        yield rule.bounds(plan.hypothesis, planned_schedule(plan, cases), plan.alpha).bounds
