@@ -1,0 +1,132 @@
+"""Real protocols' figures, from the templates that ship."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from casesplit.inference.analysis import analyze
+from casesplit.monitoring.monitor import Monitoring, monitor
+from casesplit.participants.cohort import cohort
+from casesplit.planning.design import design
+from casesplit.planning.plan import Plan
+from casesplit.planning.plan_file import parse_plan, template_text
+from casesplit.timeline.sizing import at_its_date
+from casesplit.validation.check import Check, as_printed
+
+_METHOD = "protocol"
+_RECOMPUTED = "recomputed from {}"
+# Papers round their person-time and levels, so their limits, in percent, are met to this.
+_POINTS = 0.06
+_RARE_LIMIT = (
+    "Lachin and Foulkes's size depends a little on the incidence and the follow-up. casesplit gives its limit for a "
+    "rare disease. Both round up to 151."
+)
+
+
+def checks() -> Iterator[Check]:
+    for trial in (_cove, _herald, _ensemble, _renoir, _solidarity, _fluzone, _novavax):
+        yield from trial()
+
+
+def _plan(template: str, **changes: Any) -> Plan:
+    return parse_plan(template_text(template)).changed(**changes)
+
+
+def _printed(case: str, source: str, printed: str, obtained: Any) -> Iterator[Check]:
+    figures, values = printed.split(), np.ravel(obtained)
+    for position, (figure, value) in enumerate(zip(figures, values, strict=True), start=1):
+        yield as_printed(_METHOD, f"{case} {position}" if values.size > 1 else case, source, figure, value)
+
+
+def _limits(case: str, source: str, printed: tuple[float, ...], obtained: tuple[float, ...]) -> Iterator[Check]:
+    for name, figure, value in zip(("VE", "lower", "upper")[-len(printed) :], printed, obtained, strict=True):
+        yield Check(_METHOD, f"{case}: {name} (%)", source, figure, 100 * value, _POINTS)
+
+
+def _last_interval(run: Monitoring) -> tuple[float, float, float]:
+    return run.repeated.ve[-1], run.repeated.lower[-1], run.repeated.upper[-1]
+
+
+def _cove() -> Iterator[Check]:
+    source, exact = _RECOMPUTED.format("COVE's protocol"), {"statistic": "exact"}
+    in_percent = design(_plan("cove", cases=100)).nominal_alphas
+    yield from _printed("COVE at 35% and 70%: nominal alpha", source, "0.000151 0.007332 0.022740", in_percent)
+    planned, on_split = design(_plan("cove")), design(_plan("cove", success=exact))
+    yield from _printed("COVE at 106 cases: nominal alpha", source, "0.007415", planned.nominal_alphas[1])
+    yield from _printed("COVE, exact test: bound", source, "9 30 49", on_split.bounds.success)
+    yield from _printed("COVE, exact test: alpha", source, "0.0183", on_split.alpha)
+    yield from _printed("COVE, exact test: power", source, "0.876", on_split.power)
+    yield from _printed(
+        "COVE at 95 cases: nominal alpha", source, "0.004716", monitor(on_split, [(5, 90)]).nominal_alphas[0]
+    )
+    assert planned.sizes is not None
+    yield from _printed("COVE: cases by Schoenfeld", source, "136.1", planned.sizes.schoenfeld)
+    size = as_printed(_METHOD, "COVE: cases by Lachin and Foulkes", source, "150.43", planned.sizes.lachin_foulkes)
+    yield replace(size, tolerance=0.15, known=_RARE_LIMIT)
+    runs = (monitor(_plan("cove", success={"statistic": test}), [(20, 33), (31, 75)]) for test in ("wald", "exact"))
+    yield from _printed(
+        "COVE, 31 v 75 crosses by Wald's test and not the exact:", source, "1 0", [run.successes[-1] for run in runs]
+    )
+
+
+def _herald() -> Iterator[Check]:
+    source = "Kremsner and others 2022, table 2"
+    # Only the interim looks' totals matter to the levels; their splits here are made up.
+    looks = {"vaccine_cases": [22, 50, 83], "control_cases": [37, 84, 145]}
+    timed = looks | {"vaccine_time": [440, 1100, 1735.29], "control_time": [400, 1000, 1569.87]}
+    written, true = (monitor(_plan("herald", as_written=kept), timed) for kept in (True, False))
+    levels = "0.000223 0.014240 0.020872"
+    yield from _printed("HERALD: nominal alpha", _RECOMPUTED.format(source), levels, written.nominal_alphas)
+    yield from _printed("HERALD: level (%)", source, "95.826", 100 - 200 * written.nominal_alphas[-1])
+    yield from _limits("HERALD", source, (48.2, 31.0, 61.4), _last_interval(written))
+    source = _RECOMPUTED.format(source)
+    yield from _printed(
+        "HERALD with its true 228 cases: level (%)", source, "96.76", 100 - 200 * true.nominal_alphas[-1]
+    )
+    yield from _limits("HERALD with its true 228 cases", source, (30.05, 61.93), _last_interval(true)[1:])
+
+
+def _ensemble() -> Iterator[Check]:
+    source, found = _RECOMPUTED.format("ENSEMBLE's analysis plan"), design(_plan("ensemble", futility=None))
+    line = np.floor(0.3469452 * found.bounds.cases[:-1] - 6.4035344)
+    yield from _printed("ENSEMBLE: bounds off the line", source, "0", np.sum(found.bounds.success[:-1] != line))
+    yield from _printed("ENSEMBLE: last bound", source, "49", found.bounds.success[-1])
+    yield from _printed("ENSEMBLE without futility: alpha", source, "0.023976", found.alpha)
+    yield from _printed("ENSEMBLE without futility: power", source, "0.8622", found.power)
+    result = analyze(116, 348, time=(3116.6, 3096.1))
+    limits = result.ve, result.confidence.lower, result.confidence.upper
+    yield from _limits("ENSEMBLE", "the trial's report", (66.9, 59.0, 73.4), limits)
+
+
+def _renoir() -> Iterator[Check]:
+    source, run = "Walsh and others 2023", monitor(_plan("renoir"), [(11, 33)])
+    yield from _printed("RENOIR: level (%)", source, "96.66", 100 - 200 * run.nominal_alphas[0])
+    yield from _limits("RENOIR, 11 v 33", source, (28.8, 85.8), _last_interval(run)[1:])
+
+
+def _solidarity() -> Iterator[Check]:
+    source, found = _RECOMPUTED.format("Krause and others 2020"), design(_plan("solidarity"))
+    yield from _printed("Solidarity: alpha", source, "0.035625", found.alpha)
+    yield from _printed("Solidarity: power", source, "0.9196", found.power)
+    run = monitor(found, [(14, 40), (33, 70), (50, 100)])
+    yield from _printed("Solidarity, on plan: success at look", source, "0 0 1", run.successes)
+
+
+def _fluzone() -> Iterator[Check]:
+    source, plan = "DiazGranados and others 2014", _plan("fluzone")
+    yield from _printed("Fluzone: power", _RECOMPUTED.format(source), "0.82", at_its_date(design(plan)).power)
+    row = {"vaccine_cases": 228, "control_cases": 301, "exposure_ratio": 15_991 / 15_998}
+    run = monitor(plan.changed(success={"rule": "nominal", "levels": 0.025}), [row])
+    yield from _limits("Fluzone", source, (24.2, 9.7, 36.5), _last_interval(run))
+
+
+def _novavax() -> Iterator[Check]:
+    source = "Shinde and others 2021"
+    people = {"arm": np.repeat(["v", "c"], [1357, 1327]), "ill": np.repeat([1, 0, 1, 0], [15, 1342, 29, 1298])}
+    run = cohort(people, vaccine="v", event="ill", plan=_plan("novavax")).monitoring
+    assert run is not None
+    yield from _limits("Novavax, robust Poisson", source, (49.4, 6.1, 72.8), _last_interval(run))
+    exact = analyze(15, 29, participants=(1357, 1327)).confidence
+    yield from _limits("Novavax, exact", _RECOMPUTED.format(source), (2.5, 74.8), (exact.lower, exact.upper))

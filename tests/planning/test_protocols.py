@@ -1,0 +1,28 @@
+import math
+from pathlib import Path
+
+import pytest
+
+import casesplit as cs
+from casesplit.planning.plan_file import parse_plan, template_text
+
+PAGE = (Path(__file__).parents[2] / "docs" / "protocols.md").read_text("utf-8")
+
+
+def figures(template):
+    """The end of the template's row in the manual."""
+    written = cs.design(parse_plan(template_text(template)))
+    plan = written.plan
+    keys = {key: getattr(plan, key) for key in ("null_ve", "target_ve", "count", "min_cases")}
+    keys |= {"looks": "every", "cases": written.total} if plan.looks == "every" else {"looks": written.bounds.cases}
+    keys |= {"alpha": max(plan.alpha, written.alpha + 1e-9), "power": math.floor(1000 * written.power) / 1000}
+    best = cs.design(cs.Plan(**keys, success={"rule": "optimal"}))
+    cases = (", ".join(f"{value:.0f}" for value in design.hypotheses.expected_cases) for design in (written, best))
+    saving = 1 - best.mean_cases / written.mean_cases
+    return f"| {written.alpha:.4f} | {written.power:.1%} | {' | '.join(cases)} | {saving:.0%} |"
+
+
+@pytest.mark.parametrize("template", ["pfizer", "cove", "herald", "ensemble", "renoir", "solidarity", "rv144"])
+def test_the_manuals_table_is_current(template):
+    (row,) = (line for line in PAGE.splitlines() if line.startswith(f"| `{template}` |"))
+    assert row.endswith(figures(template))
