@@ -150,6 +150,7 @@ def test_a_shared_table_describes_people_without_their_arms():
     result = cs.cohort(SharedTable(source, ["site"]), **options)
     people = result.people()
     assert [people["case"].sum(), people["time"].sum()] == result.totals[:2].sum(axis=1).tolist()
+    assert people["left"].count() == (TRIAL["end_date"] < datetime.date(2030, 3, 1)).sum() > 0
     nobody = cs.cohort(SharedTable(source, ["site"], lambda days: ["Other"] * len(days)), **options)
     assert not nobody.totals.any()
     assert nobody.people().drop("arm").equals(people.drop("arm"))

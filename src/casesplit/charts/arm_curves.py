@@ -10,7 +10,7 @@ from casesplit.charts import theme
 from casesplit.core.arrays import Floats
 from casesplit.core.rounding import whole
 
-_ARMS, _COLOURS = ["Vaccine", "Control"], [theme.BLUE, theme.VERMILION]
+ARM_NAMES, ARM_COLOURS = ["Vaccine", "Control"], [theme.BLUE, theme.VERMILION]
 _LINE = 17
 
 
@@ -24,7 +24,7 @@ def layers(time: Floats, curves: Sequence[Floats], horizontal: alt.X, **vertical
     """`curves` are the values, lower limits and upper limits, with a row for each arm. `vertical` is for that axis."""
     shown = ~np.isnan(curves[0])
     columns = {key: values[shown] for key, values in zip(("value", "lower", "upper"), curves, strict=True)}
-    columns |= {"time": np.tile(time, (2, 1))[shown], "arm": np.repeat(_ARMS, shown.sum(axis=1))}
+    columns |= {"time": np.tile(time, (2, 1))[shown], "arm": np.repeat(ARM_NAMES, shown.sum(axis=1))}
     legend = alt.Legend(title=None, orient="top-left", symbolType="stroke", symbolSize=400, symbolOpacity=1)
     base = alt.Chart(theme.data(columns))
     return [
@@ -32,13 +32,13 @@ def layers(time: Floats, curves: Sequence[Floats], horizontal: alt.X, **vertical
             base.transform_filter(alt.datum.arm == arm)
             .mark_area(interpolate="step-after", color=colour, opacity=0.16, clip=True)
             .encode(horizontal, alt.Y("lower:Q", **vertical), y2="upper:Q")
-            for arm, colour in zip(_ARMS, _COLOURS, strict=True)
+            for arm, colour in zip(ARM_NAMES, ARM_COLOURS, strict=True)
         ),
         base.mark_line(interpolate="step-after", strokeWidth=1.8).encode(
             horizontal,
             alt.Y("value:Q", **vertical),
-            alt.Color("arm:N", legend=legend).scale(domain=_ARMS, range=_COLOURS),
-            alt.StrokeDash("arm:N", legend=legend).scale(domain=_ARMS, range=[[1, 0], [6, 2]]),
+            alt.Color("arm:N", legend=legend).scale(domain=ARM_NAMES, range=ARM_COLOURS),
+            alt.StrokeDash("arm:N", legend=legend).scale(domain=ARM_NAMES, range=[[1, 0], [6, 2]]),
         ),
     ]
 
@@ -59,7 +59,7 @@ def counts_beneath(marks: Floats, blocks: Mapping[str, Any], horizontal: alt.X) 
     for block, (heading, counts) in enumerate(blocks.items()):
         y = theme.HEIGHT + 54 + block * 3.3 * _LINE
         found.append(label(heading, y, fontWeight="bold"))
-        for row, (arm, colour) in enumerate(zip(_ARMS, _COLOURS, strict=True)):
+        for row, (arm, colour) in enumerate(zip(ARM_NAMES, ARM_COLOURS, strict=True)):
             figures = alt.Chart(theme.data({"time": marks, "text": map(whole, counts[row])})).mark_text(fontSize=11)
             at = y + (row + 1) * _LINE
             found += [label(arm, at, color=colour), figures.encode(horizontal, text="text:N", y=alt.value(at))]

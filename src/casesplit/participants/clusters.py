@@ -88,6 +88,7 @@ class Clusters(Result):
     """A cluster that was randomised again in a later season counts once for each."""
 
     whole: Estimation
+    time_unit: str = ""
 
     @cached_property
     def _units(self) -> Codes:
@@ -106,7 +107,8 @@ class Clusters(Result):
         return floats(np.bincount(self._units, values)[np.bincount(self._units) > 0])
 
     @cached_property
-    def _vaccine(self) -> Bools:
+    def vaccine(self) -> Bools:
+        """For each cluster, as are `sizes` and `rates`."""
         return self._sums(self._arm) > 0
 
     @cached_property
@@ -118,20 +120,26 @@ class Clusters(Result):
         scores = self._sums(rows.case - (cases / np.where(time, time, 1))[strata] * rows.length)
         own = stratum_of(self._units, strata)  # strata that divide a cluster cannot be those of the randomisation
         blocks = np.zeros(scores.size, dtype=np.intp) if own is None else own[np.bincount(self._units) > 0]
-        return randomisation_test(scores, self._vaccine, blocks)
+        return randomisation_test(scores, self.vaccine, blocks)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        person = self.whole.intervals.person
+        return self._sums(None if person is None else 1 / np.bincount(person)[person]).round()
+
+    @property
+    def rates(self) -> Floats:
+        """Each cluster's cases for each unit of person-time."""
+        cases, time = self._sums(self.whole.intervals.case), self._sums(self.whole.intervals.length)
+        return floats(cases / np.where(time, time, np.nan))
 
     @cached_property
     def arms(self) -> dict[str, dict[str, Any]]:
-        rows = self.whole.intervals
-        cases, weights = (
-            self._sums(rows.case),
-            None if rows.person is None else 1 / np.bincount(rows.person)[rows.person],
-        )
-        sizes = self._sums(weights).round()
+        cases, sizes = self._sums(self.whole.intervals.case), self.sizes
         return {
             arm: {"clusters": int(own.sum()), "with_a_case": int(np.count_nonzero(cases[own]))}
             | dict(zip(("smallest", "median", "largest"), np.quantile(sizes[own], [0, 0.5, 1]).tolist(), strict=True))
-            for arm, own in zip(ARMS, (self._vaccine, ~self._vaccine), strict=True)
+            for arm, own in zip(ARMS, (self.vaccine, ~self.vaccine), strict=True)
             if own.any()
         }
 
@@ -151,7 +159,7 @@ class Clusters(Result):
 
     def summary(self) -> str:
         return (
-            f"That allows for the {self._vaccine.size:,} clusters, whose design effect is "
+            f"That allows for the {self.vaccine.size:,} clusters, whose design effect is "
             f"{number(self.design_effect, 3)}; the randomisation test of no effect has a one-sided p-value of "
             f"{p_value(self.randomisation.p_value)}."
         )
@@ -191,6 +199,11 @@ class Clusters(Result):
             "person-time. The design effect is the variance of the log rate ratio between clusters over its variance "
             "for independent cases. Regression models have a sandwich variance over clusters."
         ]
+
+    def charts(self) -> Sequence[str]:
+        """A cluster of one would be that participant's row."""
+        drawn = self.sizes.min() > 1 and self.sizes.size <= MOST_CLUSTERS_DRAWN and not self.whole.choices.crossover
+        return ["clusters"] if drawn else []
 
     def fields(self) -> Mapping[str, Any]:
         spread = self.whole.dependence

@@ -49,8 +49,8 @@ def _with_limits(
     time: Floats, observed: Any, mean: Floats, se: Floats, spread: Dependence, level: float
 ) -> MeanEpisodes:
     """An arm's limits are on the log scale. With no episode it has the exact Poisson limit, which the gap inherits."""
-    margin = spread.multiplier(level) * math.sqrt(spread.correction) * se
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        margin = spread.multiplier(level) * math.sqrt(spread.correction) * se
         widen, none = np.exp(margin[:2] / mean), -math.log((1 - level) / 2) * spread.inflation / observed
         lower, upper = np.where(mean > 0, mean / widen, mean), np.where(mean == 0, none, mean * widen)
     gap, unseen = mean[1] - mean[0], np.where(mean == 0, upper, 0)
@@ -213,4 +213,4 @@ class Episodes(Result):
         }
 
     def charts(self) -> Sequence[str]:
-        return ["episodes"] if self._timed else []
+        return ["episodes", "episode_counts"] if self._timed else ["episode_counts"]

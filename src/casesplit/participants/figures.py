@@ -300,7 +300,7 @@ class CohortFigures:
             return None
         from casesplit.participants.clusters import Clusters
 
-        return Clusters(self.estimation)
+        return Clusters(self.estimation, self.follow_up.records.time_unit)
 
     def findings(self) -> list[Result]:
         """The parts that were asked for and that add to the conclusion."""

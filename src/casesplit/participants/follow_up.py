@@ -69,10 +69,13 @@ class FollowUp:
         outcomes = self.records.outcomes
         return np.floor(self.limit) + outcomes.inclusive if outcomes.has_dates else self.limit
 
-    def exit_days(self, purpose: str) -> Floats:
-        """The day of each row's case or end of follow-up, whatever the cut."""
-        outcomes = self.records.outcomes
-        return floats(self.dose(purpose) + np.minimum(outcomes.time, self._longest) - outcomes.inclusive)
+    def exit_days(self, purpose: str, *, past_cases: bool = False) -> Floats:
+        """The day of each row's case or end of follow-up, whatever the cut. A table may give an end `past_cases`."""
+        outcomes, dose = self.records.outcomes, self.dose(purpose)
+        time = outcomes.time
+        if past_cases and outcomes.end is not None:
+            time = np.where(np.isnan(outcomes.end), np.inf, outcomes.end - dose + outcomes.inclusive)
+        return floats(dose + np.minimum(time, self._longest) - outcomes.inclusive)
 
     @cached_property
     def outcome(self) -> tuple[Floats, Bools]:

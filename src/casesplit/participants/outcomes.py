@@ -44,6 +44,7 @@ class Outcomes:
     dated: bool = True
     start: Floats | None = None
     person: Codes | None = None
+    end: Floats | None = None  # the day that follow-up ended, whatever the onset; kept only for a shared table
 
     @property
     def has_dates(self) -> bool:
@@ -185,9 +186,10 @@ def _from_dates(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
     dose, onset, end = _settled_dates(columns, layout, rows, "dose_date")
     columns.refuse(rows & (end < dose), "end_date", "follow-up cannot end before the dose")
     gaps = {"dose_date": np.isnan(dose)}
-    end, case, marked = _ending(columns, layout, rows, onset, end, gaps)
+    stop, case, marked = _ending(columns, layout, rows, onset, end, gaps)
     origin = f"Time runs from {columns.heading('dose_date')} and cases are from {marked}"
-    return Outcomes(end - dose + layout.inclusive, case, gaps, origin, dose, layout.inclusive, "days")
+    kept = end if layout.shared else None
+    return Outcomes(stop - dose + layout.inclusive, case, gaps, origin, dose, layout.inclusive, "days", end=kept)
 
 
 def _from_intervals(columns: Columns, layout: Layout, rows: Bools, spells: Codes | None) -> Outcomes:
