@@ -115,6 +115,10 @@ def test_the_plans_lag_and_follow_up():
         ({"looks_taken": [(2, 58)]}, "the first 60 cases of the records split"),
         ({"looks_taken": [(20, 40)], "cut": "2030-02-01"}, "but the records have"),
         ({"looks_taken": [(20, 40)], "plan": PLAN.changed(ratio=2)}, "the plan's ratio is 2"),
+        (
+            {"looks_taken": [(20, 40)], "plan": PLAN.changed(success={"rule": "spending", "statistic": "cox"})},
+            "look_dates=",
+        ),
         ({"look_dates": DATES, "cluster": "place"}, "does not allow for clusters"),
     ],
 )

@@ -99,7 +99,7 @@ def _refuse_second_cases(
     kinds = outcomes.person, vaccine, *(labels[name].codes for name in layout.periods)
     periods, own = crossed(codes[affected] for codes in kinds), ill[affected]
     time = outcomes.time[affected]
-    if later := np.count_nonzero(time > least_of(periods, np.where(own, time, np.inf))):
+    if later := int(np.sum(time > least_of(periods, np.where(own, time, np.inf)))):
         columns.notes.append(f"Time after a person's case is taken to be at risk, as given in {counted(later, 'row')}.")
     twice = np.zeros_like(ill)
     twice[affected] = own & (np.bincount(periods, own)[periods] > 1)

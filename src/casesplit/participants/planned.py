@@ -92,7 +92,13 @@ def judged(cohort: Cohort, design: Design, dates: Sequence[datetime.date], taken
         remedy = f"give them with {option('look_dates')} or {option('looks_taken')}"
         raise InputError("a plan with several looks goes with the looks that were taken", remedy, "plan")
     looks = _only_look(cohort) if no_looks else cohort.looks(dates) if dates else taken
-    run = monitor(design, looks, level=cohort.given.get("level"), cases=_watched(cohort, design))
+    try:
+        run = monitor(design, looks, level=cohort.given.get("level"), cases=_watched(cohort, design))
+    except InputError as error:
+        if taken is None or error.field != "success.statistic":
+            raise
+        remedy = f"add them to the table of looks, or have them fitted from these records with {option('look_dates')}"
+        raise InputError(error.problem, remedy, "looks_taken") from None
     if taken is not None:
         require_same_cases(run.looks, follow_up)
     return replace(cohort, monitoring=run)
