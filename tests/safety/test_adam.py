@@ -132,6 +132,7 @@ def test_coded_arms_keep_their_codes_to_themselves():
         ({"cut": "2020-01-01"}, "nobody"),
         ({"participants": (5, 5)}, "ADSL gives"),
         ({"adsl": None}, "is for ADaM"),
+        ({"adsl": None, "vaccine": None, "control": None}, "give ADSL"),
     ],
 )
 def test_refusals(options, message):

@@ -90,3 +90,18 @@ def test_the_harm_bound_gives_its_ratio_and_every_check(cli):
 @pytest.mark.parametrize("level", ["--tail 5%", "--false-alarm 5%"])
 def test_a_harm_bound_that_can_never_signal_is_refused(cli, level):
     assert "can never signal" in cli(f"safety harm --max-cases 4 {level}").refusal
+
+
+def test_a_flagged_event_is_shown_below_the_cut_off():
+    table = {
+        "group": ["Local", "General", "General", "Local"],
+        "event": ["Itch", "Fever", "Headache", "Rash"],
+        "vaccine_cases": [3, 30, 500, 2],
+        "control_cases": [4, 1, 510, 2],
+    }
+    result = cs.safety.events(table, participants=(9000, 9000), min_risk="1%")
+    assert [(row["group"], row["label"]) for row in result.to_dict()["rows"]] == [
+        ("General", "Fever"),
+        ("General", "Headache"),
+    ]
+    assert result.summary().endswith(": Fever.")

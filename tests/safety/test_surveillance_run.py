@@ -141,6 +141,7 @@ def test_the_repeated_interval_is_exact_at_the_looks_own_level():
 def test_other_ways_to_write_the_same_weeks(cli, text, options):
     Path("weeks.csv").write_text(text)
     rows = cli(f"safety surveillance weeks.csv --max-expected 10 {options} --json").json["rows"]
+    rows.sort(key=lambda row: row["expected"])
     for key in ("llr", "bound"):
         assert [row[key] for row in rows] == pytest.approx(list(run(WEEKLY, max_expected=10).rows().data[key]))
 
@@ -161,7 +162,10 @@ def test_several_outcomes_are_each_watched_alone(cli):
     found = result.to_dict()
     for own in found["outcomes"]:
         assert run(table.filter(outcome=own["outcome"])).to_dict()["outcomes"] == [own]
-    assert [own["signal_date"] for own in found["outcomes"]] == [None, None, "2030-02-09"]
+    assert [own["signal_date"] for own in found["outcomes"]] == ["2030-02-09", None, None]
+    by_week = table.sort("week_ending", maintain_order=True)
+    assert run(by_week).to_dict()["rows"][:31] == run(by_week.head(31)).to_dict()["rows"]
+    assert run(by_week).to_frame()["outcome"].to_list() == by_week["outcome"].to_list()
     assert found["overall_false_alarm"] == pytest.approx({"independent": 1 - 0.95**3, "at_most": 0.15})
     assert "does not show that the vaccine caused" in result.summary()
     assert b"Myocarditis" in render(cs.plot(result), ".svg")

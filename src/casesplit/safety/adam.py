@@ -12,9 +12,9 @@ from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.rounding import counted
 from casesplit.data.arms import choose_arms
 from casesplit.data.codes import NO, YES, Coded, coded
-from casesplit.data.headings import Field
+from casesplit.data.headings import Field, spelling
 from casesplit.data.ids import ID_FIELD, require_distinct_ids
-from casesplit.data.sheet import Sheet, read_sheet
+from casesplit.data.sheet import Sheet, read_headings, read_sheet
 from casesplit.data.source import TableLike, as_source
 
 EVERY_ROW = "all"
@@ -90,6 +90,13 @@ def _read(adae: TableLike, adsl: TableLike, named: Mapping[str, str], by_arm: bo
     own = {key: heading for key, heading in mapped.items() if key == "id" or key not in subject_keys}
     theirs = {key: heading for key, heading in mapped.items() if key in subject_keys} | dict(subjects.columns)
     return read(events, own, ADAE_FIELDS, _AT_EVENT), read(subjects, theirs, ADSL_FIELDS, ARM_FIELD)
+
+
+def require_not_adae(table: TableLike) -> None:
+    """For a table that could not be read as counts."""
+    if {"usubjid", "aedecod"} <= set(map(spelling, read_headings(table))):
+        problem = f"{as_source(table).label} has a row for each episode, as ADAE does, and so no denominators"
+        raise InputError(problem, f"give ADSL with {option('adsl')}", "adsl") from None
 
 
 def _people(events: Sheet, subjects: Sheet) -> Ints:

@@ -52,9 +52,8 @@ class EventTables(Result):
         kept = self._all.level == "any"
         kept[self._all.level == "term"] = self._common()
         classes = set(self._all.organ_class[kept])
-        reaching = (self._all.people / self.records.sizes >= self.min_risk).any(axis=1)
         heads = np.array([name in classes for name in self._all.organ_class])
-        return self._all.take(kept | ((self._all.level == "organ_class") & (heads | reaching)))
+        return self._all.take(kept | ((self._all.level == "organ_class") & heads))
 
     def _counts(self, key: str) -> EventCounts | None:
         if key in TABLES[:2]:
@@ -151,7 +150,7 @@ class EventTables(Result):
 
         return {
             "rows": self.rows().records(),
-            "organ_classes": lines(self._shown.take(self._shown.level == "organ_class")),
+            "organ_classes": lines(self._all.take(self._all.level == "organ_class")),
             **{key: lines(self._counts(key)) for key in TABLES if key != "terms"},
             "min_risk": self.min_risk,
             "cut": self.records.cut,

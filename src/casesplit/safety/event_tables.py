@@ -1,18 +1,18 @@
 """`safety.events`: adverse events from a table of counts, or from ADaM."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from casesplit.core.defaults import DEFAULT_LEVEL
 from casesplit.core.errors import InputError, choice, option
 from casesplit.core.options import Code, Day, Heading, Pair, public
 from casesplit.core.percent import Percent, probability
-from casesplit.data.events import read_events
 from casesplit.data.source import TableLike
-from casesplit.safety.adam_events import adam_events, cut_off, pooled_events
-from casesplit.safety.adam_results import EventTables
 from casesplit.safety.risk_comparison import DEFAULT_FDR, AdverseEvents
 from casesplit.safety.risk_difference import DIFFERENCE_METHODS
+
+if TYPE_CHECKING:
+    from casesplit.safety.adam_results import EventTables
 
 
 @public(group={"adsl": "From ADaM"})
@@ -32,7 +32,7 @@ def events(
     emergent: Heading | None = None,
     cut: Day | None = None,
     pooled: bool = False,
-) -> AdverseEvents | EventTables:
+) -> "AdverseEvents | EventTables":
     """Compare adverse events between the arms.
 
     Args:
@@ -63,15 +63,31 @@ def events(
         >>> round(row["difference_lower"], 4), round(row["difference_upper"], 4)
         (-0.1658, 0.2844)
     """
+    # The other commands of `safety` need not load the table reader.
+    from casesplit.data.events import read_events
+    from casesplit.safety.adam import require_not_adae
+    from casesplit.safety.adam_events import adam_events, cut_off, pooled_events
+
     arms: dict[str, Any] = {"vaccine": vaccine, "control": control, "arm": arm}
     rows: dict[str, Any] = {"population": population, "emergent": emergent, "cut": cut}
     if adsl is None:
         _refuse_any(arms | rows | {"pooled": pooled or None}, "is for ADaM", f"give ADSL with {option('adsl')}")
         settings = probability("level", level), probability("fdr", fdr)
         method, least = choice("method", method or "newcombe", DIFFERENCE_METHODS), cut_off(min_risk or 0)
-        read = read_events(table, participants)
+        try:
+            read = read_events(table, participants)
+        except InputError:
+            require_not_adae(table)
+            raise
         return AdverseEvents(
-            read.labels, read.split, *settings, method, least, file_notes=read.notes, headings=read.columns
+            read.labels,
+            read.split,
+            *settings,
+            method,
+            least,
+            groups=read.groups,
+            file_notes=read.notes,
+            headings=read.columns,
         )
     _refuse_any({"participants": participants}, "is for a table of counts", "ADSL gives the participants")
     if pooled:

@@ -51,6 +51,7 @@ class AdverseEvents(Result):
         method: The interval for the risk difference.
         min_risk: Events below this risk in both arms are tested, but shown only if they are flagged.
         names: What the two arms are called.
+        groups: Each event's organ class or section, if the table has them.
     """
 
     labels: Sequence[str]
@@ -60,6 +61,7 @@ class AdverseEvents(Result):
     method: str
     min_risk: float = 0
     names: tuple[str, str] = ARM_NAMES
+    groups: Sequence[str] = ()
     file_notes: Sequence[str] = ()
     headings: Mapping[str, str] = field(default_factory=dict)
 
@@ -115,6 +117,8 @@ class AdverseEvents(Result):
     def rows(self) -> Table:
         interval = f"({stated(self.level)} confidence interval)"
         data = {"label": np.array(self.labels, dtype=object), **self.figures, "flagged": self.flagged}
+        if any(self.groups):
+            data["group"] = np.array(self.groups, dtype=object)
         columns = [
             Column("Event", "label"),
             Column("People with it", ("vaccine_cases", "control_cases"), versus),
@@ -131,7 +135,8 @@ class AdverseEvents(Result):
             Column("Flagged", "flagged", yes_no),
         ]
         shown = {key: values[self.shown] for key, values in data.items()}
-        return Table("Adverse events, vaccine v control", shown, columns, footnotes=self.cut_off_note)
+        group = "group" if "group" in data else ""
+        return Table("Adverse events, vaccine v control", shown, columns, group=group, footnotes=self.cut_off_note)
 
     def notes(self) -> Sequence[str]:
         return [

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Floats, Ints
 from casesplit.core.result import Result
 from casesplit.core.rounding import chance, counted, error_rate, number, stated, whole
 from casesplit.core.table import Column, Table
-from casesplit.data.headings import arm_of
 from casesplit.safety.limits import number_with_limits
 from casesplit.safety.signals import text
 from casesplit.safety.signals.baseline import NO_BOUND, Counts
@@ -25,9 +24,13 @@ _MILLION = 1e6
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """One outcome's rows. `settings` are those that the table gives it, and `doses` are cumulative."""
+    """One outcome's rows. `settings` are those that the table gives it, and `doses` are cumulative.
+
+    `lines` are the rows' numbers in the table.
+    """
 
     name: str | None
+    lines: Ints
     weeks: Sequence[str | None]
     dates: Sequence[datetime.date | None]
     counts: Counts
@@ -103,6 +106,10 @@ class WatchedOutcome:
         }
 
 
+def _expected(cases: float) -> str:
+    return number(cases, 2) if 0 < cases < 0.1 else f"{cases:,.2f}"
+
+
 def _decision(decision: str) -> str:
     return text.DECISIONS.get(decision, "Not tested")
 
@@ -113,11 +120,13 @@ class Surveillance(Result):
 
     Attributes:
         outcomes: Each outcome's rows, design and course.
+        by_arm: Whether the table splits cases between a vaccine and a control, and so could be a trial's.
     """
 
     outcomes: Sequence[WatchedOutcome]
     file_notes: Sequence[str]
     headings: Mapping[str, str]
+    by_arm: bool
 
     @property
     def decision(self) -> str:
@@ -142,8 +151,7 @@ class Surveillance(Result):
 
     @property
     def unblinded(self) -> bool:
-        """A split between a vaccine and a control could be a trial's."""
-        return "comparison" in self._rows.data and "vaccine" in map(arm_of, self.headings.values())
+        return self.by_arm
 
     @property
     def title(self) -> str:
@@ -180,7 +188,7 @@ class Surveillance(Result):
             Column("Date", "date"),
             Column("Risk window" if split else "Observed", "observed", whole, span="Cases so far"),
             Column("Comparison", "comparison", whole, span="Cases so far"),
-            Column("Expected in the risk window" if split else "Expected", "expected", number, span="Cases so far"),
+            Column("Expected in the risk window" if split else "Expected", "expected", _expected, span="Cases so far"),
             Column("Signal at", "bound", whole),
             Column("Risk ratio", "risk_ratio", lambda ratio: number(ratio, 3)),
             Column("Log likelihood ratio", "llr", lambda llr: f"{llr:,.2f}"),
@@ -191,7 +199,13 @@ class Surveillance(Result):
         return Table("Each look", data, shown, group="outcome" if len(parts) > 1 else "")
 
     def rows(self) -> Table:
-        return self._rows
+        """In the order of the table that was read."""
+        order = np.argsort(np.concatenate([own.series.lines for own in self.outcomes])).tolist()
+        data = {
+            key: values[order] if isinstance(values, np.ndarray) else [values[row] for row in order]
+            for key, values in self._rows.data.items()
+        }
+        return replace(self._rows, data=data, group="")
 
     def _by_outcome(self) -> Table:
         ordered = sorted(self.outcomes, key=lambda own: own.course.decision != SIGNAL)
@@ -209,7 +223,7 @@ class Surveillance(Result):
             Column("Decision", "decision", _decision, text=True),
             Column("At", "when"),
             Column("Observed", "observed", whole),
-            Column("Expected", "expected", number),
+            Column("Expected", "expected", _expected),
             Column("Risk ratio (CI)", ("ratio", "lower", "upper"), number_with_limits),
             Column("Excess per million doses (CI)", ("excess", "least", "most"), number_with_limits),
         ]
@@ -285,5 +299,5 @@ class Surveillance(Result):
             "decision": self.decision,
             "overall_false_alarm": self.overall_false_alarm,
             "outcomes": outcomes,
-            "rows": self._rows.records(),
+            "rows": self.rows().records(),
         }

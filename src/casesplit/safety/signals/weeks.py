@@ -9,7 +9,7 @@ from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.data.codes import Coded, coded
-from casesplit.data.headings import missing_column, spelling
+from casesplit.data.headings import arm_of, missing_column, spelling
 from casesplit.data.sheet import Sheet, read_sheet
 from casesplit.data.source import TableLike
 from casesplit.data.totals import labelled
@@ -206,7 +206,8 @@ def _series(
                 f"the limit of their product is {MAX_ROWS_BY_RATIOS:,}",
             )
         fixed = {key: float(column[rows][0]) for key, column in settings.items()}
-        yield Series(name, weeks[rows], dates[rows], own, None if doses is None else doses[rows], fixed)
+        given_doses = None if doses is None else doses[rows]
+        yield Series(name, sheet.row_numbers[rows], weeks[rows], dates[rows], own, given_doses, fixed)
 
 
 def watch(
@@ -225,7 +226,7 @@ def watch(
         require_no_hidden_ratio(sheet)
     sheet, firsts, names = _in_order(sheet)
     amounts, outcomes = Amounts(sheet, firsts, counts, mixed), []
-    for series in list(_series(amounts, names, comparison, used, given)):
+    for series in sorted(_series(amounts, names, comparison, used, given), key=lambda own: own.lines.min()):
         try:
             # The design rests on the first ratio, since no later row may change it.
             design = designer.design(comparison, {"ratio": series.counts.ratios[0], **given, **series.settings})
@@ -243,4 +244,5 @@ def watch(
             f"The outcomes differ in their rows: {quoted(fewest.name)} has {len(fewest.weeks):,}, and "
             f"{quoted(most.name)} has {len(most.weeks):,}. Check that no name is misspelt and no week is missing."
         )
-    return Surveillance(outcomes, notes, sheet.headings)
+    by_arm = comparison == "split" and "vaccine" in map(arm_of, sheet.headings.values())
+    return Surveillance(outcomes, notes, sheet.headings, by_arm)
