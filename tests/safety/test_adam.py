@@ -5,7 +5,9 @@ from scipy import optimize, stats
 
 import casesplit as cs
 from casesplit.charts.export import render
+from casesplit.core.split import case_split
 from casesplit.safety.adam_events import adam_events
+from casesplit.safety.risk_difference import DIFFERENCE_METHODS
 
 ADSL = pl.DataFrame(
     [
@@ -172,10 +174,10 @@ def _score(difference, vaccine, control, n1, n0):
     "counts", [(0, 0, 10, 20), (56, 48, 70, 80), (10, 0, 10, 20), (5, 5, 5, 5), (3, 0, 10**7, 10**7), (0, 9, 7, 9)]
 )
 def test_miettinen_nurminen_limits_meet_their_equation(counts):
-    table = {"event": ["A"], "vaccine_cases": counts[:1], "control_cases": counts[1:2]}
-    row = cs.safety.events(table, participants=counts[2:], method="miettinen-nurminen").to_dict()["rows"][0]
-    for key, sign in (("difference_lower", 1), ("difference_upper", -1)):
-        if row["difference"] == -sign:
-            assert row[key] == -sign
+    vaccine, control, *sizes = counts
+    limits = DIFFERENCE_METHODS["miettinen-nurminen"].limits(case_split([vaccine], [control], participants=sizes), 0.95)
+    for (limit,), sign in zip(limits, (1, -1), strict=True):
+        if vaccine / sizes[0] - control / sizes[1] == -sign:
+            assert limit == -sign
         else:
-            assert _score(row[key], *counts) == pytest.approx(sign * stats.norm.ppf(0.975), rel=1e-6)
+            assert _score(limit, *counts) == pytest.approx(sign * stats.norm.ppf(0.975), rel=1e-6)
