@@ -187,7 +187,7 @@ def test_several_outcomes_are_each_watched_alone(cli):
         ("week,cases,expected\n1,1.5,1", "", "whole number"),
         ("week,cases,expected\n1,1,\n2,2,2", "", "row 2"),
         ("site,cases,expected\nA,1,1\nA,2,2\nB,3,3", "", "could be the outcome"),
-        ("outcome,cases,expected\nGuillain-Barre,1,1\nGuillain Barre,2,2", "", "row 3.*punctuation"),
+        ("outcome,cases,expected\nGuillain-Barre,1,1\nGuillain Barre,2,2", "", "row 2.*punctuation"),
         ("week,cases,doses\n1,1,100", "", "--rate"),
         ("week,cases,expected,max_expected\n1,1,1,9", "", "both in"),
         ("week,cases,expected,max_expected\n1,1,1,9\n2,1,2,10", "--alpha 5%", "rows must agree"),
