@@ -26,7 +26,8 @@ from casesplit.timeline.checkpoint import fingerprint
 from casesplit.timeline.jobs import run_scenarios
 from casesplit.timeline.population import StudyPopulation, population, questioned
 from casesplit.timeline.ranges import Range, between, dates_of, when
-from casesplit.timeline.simulation import DEFAULT_TRIALS, with_error
+from casesplit.timeline.simulated_trials import DEFAULT_TRIALS
+from casesplit.timeline.simulation_text import with_error
 from casesplit.timeline.tally import checked_trials, tally
 
 Rate: TypeAlias = float | str
