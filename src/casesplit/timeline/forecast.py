@@ -2,45 +2,32 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from casesplit.core import checks, percent
-from casesplit.core.errors import InputError, choice, option, quoted
+from casesplit.core import checks
+from casesplit.core.errors import InputError, choice, option
 from casesplit.core.options import Day, public
 from casesplit.core.percent import Percent
 from casesplit.core.result import Result
-from casesplit.core.rounding import number, whole
 from casesplit.core.table import Table
-from casesplit.data.blinded import Blinded, read_blinded, read_curve
-from casesplit.data.dates import readings
+from casesplit.data.blinded import Blinded, read_blinded
 from casesplit.data.source import TableLike
 from casesplit.planning.design import Design, PlanLike, as_design
 from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import (
-    DAYS_A_MONTH,
-    MAX_MONTHS,
-    MAX_PARTICIPANTS,
-    Enrolment,
     PlannedIncidence,
-    deadline,
-    moment,
-    month_of,
 )
 from casesplit.timeline import forecast_text as text
 from casesplit.timeline.drift import PATTERNS, Drift
-from casesplit.timeline.history import History, history
-from casesplit.timeline.population import Hazard
-from casesplit.timeline.projection import DAYS_A_YEAR, ComingLook, Projection
+from casesplit.timeline.forecast_inputs import expected_shape, goal_of, last_month, risk_set_of
+from casesplit.timeline.history import history
+from casesplit.timeline.projection import ComingLook, Projection
 from casesplit.timeline.ranges import date_of
 from casesplit.timeline.remedies import REMEDIES, Remedy, remedies
-from casesplit.timeline.risk_set import RiskSet, follow_up_days
+from casesplit.timeline.risk_set import follow_up_days
 from casesplit.timeline.wording import held_back
-
-from casesplit.timeline.forecast_inputs import expected_shape, goal_of, last_month, risk_set_of
 
 
 @public(group={"steady": "Incidence", "participants": "Enrolment", "by": "Goal"})
@@ -100,7 +87,9 @@ def forecast(
     risk_set, assumed = risk_set_of(design, past, participants, pace)
     shape, peak, named = expected_shape(plan, past.cut, plan.start_date or start, curve, season, steady)
     window = None if window_days is None else checks.count("window_days", window_days, least=1)
-    found = Projection(design.bounds.cases, risk_set, start, last_month(plan, start, past.cut), steady, window, shape, peak)
+    found = Projection(
+        design.bounds.cases, risk_set, start, last_month(plan, start, past.cut), steady, window, shape, peak
+    )
     result = Forecast(design, found, named, assumed, *goal_of(plan, found, by, probability))
     _ = found.recent  # a table that nothing can be learned from is refused here, not on first use
     return result

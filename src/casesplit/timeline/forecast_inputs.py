@@ -1,24 +1,18 @@
 """What a forecast takes from its options and its plan: the end, the goal, the expected shape and who is to enrol."""
 
 import datetime
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from casesplit.core import checks, percent
-from casesplit.core.errors import InputError, choice, option, quoted
-from casesplit.core.options import Day, public
+from casesplit.core.errors import InputError, option, quoted
 from casesplit.core.percent import Percent
-from casesplit.core.result import Result
 from casesplit.core.rounding import number, whole
-from casesplit.core.table import Table
-from casesplit.data.blinded import Blinded, read_blinded, read_curve
+from casesplit.data.blinded import read_curve
 from casesplit.data.dates import readings
 from casesplit.data.source import TableLike
-from casesplit.planning.design import Design, PlanLike, as_design
+from casesplit.planning.design import Design
 from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import (
     DAYS_A_MONTH,
@@ -30,15 +24,11 @@ from casesplit.planning.scenario import (
     moment,
     month_of,
 )
-from casesplit.timeline import forecast_text as text
-from casesplit.timeline.drift import PATTERNS, Drift
-from casesplit.timeline.history import History, history
+from casesplit.timeline.history import History
 from casesplit.timeline.population import Hazard
-from casesplit.timeline.projection import DAYS_A_YEAR, ComingLook, Projection
+from casesplit.timeline.projection import DAYS_A_YEAR, Projection
 from casesplit.timeline.ranges import date_of
-from casesplit.timeline.remedies import REMEDIES, Remedy, remedies
-from casesplit.timeline.risk_set import RiskSet, follow_up_days
-from casesplit.timeline.wording import held_back
+from casesplit.timeline.risk_set import RiskSet
 
 PACE_DAYS = 14  # enrolment is going on if anyone enrolled in so many days up to the cut
 
@@ -129,7 +119,9 @@ def _peak_day(season: str) -> datetime.date:
     raise InputError(f"season is {quoted(season)}", "say when it peaks, such as January or 15 February", "season")
 
 
-def risk_set_of(design: Design, past: History, participants: int | None, pace: float | None) -> tuple[RiskSet, list[str]]:
+def risk_set_of(
+    design: Design, past: History, participants: int | None, pace: float | None
+) -> tuple[RiskSet, list[str]]:
     """Who will be at risk, and the assumptions behind that."""
     plan, enrolled = design.plan, int(past.enrolled.sum())
     if participants is not None:
@@ -171,5 +163,3 @@ def risk_set_of(design: Design, past: History, participants: int | None, pace: f
     evaluable = 1 - (plan.enrolment or Enrolment()).non_evaluable
     risk_set = RiskSet(past, more * going_on, pace, evaluable, incidence.lag_days, plan.follow_up_months, rate)
     return risk_set, [enrolment, f"The dropout hazard is {number(rate, 3)} a year, {source}."]
-
-

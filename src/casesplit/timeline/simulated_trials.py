@@ -1,27 +1,17 @@
 """The figures of a simulation."""
 
 import datetime
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
-
-from casesplit.core.options import public
-from casesplit.core.percent import Percent
 from casesplit.core.progress import Progress
-from casesplit.core.result import Result
-from casesplit.core.rounding import ABSENT, chance, counted, number, p_value, percent, stated, whole
-from casesplit.core.table import Column, Table
-from casesplit.planning import design_text
-from casesplit.planning.design import Design, PlanLike, as_design
-from casesplit.timeline import wording
+from casesplit.planning.design import Design
 from casesplit.timeline.dated_analysis import DatedAnalysis
-from casesplit.timeline.population import StudyPopulation, population
-from casesplit.timeline.ranges import Range, around, between, dates_of, when
-from casesplit.timeline.tally import Tally, checked_seed, checked_trials, tally
+from casesplit.timeline.population import StudyPopulation
+from casesplit.timeline.ranges import Range, dates_of
+from casesplit.timeline.tally import Tally, tally
 
 DEFAULT_TRIALS = 100_000
 
@@ -138,4 +128,3 @@ class SimulatedTrials:
             success = counts.total_success
             self._rates[name] = ErrorRate(ve, exact, success, float(counts.error(success)), counts.trials)
         return self._rates[name]
-

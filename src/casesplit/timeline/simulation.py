@@ -1,31 +1,22 @@
 """When a plan's looks will come, and how it will end, by simulation."""
 
-import datetime
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal
-
-import numpy as np
+from dataclasses import dataclass
+from typing import Any
 
 from casesplit.core.options import public
 from casesplit.core.percent import Percent
 from casesplit.core.progress import Progress
 from casesplit.core.result import Result
-from casesplit.core.rounding import ABSENT, chance, counted, number, p_value, percent, stated, whole
-from casesplit.core.table import Column, Table
-from casesplit.planning import design_text
-from casesplit.planning.design import Design, PlanLike, as_design
-from casesplit.timeline import wording
-from casesplit.timeline.dated_analysis import DatedAnalysis
-from casesplit.timeline.population import StudyPopulation, population
-from casesplit.timeline.ranges import Range, around, between, dates_of, when
-from casesplit.timeline.tally import Tally, checked_seed, checked_trials, tally
-
+from casesplit.core.rounding import counted
+from casesplit.core.table import Table
+from casesplit.planning.design import PlanLike, as_design
 from casesplit.timeline import simulation_text
+from casesplit.timeline.population import population
+from casesplit.timeline.ranges import Range, dates_of
 from casesplit.timeline.simulated_trials import DEFAULT_TRIALS as DEFAULT_TRIALS
 from casesplit.timeline.simulated_trials import SimulatedTrials, side_trials
+from casesplit.timeline.tally import checked_seed, checked_trials, tally
 
 
 @public()
@@ -131,5 +122,3 @@ class Simulation(SimulatedTrials, Result):
 
     def charts(self) -> Sequence[str]:
         return ["calendar"]
-
-

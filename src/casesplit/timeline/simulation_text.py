@@ -1,28 +1,16 @@
 """A simulation in words and tables."""
 
-import datetime
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from casesplit.core.options import public
-from casesplit.core.percent import Percent
-from casesplit.core.progress import Progress
-from casesplit.core.result import Result
 from casesplit.core.rounding import ABSENT, chance, counted, number, p_value, percent, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.planning import design_text
-from casesplit.planning.design import Design, PlanLike, as_design
 from casesplit.timeline import wording
-from casesplit.timeline.dated_analysis import DatedAnalysis
-from casesplit.timeline.population import StudyPopulation, population
-from casesplit.timeline.ranges import Range, around, between, dates_of, when
-from casesplit.timeline.tally import Tally, checked_seed, checked_trials, tally
-
+from casesplit.timeline.ranges import Range, around, between, when
 from casesplit.timeline.simulated_trials import SimulatedTrials
 
 
@@ -48,6 +36,7 @@ def summary(run: SimulatedTrials) -> str:
         text += f" The chance that this target is {missed} is {_share(run.never_reached)}."
     return " ".join([*run.people.doubts, text])
 
+
 def rows(run: SimulatedTrials) -> Table:
     start = run.people.start_date
     records = [
@@ -64,8 +53,10 @@ def rows(run: SimulatedTrials) -> Table:
     ]
     return Table("Outcomes by look", {key: [row[key] for row in records] for key in records[0]}, columns)
 
+
 def tables(run: SimulatedTrials) -> Sequence[Table]:
     return [_outcomes(run), _calendar(run), rows(run), _error_rates(run)]
+
 
 def _outcomes(run: SimulatedTrials) -> Table:
     futility = np.maximum(run.tally.futility - run.tally.harm, 0)
@@ -78,9 +69,8 @@ def _outcomes(run: SimulatedTrials) -> Table:
     }
     chances = np.minimum(list(outcomes.values()), 1)
     data = {"outcome": list(outcomes), "chance": chances, "error": run.tally.error(chances)}
-    return Table(
-        "Outcomes", data, [Column("Outcome", "outcome"), Column("Chance", ("chance", "error"), with_error)]
-    )
+    return Table("Outcomes", data, [Column("Outcome", "outcome"), Column("Chance", ("chance", "error"), with_error)])
+
 
 def _calendar(run: SimulatedTrials) -> Table:
     start, months, errors = run.people.start_date, run.tally.months, run.tally.month_errors
@@ -99,6 +89,7 @@ def _calendar(run: SimulatedTrials) -> Table:
     columns.append(Column("Error", ("error_lower", "error_median", "error_upper"), _largest))
     return Table("Calendar: medians and ranges", data, columns)
 
+
 def _error_rates(run: SimulatedTrials) -> Table:
     rates = [run.alpha, run.power]
     data = {"name": ["Alpha", "Power"]} | {key: [vars(rate)[key] for rate in rates] for key in vars(run.alpha)}
@@ -114,6 +105,7 @@ def _error_rates(run: SimulatedTrials) -> Table:
         ],
     )
 
+
 def notes(run: SimulatedTrials) -> Sequence[str]:
     said = [
         *run.people.doubts,
@@ -128,6 +120,7 @@ def notes(run: SimulatedTrials) -> Sequence[str]:
     if run.alpha.simulated - 3 * run.alpha.mc_error > max(run.design.plan.alpha, run.alpha.exact):
         said.append("In this scenario alpha is above the plan's limit.")
     return said
+
 
 def methods(run: SimulatedTrials) -> Sequence[str]:
     exposure = "each look's expected person-time" if run.person_time else "the planned allocation ratio"
