@@ -115,7 +115,7 @@ class Judgement:
             return exact
         on_split = SplitTest(test, null, self.schedule).p_values(rows, vaccine)
         fitted = wald_p_values(self.model[0][rows], self.model[1][rows], null)
-        return np.select([~np.isnan(fitted), self.by_model | (vaccine == 0)], [fitted, exact], on_split)
+        return np.select([~np.isnan(fitted), self.by_model], [fitted, exact], on_split)
 
     @cached_property
     def p_values(self) -> Floats:

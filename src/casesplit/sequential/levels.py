@@ -39,7 +39,8 @@ def wald_p_values(log_ratio: Floats, se: Floats, null: float) -> Floats:
 class SplitTest:
     """A one-sided test of `null`. Every statistic but the exact one has Wald's test as its counterpart on the split.
 
-    The exact p-value is the same whether a look counts all cases or control cases.
+    That has no value with no vaccine case, where the exact test stands in. The exact p-value is the same whether a
+    look counts all cases or control cases.
     """
 
     statistic: Statistic
@@ -48,10 +49,11 @@ class SplitTest:
 
     def p_values(self, looks: Ints, vaccine: Ints) -> Floats:
         control, ratios = self.schedule.controls(looks, vaccine), self.schedule.ratios[looks]
+        share = share_from_ve(self.null, ratios)
         if self.statistic == "exact":
-            return binomial.at_most(vaccine, vaccine + control, share_from_ve(self.null, ratios))
+            return binomial.at_most(vaccine, vaccine + control, share)
         found = wald_p_values(*wald_estimates(vaccine, control, ratios), self.null)
-        return np.where(control <= 0, 1.0, np.where(vaccine <= 0, 0.0, found))
+        return np.where(control <= 0, 1.0, np.where(vaccine <= 0, (vaccine == 0) * (1 - share) ** np.abs(control), found))
 
     def bounds(self, levels: Floats, ceiling: Ints) -> Ints:
         """The most vaccine cases, up to `ceiling`, whose p-value is below each look's level.
@@ -70,7 +72,7 @@ class SplitTest:
         grid = np.vstack([grid, np.clip(np.arange(1, _WALD_GRID)[:, None], 1, np.maximum(most, 1))])
         strongest = grid[self.p_values(looks, grid).argmin(axis=0), looks]
         crosses = passes(looks, strongest)
-        return np.minimum(last_true(passes, np.where(crosses, strongest, none), np.where(crosses, most, none)), ceiling)
+        return np.minimum(last_true(passes, np.where(crosses, strongest, none), np.where(crosses, most, 0)), ceiling)
 
     def levels_of(self, success: Ints) -> Floats:
         """A short decimal level that gives each bound; NaN where there is none.
