@@ -6,46 +6,56 @@ import altair as alt
 import numpy as np
 
 from casesplit.charts import theme
+from casesplit.core.arrays import Ints
 from casesplit.core.rounding import stated
 from casesplit.planning.design import Design
-from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.bounds import Bounds, Counted
 
-SUCCESS, FUTILITY = "Success at or below", "Futility at or above"
+SUCCESS, FUTILITY, HARM = "Success at or below", "Futility at or above", "Harm at or above"
+HARM_STYLE = theme.PURPLE, "diamond"
 STYLES = {SUCCESS: (theme.BLUE, "triangle-down"), FUTILITY: (theme.VERMILION, "triangle-up")}
 MARKED_LOOKS = 20
-HORIZONTAL = alt.X("cases:Q", title="Cases in both arms", axis=alt.Axis(tickCount=8, tickMinStep=1, format=",d"))
 VERTICAL = alt.Y("vaccine:Q", title="Cases in the vaccine arm", axis=alt.Axis(tickCount=6, tickMinStep=1, format=",d"))
 
 
+def cases_axis(count: Counted) -> alt.X:
+    title = "Cases in both arms" if count == "all" else "Cases in the control arm"
+    return alt.X("cases:Q", title=title, axis=alt.Axis(tickCount=8, tickMinStep=1, format=",d"))
+
+
 def draw(design: Design) -> theme.Chart:
-    plan, total = design.plan, design.total
+    plan, total, horizontal = design.plan, design.total, cases_axis(design.bounds.count)
     guides = [
         (plan.null_share, f"Expected at the null, {stated(plan.null_ve)}"),
         (plan.target_share, f"Expected at the target, {stated(plan.target_ve)}"),
     ]
     layers = []
     for index, (share, name) in enumerate(guides):
-        line = alt.Chart(theme.data({"cases": [0, total], "vaccine": [0, share * total]}))
-        end = alt.Chart(theme.data({"cases": [total], "vaccine": [share * total], "text": [name]}))
+        expected = total * share / (1 if plan.count == "all" else 1 - share)
+        line = alt.Chart(theme.data({"cases": [0, total], "vaccine": [0, expected]}))
+        end = alt.Chart(theme.data({"cases": [total], "vaccine": [expected], "text": [name]}))
         layers += [
-            line.mark_line(color=theme.GREY, strokeWidth=1, strokeDash=[2, 3]).encode(HORIZONTAL, VERTICAL),
+            line.mark_line(color=theme.GREY, strokeWidth=1, strokeDash=[2, 3]).encode(horizontal, VERTICAL),
             end.mark_text(align="left", dx=10, dy=(-6, 6)[index], color=theme.GREY).encode(
-                HORIZONTAL, VERTICAL, text="text:N"
+                horizontal, VERTICAL, text="text:N"
             ),
         ]
     title = theme.title(
         "Stopping bounds", f"Alpha {design.alpha:.3g}; power {design.power:.1%} at a VE of {stated(plan.target_ve)}"
     )
-    return alt.layer(*layers, *bound_layers(design.bounds, STYLES)).properties(
+    harm = design.harm if design.harm and design.harm.counts_primary else None
+    styles = STYLES | ({HARM: HARM_STYLE} if harm else {})
+    layers += harm_layers(harm.cases, harm.bounds, plan.count, styles, total) if harm else []
+    return alt.layer(*layers, *bound_layers(design.bounds, styles)).properties(
         width=theme.WIDTH - 100, height=theme.HEIGHT, title=title
     )
 
 
 def series_layers(
-    columns: dict[str, Any], name: str, styles: dict[str, tuple[str, str]], label_offset: int
+    columns: dict[str, Any], name: str, styles: dict[str, tuple[str, str]], label_offset: int, count: Counted
 ) -> list[theme.Chart]:
     """A line through whole counts; where they are few, each is marked and labelled."""
-    size = len(columns["cases"])
+    size, horizontal = len(columns["cases"]), cases_axis(count)
     base = alt.Chart(theme.data({**columns, "series": [name] * size}))
     legend = alt.Legend(title=None, columns=4, symbolOpacity=1)
     colour = alt.Color("series:N", legend=legend).scale(
@@ -61,10 +71,10 @@ def series_layers(
     marks = (
         base.mark_point(filled=True, opacity=1, size=80) if few else base.mark_point(filled=True, opacity=0, size=80)
     )
-    layers = [line.encode(HORIZONTAL, VERTICAL), marks.encode(HORIZONTAL, VERTICAL, colour, shape)]
+    layers = [line.encode(horizontal, VERTICAL), marks.encode(horizontal, VERTICAL, colour, shape)]
     if few and label_offset:
         layers.append(
-            base.mark_text(dy=label_offset, color=styles[name][0]).encode(HORIZONTAL, VERTICAL, text="vaccine:Q")
+            base.mark_text(dy=label_offset, color=styles[name][0]).encode(horizontal, VERTICAL, text="vaccine:Q")
         )
     return layers
 
@@ -72,6 +82,17 @@ def series_layers(
 def bound_layers(bounds: Bounds, styles: dict[str, tuple[str, str]]) -> list[theme.Chart]:
     layers = []
     for name, counts, offset in ((SUCCESS, bounds.success, 14), (FUTILITY, bounds.futility, -14)):
-        kept = np.flatnonzero((counts >= 0) & (counts <= bounds.cases))
-        layers += series_layers({"cases": bounds.cases[kept], "vaccine": counts[kept]}, name, styles, offset)
+        kept = np.flatnonzero((counts >= 0) & (counts <= bounds.most))
+        layers += series_layers(
+            {"cases": bounds.cases[kept], "vaccine": counts[kept]}, name, styles, offset, bounds.count
+        )
     return layers
+
+
+def harm_layers(
+    cases: Ints, bounds: Ints, count: Counted, styles: dict[str, tuple[str, str]], last: int
+) -> list[theme.Chart]:
+    """The alarm sounds at `bounds` or more vaccine cases among `cases`. It is drawn up to the `last` look."""
+    across = cases if count == "all" else cases - bounds
+    kept = (bounds <= cases) & (across <= last)
+    return series_layers({"cases": across[kept], "vaccine": bounds[kept]}, HARM, styles, 0, count)

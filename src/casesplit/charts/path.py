@@ -4,23 +4,32 @@ import altair as alt
 import numpy as np
 
 from casesplit.charts import theme
-from casesplit.charts.bounds import STYLES, bound_layers, series_layers
+from casesplit.charts.bounds import HARM, HARM_STYLE, STYLES, bound_layers, harm_layers, series_layers
 from casesplit.core.rounding import versus
 from casesplit.monitoring.monitor import Monitoring
 
-OBSERVED, HARM = "Observed", "Harm at or above"
+OBSERVED = "Observed"
 
 
 def draw(run: Monitoring) -> theme.Chart:
     looks, look = run.looks, run.deciding_look
     styles = {OBSERVED: (theme.INK, "circle"), **STYLES}
     layers = []
-    if run.harm_bounds is not None and looks.harm is None:
-        styles[HARM] = (theme.PURPLE, "diamond")
-        kept = run.harm_bounds <= looks.cases
-        layers += series_layers({"cases": looks.cases[kept], "vaccine": run.harm_bounds[kept]}, HARM, styles, 0)
-    path = {"cases": np.append(0, looks.cases), "vaccine": np.append(0, looks.vaccine)}
-    layers += [*bound_layers(run.bounds, styles), *series_layers(path, OBSERVED, styles, 0)]
+    harm, count = run.design.harm, run.bounds.count
+    across = looks.cases if count == "all" else looks.control
+    if harm and run.harm and harm.counts_primary and looks.harm is None:
+        styles[HARM] = HARM_STYLE
+        # The whole planned bound, at the exposure so far; but each row's own, where the rows were the only checks.
+        cases, bounds = harm.cases, harm.at_least(harm.cases, run.ratios[look])
+        if not run.harm.at_every_case:
+            ahead_of_rows = cases > looks.cases[-1]
+            cases, bounds = (
+                np.append(looks.cases, cases[ahead_of_rows]),
+                np.append(run.harm.bounds, bounds[ahead_of_rows]),
+            )
+        layers += harm_layers(cases, bounds, count, styles, max(run.bounds.cases[-1], across[-1]))
+    path = {"cases": np.append(0, across), "vaccine": np.append(0, looks.vaccine)}
+    layers += [*bound_layers(run.bounds, styles), *series_layers(path, OBSERVED, styles, 0, count)]
     ahead = " Bounds beyond the last look are projected." if run.tested < len(run.bounds) else ""
     subtitle = f"Look {look + 1}, {versus(looks.vaccine[look], looks.control[look])}: {run.decision}.{ahead}"
     title = theme.title("The split's path through the bounds", subtitle)

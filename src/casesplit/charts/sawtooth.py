@@ -15,9 +15,9 @@ def draw(design: Design) -> theme.Chart:
     base = alt.Chart(
         theme.data({"cases": near["cases"], "power": near["power"], "kind": [_KINDS[not met] for met in near["meets"]]})
     )
-    horizontal = alt.X("cases:Q", title="Total cases", axis=alt.Axis(tickMinStep=1, format=",d")).scale(
-        zero=False, nice=False, padding=15
-    )
+    horizontal = alt.X(
+        "cases:Q", title=design.sawtooth.columns[0].heading, axis=alt.Axis(tickMinStep=1, format=",d")
+    ).scale(zero=False, nice=False, padding=15)
     vertical = alt.Y("power:Q", title="Power", axis=theme.percent_axis(tickCount=6)).scale(zero=False, padding=15)
     return alt.layer(
         alt.Chart(theme.data({"power": [goal]})).mark_rule(color=theme.GREY, strokeDash=[2, 3]).encode(vertical),

@@ -16,27 +16,30 @@ def draw(design: Design) -> theme.Chart:
     ends = cases[np.append(starts[1:], cases.size) - 1]
     panels = np.unique(np.linspace(0, found.ve.size - 1, _MOST_PANELS).round().astype(int))
     names = [f"True VE {stated(ve)}" for ve in found.ve[panels]]
-    chances = np.stack([np.add.reduceat(side[panels], starts, axis=1) for side in (found.success, found.futility)])
+    sides = {"Success": found.success, "No success": found.futility} | (
+        {"Harm": found.harm} if found.harm.any() else {}
+    )
+    chances = np.stack([np.add.reduceat(side[panels], starts, axis=1) for side in sides.values()])
     outcome, panel, look = np.indices(chances.shape).reshape(3, -1)
     rows = {
-        "outcome": np.array(["Success", "No success"])[outcome],
+        "outcome": np.array(list(sides))[outcome],
         "ve": np.array(names)[panel],
         "cases": ends[look],
         "chance": chances.ravel(),
     }
-    grouped = ends.size < cases.size
+    grouped, counted = ends.size < cases.size, "Cases" if design.bounds.count == "all" else "Control cases"
     bars = (
         alt.Chart(theme.data(rows))
         .mark_bar()
         .encode(
             alt.X(
                 "cases:O",
-                title="Cases, up to" if grouped else "Cases at the look",
+                title=f"{counted}, up to" if grouped else f"{counted} at the look",
                 axis=alt.Axis(labelAngle=-90 if ends.size > 6 else 0),
             ),
             alt.Y("chance:Q", title="Chance of stopping", axis=theme.percent_axis(tickCount=4, grid=True)),
             alt.Color("outcome:N", title=None).scale(
-                domain=["Success", "No success"], range=[theme.BLUE, theme.ORANGE]
+                domain=list(sides), range=[theme.BLUE, theme.ORANGE, theme.PURPLE]
             ),
         )
     )

@@ -20,7 +20,7 @@ from casesplit.sequential.recursion import alpha_by_look
 from casesplit.sequential.schedule import Schedule, Solution
 
 # A repeated p-value works out the bounds up to its look some dozens of times. This many looks in all keep that quick.
-MAX_LOOKS_REWORKED = 600
+MAX_LOOKS_REWORKED = 400
 
 
 class Margin(NamedTuple):

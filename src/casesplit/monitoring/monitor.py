@@ -14,7 +14,7 @@ from casesplit.core.table import Table
 from casesplit.data.looks import Looks, read_looks
 from casesplit.data.source import TableLike
 from casesplit.monitoring import monitor_tables, monitor_text
-from casesplit.monitoring.estimates import Estimates
+from casesplit.monitoring.findings import Findings
 from casesplit.monitoring.harm import CaseRecord, HarmSignal, harm_checks
 from casesplit.monitoring.taken import taken
 from casesplit.planning.characteristics import asked_ves
@@ -28,7 +28,7 @@ _CONTRARY_Z = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Monitoring(Estimates, Result):
+class Monitoring(Findings, Result):
     """The decision at each look that was taken, with its bounds, its intervals and the chances from here."""
 
     @property
@@ -148,7 +148,11 @@ def monitor_looks(
             spends only what an interim look would.
         harm: A signal that is on record, with the row from 0 that it belongs to.
     """
-    plan, rows = design.plan, taken(design, looks, held=held, ends_at_total=ends_at_total, cut_short=cut_short)
+    plan = design.plan
+    if plan.clusters and plan.success.test not in ("cox", "poisson"):
+        problem = "the plan randomises clusters, and the split of cases does not allow for them"
+        raise InputError(problem, "analyse the participants' records, with their clusters", "clusters")
+    rows = taken(design, looks, held=held, ends_at_total=ends_at_total, cut_short=cut_short)
     chosen_level = 1 - 2 * plan.alpha if level is None else probability("level", level)
     checks, own = harm_checks(design.harm, looks, rows.ratios, cases, harm), design.solution_for(rows.schedule)
     run = Monitoring(design, looks, rows, checks, own, alpha or plan.alpha, chosen_level, asked_ves(at))

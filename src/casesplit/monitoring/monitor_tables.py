@@ -18,7 +18,7 @@ from casesplit.core.rounding import (
     whole,
 )
 from casesplit.core.table import Column, Table
-from casesplit.monitoring.estimates import Estimates
+from casesplit.monitoring.findings import Findings
 from casesplit.monitoring.outlook import Outlook
 from casesplit.planning.design_tables import cases_column, interval_level, nominal, shows_posterior, split_at
 from casesplit.planning.design_text import counterpart
@@ -27,13 +27,13 @@ from casesplit.sequential.adjusted import Adjusted
 _REMAINING_SHOWN = 10
 
 
-def _row_kind(run: Estimates, row: int) -> str:
+def _row_kind(run: Findings, row: int) -> str:
     if run.looks.safety_only[row]:
         return "safety only"
     return "held back" if run.taken.held_back[row] and row < run.tested else ""
 
 
-def _looks_data(run: Estimates) -> dict[str, Any]:
+def _looks_data(run: Findings) -> dict[str, Any]:
     taken, size, schedule = run.looks, run.looks.cases.size, run.schedule
     analysis = run.analysis(slice(None))
 
@@ -80,7 +80,7 @@ def _decision(decision: str, overrun: bool, not_tested: str | None) -> str:
     return "(overrun)" if overrun else f"({not_tested})" if not_tested and decision == "continue" else decision
 
 
-def looks(run: Estimates) -> Table:
+def looks(run: Findings) -> Table:
     taken, plan = run.looks, run.design.plan
     counted, split = "cases" if plan.count == "all" else "control_cases", partial(split_at, count=plan.count)
     posterior = Column(f"Posterior P(VE>{stated(plan.null_ve)})", "prob_above_null", probability)
@@ -110,7 +110,7 @@ def limit_beside(null: float, limit: float) -> str:
     return percent(limit, decimals)
 
 
-def nominal_levels(run: Estimates) -> Table | None:
+def nominal_levels(run: Findings) -> Table | None:
     rows, null = np.flatnonzero(~np.isnan(run.nominal_alphas[: run.deciding_look + 1])), run.design.plan.null_ve
     if not rows.size:
         return None
@@ -136,7 +136,7 @@ def nominal_levels(run: Estimates) -> Table | None:
     return Table(f"Each look's test against a VE of {stated(null)}", data, columns)
 
 
-def margins(run: Estimates) -> Table | None:
+def margins(run: Findings) -> Table | None:
     if not run.margins:
         return None
     columns = [
@@ -150,7 +150,7 @@ def margins(run: Estimates) -> Table | None:
     return Table("Margins, in the order of testing", data, columns)
 
 
-def remaining(run: Estimates, most: int | None = None) -> Table:
+def remaining(run: Findings, most: int | None = None) -> Table:
     """With `most`, only the next looks and the final one."""
     later = list(range(run.tested, len(run.bounds)))
     if most and len(later) > most:
@@ -182,7 +182,7 @@ def remaining(run: Estimates, most: int | None = None) -> Table:
     return Table("Looks still planned", data, columns)
 
 
-def _chances(run: Estimates, outlook: Outlook) -> Table:
+def _chances(run: Findings, outlook: Outlook) -> Table:
     target = run.design.plan.target_ve
     facts = [
         (f"Conditional power at the target, {stated(target)}", chance(run.conditional_power)),
@@ -197,7 +197,7 @@ def _chances(run: Estimates, outlook: Outlook) -> Table:
     return Table.of_facts("If the trial goes on, obeying futility", facts)
 
 
-def _estimates(run: Estimates, look: int, adjusted: Adjusted | None, title: str) -> Table:
+def _estimates(run: Findings, look: int, adjusted: Adjusted | None, title: str) -> Table:
     analysis, level = run.analysis(look), stated(run.level)
     rows: list[tuple[Any, ...]] = []
     if adjusted:
@@ -223,7 +223,7 @@ def _estimates(run: Estimates, look: int, adjusted: Adjusted | None, title: str)
     return Table(f"{title} ({split})", data, columns, footnotes=on_split)
 
 
-def further(run: Estimates) -> list[Table]:
+def further(run: Findings) -> list[Table]:
     tables = [table for table in (nominal_levels(run), margins(run)) if table]
     tables += [_chances(run, run.outlook), remaining(run, _REMAINING_SHOWN)] if run.outlook else []
     tables.append(_estimates(run, run.deciding_look, run.adjusted, f"Efficacy at look {run.deciding_look + 1}"))

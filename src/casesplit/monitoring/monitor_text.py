@@ -4,7 +4,7 @@ import numpy as np
 
 from casesplit.core.rounding import counted, listing, p_value, percent, prose_percents, stated, versus
 from casesplit.inference.analysis_text import prose_chance
-from casesplit.monitoring.estimates import Estimates
+from casesplit.monitoring.findings import Findings
 from casesplit.monitoring.harm import HarmSignal
 from casesplit.monitoring.monitor_tables import limit_beside
 from casesplit.planning.design_tables import interval_level, nominal, shows_posterior
@@ -21,7 +21,7 @@ def _some(numbers: list[int]) -> str:
     return listing([*shown, f"{len(numbers) - _MOST_LISTED:,} more"] if len(numbers) > _MOST_LISTED else shown)
 
 
-def _where(run: Estimates) -> str:
+def _where(run: Findings) -> str:
     return "the final look" if run.decided_at_final and not run.taken.cut_short else f"look {run.deciding_look + 1}"
 
 
@@ -31,7 +31,7 @@ def _harm(signal: HarmSignal, where: str) -> str:
     return f"{where}, the cases watched for harm split {split}, and {bound}"
 
 
-def _harm_moment(run: Estimates) -> str:
+def _harm_moment(run: Findings) -> str:
     assert run.harm is not None
     assert run.harm.signal is not None
     signal = run.harm.signal
@@ -40,7 +40,7 @@ def _harm_moment(run: Estimates) -> str:
     return f"at {_where(run)}" if run.harm.row == run.deciding_look else f"at look {(run.harm.row or 0) + 1}"
 
 
-def _needs(run: Estimates) -> str:
+def _needs(run: Findings) -> str:
     look, rule = run.deciding_look, run.design.plan.success
     bound, level = run.bounds.listed()[0][look], run.nominal_alphas[look]
     if not run.by_model[look] or np.isnan(level):
@@ -50,7 +50,7 @@ def _needs(run: Estimates) -> str:
     return f"{test} gives p = {p_value(run.p_values[look])}, where success needs less than {nominal(level)}{estimate}"
 
 
-def _decision(run: Estimates) -> str:
+def _decision(run: Findings) -> str:
     look, where, needs = run.deciding_look, _where(run), _needs(run)
     vaccine, cases = int(run.looks.vaccine[look]), int(run.looks.cases[look])
     futility = run.bounds.listed()[1][look]
@@ -73,7 +73,7 @@ def _decision(run: Estimates) -> str:
     return f"Futility: {seen}, and the futility bound is {futility:,} or more. The bound is {force}."
 
 
-def _efficacy(run: Estimates) -> list[str]:
+def _efficacy(run: Findings) -> list[str]:
     """A frequentist plan leads with the interval that matches its test."""
     look, plan, said = run.deciding_look, run.design.plan, []
     level, repeated = interval_level(run.nominal_alphas[look]), run.repeated
@@ -89,14 +89,14 @@ def _efficacy(run: Estimates) -> list[str]:
     return said
 
 
-def _prospects(run: Estimates) -> str:
+def _prospects(run: Findings) -> str:
     if run.conditional_power is None:
         return ""
     target = stated(run.design.plan.target_ve)
     return f"If VE is {target}, the chance of going on to succeed is {prose_chance(run.conditional_power)}."
 
 
-def _margins(run: Estimates) -> str:
+def _margins(run: Findings) -> str:
     won = [stated(margin.null_ve) for margin in run.margins if margin.look]
     left = [stated(margin.null_ve) for margin in run.margins if not margin.look]
     if not run.margins or run.decision == "harm":
@@ -109,7 +109,7 @@ def _margins(run: Estimates) -> str:
     )
 
 
-def _next_step(run: Estimates) -> str:
+def _next_step(run: Findings) -> str:
     look, design = run.deciding_look, run.design
     cases, schedule = int(run.bounds.cases[look]), run.schedule
     if run.ended or not np.isnan(schedule.given_times[look]):
@@ -128,7 +128,7 @@ def _next_step(run: Estimates) -> str:
     )
 
 
-def _alpha(run: Estimates) -> str:
+def _alpha(run: Findings) -> str:
     plan, whose = run.design.plan, "its counterpart on the split" if counterpart(run.design) else "these looks"
     if not run.alpha_exceeded:
         return f"The rule is followed as written, and the exact alpha of {whose} is {run.alpha:.4g}." * plan.as_written
@@ -141,7 +141,7 @@ def _alpha(run: Estimates) -> str:
     return f"{cause} alpha past the plan's {run.judged_at:g}: it is {run.alpha:.4g}."
 
 
-def summary(run: Estimates, *, estimate: bool = True) -> str:
+def summary(run: Findings, *, estimate: bool = True) -> str:
     said = [_decision(run)]
     if run.decision != "harm" and run.harm and run.harm.signal:
         split = versus(run.harm.signal.vaccine, run.harm.signal.control)
@@ -152,7 +152,7 @@ def summary(run: Estimates, *, estimate: bool = True) -> str:
     return " ".join(filter(None, [*said, _margins(run), _prospects(run), _next_step(run), _alpha(run)]))
 
 
-def _harm_note(run: Estimates) -> str:
+def _harm_note(run: Findings) -> str:
     rule, harm = run.design.harm, run.harm
     if rule is None:
         return "The table's harm cases were not tested, since the plan has no [harm] section." if run.looks.harm else ""
@@ -170,7 +170,7 @@ def _harm_note(run: Estimates) -> str:
     )
 
 
-def notes(run: Estimates) -> list[str]:
+def notes(run: Findings) -> list[str]:
     plan, look, table = run.design.plan, run.deciding_look, run.looks
     looks = "the looks taken" + (" and still planned" if run.tested < len(run.bounds) else "")
     prior = f" The prior is {plan.prior}." if shows_posterior(plan) else ""
@@ -179,6 +179,11 @@ def notes(run: Estimates) -> list[str]:
         said.append(
             f"To hold alpha, the success bound at look {_some(cut)} is stricter than the plan's own rule would make "
             "it. With as_written = true in the plan, the rule is followed to the letter."
+        )
+    if run.outlook and plan.analysis_at is not None:
+        said.append(
+            f"The last analysis is by date. The looks still planned and the chances from here take it to have "
+            f"{run.bounds.cases[-1]:,} cases."
         )
     if run.taken.cut_short:
         said.append("Another test's stop closed this one, so its last look spent only what an interim look may.")
@@ -205,7 +210,7 @@ def notes(run: Estimates) -> list[str]:
     return list(filter(None, [*said, _harm_note(run)]))
 
 
-def methods(run: Estimates) -> list[str]:
+def methods(run: Findings) -> list[str]:
     plan = run.design.plan
     kind = "Clopper-Pearson" if plan.success.test == "exact" else "Wald"
     return [

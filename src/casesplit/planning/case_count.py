@@ -31,7 +31,7 @@ _NEGLIGIBLE = 1e-18
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class AtTotal:
     """The plan's rules at one total. `solution` is None where two looks would coincide."""
 
     plan: Plan
@@ -78,10 +78,10 @@ def solution_at(plan: Plan, cases: Ints) -> Solution:
     return plan.success.bounds(plan.hypothesis, planned_schedule(plan, cases), plan.alpha, plan.futility)
 
 
-def candidate(plan: Plan, total: int) -> Candidate:
+def candidate(plan: Plan, total: int) -> AtTotal:
     cases = looks_for(plan, total)
     fewest = max(plan.min_cases or 1, plan.harm.min_cases if plan.harm and plan.count == "all" else 1)
-    return Candidate(plan, total, solution_at(plan, cases) if rises(cases) and total >= fewest else None)
+    return AtTotal(plan, total, solution_at(plan, cases) if rises(cases) and total >= fewest else None)
 
 
 def single_look(plan: Plan, totals: Ints) -> tuple[Ints, Floats]:
@@ -152,7 +152,7 @@ def smallest_single_look(plan: Plan) -> int:
     raise too_large(plan)
 
 
-def fewest_cases(plan: Plan, progress: Progress) -> Candidate:
+def fewest_cases(plan: Plan, progress: Progress) -> AtTotal:
     """Power is a sawtooth in the total. So find where it first reaches the goal, then try every total near there."""
     least, width = least_possible(plan), sawtooth_period(plan)
     tried = cache(lambda total: candidate(plan, total))
@@ -199,7 +199,7 @@ def fewest_cases(plan: Plan, progress: Progress) -> Candidate:
     )
 
 
-def _within_cap(plan: Plan, found: Candidate) -> Candidate:
+def _within_cap(plan: Plan, found: AtTotal) -> AtTotal:
     if plan.max_cases is not None and found.total > plan.max_cases:
         raise cap_too_low(plan, "max_cases", plan.max_cases, found.total)
     return found

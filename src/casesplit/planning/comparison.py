@@ -1,10 +1,11 @@
 """Several designs side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from casesplit.core.errors import InputError
+from casesplit.core.options import public
 from casesplit.core.result import Result
 from casesplit.core.rounding import chance, decimal, error_rate, listing, stated, whole, yes_no
 from casesplit.core.table import Column, Table
@@ -19,6 +20,10 @@ class DesignComparison(Result):
     designs: Mapping[str, Design]
 
     @property
+    def unblinded(self) -> bool:
+        return False
+
+    @property
     def title(self) -> str:
         return "Designs side by side"
 
@@ -30,16 +35,32 @@ class DesignComparison(Result):
             name = min(sound, key=lambda name: sound[name].hypotheses.expected_cases[1])
             said.append(
                 f"Of the designs that meet their alpha and power, {name} expects the fewest cases at its target VE: "
-                f"{decimal(sound[name].hypotheses.expected_cases[1])}, and at most {sound[name].total:,}."
+                f"{decimal(sound[name].hypotheses.expected_cases[1])}, and at most {sound[name].total:,}"
+                f"{'' if sound[name].plan.count == 'all' else ' in the control arm'}."
             )
-        return " ".join(said)
+        return " ".join([*said, *self._savings()])
+
+    def _savings(self) -> list[str]:
+        """Against the first design, for those that test the same hypotheses."""
+        (first, base), *others = self.designs.items()
+        said = []
+        for name, found in others:
+            if (found.plan.null_ve, found.plan.target_ve) == (base.plan.null_ve, base.plan.target_ve):
+                null, target = (
+                    f"{decimal(abs(saved))} {'fewer' if saved >= 0 else 'more'}"
+                    for saved in base.hypotheses.expected_cases - found.hypotheses.expected_cases
+                )
+                said.append(f"Against {first}, {name} expects {target} cases at the target and {null} at the null.")
+        return said
 
     def rows(self) -> Table:
-        figures = [
+        by_control = any(found.plan.count == "control" for found in self.designs.values())
+        figures: list[tuple[Column, Callable[[Design], Any]]] = [
             (Column("Null VE", "null_ve", stated), lambda found: found.plan.null_ve),
             (Column("Target VE", "target_ve", stated), lambda found: found.plan.target_ve),
             (Column("Looks", "looks", whole), lambda found: len(found.bounds)),
             (Column("Most cases", "cases", whole), lambda found: found.total),
+            *([(Column("Counting", "count"), lambda found: f"{found.plan.count} cases")] if by_control else []),
             (Column("Alpha", "alpha", error_rate), lambda found: found.alpha),
             (Column("Power", "power", chance), lambda found: found.power),
             (Column("Meets both", "meets", yes_no), lambda found: found.meets_alpha and found.meets_power),
@@ -76,8 +97,21 @@ class DesignComparison(Result):
         return {"designs": [{"name": name, **found.fields()} for name, found in self.designs.items()]}
 
 
+@public()
 def compare_designs(plans: Mapping[str, Plan | Design]) -> DesignComparison:
-    """`plans` maps a name to each plan or design."""
+    """Set several designs side by side.
+
+    Args:
+        plans: Each plan or design, by its name. Savings are given against the first.
+
+    Returns:
+        Their alpha, power and expected cases, with each one's bounds.
+
+    Examples:
+        >>> plans = {"fixed": Plan(target_ve=0.6), "three looks": Plan(target_ve=0.6, looks=3)}
+        >>> compare_designs(plans).rows().data["cases"]
+        [154, 157]
+    """
     if not 1 <= len(plans) <= MAX_DESIGNS:
-        raise InputError(f"there are {len(plans)} plans; compare from 1 to {MAX_DESIGNS}")
+        raise InputError(f"there are {len(plans)} plans", f"compare from 1 to {MAX_DESIGNS}", "plans")
     return DesignComparison({name: as_design(plan) for name, plan in plans.items()})

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from casesplit.planning.plan import Plan
 from casesplit.planning.solved import SolvedPlan
 from casesplit.sequential.bounds import Bounds, most_vaccine
 from casesplit.sequential.schedule import Solution
+
+if TYPE_CHECKING:
+    from casesplit.planning.clusters import ClusterSize
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +46,15 @@ class Design(SolvedPlan, Result):
         """The size by normal theory, beside the exact one."""
         return sizes(self)
 
+    @cached_property
+    def clusters(self) -> "ClusterSize | None":
+        """The clusters that the trial needs, where it randomises them. The other figures are for people one by one."""
+        if self.plan.clusters is None:
+            return None
+        from casesplit.planning.clusters import cluster_size
+
+        return cluster_size(self.plan.clusters, self.hypothesis)
+
     @property
     def unblinded(self) -> bool:
         return False
@@ -52,11 +64,12 @@ class Design(SolvedPlan, Result):
         return "Trial design"
 
     def summary(self) -> str:
-        return design_text.summary(self)
+        own = design_text.summary(self)
+        return f"{self.clusters.summary()} If people were randomised one by one: {own}" if self.clusters else own
 
     def protocol(self) -> str:
         """A paragraph for the protocol."""
-        return design_text.protocol(self)
+        return self.clusters.methods()[0] if self.clusters else design_text.protocol(self)
 
     def rows(self) -> Table:
         return design_tables.looks(self)
@@ -64,10 +77,13 @@ class Design(SolvedPlan, Result):
     def tables(self) -> Sequence[Table]:
         first = [design_tables.overview(self, self.sizes), self.rows(), design_tables.margins(self)]
         extras = [self.robustness, self.sawtooth, self.harm.table() if self.harm else None]
-        return list(filter(None, [*first, *self.characteristics.tables(), *extras]))
+        return list(
+            filter(None, [self.clusters and self.clusters.rows(), *first, *self.characteristics.tables(), *extras])
+        )
 
     def notes(self) -> Sequence[str]:
-        return design_text.notes(self)
+        first = self.clusters.notes() if self.clusters else []
+        return [*first, *design_text.notes(self), f"For the protocol: {self.protocol()}"]
 
     def methods(self) -> Sequence[str]:
         return [self.protocol(), *self.characteristics.methods(), *design_text.search_methods(self)]
@@ -104,6 +120,7 @@ class Design(SolvedPlan, Result):
             "robustness": self.robustness.records(),
             "sawtooth": self.sawtooth and self.sawtooth.records(),
             "harm": self.harm and self.harm.fields(),
+            "clusters": self.clusters and self.clusters.fields(),
             "protocol": self.protocol(),
         }
 

@@ -140,4 +140,4 @@ def notes(design: SolvedPlan) -> list[str]:
         )
     elif design.harm:
         said.append("The harm bound watches other cases, so alpha, power and expected cases leave it aside.")
-    return [*said, f"For the protocol: {design.protocol()}"]
+    return said

@@ -77,7 +77,7 @@ def _conflicts(section: Section, spoiled: set[str]) -> list[InputError]:
     ]
 
 
-class _Place(NamedTuple):
+class _KeyPath(NamedTuple):
     """Where a value lies. `section` holds its key, and `rivals` are the sections that its `rule` chose among."""
 
     steps: tuple[str | int, ...]
@@ -92,11 +92,11 @@ class _Place(NamedTuple):
     def path(self) -> str:
         return "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step[:60]}" for step in self.steps)[1:]
 
-    def beside(self, key: str) -> "_Place":
+    def beside(self, key: str) -> "_KeyPath":
         return self._replace(steps=(*self.steps[:-1], key))
 
 
-def _place(model: type[Section], location: Sequence[str | int]) -> _Place:
+def _place(model: type[Section], location: Sequence[str | int]) -> _KeyPath:
     """Pydantic puts a rule's name after its section's. That is no key, so it is left out."""
     steps: list[str | int] = []
     section, inside, rivals = model, (model,), ()
@@ -108,7 +108,7 @@ def _place(model: type[Section], location: Sequence[str | int]) -> _Place:
         if isinstance(step, str) and inside:
             section = inside[0]
             inside = _sections_of(section, step)
-    return _Place(tuple(steps), section, rivals)
+    return _KeyPath(tuple(steps), section, rivals)
 
 
 def _sections_of(section: type[Section], key: str) -> tuple[type[Section], ...]:
@@ -185,13 +185,13 @@ def _explained(model: type[Section], details: ErrorDetails) -> Iterator[InputErr
         yield InputError(f"{path} is {shown}", remedy.replace("Input", "it"), path)
 
 
-def _unknown(model: type[Section], place: _Place, valid: Sequence[str]) -> InputError:
+def _unknown(model: type[Section], place: _KeyPath, valid: Sequence[str]) -> InputError:
     if place.names[-1] in model.model_fields:
         return InputError(f"{place.path} belongs at the top of the file, above the first [section]", "", place.path)
     return InputError(f"{place.path} is not a key", suggestion(place.names[-1], valid), place.path)
 
 
-def _without_a_rule(model: type[Section], place: _Place, keys: Mapping[str, Any]) -> Iterator[InputError]:
+def _without_a_rule(model: type[Section], place: _KeyPath, keys: Mapping[str, Any]) -> Iterator[InputError]:
     """With no rule to go by, the other keys can only be held against those of every rule."""
     rules = _sections_of(place.section, place.names[-1])
     names, path = [rule.choices("rule")[0] for rule in rules], f"{place.path}.rule"

@@ -13,6 +13,7 @@ from casesplit.core.errors import InputError, quoted
 from casesplit.core.percent import Percent, fraction
 from casesplit.core.rounding import counted, stated
 from casesplit.core.scales import control_share_from_ve, share_from_ve
+from casesplit.planning.cluster_keys import PlannedClusters
 from casesplit.planning.conditions import Conditions
 from casesplit.planning.harm_rule import Harm
 from casesplit.planning.mistakes import fill
@@ -90,6 +91,7 @@ class Plan(Scenario):
         futility: The futility rule and its keys.
         harm: The harm bound.
         conditions: What holds a look back.
+        clusters: The size and variation of the clusters, in a trial that randomises them.
         **scenario: The calendar's keys, such as `enrolment`, `incidence` and `analysis_at`.
 
     Examples:
@@ -121,6 +123,9 @@ class Plan(Scenario):
     futility: Futility | None = Field(None, description="The futility rule.")
     harm: Harm | None = Field(None, description="An alarm for enhanced disease, checked at every case.")
     conditions: Conditions | None = Field(None, description="What the data must hold before a look is taken.")
+    clusters: PlannedClusters | None = Field(
+        None, description="For a trial that randomises clusters: their size and variation."
+    )
 
     def __init__(
         self,
@@ -144,6 +149,7 @@ class Plan(Scenario):
         futility: _Keys | None = None,
         harm: _Keys | None = None,
         conditions: _Keys | None = None,
+        clusters: _Keys | None = None,
         **scenario: Any,
     ) -> None:
         named = {key: value for key, value in locals().items() if key in Plan.model_fields}
@@ -231,6 +237,9 @@ class Plan(Scenario):
         if not self.alpha < self.power <= 1 - 1e-10:
             remedy = f"it must be above alpha, {self.alpha:g}, and at most 1 - 1e-10"
             yield Conflict("power", f"power is {self.power:.12g}", remedy, ("alpha",))
+        if self.clusters and (self.looks != 1 or self.cases or self.count != "all"):
+            problem = "clusters is for a trial with one analysis, sized by its clusters"
+            yield Conflict("clusters", problem, "remove looks, cases and count")
         for before, after in pairwise(self.margins or ()):
             if after <= before:
                 problem = f"margins has {stated(after)} after {stated(before)}"

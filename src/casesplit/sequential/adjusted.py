@@ -52,9 +52,12 @@ def stagewise(
     confidence = (1 + level) / 2
 
     def excess(log_ratio: Floats, which: Floats) -> Floats:
-        better, worse = (chances.sum(axis=1) for chances in stopping.at(np.exp(log_ratio)))
-        surely_better = obeyed.at(np.exp(log_ratio))[0].sum(axis=1) if obeyed else better
-        return np.choose(which.astype(int), [worse - confidence, worse - better, confidence - surely_better])
+        better, worse = chances = np.zeros((2, which.size))
+        apart = (which == 2) & (obeyed is not None)
+        for rule, chosen in ((stopping, ~apart), (obeyed, apart)):
+            if rule and chosen.any():
+                chances[:, chosen] = np.sum(rule.at(np.exp(log_ratio[chosen])), axis=2)
+        return np.choose(which.astype(int), [worse - confidence, worse - better, confidence - better])
 
     lower, median, upper = ve_from_log_ratio(solve_within(excess, np.arange(3.0))).tolist()
     if cases[-1] == 0:

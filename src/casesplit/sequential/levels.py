@@ -53,7 +53,9 @@ class SplitTest:
         if self.statistic == "exact":
             return binomial.at_most(vaccine, vaccine + control, share)
         found = wald_p_values(*wald_estimates(vaccine, control, ratios), self.null)
-        return np.where(control <= 0, 1.0, np.where(vaccine <= 0, (vaccine == 0) * (1 - share) ** np.abs(control), found))
+        return np.where(
+            control <= 0, 1.0, np.where(vaccine <= 0, (vaccine == 0) * (1 - share) ** np.abs(control), found)
+        )
 
     def bounds(self, levels: Floats, ceiling: Ints) -> Ints:
         """The most vaccine cases, up to `ceiling`, whose p-value is below each look's level.

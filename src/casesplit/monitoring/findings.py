@@ -31,7 +31,7 @@ class Repeated(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimates(Judgement):
+class Findings(Judgement):
     """`level` is that of every interval but the repeated ones, and `at` has further VEs for conditional power."""
 
     level: float
