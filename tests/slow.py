@@ -28,3 +28,27 @@ def stops(bounds, shares, *, futility=True):
 
 def alpha(bounds, shares, binding=False):
     return stops(bounds, shares, futility=binding)[0].sum()
+
+
+def case_by_case(bounds, share, harm=None, most=400):
+    """Walks every split, one case at a time, for looks that count all cases or control cases.
+
+    Gives the chances of success and futility at each look, that of harm, and the expected cases. `harm` maps a number
+    of cases to the vaccine count that raises the alarm.
+    """
+    looks = {cases: look for look, cases in enumerate(bounds.cases.tolist())}
+    stops, alarms, expected, running = np.zeros((2, len(looks))), 0.0, 0.0, {0: 1.0}
+    for cases in range(1, most + 1):
+        expected += sum(running.values())
+        before, running = running, {}
+        for so_far, reached in before.items():
+            for vaccine, chance in ((so_far + 1, reached * share), (so_far, reached * (1 - share))):
+                counted = cases if bounds.count == "all" else cases - vaccine if vaccine == so_far else None
+                look = looks.get(counted)
+                if vaccine >= (harm or {}).get(cases, np.inf):
+                    alarms += chance
+                elif look is not None and not bounds.success[look] < vaccine < bounds.futility[look]:
+                    stops[int(vaccine > bounds.success[look]), look] += chance
+                elif chance > 1e-18:
+                    running[vaccine] = running.get(vaccine, 0) + chance
+    return stops[0], stops[1], alarms, expected

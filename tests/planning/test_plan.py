@@ -1,11 +1,14 @@
 import contextlib
+import inspect
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import casesplit as cs
 from casesplit.planning.plan_file import TEMPLATES, parse_plan, template_text
+from casesplit.planning.scenario import Scenario
 from casesplit.sequential.rules import FUTILITY_RULES, SUCCESS_RULES
 
 COUNTS = {"rule": "counts", "at_most": [3, 9]}
@@ -48,12 +51,65 @@ def test_every_mistake_at_once():
         ({"success": {"rule": "posterior", "prior": "haldane"}}, "improper"),
         ({"looks": 2, "futility": {"rule": "spending", "at": [32]}}, "look numbers"),
         ({"futility": {"rule": "optimal"}}, "sets both bounds"),
+        ({"looks": 3, "success": {"at": [1, 2]}}, "success.at leaves out the last look"),
+        ({"looks": 3, "success": {"rule": "sprt"}}, 'write looks = "every"'),
+        ({"looks": 3, "success": {"rule": "nominal", "levels": [0.01, 0.02]}}, "success.levels has 2 values"),
+        ({"success": {"rule": "nominal", "levels": 0.95}}, "one-sided alphas"),
+        ({"looks": 2, "success": {"function": "given", "spent": [0.01, 0.05]}}, "above alpha"),
+        ({"looks": 2, "success": {"function": "given", "spent": [0.02, 0.01]}}, "cumulative"),
+        ({"success": {"function": "given"}}, "success.spent is missing"),
+        ({"success": {"rule": "classical", "function": "wang-tsiatis"}}, "needs its delta"),
+        ({"success": {"rule": "classical", "function": "hsd"}}, "success.function is 'hsd'; use one of pocock"),
+        ({"success": {"rule": "posterior", "statistic": "cox"}}, 'choose the rule "classical" or "nominal" or'),
+        ({"success": {"statistic": "cox", "calculation": "exact"}}, 'write calculation = "normal"'),
+        ({"looks": 3, "futility": {"rule": "predictive", "below": [0.1] * 3}}, "futility is tested at 2 looks"),
+        ({"futility": {"rule": "confidence", "ve": 0.4, "level": 0.05}}, "not its alpha"),
+        ({"futility": {"below": 0.1}}, "futility.rule is missing"),
+        ({"count": "placebo"}, "use one of all, control"),
+        ({"count": "control", "looks": [15_000]}, "the limit is 11,764"),
+        ({"margins": [0, "RR 1.5"]}, "from the lowest VE"),
+        ({"null_ve": "RR 0"}, "a risk ratio must be above 0"),
         ({"harm": {}}, "harm.tail or false_alarm"),
     ],
 )
 def test_refusals(keys, message):
     with pytest.raises(cs.InputError, match=message):
         cs.Plan(**{"target_ve": 0.6, **keys})
+
+
+def test_each_mistake_names_its_key_and_none_follows_from_another():
+    with pytest.raises(cs.InputError) as caught:
+        cs.Plan(
+            target_ve=0.6,
+            loks=3,
+            timing=[0.5, 0.7, 1],
+            success={"function": "hsd", "min_estimate": 50, "at": [3]},
+            futility={"rule": "conditional-power", "below": [0.1, 2], "level": 0.9},
+            harm={"tail": 5},
+        )
+    assert {part.field for part in caught.value.parts} == {
+        "loks",
+        "success.min_estimate",
+        "success.parameter",
+        "futility.below[2]",
+        "futility.level",
+        "harm.tail",
+    }
+
+
+def test_numbers_as_r_gives_them():
+    keys = {"success": {"rule": "counts", "at_most": np.array([3.0, 9.0])}, "futility": {"rule": "spending", "at": 1.0}}
+    plan = cs.Plan(target_ve=0.6, looks=np.array([20.0, 40.0]), ratio=np.int64(2), **keys)
+    assert (plan.looks, plan.success.at_most, plan.futility.at) == ((20, 40), (3, 9), (1,))
+    assert cs.Plan(target_ve=0.6, looks=1.0, cases=100.0, null_ve=None) == cs.Plan(target_ve=0.6, looks=1, cases=100)
+
+
+def test_every_key_is_described_and_the_signature_names_the_plans_own():
+    for section in (cs.Plan, *SUCCESS_RULES.values(), *FUTILITY_RULES.values()):
+        bare = [key for key, field in section.model_fields.items() if not field.description and key != "rule"]
+        assert not set(bare) - set(Scenario.model_fields)
+    named = set(inspect.signature(cs.Plan.__init__).parameters) - {"self", "scenario"}
+    assert named == set(cs.Plan.model_fields) - set(Scenario.model_fields)
 
 
 @pytest.mark.parametrize("template", TEMPLATES)

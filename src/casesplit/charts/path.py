@@ -19,14 +19,7 @@ def draw(run: Monitoring) -> theme.Chart:
     across = looks.cases if count == "all" else looks.control
     if harm and run.harm and harm.counts_primary and looks.harm is None:
         styles[HARM] = HARM_STYLE
-        # The whole planned bound, at the exposure so far; but each row's own, where the rows were the only checks.
         cases, bounds = harm.cases, harm.at_least(harm.cases, run.ratios[look])
-        if not run.harm.at_every_case:
-            ahead_of_rows = cases > looks.cases[-1]
-            cases, bounds = (
-                np.append(looks.cases, cases[ahead_of_rows]),
-                np.append(run.harm.bounds, bounds[ahead_of_rows]),
-            )
         layers += harm_layers(cases, bounds, count, styles, max(run.bounds.cases[-1], across[-1]))
     path = {"cases": np.append(0, across), "vaccine": np.append(0, looks.vaccine)}
     layers += [*bound_layers(run.bounds, styles), *series_layers(path, OBSERVED, styles, 0, count)]

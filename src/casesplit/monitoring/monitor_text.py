@@ -55,6 +55,8 @@ def _decision(run: Findings) -> str:
     vaccine, cases = int(run.looks.vaccine[look]), int(run.looks.cases[look])
     futility = run.bounds.listed()[1][look]
     seen = f"at {where}, {vaccine:,} of {counted(cases, 'case')} {'is' if vaccine == 1 else 'are'} in the vaccine arm"
+    if run.bounds.count == "control":
+        seen = f"at {where}, the vaccine arm has {counted(vaccine, 'case')} to the control arm's {cases - vaccine:,}"
     if run.decision == "harm" and run.harm and run.harm.signal:
         return f"Stop for harm: {_harm(run.harm.signal, _harm_moment(run))}."
     if run.decision == "success":

@@ -28,10 +28,6 @@ _RULES = {
 class PlanError(InputError):
     """Each of `parts` is one mistake, whose `field` is the key at fault, such as `success.final`."""
 
-    @property
-    def mistakes(self) -> list[str]:
-        return [str(part) for part in self.parts]
-
 
 def refusal(mistakes: Sequence[InputError]) -> PlanError:
     if len(mistakes) == 1:
@@ -56,8 +52,7 @@ def fill(section: Section, keys: Mapping[str, Any], stand_ins: Mapping[str, Any]
 
 
 def _within(section: Section, path: str = "") -> Iterator[tuple[str, Conflict]]:
-    for conflict in section.conflicts():
-        yield path, Conflict(conflict.split()[0], conflict) if isinstance(conflict, str) else conflict
+    yield from ((path, conflict) for conflict in section.conflicts())
     for key, value in vars(section).items():
         if isinstance(value, Section):
             yield from _within(value, f"{path}{key}.")

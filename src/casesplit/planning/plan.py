@@ -226,7 +226,7 @@ class Plan(Scenario):
         share = 1 if self.count == "all" else float(control_share_from_ve(self.null_ve, self.ratio))
         return max(int(MAX_CASES * share), 1)
 
-    def conflicts(self) -> Iterator[Conflict | str]:
+    def conflicts(self) -> Iterator[Conflict]:
         yield from super().conflicts()
         if self.target_ve <= self.null_ve:
             problem = f"target_ve is {stated(self.target_ve)} and null_ve is {stated(self.null_ve)}"

@@ -111,6 +111,6 @@ class Section(BaseModel):
         annotation = cls.model_fields[key].annotation if key in cls.model_fields else None
         return get_args(annotation) if get_origin(annotation) is Literal else ()
 
-    def conflicts(self) -> Iterator[Conflict | str]:
+    def conflicts(self) -> Iterator[Conflict]:
         """The plan collects these from every section, however deep."""
         yield from ()
