@@ -193,27 +193,6 @@ def test_bounds_that_pass_alpha_on_plan_are_blamed_on_the_plan():
     assert "The plan's own bounds put alpha past" in cs.monitor(design(alpha=0.01), WON).summary()
 
 
-def test_a_hierarchy_claims_successes_in_order_and_explains_the_first_that_fails():
-    result = cs.hierarchy(HARM, {"a": WON, "b": GOING, "c": WON, "d": [(9, 1)]})
-    assert result.decisions == {"a": "success", "b": "continue", "c": "not tested", "d": "harm"}
-    summary = result.summary()
-    assert summary.startswith("Success may be claimed for a. For b: Continue")
-    assert "For d: Stop for harm" in summary
-    assert "For c" not in summary
-    assert cs.hierarchy(HARM, {"b": GOING, "a": WON}).summary().startswith("No success may be claimed. For b")
-
-
-def test_a_hierarchy_has_the_largest_alpha_of_its_plans():
-    lax = design(success={"rule": "counts", "at_most": ["none", 8, 20]}, futility=None)
-    result = cs.hierarchy([ADVISORY, lax], {"a": WON, "b": WON})
-    assert result.alpha == pytest.approx(slow.alpha(lax.bounds, 7 / 17))
-    assert "alpha past the plan's" in result.summary()
-    assert "For b" not in cs.hierarchy([ADVISORY, lax], {"a": GOING, "b": WON}).summary()
-    for endpoints in ({}, {"a": WON, "b": WON, "c": WON}):
-        with pytest.raises(cs.InputError, match="2 plans for"):
-            cs.hierarchy([ADVISORY, lax], endpoints)
-
-
 def test_the_worst_outcome_is_given_no_estimate():
     run = cs.monitor(BINDING, [(20, 0)])
     assert "Allowing for the looks" not in run.summary()

@@ -54,8 +54,8 @@ def test_a_planned_look_that_cannot_be(said, words):
 
 
 def test_a_look_near_the_total_is_told_how_to_be_final():
-    assert "mark it with yes in a column named final" in cs.monitor(THREE, [(51, 105)]).summary()
-    for looks in ([(35, 65)], table((51, 105), final=["yes"]), table((51, 105), planned_look=["extra"])):
+    assert "mark it with yes in a column named final" in cs.monitor(THREE, [(53, 103)]).summary()
+    for looks in ([(35, 65)], table((53, 103), final=["yes"]), table((53, 103), planned_look=["extra"])):
         assert "column named final" not in cs.monitor(THREE, looks).summary()
 
 
@@ -173,7 +173,7 @@ def test_a_model_decides_whatever_the_split_says():
     assert cs.monitor(plan, [(0, 151)]).decision == "success"
     with pytest.raises(cs.InputError, match="row 1 has no log_ratio"):
         cs.monitor(plan, [(45, 106)])
-    with pytest.raises(cs.InputError, match="its cases give 0.857"):
+    with pytest.raises(cs.InputError, match=r"its cases give 0\.857"):
         cs.monitor(plan, table((106, 45), log_ratio=[-0.857], se=[0.17]))
 
 

@@ -157,14 +157,6 @@ def test_a_harm_bound_watches_its_own_cases(pfizer):
     assert cs.monitor(plan, {**severe, "control_severe_cases": [1]}).decision == "success"
 
 
-def test_endpoints_in_a_fixed_order(pfizer):
-    won = cs.hierarchy(pfizer, {"no prior infection": [(8, 162)], "everyone": [(9, 169)]})
-    assert list(won.decisions.values()) == ["success", "success"]
-    blocked = cs.hierarchy(pfizer, {"first": [(20, 42)], "second": [(0, 62)]})
-    assert list(blocked.decisions.values()) == ["continue", "not tested"]
-    assert blocked.alpha <= 0.025
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -103,14 +103,15 @@ def monitor(
     """Decide at each look taken.
 
     Args:
-        plan: The trial's plan, or its design.
+        plan: The plan or its design; or a whole trial's, whose table has an endpoint column.
         looks: A table with a cumulative row for each look, a dict of its columns, or (vaccine, control) pairs.
         at: Further VEs at which to give the conditional power.
         level: The level of the intervals after a stop; by default 1 - 2 alpha, to agree with the decision.
         cases: Each case in order, so that the harm bound is checked at every one and not only at the looks.
 
     Returns:
-        The decision at each look, with its bounds, its intervals and the chances from here.
+        The decision at each look, with its bounds, its intervals and the chances from here. For a whole trial, each
+        endpoint's decision and adjusted p-value.
 
     Examples:
         >>> from casesplit import example, read_plan

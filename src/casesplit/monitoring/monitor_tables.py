@@ -223,9 +223,10 @@ def _estimates(run: Findings, look: int, adjusted: Adjusted | None, title: str) 
     return Table(f"{title} ({split})", data, columns, footnotes=on_split)
 
 
-def further(run: Findings) -> list[Table]:
+def further(run: Findings, *, ahead: bool = True) -> list[Table]:
+    """Without `ahead`, nothing on the looks to come: a whole trial may have ended though this test has not."""
     tables = [table for table in (nominal_levels(run), margins(run)) if table]
-    tables += [_chances(run, run.outlook), remaining(run, _REMAINING_SHOWN)] if run.outlook else []
+    tables += [_chances(run, run.outlook), remaining(run, _REMAINING_SHOWN)] if ahead and run.outlook else []
     tables.append(_estimates(run, run.deciding_look, run.adjusted, f"Efficacy at look {run.deciding_look + 1}"))
     if (last := run.looks.cases.size - 1) > run.deciding_look:
         tables.append(_estimates(run, last, None, "Efficacy with the overrun"))

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable
 
-# Each step halves the range of the log of alpha, which starts some tens wide.
-_STEPS = 24
+_CLOSE_ENOUGH = 1 + 1e-5
 _SMALLEST, _LARGEST = 1e-300, 0.9999
 # Earlier looks can only raise a look's p-value, unless futility binds or exposure is uneven. This allows for those.
 _MOST_FALL = 1e-3
@@ -22,7 +21,7 @@ def least_alpha(succeeds: Callable[[float], bool], plain: float, alpha: float, *
     if not within and not succeeds(_LARGEST):
         return 1.0
     low, high = (max(min(plain, alpha) * _MOST_FALL, _SMALLEST), alpha) if within else (alpha, _LARGEST)
-    for _ in range(_STEPS):
+    while high > low * _CLOSE_ENOUGH:
         middle = math.sqrt(low) * math.sqrt(high)
         low, high = (low, middle) if succeeds(middle) else (middle, high)
     return high

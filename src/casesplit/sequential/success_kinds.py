@@ -16,6 +16,7 @@ from casesplit.sequential.success_rule import Offer, SuccessRule, Terms
 from casesplit.sequential.thresholds import estimate_ceiling
 
 MAX_NORMAL_LOOKS = 1_000
+_SAME_LEVEL = 1 + 1e-6  # well beyond the error of the quadrature
 
 
 class LevelRule(SuccessRule):
@@ -43,12 +44,12 @@ class LevelRule(SuccessRule):
             return levels
         # An asymptotic test keeps its levels until, by its own theory, they would pass those of the plan.
         planned = schedule.planned
-        own = _normal_alpha(planned, self.named_levels(hypothesis, planned, alpha))[1]
-        most = max(alpha, float(own.max(initial=0))) * (1 + 1e-6)
+        own = _normal_alpha(planned, self.named_levels(hypothesis, planned, hypothesis.alpha))[1]
+        most = alpha * max(1, float(own.max(initial=0)) / hypothesis.alpha) * _SAME_LEVEL
         looks, spent = _normal_alpha(schedule, levels)
         if (over := np.flatnonzero(spent > most)).size:
             cut = int(over[0])
-            level = normal.final_level(schedule.cases[looks[: cut + 1]], levels[looks[:cut]], most / (1 + 1e-6))
+            level = normal.final_level(schedule.cases[looks[: cut + 1]], levels[looks[:cut]], most / _SAME_LEVEL)
             levels[schedule.cases >= schedule.cases[looks[cut]]] = 0
             levels[looks[cut]] = level
         return levels

@@ -17,6 +17,9 @@ _DELTAS = {"pocock": 0.5, "obrien-fleming": 0.0}
 # The range of each parameter. Beyond these, Wang and Tsiatis's bounds all but close the first look or the last.
 _RANGES = {"wang-tsiatis": (-0.5, 1.0), "haybittle-peto": (1.0, 10.0)}
 
+# Repeated p-values ask for any alpha. Below the first of these the levels add up to it, and above the second they stay.
+_LEAST_ALPHA, _MOST_ALPHA = 1e-12, 0.499
+
 
 class Classical(LevelRule):
     """Classical group sequential bounds."""
@@ -64,6 +67,10 @@ class Classical(LevelRule):
 def _levels(function: str, parameter: float | None, cases: tuple[int, ...], alpha: float) -> Floats:
     if len(cases) == 1:
         return np.array([alpha])
+    if alpha < _LEAST_ALPHA:
+        shape = _levels(function, parameter, cases, _LEAST_ALPHA)
+        return shape * alpha / shape.sum()
+    alpha = min(alpha, _MOST_ALPHA)
     if function == "haybittle-peto":
         return normal.haybittle_peto_levels(cases, alpha, parameter or normal.HAYBITTLE_PETO_Z)
     return normal.classical_levels(cases, alpha, _DELTAS.get(function, parameter or 0))

@@ -17,6 +17,9 @@ from casesplit.sequential.schema import Conflict, Probability
 from casesplit.sequential.success_rule import Offer, SuccessRule, Terms
 from casesplit.sequential.thresholds import PosteriorTest, estimate_ceiling
 
+# No threshold that keeps alpha passes this many times the null's expected count, even after a few more cases.
+_FAR_PAST_THE_NULL, _SPARE_CASES = 2, 5
+
 
 class PosteriorSuccess(SuccessRule):
     """Posterior probability that VE exceeds the null."""
@@ -59,6 +62,10 @@ class PosteriorSuccess(SuccessRule):
         hypothesis, schedule = terms.hypothesis, terms.schedule
         test = PosteriorTest(hypothesis.prior, hypothesis.null, schedule)
         thresholds = np.where(schedule.final, self.final or np.nan, self.interim or np.nan)
+        ceiling = terms.ceiling
+        if schedule.count == "control":  # which leaves the vaccine count, and so the search, without an end
+            usual = (schedule.cases + _SPARE_CASES) * schedule.ratios * (1 - hypothesis.null)
+            ceiling = np.minimum(ceiling, (_FAR_PAST_THE_NULL * usual).astype(np.int64))
         free, none = np.isnan(thresholds) & self.tested(schedule), np.full_like(terms.ceiling, -1)
         success = test.bounds(thresholds, none, np.where(np.isnan(thresholds), none, terms.ceiling))
         calibrated = self.final or 1.0
@@ -67,7 +74,7 @@ class PosteriorSuccess(SuccessRule):
             def keeps_alpha(tried: Ints) -> bool:
                 return _alpha_to_come(terms, tried, start, since) <= terms.alpha
 
-            success, calibrated = test.calibrate(success, terms.ceiling, free, keeps_alpha)
+            success, calibrated = test.calibrate(success, ceiling, free, keeps_alpha)
         return Offer(success, None, (self.interim or calibrated, self.final or calibrated))
 
     def _recalibrate(self, bounds: Ints, thresholds: tuple[float, float], terms: Terms) -> None:
