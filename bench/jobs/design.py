@@ -7,7 +7,9 @@ import numpy as np
 
 import casesplit as cs
 from bench.timing import Measurement, call, command, r_call, r_process
+from casesplit.sequential.normal import spending_levels
 from casesplit.sequential.recursion import binomial_step
+from casesplit.sequential.spending import spent
 
 GSDESIGN = "library(gsDesign)"
 SOLVE_IN_R = (
@@ -15,6 +17,15 @@ SOLVE_IN_R = (
     "sflpar = -2, lambdaC = 0.002, hr = {hr}, hr0 = 0.7, eta = 0.0001, gamma = 1, R = 8, T = 24, minfup = 16))"
 )
 BETA_SPENDING = {"rule": "spending", "function": "hsd", "parameter": -2}
+PROTOCOL_RULES = {
+    "normal spending with a Cox test, 5 looks": {"looks": 5, "success": {"statistic": "cox"}},
+    "SPRT with confidence futility": {
+        "looks": "every",
+        "success": {"rule": "sprt"},
+        "futility": {"rule": "confidence", "ve": 0.4},
+    },
+    "control cases with a harm bound, 5 looks": {"looks": 5, "count": "control", "harm": {"tail": 0.01}},
+}
 
 
 def _afresh(job):
@@ -33,6 +44,24 @@ def _characteristics(looks, success, futility, size: int) -> Measurement:
     return Measurement(job, ours, None, "`gsBinomialExact`", peer, 200)
 
 
+def _protocol_rules() -> Iterator[Measurement]:
+    def levels(looks: int) -> float:
+        information = np.arange(1, looks + 1) / looks
+        return call(lambda: spending_levels(information, spent("obrien-fleming", None, 0.025, information)), 9)
+
+    peers = {
+        "`gsDesign`": r_call(GSDESIGN, "gsDesign(k = 5, test.type = 1, sfu = sfLDOF)"),
+        "rpact": r_call("library(rpact)", 'getDesignGroupSequential(kMax = 5, typeOfDesign = "asOF")'),
+    }
+    yield from (Measurement("Normal levels, 5 looks", levels(5), None, name, peer) for name, peer in peers.items())
+    yield Measurement("Normal levels, 100 looks", levels(100), most_seconds=1)
+    for name, keys in PROTOCOL_RULES.items():
+        plan = cs.Plan(target_ve=0.6, **keys)
+        fixed = plan.changed(cases=cs.design(plan).total)
+        yield Measurement(f"Solve: {name}", _afresh(lambda plan=plan: cs.design(plan).power), most_seconds=1)
+        yield Measurement(f"Evaluate: {name}", _afresh(lambda plan=fixed: cs.design(plan).power), most_seconds=0.05)
+
+
 def measurements(folder: Path) -> Iterator[Measurement]:
     yield _characteristics([32, 62, 92, 120, 164], [6, 15, 25, 35, 53], [15, 26, 35, 54, 54], 1001)
     looks = np.arange(200, 2001, 200)
@@ -47,6 +76,8 @@ def measurements(folder: Path) -> Iterator[Measurement]:
         yield Measurement(
             job, _afresh(lambda plan=plan: cs.design(plan).power), None, "`gsSurv` + `toBinomialExact`", peer
         )
+
+    yield from _protocol_rules()
 
     def saved(**keys) -> Path:
         path = folder / "plan.toml"

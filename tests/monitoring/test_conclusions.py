@@ -124,7 +124,7 @@ def test_a_long_table_keeps_the_sequence_at_the_stop_and_the_latest_hundred_look
     ],
 )
 def test_what_success_needs_of_the_cases_to_come(looks, needs):
-    assert [row[-1] for row in shown(cs.monitor(ADVISORY, looks), "Looks still").cells()] == needs
+    assert [row[-2] for row in shown(cs.monitor(ADVISORY, looks), "Looks still").cells()] == needs
 
 
 def test_success_can_be_assured_and_a_long_plan_shows_its_next_looks_and_its_last():
@@ -134,7 +134,7 @@ def test_success_can_be_assured_and_a_long_plan_shows_its_next_looks_and_its_las
         run = cs.monitor(plan, [(vaccine, 40 - vaccine)])
         rows = shown(run, "Looks still").cells()
         assert [int(row[0]) for row in rows] == [*range(41, 50), 51]
-        assert [row[-1] for row in rows] == [*["out of reach"] * 9, need]
+        assert [row[-2] for row in rows] == [*["out of reach"] * 9, need]
         assert len(run.to_dict()["remaining_looks"]) == 11
 
 

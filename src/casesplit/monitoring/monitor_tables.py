@@ -174,10 +174,10 @@ def remaining(run: Findings, most: int | None = None) -> Table:
 
     columns = [
         cases_column(count),
-        Column("Nominal alpha", "nominal_alpha", nominal),
         Column("Success at or better", ("success", "cases"), split),
         Column("Futility at or worse", ("futility", "cases"), split),
         Column("Success needs, of the cases to come, in the vaccine arm", ("success", "cases"), needs),
+        Column("Nominal alpha", "nominal_alpha", nominal),
     ]
     return Table("Looks still planned", data, columns)
 
