@@ -62,8 +62,9 @@ def test_alpha_holds_whenever_the_looks_are_taken(rule, cases, ratios, final):
 @given(schedules, exposures, st.floats(0.4, 0.7))
 def test_a_new_row_never_changes_the_past(rule, cases, ratios, share):
     def past(rows):
-        looks = cs.monitor(planned(rule), table(cases[:rows], ratios, share=share)).rows().records()
-        return [(look["success"], look["futility"], look["decision"]) for look in looks]
+        run = cs.monitor(planned(rule), table(cases[:rows], ratios, share=share))
+        bounds = [*zip(*run.bounds.listed(), strict=True)][: run.tested] + [None] * (rows - run.tested)
+        return list(zip(bounds, run.decisions, strict=True))
 
     rows = max(len(cases) // 2, 1)
     assert past(len(cases))[:rows] == past(rows)

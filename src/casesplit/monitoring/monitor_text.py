@@ -134,10 +134,11 @@ def _alpha(run: Findings) -> str:
     plan, whose = run.design.plan, "its counterpart on the split" if counterpart(run.design) else "these looks"
     if not run.alpha_exceeded:
         return f"The rule is followed as written, and the exact alpha of {whose} is {run.alpha:.4g}." * plan.as_written
-    if run.design.reference.alpha > plan.alpha:
+    if plan.success.test != "exact":
+        test = "the model's counterpart, Wald's test," if counterpart(run.design) else "Wald's test"
+        cause = f"On the split, {test} puts the exact"
+    elif run.design.reference.alpha > plan.alpha:
         cause = "The plan's own bounds put"
-    elif plan.success.test != "exact":
-        cause = "On the split, Wald's test puts the exact"
     else:
         cause = "The looks and person-time as they happened have pushed"
     return f"{cause} alpha past the plan's {run.judged_at:g}: it is {run.alpha:.4g}."
@@ -200,6 +201,11 @@ def notes(run: Findings) -> list[str]:
     elif table.time and (np.diff(table.time) == 0).any():
         said.append(
             "Where an arm gained no person-time between two looks, the exposure ratio up to the later one is used."
+        )
+    if table.harm and run.design.harm and run.design.harm.counts_primary and plan.total is None:
+        said.append(
+            f"The total of {run.design.total:,} was solved for a harm bound on the primary cases, but this table gives "
+            'harm cases of its own. If the trial was designed so, write watches = "other" under [harm].'
         )
     if table.log_ratio is not None and plan.success.test == "exact":
         said.append("The table's log_ratio and se were not used, since the plan decides by the exact test.")

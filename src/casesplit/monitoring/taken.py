@@ -1,6 +1,7 @@
 """From a table of looks to a schedule: which rows test efficacy, which planned look each is, and which is final."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -85,9 +86,13 @@ def _stands_for(looks: Looks, planned: int) -> Floats:
     for row, number in enumerate(said.tolist(), start=1):
         where = f"row {row} gives planned_look {number}"
         if number > planned:
-            raise InputError(f"{where}, but the plan has {counted(planned, 'look')}", "write extra for a further one")
+            raise InputError(
+                f"{where}, but the plan has {counted(planned, 'look')}", "write extra for a further one", "planned_look"
+            )
         if 0 < number < highest:
-            raise InputError(f"{where}, after a row that gives {highest}", "put the looks in order, or write extra")
+            raise InputError(
+                f"{where}, after a row that gives {highest}", "put the looks in order, or write extra", "planned_look"
+            )
         highest = max(highest, number)
     return np.select([said == NOT_SAID, said == EXTRA], [np.nan, -1], said - 1)
 
@@ -100,7 +105,7 @@ def _held_back(plan: Plan, looks: Looks, cases: Ints, said_final: Bools) -> list
         lacks["the protocol's conditions met"] = ~looks.conditions_met
     if conditions := plan.conditions:
         harm_cases = None if looks.harm is None else np.sum(looks.harm, axis=0)
-        columns = {
+        columns: dict[str, tuple[str, Any, Any]] = {
             "follow_up_months": ("median_follow_up", looks.follow_up, conditions.follow_up_months),
             "harm_cases": ("vaccine_harm_cases and control_harm_cases", harm_cases, conditions.harm_cases),
             "date": ("date", looks.dates, conditions.date and np.datetime64(conditions.date)),
@@ -131,8 +136,10 @@ def _due_by_date(design: SolvedPlan, looks: Looks, tests: Bools, said_final: Boo
     due = months > (plan.analysis_month or 0) - 0.999 / DAYS_A_MONTH
     if len(design.bounds) > 1 or ((said_final | due) & tests).any():
         return due
-    undated = tests & np.isnan(months) & np.isnan(stands_for)
+    undated: Bools = tests & np.isnan(months) & np.isnan(stands_for)
     if undated.sum() > 1:
         problem = f"the plan has one analysis, by date, and the table has {undated.sum():,} rows that could be it"
-        raise InputError(problem, "mark it in a column final, and the others as safety_only or as planned_look extra")
+        raise InputError(
+            problem, "mark it in a column final, and the others as safety_only or as planned_look extra", "final"
+        )
     return undated

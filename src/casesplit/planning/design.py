@@ -78,7 +78,9 @@ class Design(SolvedPlan, Result):
         first = [design_tables.overview(self, self.sizes), self.rows(), design_tables.margins(self)]
         extras = [self.robustness, self.sawtooth, self.harm.table() if self.harm else None]
         return list(
-            filter(None, [self.clusters and self.clusters.rows(), *first, *self.characteristics.tables(), *extras])
+            filter(
+                None, [self.clusters.rows() if self.clusters else None, *first, *self.characteristics.tables(), *extras]
+            )
         )
 
     def notes(self) -> Sequence[str]:

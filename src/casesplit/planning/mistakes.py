@@ -94,7 +94,9 @@ class _KeyPath(NamedTuple):
 def _place(model: type[Section], location: Sequence[str | int]) -> _KeyPath:
     """Pydantic puts a rule's name after its section's. That is no key, so it is left out."""
     steps: list[str | int] = []
-    section, inside, rivals = model, (model,), ()
+    section = model
+    inside: tuple[type[Section], ...] = (model,)
+    rivals: tuple[type[Section], ...] = ()
     for step in location:
         if isinstance(step, str) and len(inside) > 1:
             rivals, inside = inside, tuple(rule for rule in inside if step in rule.choices("rule"))

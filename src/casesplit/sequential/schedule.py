@@ -115,7 +115,7 @@ class Schedule:
 
     @cached_property
     def final(self) -> Bools:
-        return np.arange(len(self)) == len(self) - 1
+        return np.asarray(np.arange(len(self)) == len(self) - 1)
 
     @property
     def most(self) -> Ints:
@@ -139,7 +139,8 @@ class Schedule:
         """From a value for each of the first planned looks, or for each of `numbers`, to one for each look here."""
         given, spread = floats(values), np.full(len(self.planned) + 1, float(otherwise))
         places = np.array(sorted(numbers)) - 1 if numbers and len(numbers) == given.size else np.arange(given.size)
-        spread[places] = given
+        exists = places < len(self.planned)
+        spread[places[exists]] = given[exists]
         return spread[self.slots]
 
     def times(self, stated: tuple[float, ...] | None = None) -> Floats:

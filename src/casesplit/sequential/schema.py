@@ -90,7 +90,7 @@ class Conflict(NamedTuple):
 def spelled(given: Any, names: Iterable[str]) -> Any:
     """The name that `given` spells, in any letter case and with - or _; else `given` as it is."""
     key = given.strip().lower().replace("_", "-").replace("'", "") if isinstance(given, str) else None
-    return key if key in names else given
+    return key if key and key in names else given
 
 
 class Section(BaseModel):

@@ -38,7 +38,7 @@ def spent(function: str, parameter: float | None, total: float, fractions: Array
     if function == "obrien-fleming":
         part = 2 * special.ndtr(special.ndtri(total / 2) / np.sqrt(t)) / total
     elif function == "pocock":
-        part = np.log1p((np.e - 1) * t)
+        part = np.log1p((math.e - 1) * t)
     elif function == "hsd":
         part = np.expm1(-parameter * t) / np.expm1(-parameter) if parameter else t
     else:

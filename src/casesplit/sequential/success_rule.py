@@ -223,7 +223,7 @@ class SuccessRule(Section):
             return schedule.bounds(np.append(found.success[:-1], final), found.futility)
 
         def too_lenient(final: int) -> bool:
-            return success_chance(ending_at(final), hypothesis.null_share) > budget.allowed[-1]
+            return success_chance(ending_at(final), hypothesis.null_share) > float(budget.allowed[-1])
 
         return Solution(ending_at(first_true(too_lenient, 0, int(ceiling[-1]), int(unbound[-1]) + 1) - 1))
 

@@ -24,7 +24,8 @@ class StatedFutility(FutilityCounts):
     )
 
     def tested(self, schedule: Schedule) -> Bools:
-        return super().tested(schedule) & np.array([bound is not None for bound in self.at_least])[schedule.slots]
+        given = np.array([bound is not None for bound in self.at_least], dtype=np.bool_)
+        return super().tested(schedule) & given[schedule.slots]
 
     def stops(self, hypothesis: Hypothesis, schedule: Schedule, final_bounds: Ints) -> Stops:
         if schedule.design:

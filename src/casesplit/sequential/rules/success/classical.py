@@ -69,7 +69,7 @@ def _levels(function: str, parameter: float | None, cases: tuple[int, ...], alph
         return np.array([alpha])
     if alpha < _LEAST_ALPHA:
         shape = _levels(function, parameter, cases, _LEAST_ALPHA)
-        return shape * alpha / shape.sum()
+        return shape * (alpha / float(shape.sum()))
     alpha = min(alpha, _MOST_ALPHA)
     if function == "haybittle-peto":
         return normal.haybittle_peto_levels(cases, alpha, parameter or normal.HAYBITTLE_PETO_Z)
