@@ -169,6 +169,7 @@ def test_unequal_person_time_and_assurance():
     [
         ({"max_cases": 150}, "a cap of 154 would do"),
         ({"max_cases": 100, "looks": 3, "success": {"rule": "optimal"}}, "a cap of 154 would do"),
+        ({"harm": {"tail": 0.05, "min_cases": 400}}, "the trial ends at 154 cases"),
         ({"target_ve": 0.31}, "20,000"),
         ({"success": {"rule": "spending", "min_estimate": 0.65}}, "min_estimate"),
         ({"looks": 5, "success": {"rule": "posterior", "interim": 0.95, "final": 0.95}}, "too lenient"),
@@ -177,7 +178,7 @@ def test_unequal_person_time_and_assurance():
 )
 def test_plans_that_cannot_be_met(keys, message):
     with pytest.raises(cs.InputError, match=message):
-        cs.design(cs.Plan(**{"target_ve": 0.6, **keys}))
+        cs.design(cs.Plan(**{"target_ve": 0.6, **keys})).to_dict()
 
 
 @pytest.mark.parametrize("success", [SUCCESS[0], SUCCESS[1], SUCCESS[4]])

@@ -50,7 +50,13 @@ class AtTotal:
 
     @cached_property
     def power(self) -> float:
-        if self.solution is None or not (self.plan.harm and self.plan.harm.watches == "primary"):
+        harm = self.plan.harm
+        if not (
+            self.solution
+            and harm
+            and harm.watches == "primary"
+            and harm.min_cases <= _last_check(self.plan, self.total)
+        ):
             return self._power_without_harm
         return power_of(self.solution.bounds, harm_for(self.plan, self.total), self.plan.target_share)
 
@@ -60,10 +66,13 @@ class AtTotal:
         return self._power_without_harm >= self.plan.power and self.power >= self.plan.power
 
 
-def harm_for(plan: Plan, total: int) -> HarmRule | None:
+def _last_check(plan: Plan, total: int) -> int:
     """Looks that count control cases have no total of all cases. The checks run to the one expected at a VE of 0."""
-    last = total if plan.count == "all" else min(round(total * (1 + plan.ratio)), MAX_CASES)
-    return harm_rule(plan.harm, plan.ratio, last) if plan.harm else None
+    return total if plan.count == "all" else min(round(total * (1 + plan.ratio)), MAX_CASES)
+
+
+def harm_for(plan: Plan, total: int) -> HarmRule | None:
+    return harm_rule(plan.harm, plan.ratio, _last_check(plan, total)) if plan.harm else None
 
 
 def power_of(bounds: Bounds, harm: HarmRule | None, share: float) -> float:
@@ -80,8 +89,7 @@ def solution_at(plan: Plan, cases: Ints) -> Solution:
 
 def candidate(plan: Plan, total: int) -> AtTotal:
     cases = looks_for(plan, total)
-    fewest = max(plan.min_cases or 1, plan.harm.min_cases if plan.harm and plan.count == "all" else 1)
-    return AtTotal(plan, total, solution_at(plan, cases) if rises(cases) and total >= fewest else None)
+    return AtTotal(plan, total, solution_at(plan, cases) if rises(cases) and total >= (plan.min_cases or 1) else None)
 
 
 def single_look(plan: Plan, totals: Ints) -> tuple[Ints, Floats]:
