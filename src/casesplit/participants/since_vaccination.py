@@ -1,7 +1,7 @@
 """Cox models on calendar time in which VE follows the time since each person's own vaccination.
 
-After Follmann and others (Annals of Internal Medicine 2021) and Fintzi and Follmann (Statistics in Medicine 2021). Once
-the controls are vaccinated too, the recently vaccinated are compared with those vaccinated long before.
+After Follmann and others (2021) and Fintzi and Follmann (2021). Once the controls are vaccinated too, the recently
+vaccinated are compared with those vaccinated long before.
 """
 
 import math
