@@ -56,3 +56,15 @@ def test_the_simulation_judges_as_cohort_does(ve):
 def test_too_many_are_refused():
     with pytest.raises(cs.InputError, match="more than 10,000"):
         sized(size=1, control_risk=0.0001)
+
+
+def test_a_plan_of_clusters_from_design_to_analysis():
+    plan = cs.Plan(target_ve="60%", null_ve="0%", clusters=KEYS)
+    assert cs.design(plan).to_dict()["clusters"]["control_clusters"] == sized().control
+    table = cs.synthetic(6000, shape="clusters", sites=40)
+    result = cs.cohort(table, vaccine="Vaccine", cluster="site", plan=plan)
+    assert (result.settings.null, result.confidence.method) == (0, "allowing for clusters")
+    with pytest.raises(cs.InputError, match="the plan randomises clusters"):
+        cs.cohort(table, vaccine="Vaccine", plan=plan)
+    with pytest.raises(cs.InputError, match="cv is missing"):
+        cs.Plan(target_ve="60%", clusters=KEYS | {"cv": None})

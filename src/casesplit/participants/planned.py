@@ -50,7 +50,7 @@ def under(cohort: Cohort, plan: Plan) -> Cohort:
     asked = not {"prior", "thresholds"}.isdisjoint(cohort.given)
     chosen = replace(settings(**options_under(plan, cohort.given)), shows_posterior=asked or plan.rests_on_prior)
     statistic, choices = plan.success.test, cohort.choices
-    if getattr(plan, "clusters", None) and not choices.cluster:
+    if plan.clusters and not choices.cluster:
         raise InputError("the plan randomises clusters", f"name their column with {option('cluster')}", "cluster")
     if statistic == "cox" and not choices.timed:
         raise InputError(
