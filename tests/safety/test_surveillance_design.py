@@ -157,7 +157,7 @@ def test_the_length_for_a_known_rate():
 @pytest.mark.parametrize(
     "options",
     [
-        {"max_cases": 20, "ratio": 1 / 1.1, "min_cases": 3},
+        {"max_cases": 50},
         {"max_cases": 100},
         {"max_cases": 120, "ratio": 0.5, "min_cases": 4, "alpha": 0.01},
         {"max_cases": 300, "risk_ratio": 1.5},
@@ -168,7 +168,7 @@ def test_the_length_for_a_known_rate():
 def test_the_optimal_rule_is_sooner_at_the_same_alpha_and_power(options):
     usual, best = design(**options), design(**options, rule="optimal")
     proven = best.to_dict()["lower_bound"]
-    assert best.alpha <= options.get("alpha", 0.05)
+    assert best.alpha <= usual.alpha
     assert best.power >= usual.power
     assert 0.95 * best.expected_to_signal < proven <= best.expected_to_signal < 0.93 * usual.expected_to_signal
     assert min(filter(None, best.rows().data["bound"])) >= options.get("min_cases", 1)
@@ -187,7 +187,7 @@ def test_the_proven_limit_is_that_of_the_full_linear_programme():
     arriving = np.append([0.25, 0.75], np.zeros(len(states) - 2))
     null, power = 0.5**cases / 0.75**own / 0.25 ** (cases - own), found.rule.maxsprt.target.power
     limits = np.hstack([[null, -np.ones(len(states))], np.zeros((2, len(states)))])
-    least = optimize.linprog(np.append(cases, 0 * cases), limits, [0.05, -power], flow, arriving).fun / power
+    least = optimize.linprog(np.append(cases, 0 * cases), limits, [found.rule.maxsprt.alpha, -power], flow, arriving).fun / power
     assert found.rule.proven == pytest.approx(least, rel=1e-3)
     assert found.rule.proven <= least + 1e-9
 
@@ -197,9 +197,20 @@ def test_the_optimal_rule_in_groups_is_the_best_of_all_bounds():
     times = []
     for counts in itertools.product(range(6, 12), range(12, 22), range(17, 32)):
         other = replace(found.rule, bound=SignalBound(found.rule.bound.sizes, np.array(counts)))
-        if other.alpha <= 0.05 and other.target.power >= found.rule.maxsprt.target.power - 1e-12:
+        if other.alpha <= found.rule.maxsprt.alpha and other.target.power >= found.rule.maxsprt.target.power - 1e-12:
             times.append(other.target.expected_to_signal)
     assert found.expected_to_signal == pytest.approx(min(times), rel=1e-3)
+
+
+def test_an_optimal_rule_uses_more_alpha_than_the_maxsprt_only_for_a_stated_power():
+    options = {"max_cases": 20, "ratio": 1 / 1.1, "min_cases": 3}
+    usual, matched = design(**options), design(**options, rule="optimal")
+    assert (matched.alpha, matched.expected_to_signal) == (usual.alpha, usual.expected_to_signal)
+    assert "No bound was found that is sooner" in matched.summary()
+    assert "may use all of 0.05" in matched.notes()[-1]
+    freer = design(**options, rule="optimal", power=usual.power)
+    assert usual.alpha < freer.alpha <= 0.05
+    assert freer.expected_to_signal < 0.93 * usual.expected_to_signal
 
 
 def test_an_optimal_rule_takes_a_stated_power():

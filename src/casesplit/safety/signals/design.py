@@ -1,6 +1,5 @@
 """The design of surveillance, as a result."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +16,16 @@ from casesplit.safety.signals.baseline import NO_BOUND, Counts
 from casesplit.safety.signals.rule import Performance, SignalRule
 
 _BOUNDS_SHOWN = 20
+_NEARLY_ALL = 0.98  # of alpha; the rest would gain under 1% of the time to a signal
+
+
+def _figures(rule: SignalRule) -> dict[str, float]:
+    return {
+        "critical_value": rule.critical_value,
+        "alpha": rule.alpha,
+        "power": rule.target.power,
+        "expected_to_signal": rule.target.expected_to_signal,
+    }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +45,7 @@ class SurveillanceDesign(Result):
     @property
     def critical_value(self) -> float:
         """NaN for an optimal rule, whose bound is not level."""
-        return math.nan if self.rule.maxsprt else self.rule.bound.critical_value
+        return self.rule.critical_value
 
     @property
     def alpha(self) -> float:
@@ -141,6 +150,11 @@ class SurveillanceDesign(Result):
                 f"The exact alpha is far below {self.rule.testing.alpha:g}, because so few counts can signal. "
                 f"A larger {option(self.rule.baseline.length_keyword)} would use more of it."
             )
+        elif self.rule.alpha_limit < self.rule.testing.alpha * _NEARLY_ALL:
+            notes.append(
+                f"The bound keeps within the MaxSPRT's exact alpha. With a length and {option('power')}, it may use "
+                f"all of {self.rule.testing.alpha:g}, and can signal sooner."
+            )
         return notes
 
     def methods(self) -> Sequence[str]:
@@ -152,10 +166,8 @@ class SurveillanceDesign(Result):
     def settings(self) -> dict[str, Any]:
         rule, baseline, testing = self.rule, self.rule.baseline, self.rule.testing
         return {
-            "critical_value": self.critical_value,
-            "alpha": self.alpha,
-            "power": self.power,
-            "expected_to_signal": self.expected_to_signal,
+            **_figures(rule),
+            **({"lower_bound": rule.proven, "maxsprt": _figures(rule.maxsprt)} if rule.maxsprt else {}),
             "comparison": baseline.name,
             "rule": rule.name,
             baseline.length_keyword: self.length,
@@ -169,16 +181,9 @@ class SurveillanceDesign(Result):
         }
 
     def fields(self) -> Mapping[str, Any]:
-        further: dict[str, Any] = {"doses": self.length / self.rate} if self.rate else {}
-        if maxsprt := self.rule.maxsprt:
-            theirs = SurveillanceDesign(maxsprt, ()).settings()
-            further["maxsprt"] = {
-                key: theirs[key] for key in ("critical_value", "alpha", "power", "expected_to_signal")
-            }
-            further["lower_bound"] = self.rule.proven
         return {
             **self.settings(),
-            **further,
+            **({"doses": self.length / self.rate} if self.rate else {}),
             "decision": None,
             "rows": [],
             "performance": self.performance_table().records(),

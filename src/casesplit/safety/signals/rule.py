@@ -31,7 +31,8 @@ class Performance(NamedTuple):
 class SignalRule:
     """`risk_ratio` is the one to be detected. An optimal rule keeps the MaxSPRT that it improves on.
 
-    No rule with the same alpha, power and length has a mean time to a signal below `proven`.
+    No rule with its power and length, and an alpha of at most `alpha_limit`, has a mean time to a signal below
+    `proven`.
     """
 
     baseline: Baseline
@@ -40,6 +41,7 @@ class SignalRule:
     bound: SignalBound
     maxsprt: "SignalRule | None" = None
     proven: float = math.nan
+    alpha_limit: float = math.nan
     _signals: dict[float, Signals] = field(default_factory=dict, init=False)
 
     def signals(self, risk_ratio: float) -> Signals:
@@ -58,6 +60,10 @@ class SignalRule:
     def spent(self) -> Floats:
         """The chance of a false alarm by each look."""
         return self.signals(self.baseline.null).chances.cumsum()
+
+    @property
+    def critical_value(self) -> float:
+        return math.nan if self.maxsprt else self.bound.critical_value
 
     @property
     def alpha(self) -> float:
@@ -120,16 +126,13 @@ def shortest(baseline: Baseline, testing: Testing, risk_ratio: float, power: flo
     )
 
 
-def _optimal(maxsprt: SignalRule, power: float) -> SignalRule:
+def _optimal(maxsprt: SignalRule, power: float | None) -> SignalRule:
+    """With no `power` of its own it matches the MaxSPRT, whose exact alpha can be well below the stated one."""
     from casesplit.safety.signals.optimal import soonest
 
     baseline, testing = maxsprt.baseline, maxsprt.testing
-    if maxsprt.target.power <= testing.alpha:
-        raise InputError(
-            f"the MaxSPRT's power is {chance(maxsprt.target.power)}, no more than alpha, so there is none to match",
-            f"raise {option(baseline.length_keyword)}",
-            baseline.length_keyword,
-        )
+    if power is None:
+        testing, power = replace(testing, alpha=min(maxsprt.alpha, testing.alpha)), maxsprt.target.power
     bound, proven = soonest(baseline, testing, maxsprt.risk_ratio, power, maxsprt.bound)
     if bound is None:
         raise InputError(
@@ -138,7 +141,7 @@ def _optimal(maxsprt: SignalRule, power: float) -> SignalRule:
             f"lower {option('power')}, or raise {option(baseline.length_keyword)}",
             "power",
         )
-    return replace(maxsprt, bound=bound, maxsprt=maxsprt, proven=proven)
+    return replace(maxsprt, bound=bound, maxsprt=maxsprt, proven=proven, alpha_limit=testing.alpha)
 
 
 def _require_searchable(baseline: Baseline, testing: Testing) -> None:
@@ -172,4 +175,4 @@ def signal_rule(
     if not optimal:
         return found
     _require_searchable(baseline, found.testing)
-    return _optimal(found, power or found.target.power)
+    return _optimal(found, power)

@@ -54,8 +54,9 @@ def surveillance(
         historical_time: That period's person-time, by which a column person_time gives the expected cases.
         alpha: The chance of a false alarm over all the looks, for each outcome.
         risk_ratio: The risk ratio to be detected; twice the null unless given.
-        power: Find the least length that has this power. An optimal rule of a given length is made to have it.
-        rule: maxsprt, or optimal for the bound that signals soonest at the same alpha, power and length.
+        power: Find the least length that has this power. An optimal rule of a given length is made to have it,
+            and may use all of alpha.
+        rule: maxsprt, or optimal for the bound that signals soonest at the MaxSPRT's exact alpha, power and length.
         min_cases: The fewest cases after vaccination that can signal.
         start: No signal comes before this many cases of a split, or otherwise this many expected cases.
         group_size: Look after each group of this size, in the unit of the length, and not at every case. Of several

@@ -66,11 +66,16 @@ def design(rule: SignalRule) -> str:
 def _saving(rule: SignalRule, maxsprt: SignalRule) -> str:
     theirs = maxsprt.target
     saved = 1 - rule.target.expected_to_signal / theirs.expected_to_signal
-    return (
+    compared = (
         f"That is {percent(abs(saved))} {'sooner' if saved >= 0 else 'later'} than the MaxSPRT, which takes "
         f"{number(theirs.expected_to_signal, 3)} with a power of {chance(theirs.power)} and an alpha of "
-        f"{error_rate(maxsprt.alpha)}. No rule with this power and length, and an alpha of at most "
-        f"{rule.testing.alpha:g}, can take less than {number(_rounded_down(rule.proven), 3)}."
+        f"{error_rate(maxsprt.alpha)}."
+        if saved
+        else "No bound was found that is sooner than the MaxSPRT's own."
+    )
+    return (
+        f"{compared} No rule with this power and length, and an alpha of at most {rule.alpha_limit:.4g}, can take less "
+        f"than {number(_rounded_down(rule.proven), 3)}."
     )
 
 
@@ -117,10 +122,9 @@ def _interval(found: RiskRatio) -> str:
     text = f" The risk ratio is {number(found.estimate, 3)}"
     if found.level == 1:
         return f"{text}, with no interval yet."
-    kind = (
-        "repeated confidence interval" if found.method == "repeated" else f"{stated(found.level)} confidence interval"
-    )
-    return f"{text} ({kind}, allowing for the looks: {number(found.lower, 3)} to {number(found.upper, 3)})."
+    level = f"{chance(found.level)} repeated" if found.method == "repeated" else stated(found.level)
+    limits = f"{number(found.lower, 3)} to {number(found.upper, 3)}"
+    return f"{text} ({level} confidence interval, allowing for the looks: {limits})."
 
 
 def course(run: Course, when: str, per_million: Sequence[float]) -> str:
