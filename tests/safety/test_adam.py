@@ -181,3 +181,20 @@ def test_miettinen_nurminen_limits_meet_their_equation(counts):
             assert limit == -sign
         else:
             assert _score(limit, *counts) == pytest.approx(sign * stats.norm.ppf(0.975), rel=1e-6)
+
+
+def test_an_empty_analysis_variable_takes_the_collected_one():
+    severe = changed(ADAE.with_columns(ASEV=pl.lit(None, pl.String)), "ASEV", 4, "Severe")
+    assert people(by_arm(severe).to_dict()["overview"])["Any severe adverse event"] == (2, 0)
+    classes = ADAE.with_columns(AESOC="AEBODSYS", AEBODSYS=pl.lit(None, pl.String))
+    assert by_arm(classes).to_dict()["organ_classes"] == by_arm().to_dict()["organ_classes"]
+
+
+def test_severity_as_a_number():
+    numbered = ADAE.with_columns(AESEVN=pl.col("AESEV").replace_strict({"MILD": 1, "MODERATE": 2, "SEVERE": 3}))
+    assert by_arm(numbered.drop("AESEV")).to_dict()["severe"] == by_arm().to_dict()["severe"]
+
+
+def test_an_event_that_did_not_occur_is_not_counted():
+    asked = ADAE.with_columns(AEOCCUR=pl.Series(["Y", None, "N", "Y", "Y", "N", "Y", "Y"]))
+    assert people(by_arm(asked).to_dict()["rows"]) == {"Headache": (1, 0), "Rash": (1, 0)}

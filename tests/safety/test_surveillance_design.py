@@ -187,7 +187,10 @@ def test_the_proven_limit_is_that_of_the_full_linear_programme():
     arriving = np.append([0.25, 0.75], np.zeros(len(states) - 2))
     null, power = 0.5**cases / 0.75**own / 0.25 ** (cases - own), found.rule.maxsprt.target.power
     limits = np.hstack([[null, -np.ones(len(states))], np.zeros((2, len(states)))])
-    least = optimize.linprog(np.append(cases, 0 * cases), limits, [found.rule.maxsprt.alpha, -power], flow, arriving).fun / power
+    least = (
+        optimize.linprog(np.append(cases, 0 * cases), limits, [found.rule.maxsprt.alpha, -power], flow, arriving).fun
+        / power
+    )
     assert found.rule.proven == pytest.approx(least, rel=1e-3)
     assert found.rule.proven <= least + 1e-9
 

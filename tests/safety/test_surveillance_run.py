@@ -135,6 +135,11 @@ def test_the_repeated_interval_is_exact_at_the_looks_own_level():
         ("week,cases,cumulative cases,cumulative expected\n52,1,1,.8\n1,1,2,1.7\n2,7,9,2.5\n3,1,10,4", ""),
         ("week,observed,cum_observed,expected,cum_expected\n1,1,1,.8,.8\n2,1,2,.9,1.7\n3,7,9,.8,2.5\n4,1,10,1.5,4", ""),
         ("week,cases,expected\n2030-01-26,10,4\n2030-01-19,9,2.5\n2030-01-12,2,1.7\n2030-01-05,1,.8", ""),
+        ("epi_week,cum_obs,cum_exp\n1,1,.8\n2,2,1.7\n3,9,2.5\n4,10,4", ""),
+        ("week,total_cases,total_expected\nWeek 8,1,.8\nWeek 9,2,1.7\nWeek 10,9,2.5\nWeek 11,10,4", ""),
+        ("year,month,n_cases,E\n2030,11,1,.8\n2030,12,2,1.7\n2031,1,9,2.5\n2031,2,10,4", ""),
+        ("vaccine,exposed,cases,expected\nA,80,1,.8\nA,170,2,1.7\nA,250,9,2.5\nA,400,10,4", ""),
+        ("run on,new_cases,new_expected\n2030-01-26,1,1.5\n2030-01-19,7,.8\n2030-01-12,1,.9\n2030-01-05,1,.8", ""),
         ("week,events,doses\n2030-W01,1,8000\n2030-W02,2,17000\n2030-W03,9,25000\n2030-W04,10,40000", "--rate 1/10000"),
     ],
 )
@@ -154,6 +159,43 @@ def test_times_give_the_ratios_and_the_expected_cases():
     history = {"max_cases": 30, "historical_cases": 20}
     timed = run({"cases": [1, 4], "person_time": [100, 250]}, historical_time=2000, **history)
     assert timed.to_dict()["rows"] == run({"cases": [1, 4], "expected": [1, 2.5]}, **history).to_dict()["rows"]
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"risk_days": [7, 7], "comparison_days": [28, 28]},
+        {"vaccine_participants": [100, 100], "control_participants": [400, 400]},
+        {"vaccinees": [100, 300], "controls": [400, 1200]},
+        {"vaccine_doses": [100, 300], "control_doses": [400, 1200]},
+    ],
+)
+def test_the_sizes_of_the_two_groups_give_the_ratio(sizes):
+    cases = {"risk_cases": [2, 9], "control_cases": [3, 5]}
+    found, plain = run(cases | sizes, max_cases=50).to_dict(), run(cases, max_cases=50, ratio="1:4").to_dict()
+    assert (found["critical_value"], found["estimate"]) == (plain["critical_value"], plain["estimate"])
+    assert (found["excess_per_million"] is not None) == ("vaccine_doses" in sizes)
+
+
+def test_a_month_is_not_called_a_week():
+    found = run({"month": [1, 2], "observed": [1, 9], "expected": [0.8, 1.7]}, max_expected=10)
+    assert "Signal at month 2" in found.summary()
+
+
+@pytest.mark.parametrize(
+    ("weeks", "cases", "warned"),
+    [([2, 3, 9], [1, 2, 3], True), ([2, 3, 4], [1, 2, 3], False), ([2, 3, 9], [1, 1, 3], False)],
+)
+def test_weeks_with_no_case_that_seem_left_out(weeks, cases, warned):
+    found = run({"week": weeks, "observed": cases, "expected": np.divide(weeks, 5)}, max_expected=10)
+    assert any("put them back" in note for note in found.notes()) == warned
+
+
+def test_a_run_gives_the_designs_figures():
+    options = {"max_cases": 30, "rule": "optimal"}
+    design, found = run(**options).to_dict(), run({"cases": [3], "controls": [2]}, **options).to_dict()
+    for key in ("critical_value", "alpha", "power", "expected_to_signal", "lower_bound", "maxsprt"):
+        assert found[key] == design[key]
 
 
 def test_several_outcomes_are_each_watched_alone(cli):
@@ -193,6 +235,14 @@ def test_several_outcomes_are_each_watched_alone(cli):
         ("week,cases,expected,max_expected\n1,1,1,9\n2,1,2,10", "--alpha 5%", "rows must agree"),
         ("week,cases,expected\n1,1,1", "--max-cases 20", "--max-expected"),
         ("week,cases,controls,z\n1,1,1,2\n2,2,2,3", "--max-cases 20", "could be the ratio"),
+        ("week,cases,controls,controls_per_case\n1,1,1,2", "--max-cases 20", "could be the ratio"),
+        ("week,cases,controls,vaccinees\n1,1,1,200", "--max-cases 20", "could be the ratio"),
+        ("week,cases,controls,cumulative exposure ratio\n1,1,1,2", "--max-cases 20", "the ratio so far"),
+        ("week,cases,expected,doses\n1,1,1,100\n2,2,3,200\n3,2,6,300", "", "running sum of 'doses'"),
+        ("week,new_cases,new_expected\n2030-W02,1,1\n2030-W01,1,1", "", "row 3.*later than the one before"),
+        ("week,cases,expected,alpha\n1,1,1,0.01", "", "'alpha' looks like a setting"),
+        ("week,cases,doses,rate\n1,1,100,0.01", "--max-expected 9 --rate 2%", "'rate' looks like a setting"),
+        ("week,total,expected\n1,1000,1", "", "no column observed"),
         ("week,cases,controls,ratio\n1,1,1,1\n2,2,2,", "--max-cases 20", "row 3, column 'ratio'"),
         ("week,cases,controls\n1,1,1\n2,2,2000000", "--max-cases 20", "limit is 1,000,000"),
     ],

@@ -20,14 +20,16 @@ _SERIES = {
 
 
 def _times(outcome: WatchedOutcome, small: bool) -> tuple[list[object], alt.X]:
-    dates, weeks, ticks = outcome.series.dates, outcome.series.weeks, 3 if small else 8
+    dates, weeks, ticks = outcome.weeks.dates, outcome.weeks.labels, 3 if small else 8
     if dates[0] is not None:
         axis = alt.Axis(tickCount=ticks, format="%Y-%m-%d", labelOverlap="greedy", labelFlush=True)
         return [str(date) for date in dates], alt.X("time:T", title=None, axis=axis).scale(type="utc")
     numbers = [int(week) for week in weeks if week and week.isdecimal()]
     numbered = len(numbers) == len(weeks) and numbers == sorted(numbers)
     axis = alt.Axis(tickCount=ticks, tickMinStep=1, format="d")
-    horizontal = alt.X("time:Q", title="Week" if numbered else "Look", axis=axis).scale(zero=False, nice=False)
+    horizontal = alt.X("time:Q", title=outcome.weeks.period.capitalize() if numbered else "Look", axis=axis).scale(
+        zero=False, nice=False
+    )
     return [*numbers] if numbered else [*range(1, len(weeks) + 1)], horizontal
 
 
@@ -70,7 +72,7 @@ def draw(result: Surveillance) -> theme.Chart:
     if len(result.outcomes) == 1:
         only = result.outcomes[0]
         title = theme.title(
-            f"{shortened(only.series.name, 40)}: {name.lower()}" if only.series.name else name, _state(only)
+            f"{shortened(only.weeks.name, 40)}: {name.lower()}" if only.weeks.name else name, _state(only)
         )
         return _panel(only, small=False).properties(width=theme.WIDTH, height=theme.HEIGHT, title=title)
     shown = sorted(result.outcomes, key=_nearness)[:MOST_OUTCOMES]
@@ -79,7 +81,7 @@ def draw(result: Surveillance) -> theme.Chart:
             width=185,
             height=120,
             title=alt.Title(
-                printable(shortened(own.series.name or "", 30)),
+                printable(shortened(own.weeks.name or "", 30)),
                 subtitle=printable(shortened(_state(own), 40)),
                 fontSize=12,
                 subtitleFontSize=10,

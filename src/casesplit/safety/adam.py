@@ -12,7 +12,7 @@ from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.rounding import counted
 from casesplit.data.arms import choose_arms
 from casesplit.data.codes import NO, YES, Coded, coded
-from casesplit.data.headings import Field, spelling
+from casesplit.data.headings import Field, named, spelling
 from casesplit.data.ids import ID_FIELD, require_distinct_ids
 from casesplit.data.sheet import Sheet, read_headings, read_sheet
 from casesplit.data.source import TableLike, as_source
@@ -21,6 +21,7 @@ EVERY_ROW = "all"
 NOT_CODED = "Not coded"
 _SEVERE = ("severe", "life threatening", "life-threatening", "potentially life threatening", "fatal", "death")
 _NOT_SEVERE = ("mild", "moderate")
+_COLLECTED = {"organ_class": "AESOC", "severity": "AESEV", "grade": "AETOXGR"}
 
 ADAE_FIELDS = [
     replace(ID_FIELD, required=True),
@@ -28,9 +29,10 @@ ADAE_FIELDS = [
     Field("organ_class", "text", aliases=("AEBODSYS", "AESOC", "system_organ_class", "SOC", "body_system")),
     Field("emergent", "text", aliases=("TRTEMFL", "treatment_emergent")),
     Field("serious", "text", aliases=("AESER",)),
-    Field("severity", "text", aliases=("ASEV", "AESEV")),
-    Field("grade", "text", aliases=("ATOXGR", "AETOXGR", "toxicity_grade")),
+    Field("severity", "text", aliases=("ASEV", "AESEV", "ASEVN", "AESEVN")),
+    Field("grade", "text", aliases=("ATOXGR", "AETOXGR", "ATOXGRN", "AETOXGRN", "toxicity_grade")),
     Field("fatal", "text", aliases=("AESDTH",)),
+    Field("occurred", "text", aliases=("AEOCCUR",)),
     Field("onset_date", "date", aliases=("ASTDT", "start_date", "AESTDTC")),
 ]
 ADSL_FIELDS = [
@@ -77,11 +79,22 @@ def _need(sheet: Sheet, key: str, what: str, remedy: str = "") -> None:
         raise InputError(f"{sheet.source.label} has no column of {what}", remedy)
 
 
-def _read(adae: TableLike, adsl: TableLike, named: Mapping[str, str], by_arm: bool) -> tuple[Sheet, Sheet]:
+def _completed(events: Sheet) -> Sheet:
+    """ADaM's own variable, such as ASEV, may be filled only where it differs from the one that was collected."""
+    for key, collected in _COLLECTED.items():
+        if key in events and key not in events.source.columns and (empty := events.missing(key)).any():
+            spare = events.leftovers
+            for index in named(collected, [column.heading for column in spare]):
+                other = events.in_full([spare[index]])[0].text
+                events = events.filling(key, other.zip_with(pl.Series(empty), events.text(key)))
+    return events
+
+
+def _read(adae: TableLike, adsl: TableLike, chosen: Mapping[str, str], by_arm: bool) -> tuple[Sheet, Sheet]:
     """Headings that are mapped beside ADAE go to whichever table holds that role."""
     events, subjects = as_source(adae), as_source(adsl)
     subject_keys = {field.key for field in (*ADSL_FIELDS, ARM_FIELD)}
-    mapped = {**events.columns, **named}
+    mapped = {**events.columns, **chosen}
 
     def read(source: TableLike, columns: Mapping[str, str], fields: list[Field], arm: Field) -> Sheet:
         wanted = {key: heading for key, heading in columns.items() if by_arm or key != arm.key}
@@ -89,7 +102,7 @@ def _read(adae: TableLike, adsl: TableLike, named: Mapping[str, str], by_arm: bo
 
     own = {key: heading for key, heading in mapped.items() if key == "id" or key not in subject_keys}
     theirs = {key: heading for key, heading in mapped.items() if key in subject_keys} | dict(subjects.columns)
-    return read(events, own, ADAE_FIELDS, _AT_EVENT), read(subjects, theirs, ADSL_FIELDS, ARM_FIELD)
+    return _completed(read(events, own, ADAE_FIELDS, _AT_EVENT)), read(subjects, theirs, ADSL_FIELDS, ARM_FIELD)
 
 
 def require_not_adae(table: TableLike) -> None:
@@ -105,7 +118,7 @@ def _people(events: Sheet, subjects: Sheet) -> Ints:
         sheet.refuse(sheet.cells["id"].is_null().to_numpy(), "id", "each row needs its participant's id")
     require_distinct_ids(subjects, np.ones(len(subjects), dtype=bool))
     rows = events.text("id").replace_strict(subjects.text("id"), pl.int_range(len(subjects), eager=True), default=None)
-    events.refuse(rows.is_null().to_numpy(), "id", f"{subjects.source.label} has no such participant")
+    events.refuse(rows.is_null().to_numpy(), "id", "ADSL has no such participant")
     return rows.to_numpy().astype(np.int64)
 
 
@@ -200,8 +213,8 @@ def read_adam(
     """`arms` holds the vaccine's codes and the control's. With None, everyone is pooled and no arm is read."""
     given = {ARM_FIELD.key: arm, "population": population, "emergent": emergent}
     unfiltered = {key for key in ("population", "emergent") if str(given[key]).lower() == EVERY_ROW}
-    named = {key: heading for key, heading in given.items() if heading is not None and key not in unfiltered}
-    events, subjects = _read(adae, adsl, named, by_arm=arms is not None)
+    headings = {key: heading for key, heading in given.items() if heading is not None and key not in unfiltered}
+    events, subjects = _read(adae, adsl, headings, by_arm=arms is not None)
     person, notes = _people(events, subjects), [*events.notes, *subjects.notes]
     counts = _population(subjects, "population" in unfiltered, cut)
     group = np.zeros(len(subjects), dtype=np.int64)
@@ -217,6 +230,9 @@ def read_adam(
         raise InputError(f"{subjects.source.label} has nobody of the arm {empty} in the safety population")
 
     rows = counts[person]
+    if "occurred" in events and (absent := rows & coded(events, "occurred").among(NO)).any():
+        notes.append(f"Left out as asked about, but not having occurred: {counted(int(absent.sum()), 'event')}.")
+        rows &= ~absent
     if cut is not None:
         _need(events, "onset_date", "start dates, ASTDT, which a data cut needs")
         rows &= ~(events.dates("onset_date", optional=True) > np.datetime64(cut))

@@ -103,7 +103,7 @@ def surveillance(
             raise InputError(f"{option(keyword)} is for a table of weeks", "give one, or leave it out", keyword)
         return shared.design(comparison_for(set(given)), given)
 
-    from casesplit.safety.signals.weeks import watch  # a design alone need not load the table reader
+    from casesplit.safety.signals.weeks import run_on_table  # a design alone need not load the table reader
 
     confidence = round(1 - 2 * shared.alpha, 12) if level is None else probability("level", level)
-    return watch(table, shared, given, counts and choice("counts", counts, COUNTS), confidence)
+    return run_on_table(table, shared, given, counts and choice("counts", counts, COUNTS), confidence)

@@ -23,15 +23,16 @@ _MILLION = 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class OutcomeWeeks:
     """One outcome's rows. `settings` are those that the table gives it, and `doses` are cumulative.
 
-    `lines` are the rows' numbers in the table.
+    `lines` are the rows' numbers in the table, and `period` is its word for a row, such as week or month.
     """
 
     name: str | None
     lines: Ints
-    weeks: Sequence[str | None]
+    period: str
+    labels: Sequence[str | None]
     dates: Sequence[datetime.date | None]
     counts: Counts
     doses: Floats | None
@@ -40,19 +41,19 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class WatchedOutcome:
-    series: Series
+    weeks: OutcomeWeeks
     design: SurveillanceDesign
     course: Course
 
     @property
     def date(self) -> datetime.date | None:
         """That of the row which stopped surveillance, or else of the latest."""
-        return self.series.dates[self.course.last]
+        return self.weeks.dates[self.course.last]
 
     @property
     def when(self) -> str:
-        week = self.series.weeks[self.course.last]
-        week = f"week {week}" if week and week.isdigit() else week
+        week = self.weeks.labels[self.course.last]
+        week = f"{self.weeks.period} {week}" if week and week.isdigit() else week
         return (
             f"{week} ({self.date})" if week and self.date else str(week or self.date or f"look {self.course.last + 1}")
         )
@@ -60,18 +61,18 @@ class WatchedOutcome:
     @cached_property
     def per_million(self) -> list[float]:
         """The excess cases per million doses, with their limits."""
-        doses = math.nan if self.series.doses is None else self.series.doses[self.course.last] or math.nan
+        doses = math.nan if self.weeks.doses is None else self.weeks.doses[self.course.last] or math.nan
         return [float(cases / doses * _MILLION) for cases in self.course.excess_cases()]
 
     def fields(self) -> dict[str, Any]:
         course, signal = self.course, self.course.decision == SIGNAL
         limits = ("estimate", "lower", "upper")
         return {
-            "outcome": self.series.name,
+            "outcome": self.weeks.name,
             **self.design.settings(),
             "decision": course.decision,
             "signal_look": course.last + 1 if signal else None,
-            "signal_week": self.series.weeks[course.last] if signal else None,
+            "signal_week": self.weeks.labels[course.last] if signal else None,
             "signal_date": self.date if signal else None,
             "alpha_spent": course.spent[-1],
             "observed": course.counts.cases[course.last],
@@ -79,24 +80,24 @@ class WatchedOutcome:
             "estimate": course.risk_ratio._asdict(),
             "excess_cases": dict(zip(limits, course.excess_cases(), strict=True)),
             "excess_per_million": None
-            if self.series.doses is None
+            if self.weeks.doses is None
             else dict(zip(limits, self.per_million, strict=True)),
         }
 
     def rows(self) -> dict[str, Any]:
-        course, series, counts = self.course, self.series, self.course.counts
+        course, weeks, counts = self.course, self.weeks, self.course.counts
         later = counts.cases.size - course.bounds.size
         status = [CONTINUE] * course.last + [course.decision] + ["after_stop"] * later
         ratios = np.where(np.diff(counts.sizes, prepend=0) > 0, counts.ratios, np.nan)
         split = {"comparison": (counts.sizes - counts.cases).astype(np.int64), "ratio": ratios}
         return {
-            "outcome": [series.name] * len(status),
-            "week": series.weeks,
-            "date": series.dates,
+            "outcome": [weeks.name] * len(status),
+            "week": weeks.labels,
+            "date": weeks.dates,
             "observed": counts.cases,
             **(split if course.rule.baseline.name == "split" else {}),
             "expected": course.expected,
-            **({} if series.doses is None else {"doses": series.doses}),
+            **({} if weeks.doses is None else {"doses": weeks.doses}),
             "risk_ratio": course.estimates,
             "llr": course.llr,
             "bound": [None if bound == NO_BOUND else bound for bound in course.bounds.tolist()] + [None] * later,
@@ -161,8 +162,8 @@ class Surveillance(Result):
         if len(self.outcomes) == 1:
             only = self.outcomes[0]
             found = text.course(only.course, f"at {only.when}", only.per_million)
-            return f"{only.series.name}: {found}" if only.series.name else found
-        signals = [f"{own.series.name} at {own.when}" for own in self.outcomes if own.course.decision == SIGNAL]
+            return f"{only.weeks.name}: {found}" if only.weeks.name else found
+        signals = [f"{own.weeks.name} at {own.when}" for own in self.outcomes if own.course.decision == SIGNAL]
         going_on = sum(own.course.decision == CONTINUE for own in self.outcomes)
         alpha = self.outcomes[0].design.rule.testing.alpha
         overall = text.overall(len(self.outcomes), alpha, *self.overall_false_alarm.values())
@@ -184,7 +185,7 @@ class Surveillance(Result):
         split = "comparison" in data
         columns = [
             Column("Look", "look"),
-            Column("Week", "week"),
+            Column(self.outcomes[0].weeks.period.capitalize(), "week"),
             Column("Date", "date"),
             Column("Risk window" if split else "Observed", "observed", whole, span="Cases so far"),
             Column("Comparison", "comparison", whole, span="Cases so far"),
@@ -200,7 +201,7 @@ class Surveillance(Result):
 
     def rows(self) -> Table:
         """In the order of the table that was read."""
-        order = np.argsort(np.concatenate([own.series.lines for own in self.outcomes])).tolist()
+        order = np.argsort(np.concatenate([own.weeks.lines for own in self.outcomes])).tolist()
         data = {
             key: values[order] if isinstance(values, np.ndarray) else [values[row] for row in order]
             for key, values in self._rows.data.items()
@@ -210,7 +211,7 @@ class Surveillance(Result):
     def _by_outcome(self) -> Table:
         ordered = sorted(self.outcomes, key=lambda own: own.course.decision != SIGNAL)
         data = {
-            "outcome": [own.series.name for own in ordered],
+            "outcome": [own.weeks.name for own in ordered],
             "decision": [own.course.decision for own in ordered],
             "when": [own.when for own in ordered],
             "observed": [own.course.counts.cases[own.course.last] for own in ordered],
@@ -238,7 +239,7 @@ class Surveillance(Result):
     def _designs(self) -> Table:
         rules = [own.design.rule for own in self.outcomes]
         data = {
-            "outcome": [own.series.name for own in self.outcomes],
+            "outcome": [own.weeks.name for own in self.outcomes],
             "against": [text.comparison(rule) for rule in rules],
             "length": [text.amount(rule, rule.testing.length, 7) for rule in rules],
             "critical_value": [own.design.critical_value for own in self.outcomes],
