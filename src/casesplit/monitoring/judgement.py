@@ -205,9 +205,11 @@ class Judgement:
         found, rule = np.full(self.tested, np.nan), self.design.plan.success
         testing = rule.tested(self.schedule) if rule.takes_alpha or rule.from_theory else self.own.bounds.success >= 0
         work = 0
-        for row in dict.fromkeys([self.deciding_look, *range(self.tested - 1, -1, -1)]):
-            if testing[row] and work + row < MAX_LOOKS_REWORKED:
-                work += row + 1
+        for row in dict.fromkeys([*range(self.deciding_look, -1, -1), *range(self.tested)]):
+            work += (row + 1) * testing[row]
+            if work > MAX_LOOKS_REWORKED:
+                break
+            if testing[row]:
                 found[row] = self._repeated_p_value(row, alone=bool(testing.sum() == 1))
         return found
 

@@ -175,7 +175,6 @@ def fewest_cases(plan: Plan, progress: Progress) -> AtTotal:
     fewest = max(
         single,
         plan.min_cases or 0,
-        plan.harm.min_cases if plan.harm else 0,
         0 if isinstance(to_part_the_looks, str | tuple) else to_part_the_looks,
     )
     most = int(min(max(_WORST_INFLATION * fewest, plan.max_cases or 0), plan.most_cases))

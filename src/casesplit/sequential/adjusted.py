@@ -16,9 +16,11 @@ import numpy as np
 from casesplit.core.arrays import Floats, Ints
 from casesplit.core.roots import solve_within
 from casesplit.core.scales import share_from_ve, ve_from_log_ratio
-from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.bounds import Bounds, control_cases
 from casesplit.sequential.recursion import success_chance
 from casesplit.sequential.stopping import Stopping
+
+_NEAR_ERRORS = 6  # standard errors of the log ratio
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,13 @@ def stagewise(
                 chances[:, chosen] = np.sum(rule.at(np.exp(log_ratio[chosen])), axis=2)
         return np.choose(which.astype(int), [worse - confidence, worse - better, confidence - better])
 
-    lower, median, upper = ve_from_log_ratio(solve_within(excess, np.arange(3.0))).tolist()
+    # In a large trial each distant VE costs a run of the recursion, so the search starts near the estimate.
+    halves = np.array([vaccine, control_cases(cases, np.full_like(cases, vaccine), bounds.count)[-1]]) + 0.5
+    estimate, reach = np.log(halves[0] / halves[1] / ratios[-1]), _NEAR_ERRORS * np.sqrt((1 / halves).sum())
+    roots = solve_within(excess, np.arange(3.0), estimate - reach, estimate + reach)
+    if (distant := np.isinf(roots)).any():
+        roots[distant] = solve_within(excess, np.arange(3.0)[distant])
+    lower, median, upper = ve_from_log_ratio(roots).tolist()
     if cases[-1] == 0:
         median = np.nan
     elif vaccine == 0 and (bounds.success[:look] < 0).all():

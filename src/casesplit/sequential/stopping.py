@@ -86,12 +86,15 @@ class Stopping:
             chances[outcomes[starts, None], chosen[start : start + block]] = np.minimum(summed, 1)
 
     def _find_exits(self, shares: Floats) -> _Exits:
-        parts = []
-        for paths, success, futility in reaching(self._bounds, shares):
-            parts += [paths.between(-1, success + 1), paths.between(futility - 1, paths.first + paths.chances.size)]
-        sizes = np.array([part.chances.size for part in parts])
-        offsets = np.array([part.first for part in parts]) - (np.cumsum(sizes) - sizes)
-        chances = np.concatenate([part.chances for part in parts])
+        parts: list[Floats] = []
+        firsts: list[int] = []
+        for (first, reached), success, futility in reaching(self._bounds, shares):
+            won, lost = success + 1 - first, futility - first
+            parts += reached[: won if won > 0 else 0], reached[lost if lost > 0 else 0 :]
+            firsts += first, futility if lost > 0 else first
+        sizes = np.array([part.size for part in parts])
+        offsets = np.array(firsts) - (np.cumsum(sizes) - sizes)
+        chances = np.concatenate(parts)
         outcomes = np.repeat(np.arange(len(parts)), sizes)
         counts, possible = offsets[outcomes] + np.arange(chances.size), chances > 0
         return _Exits(outcomes[possible], floats(counts[possible]), np.log(chances[possible]))

@@ -170,7 +170,8 @@ class SuccessRule(Section):
         """The one-sided level at which each look's test passes the counts up to its bound; NaN where none can."""
         test = SplitTest(self.test, hypothesis.null, schedule)
         implied, named = test.levels_of(success), self.named_levels(hypothesis, schedule, alpha)
-        return np.where((test.bounds(named, self._level_ceiling(schedule)) == success) & (named > 0), named, implied)
+        own = test.bounds(named, np.where(named > 0, self._level_ceiling(schedule), -1))
+        return np.where((own == success) & (named > 0), named, implied)
 
     def _level_ceiling(self, schedule: Schedule) -> Ints:
         """A level that the plan states is shown as stated, even where `min_estimate` is the stricter."""
