@@ -274,3 +274,15 @@ def test_bounds_on_record_stay_when_the_plan_is_amended():
     assert run.bounds.success[0] == THREE.bounds.success[0]
     assert run.bounds.success[1] > THREE.bounds.success[1]
     assert run.alpha <= 0.025
+
+
+def test_a_harm_bound_that_can_never_signal_says_so():
+    never = cs.design(TWO.plan.changed(harm={"max_cases": 5}))
+    assert "can never signal" in never.summary()
+    assert "can never signal" in cs.monitor(never, [(5, 0)]).summary()
+    assert "can never signal" not in TWO.summary()
+
+
+def test_a_look_with_no_case_has_no_estimate_to_be_futile_by():
+    plan = THREE.plan.changed(futility={"rule": "conditional-power", "below": 0.2, "ve": "estimate"})
+    assert cs.monitor(plan, [(0, 0)]).decision == "continue"

@@ -149,6 +149,8 @@ def summary(run: Findings, *, estimate: bool = True) -> str:
     if run.decision != "harm" and run.harm and run.harm.signal:
         split = versus(run.harm.signal.vaccine, run.harm.signal.control)
         said.append(f"The harm bound was crossed afterwards, {_harm_moment(run)}, by a split of {split}.")
+    if run.design.harm:
+        said.append(run.design.harm.never_signals)
     if run.design.harm and not run.harm:
         said.append("Harm was not checked: it watches other cases, and the table has no harm cases.")
     said += _efficacy(run) if estimate else []

@@ -72,12 +72,18 @@ class HarmRule:
     def false_alarms(self) -> Floats:
         return self.alarms(0)
 
+    @property
+    def never_signals(self) -> str:
+        """A warning, where that is so."""
+        never = "The harm bound can never signal with so few cases; raise its level or harm.max_cases."
+        return never if (self.bounds > self.cases).all() else ""
+
     def describe(self) -> str:
         return (
             f"Harm is checked{'' if self.counts_primary else ', in cases of its own,'} at every case from "
             f"{self.cases[0]:,} to {self.cases[-1]:,}, and is declared when the "
             f"one-sided binomial probability of so many vaccine cases, were VE zero, is at most {self.tail:.15g}; the "
-            f"false alarms add up to {self.false_alarms[-1]:.1%}."
+            f"false alarms add up to {self.false_alarms[-1]:.1%}.{self.never_signals and ' '}{self.never_signals}"
         )
 
     def data(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def conditional(ve: float | None) -> Prospect:
     """At that VE; or, with None, at the VE observed so far."""
 
     def chance(vaccine: int, control: int, ratio: float, remaining: int, room: int) -> float:
-        share = vaccine / (vaccine + control) if ve is None else share_from_ve(ve, ratio)
+        share = vaccine / max(vaccine + control, 1) if ve is None else share_from_ve(ve, ratio)
         return float(binomial.at_most(room, remaining, share))
 
     return chance

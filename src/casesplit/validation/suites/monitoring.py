@@ -71,7 +71,7 @@ def _after_two_looks() -> Iterator[Check]:
     expected = {"p_value": "0.0066923", "lower": "0.4165915", "median": "0.7055965", "upper": "0.8580797"}
     for name, printed in expected.items():
         yield as_printed("stage-wise interval", f"13 v 49 at look 2: {name}", _R, printed, getattr(run.adjusted, name))
-    yield as_printed("repeated interval", "13 v 49 at look 2: lower", _R, "0.3983971", run.repeated[0][1])
+    yield as_printed("repeated interval", "13 v 49 at a nominal 0.0041: lower", _R, "0.4006548", run.repeated.lower[1])
     yield as_printed("confidence sequence", "13 v 49: lower", _R, "0.3227867", run.sequence[0][1])
 
 
