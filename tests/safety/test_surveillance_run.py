@@ -242,6 +242,7 @@ def test_several_outcomes_are_each_watched_alone(cli):
         ("week,new_cases,new_expected\n2030-W02,1,1\n2030-W01,1,1", "", "row 3.*later than the one before"),
         ("week,cases,expected,alpha\n1,1,1,0.01", "", "'alpha' looks like a setting"),
         ("week,cases,doses,rate\n1,1,100,0.01", "--max-expected 9 --rate 2%", "'rate' looks like a setting"),
+        ("week,cases,expected\n1,1,2\n2,1,2\n3,1,2", "", "the same in every week"),
         ("week,total,expected\n1,1000,1", "", "no column observed"),
         ("week,cases,controls,ratio\n1,1,1,1\n2,2,2,", "--max-cases 20", "row 3, column 'ratio'"),
         ("week,cases,controls\n1,1,1\n2,2,2000000", "--max-cases 20", "limit is 1,000,000"),

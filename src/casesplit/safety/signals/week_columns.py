@@ -45,6 +45,7 @@ _LIKE_RATE = re.compile(r"\b(rate|background|incidence)\b")
 _ROUNDING = 1e-9
 # Figures that are typed to two or three digits keep a proportion this closely.
 _TYPED_ROUNDING = 0.02
+_FEWEST_TO_STALL = 3  # rows; a total may well stand still for one week
 
 
 def _amount_field(key: str, forms: tuple[str, ...]) -> Field:
@@ -159,6 +160,9 @@ class Amounts:
         least, most = (extreme.reduceat(values, self.firsts) for extreme in (np.fmin, np.fmax))
         return not (most > least * (1 + tolerance)).any()
 
+    def _never_moves(self, totals: Floats) -> bool:
+        return totals.size >= _FEWEST_TO_STALL * self.firsts.size and bool(totals.any()) and self._is_level(totals, 0)
+
     def proportions(self) -> Floats:
         """Risk time over comparison time, as each row has them."""
         risk, comparison = (self._values(role(self.sheet, key)) for key in TIMES)
@@ -218,6 +222,10 @@ class Amounts:
             way_out = "if each row has only its own week's, start its heading with new"
         way_out = "correct the earlier rows if they were revised" if _says_so_far(heading) else way_out
         sheet.refuse(self.rises(totals) < 0, key, f"a cumulative count cannot fall; {way_out}", "counts")
+        if key == "expected" and self.is_assumed(key) and self._never_moves(totals):
+            remedy = f"say {option('counts', 'new')} or {option('counts', 'cumulative')}"
+            problem = f"{sheet.source.label}: {quoted(heading)} is the same in every week, unlike a total"
+            raise InputError(problem, remedy, "counts")
         if new in sheet and key in _WHOLE:
             rule = f"it is not the sum so far of {quoted(sheet.headings[new])}"
             sheet.refuse(np.abs(totals - self._added(new)) > _ROUNDING, key, rule)
