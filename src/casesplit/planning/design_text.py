@@ -37,7 +37,7 @@ def summary(design: SolvedPlan) -> str:
     said = [text, f"It misses the plan's {' and '.join(misses)}." if misses else "It meets the plan's alpha and power."]
     if plan.analysis_at is not None:
         said.append("That total is only nominal: the last analysis is by date, on whatever cases have come.")
-    return " ".join(filter(None, [*said, counterpart(design), design.harm and design.harm.never_signals]))
+    return " ".join(filter(None, [*said, counterpart(design), design.harm.never_signals if design.harm else ""]))
 
 
 def success_rule(design: SolvedPlan) -> str:
