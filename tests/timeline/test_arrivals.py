@@ -116,10 +116,10 @@ SCENARIOS = {
 def test_agrees_with_the_plain_simulator(keys, plain):
     base = {"enrolment": {"participants": 200, "months": 4}, "incidence": {"control_rate": 0.4}}
     plan = cs.Plan(target_ve=0.6, looks=LOOKS, max_months=60, **base).changed(**keys)
-    arrivals = Arrivals(population(plan), np.array(LOOKS))
-    fast = arrivals.draw(np.random.default_rng(1), 30_000, person_time=True)
+    arrivals = Arrivals(population(plan), np.array(LOOKS), person_time=True)
+    fast = arrivals.draw(np.random.default_rng(1), 30_000)
     months, vaccine, ratios = plain_trials.trials(TRIALS, LOOKS, **{"regions": [region()], **plain})
-    years = fast.years.cumsum(axis=2)
+    years = fast.years
 
     for look in range(len(LOOKS)):
         ours, theirs = arrivals.months(fast.clock[:, look]), months[:, look]

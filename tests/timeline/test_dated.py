@@ -121,13 +121,6 @@ def test_a_dated_design_monitors_as_its_plan_does():
     assert cs.monitor(at_its_date(cs.design(plan)), looks).to_json() == cs.monitor(plan, looks).to_json()
 
 
-def test_conditions_are_refused_or_named():
-    plan = PFIZER.changed(conditions={"follow_up_months": 2})
-    with pytest.raises(cs.InputError, match="not simulated"):
-        cs.simulate(plan)
-    assert "for the cases alone" in cs.enrol(plan, by=6).summary()
-
-
 def test_drift_against_every_participant_on_every_path():
     plan = cs.Plan(target_ve=0.6, looks=[30], max_months=24, enrolment={"participants": 400, "months": 4})
     plan = plan.changed(incidence={"control_rate": 0.15, "drift": True})

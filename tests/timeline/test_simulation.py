@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 import casesplit as cs
-from casesplit.timeline.arrivals import Arrivals
 from casesplit.timeline.cases_by import CasesBy
-from casesplit.timeline.person_time import PersonTimeBounds
 from casesplit.timeline.population import population
 from casesplit.timeline.ranges import LEVELS, Histogram, date_of
+from casesplit.timeline.simulated_looks import SimulatedLooks
 
 PATH = cs.example("pfizer-calendar.toml")
 PLAN = cs.read_plan(PATH)
@@ -87,10 +86,11 @@ def test_person_time_restores_the_error_rates_under_depletion():
 
 def test_person_time_bounds_follow_each_trials_own_ratios():
     design = cs.design(SMALL)
-    trials = Arrivals(population(SMALL), design.bounds.cases).draw(np.random.default_rng(1), 10_000, person_time=True)
-    shared = PersonTimeBounds(design, trials)(trials)[0, -300:]
+    looks = SimulatedLooks(design, population(SMALL), person_time=True, harm=None)
+    trials = looks.arrivals.draw(np.random.default_rng(1), 10_000)
+    shared = looks(trials).at_most[-300:]
     own = [
-        design.bounds_for(design.bounds.cases, np.divide(*years.cumsum(1)), np.divide(*years)).success
+        design.bounds_for(design.bounds.cases, np.divide(*years), np.divide(*np.diff(years, prepend=0))).success
         for years in trials.years.swapaxes(0, 1)[-300:]
     ]
     assert np.abs(shared - own).max() <= 1

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.sequential.bounds import MAX_CASES
@@ -26,28 +27,35 @@ _MOST_UNCOUNTED = 100_000  # vaccine cases, where looks count control cases: far
 class Trials:
     """By trial and look: when it comes, on the clock of `Arrivals`, and the vaccine cases by then.
 
-    `harm` is when each trial first crosses the harm bound. Where asked for, `years` is each arm's person-years since
-    the look before, as expected from the case times, and `at_end` is each arm's cases when the time runs out.
+    `harm` is when each trial first crosses the harm bound, and `by_date` its cases by date and arm. Where asked for,
+    `years` is each arm's person-years by each look and then by each date, as expected from the case times.
     """
 
     clock: Floats
     vaccine: Ints
     harm: Floats
     years: Floats
-    at_end: Ints
+    by_date: Ints
 
 
 class Arrivals:
     """Draws trials. Its clock stands still while no case can arise, so that no case is placed in such a time.
 
     `looks` count all cases, or else `control` cases. `harm` gives the fewest vaccine cases that signal among the
-    first 1, 2, ... cases.
+    first 1, 2, ... cases. The cases are also counted at each of `dates`, which are rising months.
     """
 
     def __init__(
-        self, people: StudyPopulation, looks: Ints, *, control: bool = False, harm: Ints | None = None
+        self,
+        people: StudyPopulation,
+        looks: Ints,
+        *,
+        control: bool = False,
+        harm: Ints | None = None,
+        dates: ArrayLike = (),
+        person_time: bool = False,
     ) -> None:
-        self.looks, self._control = looks, control
+        self.looks, self._control, self._person_time = looks, control, person_time
         at_least = np.zeros(0, np.int64) if harm is None else harm
         self._checks = np.flatnonzero(at_least <= np.arange(1, len(at_least) + 1))
         self._harm = at_least[self._checks]
@@ -58,6 +66,7 @@ class Arrivals:
         self.clock = running(
             np.diff(self.curves.months) * (np.diff(self.curves.cases(self.sizes)) > 0).any(axis=(0, 1))
         )
+        self._dates = floats(np.interp(floats(dates), self.curves.months, self.clock))
         counted = self.sizes * counted_arms(control)
         expected = self.curves.cases(counted)
         usual = _first_reaching(expected, self._cases)
@@ -70,6 +79,11 @@ class Arrivals:
         variances = self._cases * shares * np.where(counted > 0, np.maximum(1 - shares, 0), 1 + shares)
         widths = np.minimum(np.ceil(self._cases * shares + 2 * np.sqrt(variances)) + 2, MAX_CASES)
         most = np.minimum(self.sizes, np.where(counted > 0, self._cases, _MOST_UNCOUNTED))
+        # Person-time at a date needs the time of every case before it, where a count needs only their number.
+        self._timed_until = self._dates.max(initial=0) * person_time
+        if self._timed_until:
+            surely = np.maximum(surely, np.searchsorted(self.clock, self._timed_until))
+            most = np.minimum(self.sizes, np.maximum(most, MAX_CASES))
         self._groups = [
             _Group.of(
                 arm,
@@ -78,6 +92,7 @@ class Arrivals:
                 int(most[arm, site]),
                 self.curves.risk[arm, site],
                 self.clock,
+                self._dates,
                 usual,
                 surely,
             )
@@ -88,9 +103,7 @@ class Arrivals:
     def months(self, clock: Floats) -> Floats:
         return np.where(np.isinf(clock), np.inf, np.interp(clock, self.clock, self.curves.months))
 
-    def draw(
-        self, random: np.random.Generator, trials: int, *, person_time: bool = False, at_end: bool = False
-    ) -> Trials:
+    def draw(self, random: np.random.Generator, trials: int) -> Trials:
         node, offsets = np.zeros(trials, np.int64), np.zeros((2, trials))
         for axis, scores in enumerate((self.curves.incidence_scores, self.curves.ve_scores)):
             if len(scores) > 1:
@@ -106,8 +119,8 @@ class Arrivals:
             clock=np.empty((trials, looks)),
             vaccine=np.empty((trials, looks), np.int64),
             harm=np.full(trials, np.inf),
-            years=np.empty((2, trials, looks * person_time)),
-            at_end=np.zeros((2 * at_end, trials), np.int64),
+            years=np.empty((2, trials, (looks + len(self._dates)) * self._person_time)),
+            by_date=np.zeros((len(self._dates), 2, trials), np.int64),
         )
         rows = int(np.clip(_DRAWS_AT_ONCE // max(group.width for group in self._groups), 128, 2_048))
         for first in range(0, trials, rows):
@@ -129,17 +142,21 @@ class Arrivals:
                     hazards = random.standard_exponential((wanted - drawn, rows.size))
                     hazards *= 1 / (group.size - np.arange(drawn, wanted)[:, None])
                     so_far[:] = _accumulate(hazards, so_far)
-                    if found.at_end.size:
-                        found.at_end[group.arm, rows] += (hazards <= place.end).sum(axis=0)
+                    for by_date, limit in zip(found.by_date, place.by_date, strict=True):
+                        by_date[group.arm, rows] += (hazards <= limit).sum(axis=0)
                     parts[group.arm].append(group.times(hazards, place).T)
                     if wanted < group.most:
                         known_until = np.minimum(known_until, parts[group.arm][-1][:, -1])
             # A trial goes round again if some group's next case could still come before the last that it needs.
             again = known_until < np.minimum(self._record(found, rows, parts, node[rows]), self.clock[-1])
             rounds += 1
-            for group, place, so_far in zip(self._groups, places, reached, strict=True) if found.at_end.size else ():
-                later = -np.expm1(-np.maximum(place.end - so_far, 0))
-                found.at_end[group.arm, rows] += random.binomial(group.size - group.drawn(rounds), later * ~again)
+            for group, place, so_far in zip(self._groups, places, reached, strict=True):
+                left = group.size - group.drawn(rounds)
+                # The cases that were not drawn are only counted.
+                for date, step in enumerate(np.diff(np.maximum(place.by_date - so_far, 0), axis=0, prepend=0)):
+                    later = random.binomial(left, -np.expm1(-step) * ~again)
+                    found.by_date[date:, group.arm, rows] += later
+                    left = left - later
             rows, reached = rows[again], reached[:, again]
             parts = [[np.ascontiguousarray(times[again]) for times in arm] for arm in parts]
 
@@ -153,9 +170,10 @@ class Arrivals:
             checked = _nth(both, self._checks)
             found.harm[rows] = np.where(_nth(vaccine, self._harm - 1) <= checked, checked, np.inf).min(axis=1)
         if found.years.size:
+            clock = np.column_stack([clock, np.tile(self._dates, (len(rows), 1))])
             for arm, times in enumerate((vaccine, _in_order(parts[1], len(rows)))):
                 found.years[arm, rows] = self._person_years(arm, times, clock, node)
-        return _nth(counted, np.array([self._cases - 1]))[:, 0]
+        return np.maximum(_nth(counted, np.array([self._cases - 1]))[:, 0], self._timed_until)
 
     def _person_years(self, arm: int, times: Floats, looks: Floats, node: Ints) -> Floats:
         """Someone's expected years at risk are those of anyone not yet a case, up to the look or their own illness."""
@@ -169,8 +187,7 @@ class Arrivals:
             return floats(table.take(cell) * (1 - place) + table.take(cell + 1) * place)
 
         ill = _count_by(times, looks)
-        years = np.take_along_axis(running(each(times)), ill, 1) + (self.sizes[arm].sum() - ill) * each(looks)
-        return floats(np.maximum(np.diff(years, prepend=0), 1e-12))
+        return floats(np.take_along_axis(running(each(times)), ill, 1) + (self.sizes[arm].sum() - ill) * each(looks))
 
 
 def _in_order(parts: list[Floats], trials: int) -> Floats:
@@ -220,11 +237,11 @@ def _first_reaching(expected: Floats, cases: float) -> Ints:
 
 
 class _Place(NamedTuple):
-    """By trial: its row of a group's table, the table's steps to each root of H, and H when the time runs out."""
+    """By trial: its row of a group's table, the table's steps to each root of H, and H at each date."""
 
     node: Ints
     scale: Floats
-    end: Floats
+    by_date: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,14 +255,23 @@ class _Group:
     size: int
     width: int
     most: int
-    end: Floats
+    by_date: Floats
     table: Floats
     scale: Floats
     slopes: Floats
 
     @classmethod
     def of(
-        cls, arm: int, size: int, width: int, most: int, risk: Floats, clock: Floats, usual: Ints, surely: Ints
+        cls,
+        arm: int,
+        size: int,
+        width: int,
+        most: int,
+        risk: Floats,
+        clock: Floats,
+        dates: Floats,
+        usual: Ints,
+        surely: Ints,
     ) -> "_Group":
         hazard = np.maximum(-np.log1p(-np.minimum(risk, 1 - 1e-13)), 1e-200)
         # Between nodes, H is stretched by how it changes from node to node, at the usual time of the last look.
@@ -261,14 +287,15 @@ class _Group:
                 np.linspace(roots[0], roots[last], steps + 1) ** 2, roots[:end] ** 2, clock[:end]
             )
             scale[node] = steps / roots[last]
-        return cls(arm, size, width, most, hazard[..., -1].ravel(), table, scale, slopes)
+        by_date = floats([np.interp(dates, clock, row) for row in hazard.reshape(usual.size, -1)]).T
+        return cls(arm, size, width, most, by_date, table, scale, slopes)
 
     def drawn(self, rounds: int) -> int:
         return int(min(self.width * (2**rounds - 1), self.most))
 
     def place(self, node: Ints, offsets: Floats) -> _Place:
         stretch = np.clip(np.exp((self.slopes[:, node] * offsets).sum(axis=0)), 1 / _LARGEST_STRETCH, _LARGEST_STRETCH)
-        return _Place(node, self.scale[node] / np.sqrt(stretch), self.end[node] * stretch)
+        return _Place(node, self.scale[node] / np.sqrt(stretch), self.by_date[:, node] * stretch)
 
     def times(self, hazards: Floats, trials: _Place) -> Floats:
         """Turn values of H, by case and trial, into the clock. `hazards` is overwritten."""

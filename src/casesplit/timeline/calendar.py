@@ -18,6 +18,7 @@ from casesplit.planning.scenario import MAX_PARTICIPANTS
 from casesplit.timeline import wording
 from casesplit.timeline.cases_by import expected_months
 from casesplit.timeline.dated_analysis import DatedPower
+from casesplit.timeline.held_back import held_back, planned_opening
 from casesplit.timeline.population import StudyPopulation
 from casesplit.timeline.ranges import date_of, in_words, when
 
@@ -67,6 +68,10 @@ class Calendar(Result):
         return np.append(planned[:-1], self.analysis.cases.median) if self.analysis else planned
 
     @property
+    def _opening(self) -> float | None:
+        return planned_opening(self.design.plan, self.people)
+
+    @property
     def _noun(self) -> str:
         return wording.counted_case(self.design.bounds.count)
 
@@ -87,7 +92,11 @@ class Calendar(Result):
             self._dates() if self.goal or not self.analysis else "",
             self.power_in_words() if self.analysis and not self.beside_design else "",
         ]
-        return " ".join(filter(None, [*self.people.doubts, *parts, wording.held_back(self.design.plan)]))
+        return " ".join(
+            filter(
+                None, [*self.people.doubts, *parts, held_back(self.design.plan, self._opening, self.people.start_date)]
+            )
+        )
 
     def power_in_words(self) -> str:
         assert self.analysis is not None

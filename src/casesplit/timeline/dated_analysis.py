@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -44,43 +44,38 @@ class DatedPower:
     solved: bool
 
 
-class FinalLooks:
-    """The design for each number of cases at the date: the planned interim looks below it, and then a final one."""
-
-    def __init__(self, design: Design) -> None:
-        if design.bounds.count == "control":
-            raise InputError(
-                'analysis_at cannot go with count = "control", since a date takes the cases of both arms',
-                "remove one",
-                "analysis_at",
-            )
-        self._design = design
-        self._bounds: dict[int, Bounds] = {}
-
-    def __getitem__(self, cases: int) -> Bounds:
-        if cases not in self._bounds:
-            interims = self._design.bounds.cases[:-1]
-            self._bounds[cases] = self._design.bounds_for(np.append(interims[interims < cases], cases))
-        return self._bounds[cases]
-
-    def standing_for(self, cases: Ints, people: StudyPopulation) -> Ints:
-        """The count at which each of these is evaluated."""
-        exact = 2 * self._design.total if people.uncertain_incidence else MAX_CASES
-        steps = np.rint(np.log(np.maximum(cases, exact) / exact) / _ALIKE)
-        return np.minimum(np.where(cases <= exact, cases, np.rint(exact * np.exp(_ALIKE * steps))), MAX_CASES).astype(
-            np.int64
+def refuse_control_count(design: Design) -> None:
+    if design.bounds.count == "control":
+        raise InputError(
+            'analysis_at cannot go with count = "control", since a date takes the cases of both arms',
+            "remove one",
+            "analysis_at",
         )
+
+
+def standing_for(cases: Ints, design: Design, people: StudyPopulation) -> Ints:
+    """The count at which each of these is evaluated."""
+    exact = 2 * design.total if people.uncertain_incidence else MAX_CASES
+    alike = np.rint(exact * np.exp(_ALIKE * np.rint(np.log(np.maximum(cases, exact) / exact) / _ALIKE)))
+    return np.minimum(np.where(cases <= exact, cases, alike), MAX_CASES).astype(np.int64)
+
+
+def _ending_at(design: Design, cases: int) -> Bounds:
+    """The planned interim looks below `cases`, and then a final one."""
+    interims = design.bounds.cases[:-1]
+    return design.bounds_for(np.append(interims[interims < cases], cases))
 
 
 class DatedAnalysis:
     """Power is at the scenario's true VE, or at the target where that is drawn from a prior."""
 
     def __init__(self, design: Design, people: StudyPopulation) -> None:
-        self._design, self._finals = design, FinalLooks(design)
+        refuse_control_count(design)
+        self._design, self._finals = design, cache(partial(_ending_at, design))
         self._ve = design.plan.target_ve if people.ve is None else people.ve
         self._people = replace(people, ve=self._ve)
         self._powers = np.append(0, np.full(MAX_CASES, np.nan))
-        self._standing = self._finals.standing_for(np.arange(MAX_CASES + 1), people)
+        self._standing = standing_for(np.arange(MAX_CASES + 1), design, people)
         self._cases = cache(lambda ve: CasesBy(replace(people, ve=ve), people.horizon, design.total))
 
     def _likely(self, ve: float, participants: int) -> tuple[Ints, Floats]:
@@ -90,19 +85,19 @@ class DatedAnalysis:
         return counts, floats(chances[counts])
 
     def _at_count(self, cases: int, ves: Floats) -> Characteristics:
-        return characteristics_of(self._finals[cases], self._design.plan.ratio, ves, self._design.harm)
+        return characteristics_of(self._finals(cases), self._design.plan.ratio, ves, self._design.harm)
 
     def power(self, participants: int) -> float:
         counts, chances = self._likely(self._ve, participants)
         for count in counts[np.isnan(self._powers[counts])].tolist():
-            bounds = self._design.with_harm(self._finals[count])
+            bounds = self._design.with_harm(self._finals(count))
             self._powers[count] = success_chance(bounds, share_from_ve(self._ve, self._design.plan.ratio))
         return min(float(chances @ self._powers[counts]), 1)
 
     def alpha(self, participants: int) -> float:
         plan = self._design.plan
         counts, chances = self._likely(plan.null_ve, participants)
-        alphas = [alpha_by_look(self._finals[count], plan.null_share, plan.binding).sum() for count in counts.tolist()]
+        alphas = [alpha_by_look(self._finals(count), plan.null_share, plan.binding).sum() for count in counts.tolist()]
         return float(chances @ floats(alphas))
 
     def characteristics(self, ves: Floats, participants: int) -> Characteristics:
@@ -127,7 +122,7 @@ class DatedAnalysis:
 
         @cache
         def at_count(cases: int) -> list[PlannedMargin]:
-            return _AsTaken(design.plan, self._finals[cases], design.thresholds, planned=design).margins
+            return _AsTaken(design.plan, self._finals(cases), design.thresholds, planned=design).margins
 
         def mixed(index: int, figure: str, ve: float) -> float:
             counts, chances = self._likely(ve, participants)

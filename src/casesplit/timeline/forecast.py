@@ -16,18 +16,16 @@ from casesplit.data.blinded import Blinded, read_blinded
 from casesplit.data.source import TableLike
 from casesplit.planning.design import Design, PlanLike, as_design
 from casesplit.planning.plan import Plan
-from casesplit.planning.scenario import (
-    PlannedIncidence,
-)
+from casesplit.planning.scenario import PlannedIncidence
 from casesplit.timeline import forecast_text as text
 from casesplit.timeline.drift import PATTERNS, Drift
 from casesplit.timeline.forecast_inputs import expected_shape, goal_of, last_month, risk_set_of
+from casesplit.timeline.held_back import forecast_opening, held_back
 from casesplit.timeline.history import history
 from casesplit.timeline.projection import ComingLook, Projection
 from casesplit.timeline.ranges import date_of
 from casesplit.timeline.remedies import REMEDIES, Remedy, remedies
 from casesplit.timeline.risk_set import follow_up_days
-from casesplit.timeline.wording import held_back
 
 
 @public(group={"steady": "Incidence", "participants": "Enrolment", "by": "Goal"})
@@ -141,6 +139,10 @@ class Forecast(Result):
         """The chance that the last look's cases do not come before the people or the plan's time run out."""
         return 1 - self.looks[-1].reached
 
+    @property
+    def _opening(self) -> float | None:
+        return forecast_opening(self.design.plan, self.projection.risk_set, self.start)
+
     @cached_property
     def remedies(self) -> dict[str, Remedy]:
         """By name, the changes that would meet the goal; none if it is met, or if there is no goal."""
@@ -172,7 +174,7 @@ class Forecast(Result):
         said += [text.trend(found), text.why_wide(found)] if found.to_go else []
         if self.by is not None:
             said.append(text.by_then(found, self.by, self.probability, self.remedies))
-        return " ".join(filter(None, [*said, held_back(self.design.plan)]))
+        return " ".join(filter(None, [*said, held_back(self.design.plan, self._opening, self.start)]))
 
     def rows(self) -> Table:
         return text.looks_table(self.projection, self.by)
@@ -211,6 +213,7 @@ class Forecast(Result):
         return {
             "looks": looks,
             "never_reached": self.never_reached,
+            "conditions_met": date_of(self._opening, self.start) if self._opening else None,
             "goal": goal,
             "cases_at_analysis": found.cases_at_end() if self.design.plan.analysis_month else None,
             "start": found.start,

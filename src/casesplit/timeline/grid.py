@@ -23,6 +23,7 @@ from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import MAX_RATE, rate
 from casesplit.timeline import wording
 from casesplit.timeline.checkpoint import fingerprint
+from casesplit.timeline.held_back import held_back, simulated_opening
 from casesplit.timeline.jobs import run_scenarios
 from casesplit.timeline.population import StudyPopulation, population, questioned
 from casesplit.timeline.ranges import Range, between, dates_of, when
@@ -131,6 +132,7 @@ def _cells(name: str, design: Design, sweeps: Sequence[Sequence[Any]], drift: bo
     try:
         base, cells = population(design.plan).varied(drift=drift), []
         plan = fingerprint(design.plan.to_toml(), design.bounds.cases.tolist(), design.bounds.listed(), base.drift)
+        simulated_opening(design.plan, base)  # refused here, before any scenario runs
         for ve, control_rate, factor, participants in product(*sweeps):
             people = base if control_rate is None else _at_rate(base, control_rate)
             level, factor = _one_rate(people), 1.0 if factor is None else _factor(factor)
@@ -235,12 +237,14 @@ class ScenarioGrid(Result):
 
     def notes(self) -> Sequence[str]:
         resumed = [f"{counted(self.resumed, 'scenario')} came from an earlier run."] if self.resumed else []
+        waits = [held_back(design.plan, None, None, simulated=True) for design in self.designs.values()]
         return [
             f"{counted(self.trials, 'trial')} a scenario, seed {self.seed}. ± is the Monte Carlo standard error; the "
             "saved table has it for every figure. Months are medians; the last look's is as if the trial had not "
             "stopped.",
             wording.MONTHS_NOTE,
             *(["Incidence starts as written, and then drifts as in real epidemics."] if self.drift else []),
+            *dict.fromkeys(filter(None, waits)),
             *resumed,
         ]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Floats, floats
 from casesplit.core.rounding import ABSENT
@@ -86,11 +87,16 @@ class Histogram:
     def finite_share(self) -> Floats:
         return floats(1 - self._counts[:, -1] / self._counts[0].sum())
 
-    def quantiles(self, levels: Floats) -> Floats:
-        """By column and level; infinite where too few values are finite."""
+    def quantiles(self, levels: Floats, exact: ArrayLike = ()) -> Floats:
+        """By column and level; infinite where too few values are finite.
+
+        Many values may equal one of `exact`, so a quantile that falls in its bin is that value.
+        """
         total = np.cumsum(self._counts, axis=1)
         ranks = np.clip(levels, 1e-12, 1) * total[0, -1]
         bins = np.array([np.searchsorted(column, ranks) for column in total])
         beyond = (np.take_along_axis(total, bins, 1) - ranks) / np.take_along_axis(self._counts, bins, 1)
         values = np.expm1(self._low[:, None] + (bins + 1 - beyond) * self._width[:, None])
+        for value in floats(exact):
+            values[np.abs(np.log1p(values) - np.log1p(value)) <= 1.01 * self._width[:, None]] = value
         return np.where(bins == self._bins, np.inf, values)

@@ -10,6 +10,7 @@ from casesplit.core.rounding import ABSENT, chance, counted, number, p_value, pe
 from casesplit.core.table import Column, Table
 from casesplit.planning import design_text
 from casesplit.timeline import wording
+from casesplit.timeline.held_back import held_back, planned_opening
 from casesplit.timeline.ranges import Range, around, between, when
 from casesplit.timeline.simulated_trials import SimulatedTrials
 
@@ -25,7 +26,8 @@ def summary(run: SimulatedTrials) -> str:
         f"{around(run.decision, start)}."
     )
     if run.tally.cases_at_date is None:
-        text += f" Had the trial not stopped, {_case(run)} {whole(last.cases)} {around(last.month, start)}."
+        final = "the last look" if run.design.plan.conditions else f"{_case(run)} {whole(last.cases)}"
+        text += f" Had the trial not stopped, {final} {around(last.month, start)}."
     else:
         text += f" The last analysis has {counted(last.cases, 'case')} on average."
     if run.harm:
@@ -34,7 +36,8 @@ def summary(run: SimulatedTrials) -> str:
         limit = wording.within(run.people)
         missed = "never reached" if limit == "ever" else f"not reached {limit}"
         text += f" The chance that this target is {missed} is {_share(run.never_reached)}."
-    return " ".join([*run.people.doubts, text])
+    waiting = held_back(run.design.plan, planned_opening(run.design.plan, run.people), start, simulated=True)
+    return " ".join(filter(None, [*run.people.doubts, text, waiting]))
 
 
 def rows(run: SimulatedTrials) -> Table:
@@ -117,6 +120,11 @@ def notes(run: SimulatedTrials) -> Sequence[str]:
     ]
     if counterpart := design_text.counterpart(run.design):
         said.append(counterpart)
+    if planned_opening(run.design.plan, run.people):
+        said.append(
+            "Looks whose cases come before the conditions are met are taken as one, on all the cases by then, and "
+            "counted as the last of them. The exact error rates are for looks that are not held back."
+        )
     if run.alpha.simulated - 3 * run.alpha.mc_error > max(run.design.plan.alpha, run.alpha.exact):
         said.append("In this scenario alpha is above the plan's limit.")
     return said

@@ -5,7 +5,6 @@ import math
 from scipy import special
 
 from casesplit.core.rounding import counted, number, stated
-from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import DAYS_A_MONTH, MAX_MONTHS
 from casesplit.timeline.population import Site, StudyPopulation
 
@@ -28,12 +27,6 @@ def true_ve(people: StudyPopulation) -> str:
 def counted_case(count: str) -> str:
     """What the looks count, in the singular."""
     return "control case" if count == "control" else "case"
-
-
-def held_back(plan: Plan) -> str:
-    """Empty unless the plan has conditions for a look."""
-    conditions = plan.conditions.describe() if plan.conditions else ""
-    return conditions and f"{conditions} These dates are for the cases alone."
 
 
 def within(people: StudyPopulation) -> str:
