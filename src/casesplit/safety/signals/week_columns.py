@@ -160,8 +160,13 @@ class Amounts:
         least, most = (extreme.reduceat(values, self.firsts) for extreme in (np.fmin, np.fmax))
         return not (most > least * (1 + tolerance)).any()
 
-    def _never_moves(self, totals: Floats) -> bool:
-        return totals.size >= _FEWEST_TO_STALL * self.firsts.size and bool(totals.any()) and self._is_level(totals, 0)
+    def require_growth(self, key: str, totals: Floats) -> None:
+        """A steady weekly figure never falls, and so would pass for a total."""
+        long_enough = totals.size >= _FEWEST_TO_STALL * self.firsts.size
+        if long_enough and self.is_assumed(key) and self._is_level(totals, 0):
+            ways = f"{option('counts', 'new')} or {option('counts', 'cumulative')}"
+            stalled = (self.rises(totals) == 0) & (totals > 0)
+            self.sheet.refuse(stalled, key, f"it is the same in every week, unlike a total; say {ways}", "counts")
 
     def proportions(self) -> Floats:
         """Risk time over comparison time, as each row has them."""
@@ -222,10 +227,6 @@ class Amounts:
             way_out = "if each row has only its own week's, start its heading with new"
         way_out = "correct the earlier rows if they were revised" if _says_so_far(heading) else way_out
         sheet.refuse(self.rises(totals) < 0, key, f"a cumulative count cannot fall; {way_out}", "counts")
-        if key == "expected" and self.is_assumed(key) and self._never_moves(totals):
-            remedy = f"say {option('counts', 'new')} or {option('counts', 'cumulative')}"
-            problem = f"{sheet.source.label}: {quoted(heading)} is the same in every week, unlike a total"
-            raise InputError(problem, remedy, "counts")
         if new in sheet and key in _WHOLE:
             rule = f"it is not the sum so far of {quoted(sheet.headings[new])}"
             sheet.refuse(np.abs(totals - self._added(new)) > _ROUNDING, key, rule)

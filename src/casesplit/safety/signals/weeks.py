@@ -128,6 +128,7 @@ def _expected(amounts: Amounts, observed: Floats, key: str, known: Mapping[str, 
     if amounts.is_assumed(key):
         rule += f". If each row has only its own week's, say {option('counts', 'new')}"
     amounts.refuse((amounts.rises(expected) <= 0) & (amounts.rises(observed) > 0), key, rule)
+    amounts.require_growth(key, expected)
     return expected
 
 
