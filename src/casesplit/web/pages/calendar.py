@@ -4,7 +4,7 @@ import shutil
 from functools import partial
 
 from casesplit.core.examples import example
-from casesplit.data.blinded import _FIELDS as BLINDED_FIELDS
+from casesplit.data.blinded import BLINDED_FIELDS
 from casesplit.web.example_plans import OPENING, SYNTHETIC
 from casesplit.web.job import Example, Job, Page, by_key
 from casesplit.web.plans import SCENARIO_KEYS
