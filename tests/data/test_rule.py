@@ -198,6 +198,11 @@ def test_plausible_looks_with_documented_columns_open(steps, labelled, timed):
     assert (looks.vaccine.tolist(), looks.control.tolist()) == (vaccine.tolist(), control.tolist())
 
 
+def test_participants_give_the_ratio_of_a_look(saved):
+    looks = read_looks(saved("Vaccine n/N,Placebo n/N|15/1357,29/1327"), 1000, ratio=1)
+    assert (np.ravel(looks.participants).tolist(), looks.ratio[0]) == ([1357, 1327], 1357 / 1327)
+
+
 def test_the_further_columns_of_looks(saved):
     text = f"Outcome,{CASES},planned_look,Median follow-up (weeks)|Any,3,10,extra,13|Severe,0,2,1,|Any,7,22,1,26"
     looks = read_endpoint_looks(saved(text), 1000, {"Any": 1, "Severe": 1, "Death": 1})

@@ -74,6 +74,7 @@ class Looks:
     se: Floats | None = None
     follow_up: Floats | None = None
     conditions_met: Bools | None = None
+    participants: tuple[Floats, Floats] | None = None  # where they, and no person-time, give `ratio`
 
     @property
     def cases(self) -> Ints:
@@ -148,7 +149,7 @@ def _looks(sheet: Sheet, most_cases: int, ratio: float | None, harm_rule: bool, 
     harm = _counts(sheet, "harm_cases") if any(f"{arm}_harm_cases" in sheet for arm in ARMS) else None
     if harm_rule and harm is None:
         look_columns.ask_about_harm(sheet, cases)
-    time, ratios = _exposure(sheet, cases, ratio)
+    time, people, ratios = _exposure(sheet, cases, ratio)
     sheet = look_columns.with_final(sheet, cases[0] + cases[1] < (total or np.inf))
     safety_only, met = flags(sheet, "safety_only"), None
     if "conditions_met" in sheet:
@@ -173,6 +174,7 @@ def _looks(sheet: Sheet, most_cases: int, ratio: float | None, harm_rule: bool, 
         se=se,
         follow_up=_follow_up(sheet),
         conditions_met=met,
+        participants=people,
     )
 
 
@@ -206,8 +208,8 @@ def _cumulative(sheet: Sheet) -> Sheet:
 
 def _exposure(
     sheet: Sheet, cases: Sequence[Ints], plan: float | None
-) -> tuple[tuple[Floats, Floats] | None, Floats | None]:
-    """The person-time; or else the ratio, from the participants or as given."""
+) -> tuple[tuple[Floats, Floats] | None, tuple[Floats, Floats] | None, Floats | None]:
+    """The person-time; or else any participants, and the ratio, from them or as given."""
     time, people = read_pair(sheet, "time"), read_pair(sheet, "participants")
     for arm, own, size in zip(ARMS, cases, people, strict=True):
         require_enough_people(sheet.place(f"{arm}_cases"), own, size)
@@ -215,18 +217,18 @@ def _exposure(
     if "vaccine_time" in sheet:
         sheet.refuse(np.isnan(time[0]), "vaccine_time", "give person-time at every look, or at none")
         require_plausible_time(sheet, time, people, plan)
-        return (time[0], time[1]), None
+        return (time[0], time[1]), None, None
     ratios = np.where(np.isnan(people[0]), read_amounts(sheet, "exposure_ratio"), people[0] / people[1])
     if np.isnan(ratios).all():
         ask_about_exposure(sheet, cases, np.full(len(sheet), plan or 1.0), assumed=True)
-        return None, None
+        return None, None, None
     key = "vaccine_participants" if "vaccine_participants" in sheet else "exposure_ratio"
     sheet.refuse(np.isnan(ratios), key, "give it at every look, or at none")
     if plan:
         far = np.abs(np.log(ratios / plan)) > np.log(FAR_FROM_EXPECTED) + 1e-9
         sheet.refuse_extreme(far, key, f"that is far from the plan's ratio of {plan:.3g}")
     ask_about_exposure(sheet, cases, ratios, assumed=False)
-    return None, ratios
+    return None, None if np.isnan(people[0]).any() else (people[0], people[1]), ratios
 
 
 def _dates(sheet: Sheet) -> NDArray[np.datetime64] | None:

@@ -18,14 +18,14 @@ from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, choice, option, quoted, quoted_list
 from casesplit.data import dates, numerals
+from casesplit.data.body import FILLED, ROW, wanted_cells, without_footnotes
 from casesplit.data.cells import NO_STORED_VALUE, NOT_GIVEN, as_text, column_letters, errors, read_dates, without_times
 from casesplit.data.contents import Contents
 from casesplit.data.formats import read_grid
-from casesplit.data.grid import MAX_CELLS, MAX_ROWS, SAMPLE_ROWS, Grid, Score
+from casesplit.data.grid import SAMPLE_ROWS, Grid, Score
 from casesplit.data.headings import Field, header_scorer, ignored, match_headings, missing_column, spelling
 from casesplit.data.source import Source, TableLike, as_source
 
-_ROW, _FILLED, _OVERFLOW = " row", " filled", " overflow"
 _ROWS_NAMED = 5
 _FLOAT_ERROR = 1e-9  # relative; far above what arithmetic leaves, and far below a real fraction
 
@@ -77,13 +77,13 @@ class Sheet:
         return self._row_numbers(next(iter(self.positions.values()), 0))
 
     def _row_numbers(self, position: int) -> Ints:
-        rows = self.cells[_ROW].fill_null(0).to_numpy().astype(np.int64)
+        rows = self.cells[ROW].fill_null(0).to_numpy().astype(np.int64)
         return rows + self.grid.first_row if self.grid.rows is None else self.grid.rows[position][rows]
 
     @property
     def lone(self) -> Bools:
         """The rows that fill just one cell."""
-        return (self.cells[_FILLED] == 1).to_numpy()
+        return (self.cells[FILLED] == 1).to_numpy()
 
     def take(self, positions: pl.Series) -> "Sheet":
         """The rows at these positions, still known by their own numbers. A null position gives an empty row."""
@@ -101,7 +101,7 @@ class Sheet:
     @cached_property
     def leftovers(self) -> list[Contents]:
         """The columns that have no role and are not ignored, each with its cells in this sheet's first rows."""
-        grid, rows = self.grid, self.cells[_ROW].head(SAMPLE_ROWS)
+        grid, rows = self.grid, self.cells[ROW].head(SAMPLE_ROWS)
         spare = set(range(len(grid.headings))) - set(self.positions.values()) - ignored(self.source, grid.headings)
         names = grid.names or grid.headings
         with reading(self.source):
@@ -119,7 +119,7 @@ class Sheet:
         if unread := [column.position for column in columns if column.position not in self._whole]:
             with reading(self.source):
                 self._whole.update(zip(unread, self.grid.collect(self.grid.select(unread)), strict=True))
-        return [replace(column, cells=self._whole[column.position].gather(self.cells[_ROW])) for column in columns]
+        return [replace(column, cells=self._whole[column.position].gather(self.cells[ROW])) for column in columns]
 
     def using(self, key: str, column: Contents) -> "Sheet":
         """With a leftover in the role `key`, which must be one of the fields."""
@@ -319,7 +319,7 @@ def sheet_of(source: Source, grid: Grid, fields: Sequence[Field]) -> Sheet:
         if own.required and own.key not in positions:
             raise missing_column(source.label, own.key, grid.headings)
     with reading(source):
-        cells, notes = _without_footnotes(_wanted_cells(source, grid, positions), grid.first_row)
+        cells, notes = without_footnotes(wanted_cells(source, grid, positions), grid.first_row)
     if cells.is_empty():
         raise InputError(f"{source.label} has headings but no rows")
     sheet = Sheet(source, fields, grid, positions, cells, [*grid.notes, *notes])
@@ -349,58 +349,3 @@ def reading(source: Source) -> Iterator[None]:
     except (pl.exceptions.PolarsError, UnicodeError) as error:
         cause = "is a quotation mark left open? " if source.path and "csv" in str(error).lower() else ""
         raise InputError(f"{source.label} cannot be read: {cause}{str(error).splitlines()[0][:200]}") from None
-
-
-def _wanted_cells(source: Source, grid: Grid, positions: Mapping[str, int]) -> pl.DataFrame:
-    """The rows that are not blank. `_FILLED` is 1 for a lone cell, and more for any other row."""
-
-    def filled(columns: Iterable[str]) -> pl.Expr:
-        counts = (pl.col(name).is_not_null().cast(pl.UInt16) for name in columns)
-        return pl.sum_horizontal(pl.lit(0, pl.UInt16), *counts).alias(_FILLED)
-
-    width = len(grid.headings)
-    if not width:
-        raise InputError(f"{source.label} is empty")
-    most = min(MAX_ROWS, MAX_CELLS // width)
-    beyond = [width] if str(width) in grid.cells.collect_schema() else []
-    query = grid.select([*(positions.values() or [0]), *beyond], most + 1).with_row_index(_ROW)
-    query = query.select(
-        _ROW,
-        *(pl.col(str(position)).alias(key) for key, position in positions.items()),
-        (pl.col(str(width)).is_not_null() if beyond else pl.lit(False)).alias(_OVERFLOW),
-    )
-    cells = grid.collect(query)
-    if cells.height > most:
-        raise InputError(f"{source.label} has more than {most:,} rows, which is the limit for {width} columns")
-    if cells[_OVERFLOW].any():
-        row = cells.filter(_OVERFLOW)[_ROW][0] + grid.first_row
-        raise InputError(
-            f"{source.label}, row {row} has more cells than the header's {width}",
-            f"put quotation marks round any value that holds a {grid.separator!r}, and keep one table to a file",
-        )
-    distinct = {position: key for key, position in positions.items()}.values()
-    if sum(not cells[key].has_nulls() for key in distinct) > 1:
-        return cells.with_columns(pl.lit(2, pl.UInt16).alias(_FILLED))
-    cells = cells.with_columns(filled(distinct))
-    sparse = (cells[_FILLED] < 2).arg_true()
-    if sparse.is_empty():
-        return cells
-    # Only a row that may be blank or a footnote calls for a look at the columns that are not wanted.
-    rest = grid.collect(grid.select(range(width)).slice(sparse[0]).select(filled(map(str, range(width)))))
-    cells = cells.with_columns(pl.concat([cells[_FILLED].head(sparse[0]), rest[_FILLED]]))
-    return cells.filter(pl.col(_FILLED) > 0)
-
-
-def _without_footnotes(cells: pl.DataFrame, first_row: int) -> tuple[pl.DataFrame, list[str]]:
-    """Lone cells of text at the very end, below a blank row, are notes on the table."""
-    if cells.is_empty() or cells[_FILLED][-1] > 1:
-        return cells, []
-    rows, filled = cells[_ROW].to_numpy(), cells[_FILLED].to_numpy()
-    full = np.flatnonzero(filled > 1)
-    end = int(full[-1]) + 1 if full.size else len(rows)
-    if end == len(rows) or rows[end] == rows[end - 1] + 1:
-        return cells, []
-    lone = cells.slice(end).drop(_ROW, _FILLED, _OVERFLOW).cast(pl.String)
-    if any(series.str.contains(r"^[\d\W]+$").any() for series in lone):
-        return cells, []
-    return cells.head(end), [f"The text below the table, from row {rows[end] + first_row}, was read as a footnote."]
