@@ -1,14 +1,17 @@
 """casesplit design"""
 
 from pathlib import Path
+from typing import Any
 
 import casesplit as cs
-from casesplit.cli.options import Percents, named_files
+from casesplit.cli.options import named_files, options_of
 from casesplit.cli.output import TERMINAL, Output, progress_bar
 from casesplit.core.errors import InputError
+from casesplit.trial.api import as_shown
 
 
-def design(plan: Path, /, *others: Path, at: Percents = (), output: Output = TERMINAL) -> None:
+@options_of(cs.design)
+def design(plan: Path, /, *others: Path, output: Output = TERMINAL, **options: Any) -> None:
     """
     Parameters
     ----------
@@ -16,17 +19,12 @@ def design(plan: Path, /, *others: Path, at: Percents = (), output: Output = TER
         A plan file; `casesplit init` writes one.
     others
         Further plans, to show side by side.
-    at
-        True VEs at which to give the chances of stopping, such as 30% 50% 60%.
     """
-    from casesplit.timeline.sizing import with_calendar
-
     designs = {}
     for name, path in named_files([plan, *others]).items():
         try:
             with progress_bar("Searching") as progress:
-                designs[name] = cs.design(cs.read_plan(path), at=at, progress=progress)
+                designs[name] = cs.design(cs.read_plan(path), progress=progress, **options)
         except InputError as error:
-            raise InputError(f"{path.name}: {error}") if others else error from None
-    result = cs.compare_designs(designs) if others else with_calendar(designs[plan.stem])
-    output.deliver(result, [plan, *others])
+            raise error.within(path.name) if others else error from None
+    output.deliver(as_shown(designs), [plan, *others])

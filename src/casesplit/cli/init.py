@@ -2,18 +2,25 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import casesplit as cs
+from casesplit.cli.options import options_of
+from casesplit.core.errors import choice
+from casesplit.trial.starter import TEMPLATES, WHOLE_TRIAL
 
 
-def init(file: Path = Path("plan.toml"), /, *, template: str = "pfizer") -> None:
+@options_of(cs.init, without=["path"])
+def init(file: Path | None = None, /, **options: Any) -> None:
     """
     Parameters
     ----------
     file
-        The plan file to write. An existing file is never replaced.
-    template
-        pfizer, spending, optimal or fixed.
+        The plan file to write; by default plan.toml. An existing file is never replaced.
     """
-    path = cs.init(file, template=template)
-    print(f"Wrote {path}. Edit it, then run: casesplit design {shlex.quote(str(path))}")
+    path = cs.init(path=file, **options)  # type: ignore[arg-type]
+    plan = shlex.quote(str(path))
+    if "template" in options and choice("template", options["template"], TEMPLATES) == WHOLE_TRIAL:
+        print(f"Wrote {path} and its synthetic data. Try: casesplit run {plan} --cut 2030-06-01 --folder looks")
+    else:
+        print(f"Wrote {path}. Edit it, then run: casesplit design {plan}")

@@ -1,21 +1,16 @@
 """casesplit monitor"""
 
 from pathlib import Path
+from typing import Any
 
 import casesplit as cs
-from casesplit.cli.options import DEFAULT_READING, Percent, Percents, Reading
+from casesplit.cli.options import DEFAULT_READING, Reading, options_of
 from casesplit.cli.output import TERMINAL, Output
 
 
+@options_of(cs.monitor)
 def monitor(
-    plan: Path,
-    looks: Path,
-    /,
-    *,
-    at: Percents = (),
-    level: Percent | None = None,
-    reading: Reading = DEFAULT_READING,
-    output: Output = TERMINAL,
+    plan: Path, looks: Path, /, *, reading: Reading = DEFAULT_READING, output: Output = TERMINAL, **options: Any
 ) -> None:
     """
     Parameters
@@ -24,10 +19,6 @@ def monitor(
         The plan file.
     looks
         A table with a cumulative row for each look: vaccine_cases, control_cases and, optionally, vaccine_time,
-        control_time, date and final.
-    at
-        Further true VEs at which to give conditional power.
-    level
-        The level of the intervals; 1 - 2 alpha unless given, which is 95% for an alpha of 0.025.
+        control_time, date and final. For a plan with several endpoints, also endpoint.
     """
-    output.deliver(cs.monitor(cs.read_plan(plan), reading.source(looks), at=at, level=level), [plan, looks])
+    output.deliver(cs.monitor(cs.read_plan(plan), reading.source(looks), **options), [plan, looks])

@@ -10,13 +10,13 @@ from casesplit.core.options import public
 from casesplit.core.percent import as_typed
 from casesplit.core.result import Result
 from casesplit.inference.prior_description import prior
-from casesplit.monitoring.hierarchy import Hierarchy
 from casesplit.monitoring.monitor import Monitoring
 from casesplit.participants.planned import joined
 from casesplit.participants.results import Cohort
 from casesplit.planning.design import Design
 from casesplit.timeline.forecast import Forecast
 from casesplit.timeline.sizing import calendar
+from casesplit.trial.hierarchy import Hierarchy
 
 UNBLINDED = "Unblinded. For the closed session of the monitoring committee only, until the trial is unblinded."
 BLINDED = "Blinded. Built from pooled data with no arm, so it says nothing of how the cases split."

@@ -1,0 +1,112 @@
+"""The functions that take either kind of plan: one endpoint's, or a whole trial's.
+
+What only a whole trial needs is imported when one comes, so that a plan with one endpoint starts as fast as ever.
+"""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeGuard
+
+from casesplit.core.errors import InputError
+from casesplit.core.options import public
+from casesplit.core.percent import Percent
+from casesplit.core.progress import Progress
+from casesplit.core.result import Result
+from casesplit.planning import plan_file
+from casesplit.planning.plan import Plan
+
+if TYPE_CHECKING:
+    from casesplit.planning.design import Design
+    from casesplit.trial.design import TrialDesign
+    from casesplit.trial.plan import TrialPlan
+
+_TRIAL_KEYS = {"endpoints", "study", "data", "safety", "report", "arms", "share_alpha", "co_primary"}
+
+
+def is_whole_trial(plan: object) -> "TypeGuard[TrialPlan | TrialDesign]":
+    module = sys.modules.get("casesplit.trial.plan")
+    return module is not None and isinstance(getattr(plan, "plan", plan), module.TrialPlan)
+
+
+def plan_of(keys: Mapping[str, Any], folder: str | Path = ".") -> "Plan | TrialPlan":
+    if _TRIAL_KEYS.isdisjoint(keys):
+        return Plan(**keys)
+    from casesplit.trial.plan import plan_from
+
+    return plan_from(keys, folder)
+
+
+def parse_plan(text: str, name: str = "the plan", folder: str | Path = ".") -> "Plan | TrialPlan":
+    return plan_of(plan_file.parse_keys(text, name), folder)
+
+
+@public()
+def read_plan(path: str | Path) -> Any:
+    """Read a plan file.
+
+    Args:
+        path: A TOML file.
+
+    Returns:
+        A `Plan`, or where the file has [[endpoints]], a `TrialPlan`.
+
+    Examples:
+        >>> from casesplit import example
+        >>> read_plan(example("pfizer.toml")).looks
+        (32, 62, 92, 120, 164)
+    """
+    return plan_of(plan_file.read_keys(path), Path(path).expanduser().parent)
+
+
+@public()
+def design(
+    plan: Annotated[Any, "plan"], *, at: Percent | Sequence[Percent] = (), progress: Progress | None = None
+) -> Any:
+    """Solve for what the plan leaves open, and evaluate the result.
+
+    Args:
+        plan: A `Plan`, or a `TrialPlan` with several endpoints.
+        at: True VEs at which to tabulate the chances of stopping.
+        progress: Called with the fraction of a long search that is done.
+
+    Returns:
+        A `Design`: the bounds at each look, with their exact alpha, power and expected cases. For a whole trial, a
+        `TrialDesign`, with one for each endpoint and its bounds at each alpha that it may get.
+
+    Examples:
+        >>> found = design(Plan(target_ve="60%", looks=1))
+        >>> found.total, found.bounds.success.tolist()
+        (154, [51])
+    """
+    from casesplit.planning.characteristics import asked_ves
+    from casesplit.planning.design import design as of_one
+
+    if is_whole_trial(plan):
+        from casesplit.trial.design import TrialDesign, as_trial
+        from casesplit.trial.solved import solve
+
+        ves, whole = asked_ves(at), as_trial(plan)
+        return TrialDesign(whole, {name: replace(own, at=ves) for name, own in solve(whole, None, progress).items()})
+    found = of_one(plan, at=at, progress=progress)
+    if plan.analysis_at is None:
+        return found
+    from casesplit.timeline.sizing import at_its_date
+
+    return at_its_date(found)
+
+
+def as_shown(designs: "Mapping[str, Design | TrialDesign]") -> Result:
+    """One design or several, as every interface shows them: with their dates, where the plans have a scenario."""
+    from casesplit.planning.comparison import compare_designs
+    from casesplit.timeline.sizing import with_calendar
+
+    first, *others = designs.values()
+    if whole := [name for name, own in designs.items() if is_whole_trial(own)]:
+        if others:
+            raise InputError(f"{whole[0]} has several endpoints", "design it alone, or compare whole trials with grid")
+        from casesplit.trial.sizing import with_sizing
+
+        return with_sizing(first)  # type: ignore[arg-type]
+    return with_calendar(compare_designs(designs) if others else first)  # type: ignore[arg-type]

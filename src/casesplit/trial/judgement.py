@@ -1,0 +1,295 @@
+"""The graphical procedure on the looks that happened."""
+
+import datetime
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from casesplit.core.arrays import Floats, floats
+from casesplit.core.errors import InputError, quoted
+from casesplit.core.percent import Percent
+from casesplit.data.looks import EXTRA, Looks
+from casesplit.monitoring.harm import CaseRecord, HarmSignal
+from casesplit.monitoring.monitor import Monitoring, monitor_looks
+from casesplit.planning.design import Design
+from casesplit.trial.graph import Claim, Graph
+from casesplit.trial.sequential_test import SequentialTest, first_rows
+
+# Says that harm was checked at every case. What that found is on record, so the cases are not needed again.
+_NO_SIGNAL = CaseRecord(None, np.zeros(0, dtype=bool), np.zeros(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """An endpoint as the procedure needs it. `looks` is None until it has one.
+
+    `harm` is a signal from the participants' records, with its row. `amended` lists the designs that it had before,
+    each with the number of rows that had been judged when it gave way to the next.
+    """
+
+    design: Design
+    looks: Looks | None
+    family: tuple[str, ...] = ()
+    follows: str | None = None
+    every_case: bool = False
+    harm: tuple[int, HarmSignal] | None = None
+    amended: Sequence[tuple[Design, int]] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """Where one endpoint stands.
+
+    Attributes:
+        decision: success, harm, futility, continue, or not tested while it has no alpha.
+        alpha: What it was claimed with, or else what it holds now.
+        adjusted_p_value: The least overall alpha at which it would have been claimed by now.
+        monitoring: Its looks at that alpha, or at its design's while it has none; None until it has a look.
+        look: The one, from 1, whose bound it crossed.
+        claimed_on: The date by which it could be claimed, if the looks have dates.
+        waiting: Whether it has had its last look, and can be claimed only if another endpoint is.
+        cut_short: Whether a look that was marked final spent only its share, because another endpoint had stopped.
+    """
+
+    decision: str
+    alpha: float
+    adjusted_p_value: float
+    monitoring: Monitoring | None
+    test: SequentialTest | None
+    look: int | None
+    claimed_on: datetime.date | None
+    waiting: bool
+    cut_short: bool
+
+    @property
+    def ended(self) -> bool:
+        over = self.monitoring is not None and self.monitoring.ended and not self.waiting
+        return self.decision in ("success", "harm") or (self.decision == "futility" and over)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Procedure:
+    """`graph` has the entries in order. `alpha_of` turns a share into an alpha."""
+
+    entries: Mapping[str, Entry]
+    graph: Graph
+    alpha_of: Callable[[float], float]
+    co_primary: Sequence[str] = ()
+    level: Percent | None = None
+    at: Percent | Sequence[Percent] = ()
+    _made: dict[tuple[str, bool], SequentialTest | None] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.entries)
+
+    @cached_property
+    def dated(self) -> bool:
+        given = [entry.looks.dates for entry in self.entries.values() if entry.looks]
+        return all(dates is not None and not np.isnat(dates).any() for dates in given)
+
+    def _time(self, name: str, row: int) -> float:
+        looks = self.entries[name].looks
+        return float(looks.dates[row].astype(int)) if self.dated and looks and looks.dates is not None else row
+
+    def _test(self, name: str, cut_short: bool) -> SequentialTest | None:
+        if (name, cut_short) not in self._made:
+            try:
+                self._made[name, cut_short] = self._built(name, cut_short)
+            except InputError as error:
+                raise error.within(f"endpoint {quoted(name)}") from None
+        return self._made[name, cut_short]
+
+    def _built(self, name: str, cut_short: bool) -> SequentialTest | None:
+        entry, shares = self.entries[name], self.graph.possible_shares[self.names.index(name)]
+        if (looks := entry.looks) is None:
+            return None
+        if entry.follows:
+            looks = _following(looks, entry, self._test(entry.follows, cut_short))
+        alphas, test = floats([self.alpha_of(share) for share in shares.tolist()]), None
+        for design, judged in [*entry.amended, (entry.design, None)]:
+            size = looks.cases.size if judged is None else judged
+            rows = first_rows(looks, size)
+            if test and test.run.tested == len(test.run.bounds):
+                # Its final look was taken before the amendment, which comes too late for it.
+                design, test = test.run.design, test.earlier
+            if test and not entry.follows:
+                counted = rows.cases if design.plan.count == "all" else rows.control
+                due = (counted >= design.total) & (np.arange(size) >= test.run.tested)
+                rows = replace(rows, spending_time=np.where(due, 1.0, np.nan))
+            run = monitor_looks(
+                design,
+                rows,
+                level=self.level,
+                at=self.at,
+                ends_at_total=not (entry.follows or test),
+                cut_short=cut_short,
+                harm=entry.harm if entry.harm and (judged is None or entry.harm[0] < size) else None,
+                cases=_NO_SIGNAL if entry.every_case else None,
+            )
+            test = SequentialTest(run, alphas, test)
+        return test
+
+    def _claims(self, tests: Mapping[str, SequentialTest | None]) -> tuple[dict[int, Claim], Graph]:
+        def crossing(node: int, share: float) -> float:
+            test = tests[self.names[node]]
+            row = test.crossing(self.alpha_of(share)) if test else None
+            return np.inf if row is None else self._time(self.names[node], row)
+
+        return self.graph.claims(crossing)
+
+    def _early_stops(self, tests: Mapping[str, SequentialTest | None]) -> dict[str, float]:
+        """When each endpoint first gave a reason to stop before its final look."""
+        (claims, left), stops = self._claims(tests), {}
+        for node, (name, test) in enumerate(tests.items()):
+            share = claims[node].share if node in claims else float(left.shares[node])
+            if test is None:
+                continue
+            run = test.at(self.alpha_of(share)) if share else test.run
+            interim = run.decisions[: min(run.tested, len(run.schedule) - 1)]
+            if run.taken.cut_short:
+                interim[-1] = _as_interim(run)
+            reasons = {"harm", *(["futility"] if share else []), *(["success"] if node in claims else [])}
+            if rows := [row for row, decision in enumerate(interim) if decision in reasons]:
+                stops[name] = self._time(name, rows[0])
+        return stops
+
+    @cached_property
+    def tests(self) -> dict[str, SequentialTest | None]:
+        """A look marked final short of the total spends all that is left, unless another endpoint stopped early.
+
+        The trial may then have ended because of that stop, and an end that the data chose must not release alpha.
+        Without dates, any such stop may have come first.
+        """
+        withheld = {name: self._test(name, cut_short=True) for name in self.names}
+        short = {name: test for name, test in withheld.items() if test and test.run.taken.cut_short}
+        stops = self._early_stops(withheld) if short else {}
+
+        def after_a_stop(name: str) -> bool:
+            end, family = self._time(name, short[name].run.tested - 1), self.entries[name].family
+            return any(
+                not self.dated or time == end or (time < end and self.entries[other].family == family)
+                for other, time in stops.items()
+                if other != name
+            )
+
+        kept = {name for name in short if after_a_stop(name)}
+        return {
+            name: self._test(name, name in kept or entry.follows in kept) if name in short else withheld[name]
+            for name, entry in self.entries.items()
+        }
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        claims, left = self._claims(self.tests)
+        shares = [claims[node].share if node in claims else share for node, share in enumerate(left.shares.tolist())]
+        alphas = [
+            self.alpha_of(share) if share else entry.design.plan.alpha
+            for share, entry in zip(shares, self.entries.values(), strict=True)
+        ]
+        pairs = zip(self.tests.values(), alphas, strict=True)
+        adjusted = self.graph.adjusted(floats([test.p_value(alpha) if test else 1 for test, alpha in pairs]))
+        claimed, hoped = self._together(set(claims)), self._together(self._still_possible())
+        together = [self.names.index(name) for name in self.co_primary]
+        adjusted[together] = adjusted[together].max(initial=0)
+        adjusted = self._agreeing(adjusted, claimed)
+        found = {}
+        for node, (name, test) in enumerate(self.tests.items()):
+            run = test.at(alphas[node]) if test else None
+            row = test.crossing(alphas[node]) if test and node in claimed else None
+            time = (
+                max(claims[other].time for other in (together if node in together else [node]))
+                if row is not None
+                else 0
+            )
+            waiting = run is not None and run.ended and node not in claimed and node in hoped
+            in_play = bool(shares[node]) or (node in together and bool(left.shares[together].any()))
+            found[name] = Verdict(
+                decision=_decision(run, claimed=node in claimed, in_play=in_play, waiting=waiting),
+                alpha=alphas[node] if shares[node] else 0.0,
+                adjusted_p_value=float(adjusted[node]),
+                monitoring=run,
+                test=test,
+                look=None if row is None else row + 1,
+                claimed_on=np.datetime64(int(time), "D").item() if self.dated and row is not None else None,
+                waiting=waiting,
+                cut_short=run is not None and run.taken.cut_short,
+            )
+        return found
+
+    def _together(self, nodes: set[int]) -> set[int]:
+        together = {self.names.index(name) for name in self.co_primary}
+        return nodes if together <= nodes else nodes - together
+
+    def _still_possible(self) -> set[int]:
+        """The endpoints that would be claimed if every one with a look to come succeeded there."""
+
+        def crossing(node: int, share: float) -> float:
+            test, alpha = self.tests[self.names[node]], self.alpha_of(share)
+            if test is None or test.crossing(alpha) is not None:
+                return 0
+            run = test.at(alpha)
+            to_come = run.tested < len(run.bounds) and run.decision == "success"
+            return 0 if to_come or not run.ended else np.inf
+
+        return set(self.graph.claims(crossing)[0])
+
+    def _agreeing(self, adjusted: Floats, claimed: set[int]) -> Floats:
+        """Rounding in the last place must not put a p-value on the wrong side of alpha."""
+        alpha, made = self.alpha_of(1), np.isin(np.arange(adjusted.size), list(claimed))
+        return np.where(made, np.minimum(adjusted, alpha), np.maximum(adjusted, np.nextafter(alpha, 1)))
+
+
+def _as_interim(run: Monitoring) -> str:
+    """The last row of a test that was cut short is a reason to stop only if it crosses a bound of its own."""
+    row = run.tested - 1
+    if run.decisions[row] != "futility":
+        return run.decisions[row]
+    return "futility" if run.looks.vaccine[row] >= run.own.bounds.futility[row] else "continue"
+
+
+def _decision(run: Monitoring | None, *, claimed: bool, in_play: bool, waiting: bool) -> str:
+    if claimed:
+        return "success"
+    if run and run.decision == "harm":
+        return "harm"
+    if not in_play:
+        return "not tested"
+    if run is None or waiting:
+        return "continue"
+    return "futility" if run.ended else run.decision
+
+
+def _following(looks: Looks, entry: Entry, leader: SequentialTest | None) -> Looks:
+    """Each row takes its spending time, its planned look and its finality from the leader's row of that cut."""
+    theirs = leader.run.looks if leader else None
+    rows = np.arange(looks.cases.size)
+    if theirs and theirs.dates is not None and looks.dates is not None:
+        same = looks.dates[:, None] == theirs.dates
+        rows = np.where(same.any(axis=1), same.shape[1] - 1 - same[:, ::-1].argmax(axis=1), same.shape[1])
+    lacking = (rows >= (theirs.cases.size if theirs else 0)) & ~looks.safety_only
+    if lacking.any():
+        problem = f"it follows {quoted(entry.follows)}, which has no row for its look {lacking.argmax() + 1}"
+        raise InputError(problem, "give both a row for every cut, with the same date", "endpoint")
+    if leader is None or theirs is None:
+        return looks
+    run = leader.run
+    schedule, rows = run.schedule, np.minimum(rows, run.tested - 1)
+    times = schedule.times(getattr(run.design.plan.success, "spending_time", None))[rows]
+    last = (rows == run.tested - 1) & (run.taken.cut_short or run.tested == len(schedule))
+    if (
+        last.any()
+        and (theirs.cases if run.design.plan.count == "all" else theirs.control)[run.tested - 1] < run.design.total
+    ):
+        # The leader fell short of its total, so whether this look spends all that is left is still to be settled.
+        times = np.where(last, (schedule.cases / schedule.total)[rows], times)
+    planned = np.where(schedule.extra | schedule.final, EXTRA, schedule.slots + 1)[rows]
+    return replace(
+        looks,
+        spending_time=np.minimum(times, 1),
+        planned_look=np.where(last, 0, planned),
+        marked_final=looks.marked_final | last,
+        safety_only=looks.safety_only | ~schedule.tested[rows],
+    )
