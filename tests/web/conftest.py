@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from casesplit.core.errors import InputError, worded_by
 from casesplit.web import view
 from casesplit.web.actions import ACTIONS, Request, opening
-from casesplit.web.form import Form
+from casesplit.web.cut_form import form_for
 from casesplit.web.mistakes import Mistakes, Vocabulary, placed
 from casesplit.web.pages import JOBS
 from casesplit.web.plans import Designs
@@ -61,14 +61,14 @@ class User:
 
     @property
     def form(self):
-        return Form(self.job, self.workspace, self.uploads, Path(tempfile.mkdtemp(dir=self.uploads.folder)))
+        return form_for(self.job, self.workspace, self.uploads, Path(tempfile.mkdtemp(dir=self.uploads.folder)))
 
-    def answer(self, progress=lambda _: None):
+    def answer(self, progress=lambda _: None, *, is_confirmed=False):
         form = self.form
         view.form_html(form)
         with worded_by(Vocabulary(form)):
             try:
-                return answer(form, self.designs, progress)
+                return answer(form, self.designs, progress, is_confirmed)
             except InputError as error:
                 raise placed(error, form) from None
 

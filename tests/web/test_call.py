@@ -33,7 +33,7 @@ CHANGES = [
     ("sensitivity", {"priors": "uniform\nbeta(2, 2)", "certainty": "99%", "prior": "jeffreys"}),
     ("compare", {"splits": "5 versus 90\n8v86\n1:2", "labels": "one\ntwo words\n-3", "ratio": "2"}),
     ("design", {"at": "-20% 50%", "plan:harm.tail": "5%", "plan:futility.binding": "true"}),
-    ("monitor", {"plan:ratio": "1", "looks": "vaccine_cases\tcontrol_cases\n10\t22\n", "at": "70%"}),
+    ("monitor", {"looks": "vaccine_cases\tcontrol_cases\n10\t22\n", "at": "70%"}),
     ("simulate", {"trials": "500", "plan:start_date": "2027-03-01", "plan:incidence.uncertainty": "2"}),
     ("enrol", {"probability": "80%", "by": "2021-01-31"}),
     ("detect", {"rate": "1 in 50,000", "probability": "95%"}),
@@ -44,8 +44,10 @@ CHANGES = [
 def at_example(user, job):
     user.at(job)
     if job == "pinned":
-        user.do("pin").type({"plan:looks": "80, 164", "plan:enrolment.participants": "44000"})
-        user.type({"plan:enrolment.months": "3", "plan:incidence.control_rate": "1.3%"})
+        user.do("pin").do("take_plan").at("design").type({"plan:looks": "80, 164"}).at(job)
+    if job == "verify":
+        user.at("cut").do("open_example", index=0).type({"formats": "none"}).answer(is_confirmed=True)
+        user.at(job)
     if job == "adae":
         user.upload("table", "adae.csv", ADAE).upload("adsl", "adsl.csv", ADSL).type({"vaccine": "Active"})
     return user.do("open_example", index=0) if user.job.examples else user
@@ -58,9 +60,10 @@ def without_notes(found):
     return [without_notes(item) for item in found] if isinstance(found, list) else found
 
 
-@pytest.mark.parametrize(("job", "changes"), [*((job, {}) for job in JOBS), *CHANGES])
+@pytest.mark.parametrize(("job", "changes"), [*((job, {}) for job in JOBS if job != "verify"), *CHANGES])
 def test_the_page_its_command_and_its_python_agree(job, changes, user, cli):
-    result, call = at_example(user, job).type(changes).answer()
+    at_example(user, job)
+    result, call = (user.do("take_plan") if "looks" in changes else user).type(changes).answer()
     shown = without_notes(json.loads(result.to_json()))
     for file in call.files.values():
         Path(file.name).write_bytes(file.read())

@@ -30,13 +30,12 @@ def test_every_job_shows_its_example_fits_a_phone_and_labels_its_fields(new_tab)
     tab = new_tab("counts", viewport={"width": 360, "height": 740})
     for name, job in JOBS.items():
         is_open = not job.examples or job.examples[0].plan in ("", OPENING)
-        if name in ("pinned", "adae"):
+        if name in ("pinned", "adae", "verify"):
             tab.open(name, "mistaken")
         elif is_open:
             tab.open(name)
         else:
-            tab.open(name, "mistaken").press(f"Example: {job.examples[0].label}")
-            tab.settled("mistaken" if job.is_manual else "done")
+            tab.open(name, "mistaken").press(f"Example: {job.examples[0].label}").settled()
         assert tab.page.evaluate("document.documentElement.scrollWidth") == 360, name
         unlabelled = """[...document.querySelectorAll('input, select, textarea')].filter((input) =>
             !input.ariaLabel && !input.labels.length).length"""

@@ -3,15 +3,16 @@
 import tomllib
 
 import pytest
-from casesplit.sequential.rules import FUTILITY_RULES, SUCCESS_RULES
 from hypothesis import given
 from hypothesis import strategies as st
 
 import casesplit as cs
+from casesplit.sequential.rules import FUTILITY_RULES, SUCCESS_RULES
 from casesplit.web.example_plans import EXAMPLE_PLANS
 from casesplit.web.plan_edits import edited
+from casesplit.web.plan_fields import plan_groups
 from casesplit.web.plan_text import value_at
-from casesplit.web.plans import PLAN_KEYS, groups_for, parsed
+from casesplit.web.plans import parsed
 
 MINE = """\
 # Protocol 7, version 2
@@ -40,7 +41,7 @@ SPELLINGS = [
 
 
 def fields_of(text):
-    return {each.key.removeprefix("plan:"): each for g in groups_for(text, PLAN_KEYS) for each in g.all_fields}
+    return {each.key.removeprefix("plan:"): each for g in plan_groups(text) for each in g.all_fields}
 
 
 def changed(text, **typed):

@@ -62,7 +62,7 @@ def test_what_the_browser_keeps_restores_the_plan_its_pins_and_its_undo_and_hold
     history = History(user.workspace)
     history.record(1, user.at("design").type({"plan": MINE}).do("pin").workspace)
     history.record(2, user.at("monitor").type({"looks": LOOKS}).workspace)
-    history.record(3, user.type({"plan:ratio": "3"}).workspace)
+    history.record(3, user.at("design").type({"plan:ratio": "3"}).workspace)
     stored = json.dumps(history.stored())
     assert "10,22" not in stored
     again = History.restored(opening(), json.loads(stored))

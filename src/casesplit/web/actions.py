@@ -1,5 +1,6 @@
 """What each request of the page does to the workspace. Every one of them can be undone."""
 
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from casesplit.core.errors import InputError
 from casesplit.planning.comparison import MAX_DESIGNS
 from casesplit.web import plan_text
+from casesplit.web.cut_form import UNNAMED, file_key, form_for
 from casesplit.web.example_plans import EXAMPLE_PLANS, OPENING
 from casesplit.web.fields import Field
 from casesplit.web.form import UPLOAD
@@ -14,7 +16,8 @@ from casesplit.web.job import Job
 from casesplit.web.pages import JOBS
 from casesplit.web.plan_edits import edited
 from casesplit.web.plan_fields import PLAN, PLAN_TEXT, PlanField
-from casesplit.web.plans import PLAN_KEYS, SCENARIO_KEYS, groups_for, parsed, with_scenario_of
+from casesplit.web.plan_model import SCENARIO_KEYS
+from casesplit.web.plans import parsed, with_scenario_of
 from casesplit.web.tables import editable_text, plan_file_text
 from casesplit.web.uploads import Uploads
 from casesplit.web.workspace import PlanText, Workspace, with_stored
@@ -28,6 +31,9 @@ class Request:
 
     def __getitem__(self, key: str) -> str:
         return str(self.given[key])
+
+    def fields(self, workspace: Workspace) -> Mapping[str, Field]:
+        return form_for(self.job, workspace, self.uploads, self.uploads.folder).fields
 
     @property
     def path(self) -> plan_text.Path:
@@ -59,8 +65,8 @@ def _edit(workspace: Workspace, request: Request) -> Workspace:
         plan = PlanText() if workspace.example_plan else workspace.plan
         return workspace.with_plan(replace(plan, text=text))
     if name.startswith(PLAN):
-        return _edit_plan(workspace, name, text)
-    fields = request.job.fields
+        return _edit_plan(workspace, request)
+    fields = request.fields(workspace)
     field = fields.get(name) or fields[name.rpartition(":")[0]]  # one arm of a pair
     if field.is_table:
         old = workspace.texts(request.job.own_topic).get(name, "")
@@ -79,7 +85,7 @@ def _entered(
         return workspace.with_example(topic, shown.example, {**texts, **changes})
     if shown:
         texts = {name: text for name, text in texts.items() if shown.example.texts.get(name) != text}
-    if shown or (is_another_table and field is job.table):
+    if shown or (is_another_table and (field is job.table or field.key.startswith(UNNAMED))):
         sharing = (each for other in JOBS.values() if other.own_topic == topic for each in other.fields.values())
         choices = {each.key for each in sharing if each.of_table}
         texts = {name: text for name, text in texts.items() if name not in choices}
@@ -94,14 +100,17 @@ def _own_copy(workspace: Workspace, keep_scenario: bool = True) -> PlanText:
     return PlanText(f"# Begun from an example: {workspace.name}.\n{text}", begun_from=workspace.example_plan)
 
 
-def _edit_plan(workspace: Workspace, name: str, text: str) -> Workspace:
-    fields = (each for group in groups_for(workspace.plan.text, PLAN_KEYS) for each in group.all_fields)
-    field = next((each for each in fields if each.key == name), None)
+def _edit_plan(workspace: Workspace, request: Request) -> Workspace:
+    name, text = request["name"], request["text"]
+    fields = request.fields(workspace)
+    field = fields.get(name)
     if not isinstance(field, PlanField):
         raise InputError("the plan has no such field now", "mend its text on the Design page")
     # Whoever changes an example's design has not seen its calendar, which would later pass for their own.
     plan = _own_copy(workspace, keep_scenario=field.path[0] in SCENARIO_KEYS)
     plan = replace(plan, text=edited(plan.text, field, text, plan.example_keys))
+    for codes in (each for each in fields.values() if each.within == name and isinstance(each, PlanField)):
+        plan = replace(plan, text=plan_text.without(plan.text, codes.path))
     return replace(workspace.with_plan(plan), typed={name: text})
 
 
@@ -128,14 +137,20 @@ def _upload(workspace: Workspace, request: Request) -> Workspace:
             return workspace.with_plan(PlanText(plan_file_text(file), file.name))
         finally:
             request.uploads.remove(token)
-    field = request.job.fields[name]
+    field = request.fields(workspace)[name]
+    if name == UNNAMED:
+        plan = _own_copy(workspace)
+        workspace = workspace.with_plan(
+            replace(plan, text=plan_text.with_value(plan.text, ("data", "table"), file.name))
+        )
+        name = file_key(file.name)
     text = editable_text(file, request.job) if field.widget == "document" else ""
     return _entered(workspace, request.job, field, {name: text, name + UPLOAD: token}, is_another_table=True)
 
 
 def _remove_file(workspace: Workspace, request: Request) -> Workspace:
     name = request["name"]
-    return _entered(workspace, request.job, request.job.fields[name], {name: "", name + UPLOAD: ""}, True)
+    return _entered(workspace, request.job, request.fields(workspace)[name], {name: "", name + UPLOAD: ""}, True)
 
 
 def _open_example(workspace: Workspace, request: Request) -> Workspace:
@@ -191,8 +206,9 @@ ACTIONS: dict[str, Callable[[Workspace, Request], Workspace]] = {
     "open_example_plan": _open_example_plan,
     "own_plan": lambda workspace, _: workspace.with_plan(workspace.own_plan or PlanText()),
     "take_plan": lambda workspace, _: workspace.with_plan(_own_copy(workspace)),
-    "new_trial": lambda workspace, _: Workspace(PlanText()),
+    "new_trial": lambda workspace, _: Workspace(PlanText(), trial_key=secrets.token_hex(8)),
     "restore": lambda workspace, request: with_stored(workspace, request.given["stored"]),
+    "unfold": lambda workspace, request: replace(workspace, unfolded=request["name"]),
     "pin": _pin,
     "unpin": _unpin,
     "use_pin": _use_pin,

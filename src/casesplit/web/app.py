@@ -17,8 +17,6 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from casesplit.core.errors import InputError
 from casesplit.web import view
 from casesplit.web.mistakes import sentence
-from casesplit.web.pages import JOBS
-from casesplit.web.plan_fields import PLAN_TEXT
 from casesplit.web.run import News
 from casesplit.web.uploads import Uploads, too_large
 from casesplit.web.visit import Visit
@@ -51,7 +49,10 @@ def create_app(root: Path, most_megabytes: int) -> Starlette:
         return visits[request.path_params["visit"]]
 
     async def upload(request: Request) -> Response:
-        uploads, slot = visit_of(request).uploads, _slot(request.path_params["job"], request.path_params["key"])
+        visit = visit_of(request)
+        uploads, slot = visit.uploads, visit.slot(request.path_params["job"], request.path_params["key"])
+        if slot is None:
+            raise HTTPException(404)
         try:
             if int(request.headers.get("content-length", 0)) > most_megabytes * 1_000_000:
                 raise too_large(most_megabytes)
@@ -85,14 +86,6 @@ def create_app(root: Path, most_megabytes: int) -> Starlette:
             Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
         ]
     )
-
-
-def _slot(job: str, key: str) -> str:
-    if key == PLAN_TEXT:
-        return key
-    if job not in JOBS or key not in JOBS[job].fields or not JOBS[job].fields[key].is_table:
-        raise HTTPException(404)
-    return f"{JOBS[job].own_topic}.{key}"
 
 
 def _attachment(name: str, content: bytes) -> Response:

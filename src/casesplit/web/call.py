@@ -89,7 +89,7 @@ class Call:
         job = self.form.job
         words = [*(word for argument in self.positional for word in argument.words), *job.switches.split()]
         for key, argument in self.options.items():
-            each = job.arguments[key]
+            each = job.arguments.get(key) or Field(key, "")
             words += _option(each.flag or key, argument.words, repeated=bool(each.within))
         for key, value in self.form.reading(job.table).items() if job.table else ():
             if key == "columns":
@@ -122,7 +122,7 @@ def command_name(file: File) -> str:
 
 def _argument(form: Form, each: Field) -> Argument | None:
     if each.is_table:
-        return _table_argument(form, each)
+        return None if form.job.reads_plans_files else _table_argument(form, each)
     if each.key == USE_PLAN:
         return plan_argument(form) if form.uses_plan else None
     if each.widget == "pair":

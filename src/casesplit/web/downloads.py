@@ -14,7 +14,10 @@ from casesplit.core.result import Result
 from casesplit.core.saving import TABLE_FORMATS, spreadsheet_safe, write_result
 from casesplit.participants.results import Cohort
 from casesplit.reports.export import REPORT_FORMATS, render_report
+from casesplit.trial.summary import CutSummary
 from casesplit.web.call import Call
+from casesplit.web.cuts import FOLDER, TrialFolder
+from casesplit.web.form import Form
 from casesplit.web.mistakes import Vocabulary
 
 
@@ -24,14 +27,34 @@ class Extract:
     content: Callable[[], bytes]
 
 
-def extracts(result: Result) -> dict[str, Extract]:
+def extracts(result: Result, form: Form) -> dict[str, Extract]:
     """Further files of a result, by their names."""
+    if form.job.function == "run":
+        return _of_cut(result, form)
     if not isinstance(result, Cohort):
         return {}
     frames = {"blinded.csv": ("Blinded table", result.blinded)}
     if result.has_curves:
         frames["curves.csv"] = ("Incidence curves", lambda: result.incidence.to_frame())
     return {name: Extract(label, partial(_as_csv, frame)) for name, (label, frame) in frames.items()}
+
+
+def _of_cut(result: Result, form: Form) -> dict[str, Extract]:
+    """The closed files come as one, since which there are can tell of the decision."""
+    folder, found = TrialFolder.of(form), {}
+
+    def whole() -> bytes:
+        content = folder.zipped(folder.files())
+        form.uploads.unsaved.discard(folder.path)
+        return content
+
+    if isinstance(result, CutSummary):
+        day = str(result.cut.date)
+        for part, label in (("open", "Open pack"), ("closed", "Closed pack (unblinded)")):
+            found[f"{part}-{day}.zip"] = Extract(label, partial(folder.zipped, folder.files(part, day)))
+    return found | (
+        {f"{FOLDER}.zip": Extract("The trial's folder, with its record", whole)} if folder.has_record else {}
+    )
 
 
 def _as_csv(frame: Callable[[], pl.DataFrame]) -> bytes:
@@ -48,8 +71,8 @@ def _download(result: Result, call: Call, kind: str, name: str) -> tuple[str, by
     job, suffix = call.form.job.name, "." + name.rpartition(".")[2]
     if kind == "input" and name in call.files:
         return call.files[name].name, call.files[name].read()
-    if kind == "extract" and name in extracts(result):
-        return name, extracts(result)[name].content()
+    if kind == "extract" and name in extracts(result, call.form):
+        return name, extracts(result, call.form)[name].content()
     if kind == "report" and suffix in REPORT_FORMATS:
         inputs = {file.name: file.content for file in call.files.values()}
         return f"{job}-report{suffix}", render_report(result, suffix, inputs=inputs, command=call.command)

@@ -30,7 +30,7 @@ class Field:
         initial: Its text until the user types another.
         flag: Its name on the command line, where that is not its key.
         topic: Where its text is kept, if other pages share it; else with the rest of its job's.
-        from_plan: The key of the user's plan that stands in while it is empty.
+        from_plan: Keys of the user's plan, of which the first that is given stands in while it is empty.
         is_data: Changing it ends an example, whose other values then go.
         of_table: It is a choice about the job's table, and is cleared when another table comes.
         within: For a picker of codes, the field that picks their column.
@@ -56,6 +56,11 @@ class Field:
     within: str = ""
 
     @property
+    def name(self) -> str:
+        """As the library has it, without the section or the kind in front."""
+        return self.key.replace(":", ".").rpartition(".")[2]
+
+    @property
     def is_table(self) -> bool:
         return self.widget in ("document", "upload")
 
@@ -79,6 +84,8 @@ class Button:
 
 @dataclass(frozen=True, eq=False)
 class Group:
+    """A spare group has so many fields that only those in use are shown, until the user asks for them all."""
+
     key: str
     title: str
     fields: Sequence[Field]
@@ -86,6 +93,7 @@ class Group:
     groups: Sequence["Group"] = ()
     buttons: Sequence[Button] = ()
     note: str = ""
+    is_spare: bool = False
 
     @property
     def all_fields(self) -> list[Field]:

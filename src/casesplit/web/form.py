@@ -1,7 +1,7 @@
 """One job's form, as the workspace fills it in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,16 @@ from typing import Any
 from casesplit.core.errors import InputError
 from casesplit.data.source import Source
 from casesplit.web import plan_text
-from casesplit.web.fields import Field, Group
+from casesplit.web.fields import Button, Field, Group
 from casesplit.web.job import COLUMN, READING, USE_PLAN, Example, Job
-from casesplit.web.plan_fields import PLAN, PlanField
-from casesplit.web.plans import groups_for
+from casesplit.web.plan_fields import PLAN, PlanField, plan_groups
 from casesplit.web.uploads import File, Uploads
 from casesplit.web.workspace import Workspace
 
 # After a table's key, the name under which its upload's token is kept.
 UPLOAD = ":upload"
 MAX_PASTED = 2_000_000
+_PICKERS_UNFOLDED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +41,61 @@ class Form:
 
     @cached_property
     def plan_groups(self) -> list[Group]:
-        return groups_for(self.workspace.plan.text, self.job.plan_keys or ())
+        return [self._trimmed(group) for group in plan_groups(self.workspace.plan.text, self.job.plan_keys or ())]
+
+    def _trimmed(self, group: Group) -> Group:
+        if not group.is_spare:
+            return replace(group, groups=[self._trimmed(inner) for inner in group.groups])
+        if group.key == self.workspace.unfolded:
+            return group
+        used = [
+            replace(each, label=plan_text.dotted(each.path[2:]))
+            for each in group.all_fields
+            if isinstance(each, PlanField) and (self.text(each) or each.key in self.workspace.typed)
+        ]
+        more = Button("Show every key that it may have", {"do": "unfold", "name": group.key})
+        return replace(group, fields=used, groups=(), buttons=[more])
+
+    @property
+    def groups(self) -> list[Group]:
+        return self.job.groups
+
+    @property
+    def table(self) -> Field | None:
+        return self.job.table
+
+    @property
+    def subjects(self) -> Field | None:
+        """The ADSL, which lends its columns."""
+        return self.job.fields.get("adsl")
+
+    @property
+    def pickers(self) -> list[Field]:
+        return self.job.pickers
+
+    @property
+    def reading_fields(self) -> list[Field]:
+        return self.job.reading
+
+    @property
+    def ignore(self) -> Field:
+        return next(each for each in self.reading_fields if each.name == "ignore")
+
+    @property
+    def reading_groups(self) -> list[Group]:
+        """Ignore is not among them: its boxes stand above the columns."""
+        reading = [each for each in self.reading_fields if each is not self.ignore]
+        groups = [
+            Group("roles", "", self.pickers[:_PICKERS_UNFOLDED]),
+            Group("more:roles", "More roles", self.pickers[_PICKERS_UNFOLDED:], folded=True),
+            Group("reading", "Sheet, numbers, dates and extreme values", reading, folded=True),
+        ]
+        return [group for group in groups if group.fields]
 
     @cached_property
     def fields(self) -> dict[str, Field]:
-        return {**self.job.fields, **{each.key: each for group in self.plan_groups for each in group.all_fields}}
+        grouped = (each for group in (*self.groups, *self.plan_groups) for each in group.all_fields)
+        return {each.key: each for each in (*grouped, *self.pickers, *self.reading_fields)}
 
     @property
     def uses_plan(self) -> bool:
@@ -71,7 +121,8 @@ class Form:
         is_apart = self.example or self.workspace.example_plan or self.uses_plan  # the last reads the plan itself
         if not field.from_plan or (is_apart and not self.job.takes_plan):
             return ""
-        return plan_text.shown(plan_text.value_at(self.plan_keys, tuple(field.from_plan.split("."))))
+        values = (plan_text.value_at(self.plan_keys, tuple(key.split("."))) for key in field.from_plan.split())
+        return plan_text.shown(next((value for value in values if value is not None), None))
 
     def is_from_example(self, field: Field) -> bool:
         """Whether a key of the user's plan still has the value of the example that it was begun from."""
@@ -82,7 +133,7 @@ class Form:
 
     @property
     def has_own_data(self) -> bool:
-        tables = (each for each in self.job.fields.values() if each.is_table)
+        tables = (each for each in self.fields.values() if each.is_table)
         return not self.example and any(self.text(each).strip() or self.text(each, UPLOAD) for each in tables)
 
     def file_name(self, field: Field) -> str:

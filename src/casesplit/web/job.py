@@ -16,7 +16,6 @@ from casesplit.web.fields import Field, Group, Texts, field_of, label_of
 COLUMN, READING = "column:", "reading:"
 # The field by which a job that can do without the plan is given it.
 USE_PLAN = "use_plan"
-_PICKERS_UNFOLDED = 12
 # No visitor's text is ever used as a path.
 _OFFERED_KINDS = {*TYPED_KINDS, "table"} - {"path"}
 
@@ -49,7 +48,7 @@ class Job:
         subject_roles: The same, for its ADSL.
         chart: The one to show first, if not the result's own first.
         is_log: Its table grows look by look, so leaving the page with it unsaved asks first.
-        is_manual: It runs when its button is pressed, and not as the user types.
+        reads_plans_files: Its tables are those that the plan names.
         plan_keys: The keys and sections of the plan that its page shows; None for a job that takes no plan.
     """
 
@@ -69,7 +68,7 @@ class Job:
     subject_roles: Mapping[str, Role] = field(default_factory=dict)
     chart: str = ""
     is_log: bool = False
-    is_manual: bool = False
+    reads_plans_files: bool = False
     plan_keys: Sequence[str] | None = None
     examples: Sequence[Example] = ()
 
@@ -102,7 +101,7 @@ class Job:
     @cached_property
     def table(self) -> Field | None:
         """The table that the pickers and the reading options are for."""
-        return next((each for each in self.arguments.values() if each.is_table), None)
+        return next((each for each in self.arguments.values() if each.is_table and not self.reads_plans_files), None)
 
     @cached_property
     def pickers(self) -> list[Field]:
@@ -123,17 +122,6 @@ class Job:
             )
             for each in fields
         ]
-
-    @cached_property
-    def reading_groups(self) -> list[Group]:
-        """Ignore is not among them: its boxes stand above the columns."""
-        reading = [each for each in self.reading if each.key != f"{READING}ignore"]
-        groups = [
-            Group("roles", "", self.pickers[:_PICKERS_UNFOLDED]),
-            Group("more:roles", "More roles", self.pickers[_PICKERS_UNFOLDED:], folded=True),
-            Group("reading", "Sheet, numbers, dates and extreme values", reading, folded=True),
-        ]
-        return [group for group in groups if group.fields]
 
     @cached_property
     def fields(self) -> dict[str, Field]:

@@ -11,7 +11,7 @@ _OPTIMAL = "optimal"
 
 def edited(text: str, field: PlanField, typed: str, example: Mapping[str, Any]) -> str:
     """`example` holds the keys of the example that the plan was begun from, if any."""
-    value = field.shape.value(typed.strip())
+    value = field.value(typed)
     if field.path[-1] == RULE:
         return _with_rule(text, field, value)
     changed = with_value(text, field.path, value)

@@ -14,7 +14,8 @@ from casesplit.core.errors import InputError
 from casesplit.core.percent import as_typed
 from casesplit.web import typed
 from casesplit.web.fields import Button, Field, Group, label_of
-from casesplit.web.plan_text import Path, dotted, shown, value_at
+from casesplit.web.plan_model import OVERRIDES, PLAN_KEYS, WHOLE_PLAN
+from casesplit.web.plan_text import Path, dotted, keys_of, shown, value_at
 
 # The keys of the plan's fields start with this, and go on as the library's messages name them.
 PLAN = "plan:"
@@ -27,11 +28,14 @@ _TITLES = {
 }
 # Sections that are shown unfolded, each with its keys that are; a rule's own keys are too, unless seldom used.
 _FIRST = {
+    "study": ("title",),
     "success": (),
     "futility": ("at",),
     "enrolment": ("participants", "months"),
     "incidence": ("control_rate", "dropout_rate", "lag_days"),
 }
+_FIRST_WITHIN = {"data": ("table", "adsl", "arm", "vaccine", "control", "dose", "onset", "end", "lag")}
+_ENDPOINTS = "endpoints"
 _SELDOM = ("statistic", "calculation", "spending_time")
 _LABELS = {"at": "At looks", "below": "Stop below", "count": "Looks count", "ratio": "Allocation ratio"}
 _USUAL_RULES = ("spending", "posterior", "optimal")
@@ -63,16 +67,14 @@ class Shape:
         if bool in self.scalars:
             return text == "true"
         if self.scalars & {dict, Mapping}:
-            return typed.inline_table(text)
+            return typed.inline_table(text) if "=" in text else typed.names(text)
         if self.scalars == {str}:
-            return [item.strip() for item in text.split(",")] if self.is_list and "," in text else self._lone(text)
+            names = typed.names(text) if self.is_list else [text]
+            return names[0] if self.is_lone and len(names) == 1 else names
         if self.is_list and self.scalars <= {int, float, str, type(None)}:
             items = [typed.plain_value(item) for item in typed.items(text)]
             return items[0] if self.is_lone and len(items) == 1 and not text.endswith((",", "]")) else items
         return typed.plain_value(text)
-
-    def _lone(self, text: str) -> Any:
-        return text if self.is_lone else [text]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,8 +82,18 @@ class PlanField(Field):
     path: Path
     shape: Shape
 
+    def value(self, text: str) -> Any:
+        if self.widget != "ticks":
+            return self.shape.value(text.strip())
+        ticked = text.splitlines()
+        return ticked[0] if len(ticked) == 1 and self.shape.is_lone else ticked or None
+
     def text(self, keys: Mapping[str, Any]) -> str:
         value = value_at(keys, self.path)
+        if self.widget == "ticks":
+            return "\n".join(map(shown, value if isinstance(value, list) else [value]))
+        if self.shape.scalars == {str}:
+            return shown([value] if self.shape.is_list and isinstance(value, str) else value)
         # One look at 50 cases is not 50 looks.
         is_list_of_one = self.shape.is_lone and isinstance(value, list) and len(value) == 1
         return f"[{shown(value)}]" if is_list_of_one else shown(value)
@@ -122,15 +134,18 @@ def rules_of(shape: Shape) -> dict[str, Model]:
     }
 
 
-def plan_groups(model: Model, keys: Mapping[str, Any], wanted: Sequence[str]) -> list[Group]:
+def plan_groups(text: str, wanted: Sequence[str] = PLAN_KEYS) -> list[Group]:
     """The groups for the `wanted` top-level keys, as far as the plan's rules and lists now reach."""
+    model, keys = WHOLE_PLAN, keys_of(text)
+    if keys is None:
+        return []
     plain = {name: _field(model, (name,)) for name in wanted if not shape_of(model, name).models}
     titled = [
         Group(title, title, [plain.pop(name) for name in names if name in plain]) for title, names in _TITLES.items()
     ]
     sections = [_section(model, (name,), keys) for name in wanted if shape_of(model, name).models]
     more = Group("more:plan", "More keys of the plan", list(plain.values()), folded=True)
-    groups = sorted([*titled, more, *sections], key=lambda group: group.folded)
+    groups = sorted([*titled, more, *sections], key=lambda group: (group.folded, group.key != "study"))
     return [group for group in groups if group.fields or group.groups or group.buttons or group.note]
 
 
@@ -157,16 +172,19 @@ def _section(parent: Model, path: Path, keys: Mapping[str, Any]) -> Group:
 
 def _table(shape: Shape, path: Path, keys: Mapping[str, Any], title: str, info: FieldInfo) -> Group:
     model, fields = shape.models[0], []
-    first = set(_FIRST.get(dotted(path), model.model_fields))
+    first = set(_FIRST.get(dotted(path)) or _FIRST_WITHIN.get(str(path[-1]), model.model_fields))
     names = list(model.model_fields)
     if rules := rules_of(shape):
-        default = value_at(info.get_default(call_default_factory=True), (RULE,)) or ""
+        inherited = value_at(keys, (path[-1], RULE)) if len(path) > 1 else None
+        default = inherited or value_at(info.get_default(call_default_factory=True), (RULE,)) or ""
         chosen = rules.get(str(value_at(keys, (*path, RULE)) or default))
         fields = [_rule_field(path, shape, chosen, default, title)]
         model = chosen or model
         names = [name for name in model.model_fields if name != RULE] if chosen else []
         common = set.intersection(*(set(each.model_fields) for each in rules.values()))
         first = {*_FIRST.get(dotted(path), ()), *(name for name in names if name not in {*common, *_SELDOM})}
+    if path[0] == _ENDPOINTS and len(path) == 2:
+        return _endpoint(model, path, keys, title)
     plain = [name for name in names if not shape_of(model, name).models]
     fields += [_field(model, (*path, name)) for name in plain if name in first]
     rest = [_field(model, (*path, name)) for name in plain if name not in first]
@@ -174,6 +192,25 @@ def _table(shape: Shape, path: Path, keys: Mapping[str, Any], title: str, info: 
     if rest or (groups and dotted(path) in _FIRST):
         groups = [Group(f"more:{dotted(path)}", f"More on {title.lower()}", rest, folded=True, groups=groups)]
     return Group(dotted(path), title, fields, dotted(path) not in _FIRST, groups)
+
+
+def _endpoint(model: Model, path: Path, keys: Mapping[str, Any], title: str) -> Group:
+    own = [_field(model, (*path, name)) for name in model.model_fields if name not in OVERRIDES]
+    names = [name for name in PLAN_KEYS if name in OVERRIDES]
+    plain = [_field(model, (*path, name)) for name in names if not shape_of(model, name).models]
+    sections = [_section(model, (*path, name), keys) for name in names if shape_of(model, name).models]
+    alone = Group(f"alone:{dotted(path)}", "For this endpoint alone", plain, groups=sections, is_spare=True)
+    return Group(dotted(path), title, own, True, [_inheriting(alone, keys)])
+
+
+def _inheriting(group: Group, keys: Mapping[str, Any]) -> Group:
+    """An endpoint's empty field has the value at the top of the plan."""
+    fields = [
+        replace(each, required=False, placeholder=shown(value_at(keys, each.path[2:])) or each.placeholder)
+        for each in group.fields
+        if isinstance(each, PlanField)
+    ]
+    return replace(group, fields=fields, groups=[_inheriting(inner, keys) for inner in group.groups])
 
 
 def _rule_field(path: Path, shape: Shape, chosen: Model | None, default: str, title: str) -> PlanField:
@@ -195,16 +232,20 @@ def _field(model: Model, path: Path) -> PlanField:
     name = str(path[-1])
     shape, info = shape_of(model, name), model.model_fields[name]
     default = None if info.is_required() else info.get_default(call_default_factory=True)
-    is_choice = bool(shape.literals) and not shape.scalars and not shape.is_list
+    choices = shape.literals if not shape.scalars and not shape.is_list else ()
+    is_flag = bool in shape.scalars
+    # A box that is not ticked says nothing, which will not do where the key is otherwise true.
+    if is_flag and (default is True or path[0] == _ENDPOINTS):
+        choices = ("true", "false")
     return PlanField(
         PLAN + dotted(path),
         info.title or _LABELS.get(name) or label_of(name),
         _help(info),
-        "flag" if bool in shape.scalars else "choice" if is_choice else "text",
+        "choice" if choices else "flag" if is_flag else "text",
         required=info.is_required(),
         half=not shape.is_list and bool(shape.scalars & {int, float}),
         placeholder=_default_text(name, default),
-        choices={str(value): str(value) for value in shape.literals if is_choice},
+        choices={str(value): str(value) for value in choices},
         path=path,
         shape=shape,
     )
@@ -213,7 +254,7 @@ def _field(model: Model, path: Path) -> PlanField:
 def _default_text(name: str, default: Any) -> str:
     if isinstance(default, float):
         return as_typed(default) if name in _PERCENTS else f"{default:g}"
-    return str(default) if isinstance(default, str | int) and not isinstance(default, bool) else ""
+    return shown(default) if isinstance(default, str | int) else ""
 
 
 def _help(info: FieldInfo) -> str:

@@ -49,7 +49,8 @@ def shown(value: Any) -> str:
     if isinstance(value, str | int | float | datetime.date):
         return str(value)
     if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
-        return ", ".join(map(shown, value))
+        items = map(shown, value)
+        return ", ".join('"' + item.replace('"', '""') + '"' if set(item) & set(',"') else item for item in items)
     holder = tomlkit.inline_table()
     holder["value"] = value
     return holder.item("value").as_string().removeprefix("{").removesuffix("}")

@@ -3,34 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import casesplit as cs
 from casesplit.core.errors import InputError
 from casesplit.core.progress import Progress
 from casesplit.core.rounding import counted, listing, stated
+from casesplit.planning.characteristics import asked_ves
 from casesplit.planning.design import Design
 from casesplit.planning.plan import Plan
-from casesplit.planning.plan_file import parse_plan
-from casesplit.planning.scenario import Scenario
-from casesplit.web.fields import Group
-from casesplit.web.plan_fields import plan_groups
+from casesplit.trial.api import parse_plan
+from casesplit.trial.design import TrialDesign
+from casesplit.trial.plan import TrialPlan
+from casesplit.web.plan_model import SCENARIO_KEYS
 from casesplit.web.plan_text import keys_of, with_sections_of
 
-# The keys that say when the cases come. The bounds depend on them only where the analysis is at a date.
-SCENARIO_KEYS = tuple(key for key in Scenario.model_fields if key != "analysis_at")
-PLAN_KEYS = tuple(sorted(Plan.model_fields, key=SCENARIO_KEYS.__contains__))
 _DESIGNS_KEPT = 16
 _LOOKS_LISTED = 6
 
 
 @lru_cache(maxsize=_DESIGNS_KEPT)
-def parsed(text: str) -> Plan:
+def parsed(text: str) -> Plan | TrialPlan:
     return parse_plan(text)
-
-
-def groups_for(text: str, wanted: Sequence[str]) -> list[Group]:
-    keys = keys_of(text)
-    return [] if keys is None else plan_groups(Plan, keys, wanted)
 
 
 def with_scenario_of(text: str, other: str) -> str:
@@ -47,14 +41,18 @@ def key_facts(text: str) -> str:
         plan = parsed(text)
     except InputError:
         return "The plan is unfinished, or has a mistake."
+    lead = "Target"
+    if isinstance(plan, TrialPlan):
+        first = next(iter(plan.endpoints.values()))
+        lead, plan = f"{counted(len(plan.endpoints), 'endpoint')}. {first.name}: target", first.plan
     facts = [
-        f"target VE {stated(plan.target_ve)} against {stated(plan.null_ve)}",
+        f"{lead} VE {stated(plan.target_ve)} against {stated(plan.null_ve)}",
         f"{plan.ratio:.3g}:1" if plan.ratio >= 1 else f"1:{1 / plan.ratio:.3g}",
         _looks(plan),
         f"{plan.success.rule} rule",
         *([f"{plan.participants:,} participants"] if plan.participants else []),
     ]
-    return "T" + "; ".join(facts)[1:]
+    return "; ".join(facts)
 
 
 def _looks(plan: Plan) -> str:
@@ -71,11 +69,13 @@ class Designs:
     """A visitor's latest designs, so that no page repeats another's search."""
 
     def __init__(self) -> None:
-        self._found: dict[str, Design] = {}
+        self._found: dict[str, Design | TrialDesign] = {}
 
-    def solved(self, plan: Plan, progress: Progress) -> Design:
-        apart = set() if plan.analysis_at is not None else set(SCENARIO_KEYS)
-        key = repr(plan.model_dump(exclude_unset=True, exclude=apart))
+    def solved(self, plan: Plan | TrialPlan, progress: Progress, at: Sequence[str] = ()) -> Any:
+        has_own_bounds = isinstance(plan, Plan) and plan.analysis_at is None
+        key = repr(plan.model_dump(exclude=set(SCENARIO_KEYS)) if isinstance(plan, Plan) and has_own_bounds else plan)
         found = self._found.get(key) or cs.design(plan, progress=progress)
         self._found = dict([*self._found.items(), (key, found)][-_DESIGNS_KEPT:])
-        return replace(found, plan=plan)
+        if isinstance(found, TrialDesign):
+            return replace(found, designs={name: replace(own, at=asked_ves(at)) for name, own in found.designs.items()})
+        return replace(found, plan=plan, at=asked_ves(at))

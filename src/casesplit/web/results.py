@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import casesplit as cs
 from casesplit.core.errors import InputError
 from casesplit.core.progress import Progress
 from casesplit.core.result import Result
-from casesplit.planning.characteristics import asked_ves
 from casesplit.timeline.forecast import Forecast
-from casesplit.timeline.sizing import with_calendar
+from casesplit.trial.api import as_shown
+from casesplit.trial.summary import Checked
+from casesplit.web import cuts
 from casesplit.web.call import Argument, Call, named_plan
 from casesplit.web.fields import Button
 from casesplit.web.form import Form
@@ -18,8 +18,13 @@ from casesplit.web.mistakes import GENERAL, Mistakes
 from casesplit.web.plans import Designs, with_scenario_of
 
 
-def answer(form: Form, designs: Designs, progress: Progress) -> tuple[Result, Call]:
-    return _ANSWERS.get(form.job.function, _called)(Call.of(form), designs, progress)
+def answer(form: Form, designs: Designs, progress: Progress, is_confirmed: bool = False) -> tuple[Result, Call]:
+    call = Call.of(form)
+    if form.job.function == "run":
+        return cuts.cut(call, is_confirmed)
+    if form.job.function == "verify":
+        return cuts.verification(call)
+    return _ANSWERS.get(form.job.function, _called)(call, designs, progress)
 
 
 def next_steps(result: Result, form: Form) -> list[Button]:
@@ -31,6 +36,8 @@ def next_steps(result: Result, form: Form) -> list[Button]:
         return steps + [Button(f"Compare with {len(pins)} pinned", {"do": "show", "then": "pinned"})] * (
             len(pins) > pinned
         )
+    if isinstance(result, Checked):
+        return [Button("Take this cut", {"do": "confirm"})]
     remedies = result.remedies if isinstance(result, Forecast) else {}
     return [
         Button(f"Change my plan: {name}", {"do": "change_plan", "text": remedy.plan.to_toml()})
@@ -54,7 +61,7 @@ def _called(call: Call, designs: Designs, progress: Progress) -> tuple[Result, C
 
 def _design(call: Call, designs: Designs, progress: Progress) -> tuple[Result, Call]:
     (plan,), options = _values(call)
-    return with_calendar(replace(designs.solved(plan, progress), at=asked_ves(options.get("at", ())))), call
+    return as_shown({"": designs.solved(plan, progress, **options)}), call
 
 
 def _pinned(call: Call, designs: Designs, progress: Progress) -> tuple[Result, Call]:
@@ -78,7 +85,7 @@ def _pinned(call: Call, designs: Designs, progress: Progress) -> tuple[Result, C
         "{" + ", ".join(f"{name!r}: {plan.code}" for name, plan in plans.items()) + "}",
         {key: file for plan in plans.values() for key, file in plan.files.items()},
     )
-    return with_calendar(cs.compare_designs(together.value)), replace(call, first=together)
+    return as_shown(together.value), replace(call, first=together)
 
 
 _ANSWERS: dict[str, Callable[[Call, Designs, Progress], tuple[Result, Call]]] = {

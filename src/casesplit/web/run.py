@@ -12,6 +12,7 @@ from casesplit.core.errors import InputError, worded_by
 from casesplit.core.result import Result
 from casesplit.web import view
 from casesplit.web.call import Call
+from casesplit.web.cut_form import form_for
 from casesplit.web.form import Form
 from casesplit.web.job import Job
 from casesplit.web.mistakes import GENERAL, Mistakes, Vocabulary, placed, sentence
@@ -55,8 +56,8 @@ class Run:
 
         return relevant(workspace) == relevant(self.workspace)
 
-    def start(self, uploads: Uploads, designs: Designs, is_asked: bool) -> None:
-        self._begin("result", self._answer(uploads, designs, is_asked))
+    def start(self, uploads: Uploads, designs: Designs, is_confirmed: bool) -> None:
+        self._begin("result", self._answer(uploads, designs, is_confirmed))
 
     def draw(self, chart: str) -> None:
         self.chart = chart
@@ -102,12 +103,12 @@ class Run:
         finally:
             task.cancel()
 
-    async def _answer(self, uploads: Uploads, designs: Designs, is_asked: bool) -> None:
+    async def _answer(self, uploads: Uploads, designs: Designs, is_confirmed: bool) -> None:
         with tempfile.TemporaryDirectory(dir=uploads.folder, ignore_cleanup_errors=True) as scratch:
-            form = Form(self.job, self.workspace, uploads, Path(scratch))
+            form = form_for(self.job, self.workspace, uploads, Path(scratch))
             try:
                 await self._say("form", {"form": await self._work(lambda: view.form_html(form))})
-                result, call, parts = await self._work(lambda: self._compute(form, designs))
+                result, call, parts = await self._work(lambda: self._compute(form, designs, is_confirmed))
             except Mistakes as mistakes:
                 await self._say("result", view.refusal(mistakes, form))
                 return
@@ -120,10 +121,10 @@ class Run:
         if result.charts():
             self.draw(self.chart)
 
-    def _compute(self, form: Form, designs: Designs) -> tuple[Result, Call, dict[str, str]]:
+    def _compute(self, form: Form, designs: Designs, is_confirmed: bool) -> tuple[Result, Call, dict[str, str]]:
         with worded_by(Vocabulary(form)):
             try:
-                result, call = answer(form, designs, self._progress)
+                result, call = answer(form, designs, self._progress, is_confirmed)
                 self._fraction = None
                 return result, call, view.result_html(result, call, self.address)
             except InputError as error:

@@ -57,8 +57,14 @@ def serve(*, port: int = 8000, browser: bool = True, max_upload_mb: int = 500) -
         with tempfile.TemporaryDirectory(prefix="casesplit-", ignore_cleanup_errors=True) as root:
             app = Guard(create_app(Path(root), most_megabytes), port)
             # No access log: addresses hold the visits' keys and the names of files.
+            # No pings: a laptop that sleeps would miss one, and lose its visit.
             config = uvicorn.Config(
-                app, log_level="warning", access_log=False, proxy_headers=False, timeout_graceful_shutdown=2
+                app,
+                ws_ping_interval=None,
+                log_level="warning",
+                access_log=False,
+                proxy_headers=False,
+                timeout_graceful_shutdown=2,
             )
             _run_until_stopped(uvicorn.Server(config), listener)
 

@@ -17,7 +17,7 @@ from casesplit.data.source import Source
 from casesplit.planning.plan_file import MAX_PLAN_BYTES
 from casesplit.web.fields import Field
 from casesplit.web.form import MAX_PASTED, Form
-from casesplit.web.job import COLUMN, READING, Job
+from casesplit.web.job import COLUMN, Job
 from casesplit.web.uploads import File
 
 MAX_ROWS_EDITED = 5_000
@@ -34,18 +34,17 @@ class Tables:
 
     @cached_property
     def preview(self) -> Preview | None:
-        job = self.form.job
-        return self._found(job.table, None, lambda source: preview(source, list(job.roles.values())))
+        roles = list(self.form.job.roles.values())
+        return self._found(self.form.table, None, lambda source: preview(source, roles))
 
     @cached_property
     def _subjects(self) -> Preview | None:
-        """The ADSL, which lends its columns."""
-        job = self.form.job
-        return self._found(job.fields.get("adsl"), None, lambda s: preview(s, list(job.subject_roles.values())))
+        roles = list(self.form.job.subject_roles.values())
+        return self._found(self.form.subjects, None, lambda source: preview(source, roles))
 
     def heading(self, picker: Field) -> str:
         """The column that a role has now, picked or recognised."""
-        job, key = self.form.job, picker.key.removeprefix(COLUMN)
+        job, key = self.form.job, picker.name
         tables = ((self.preview, job.roles), (self._subjects, job.subject_roles))
         recognised = (seen.roles[roles[key].key] for seen, roles in tables if seen and key in roles)
         return self.form.text(picker) or next(filter(None, recognised), "")
@@ -57,18 +56,17 @@ class Tables:
 
     def _offered(self, field: Field) -> list[str]:
         if field.within:
-            return self._codes(self.heading(self.form.job.fields[field.within]))
-        if field.key == f"{READING}sheet":
+            return self._codes(self.heading(self.form.fields[field.within]))
+        if field.name == "sheet":
             return self.preview.sheets if self.preview else []
-        if field.widget == "choice":
+        if field.widget == "choice" or (field.widget == "ticks" and field.choices):
             return []
         previews = [self.preview] if field.key.startswith(COLUMN) else [self.preview, self._subjects]
         headings = [heading for seen in previews if seen for heading in seen.headings if heading]
-        return [*headings, "cut"] if field.key == f"{READING}confirm" and "cut" in self.form.job.fields else headings
+        return [*headings, "cut"] if field.name == "confirm" and "cut" in self.form.fields else headings
 
     def _codes(self, heading: str) -> list[str]:
-        job = self.form.job
-        for table, seen in ((job.table, self.preview), (job.fields.get("adsl"), self._subjects)):
+        for table, seen in ((self.form.table, self.preview), (self.form.subjects, self._subjects)):
             if heading and seen and heading in seen.headings:
                 return self._found(table, heading, lambda s: column_values(s, heading, most=_MOST_CODES)) or []
         return []

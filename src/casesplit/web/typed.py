@@ -1,5 +1,6 @@
 """From what people type to values. The library judges the values."""
 
+import csv
 import datetime
 import math
 import re
@@ -65,6 +66,13 @@ def items(text: str) -> list[str]:
 
 def lines(text: str) -> list[str]:
     return _limited([line.strip() for line in text.splitlines() if line.strip()])
+
+
+def names(text: str) -> list[str]:
+    """Names with commas between them. One that holds a comma has quotation marks round it."""
+    return _limited(
+        [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name.strip()]
+    )
 
 
 def plain_value(text: str) -> Any:

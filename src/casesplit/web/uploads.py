@@ -29,15 +29,23 @@ class File:
         return self.content.read_bytes() if isinstance(self.content, Path) else self.content
 
 
+def safe_name(name: str) -> str:
+    return re.sub(r"[^\w.() -]", "_", name, flags=re.ASCII).strip(". ") or "upload"
+
+
 def too_large(megabytes: int) -> InputError:
     return InputError(f"the file is over the limit of {megabytes:,} MB", "use the command line for a file this large")
 
 
 class Uploads:
-    """A private folder, with at most one upload for each field."""
+    """A private folder, with at most one upload for each field.
+
+    `unsaved` holds the trials' folders in it that have a cut which is yet to be downloaded.
+    """
 
     def __init__(self, root: Path, most_megabytes: int) -> None:
         self.folder = Path(tempfile.mkdtemp(dir=root))
+        self.unsaved: set[Path] = set()
         self._examples: dict[str, File] = {}
         self._most_megabytes = most_megabytes
         self._slots: dict[str, tuple[str, File]] = {}
@@ -46,7 +54,7 @@ class Uploads:
         """Store a file, and give the token by which the form refers to it."""
         token = secrets.token_hex(12)
         shown = printable(re.split(r"[/\\]", name)[-1]).strip()[-120:] or "upload"
-        path = self.folder / token / (re.sub(r"[^\w.() -]", "_", shown, flags=re.ASCII).strip(". ") or "upload")
+        path = self.folder / token / safe_name(shown)
         path.parent.mkdir()
         try:
             with path.open("wb") as file:

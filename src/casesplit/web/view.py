@@ -15,6 +15,7 @@ from casesplit.core.result import Result
 from casesplit.inference.analysis import Analysis
 from casesplit.reports.export import REPORT_FORMATS
 from casesplit.web.call import Call
+from casesplit.web.cuts import TrialFolder
 from casesplit.web.downloads import extracts
 from casesplit.web.example_plans import EXAMPLE_PLANS
 from casesplit.web.fields import label_of
@@ -104,8 +105,11 @@ def result_html(result: Result, call: Call, address: str) -> dict[str, str]:
     tables = [(table, table_html(table)) for table in result.tables()]
     plain = result.plain_summary() if form.job.function == "analyze" and isinstance(result, Analysis) else ""
     facts = key_facts(form.workspace.plan.text) if form.uses_plan else ""
+    record = TrialFolder.of(form).on_record() if form.job.reads_plans_files else ""
     return {
-        "lead": str(parts.lead(result, plain, form, facts, next_steps(result, form), extracts(result), address)),
+        "lead": str(
+            parts.lead(result, plain, form, facts, record, next_steps(result, form), extracts(result, form), address)
+        ),
         "picker": str(parts.picker(charts)),
         "details": str(parts.details(result, plain, tables, call, address)),
     }

@@ -3,16 +3,19 @@
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from casesplit.core.errors import InputError
 from casesplit.web import view
 from casesplit.web.actions import ACTIONS, Request, opening
+from casesplit.web.cut_form import form_for
 from casesplit.web.downloads import download
 from casesplit.web.form import UPLOAD
 from casesplit.web.job import Job
 from casesplit.web.mistakes import sentence
 from casesplit.web.pages import JOBS, PAGES
+from casesplit.web.plan_fields import PLAN_TEXT
 from casesplit.web.plans import Designs
 from casesplit.web.run import FAULT, News, Run
 from casesplit.web.threads import Workers
@@ -31,6 +34,7 @@ class Visit:
         self._send = send
         self._job, self._serial = PAGES[0].jobs[0], 0
         self._runs: dict[str, Run] = {}
+        self._charts: dict[str, str] = {}
         self._designs = Designs()
         self._saved: set[str] = set()
         # Two for each job, so that a search that is slow to stop holds up neither its successor nor other pages.
@@ -46,13 +50,22 @@ class Visit:
         except Exception:
             _LOG.exception("The request to %s failed", request["do"])
             refusal = FAULT
-        self._job, self._serial = job, int(request["serial"])
         frame = await self._workers["actions"].run(lambda: view.frame_html(job, self.history, refusal))
+        # An outdated run stops before the number moves on, so that none of its news can pass for the latest.
+        for run in self._outdated(job, request["do"]):
+            self._runs.pop(run.job.name).cancel()
+        self._job, self._serial = job, int(request["serial"])
         # What came from the browser's store does not go back to it, or two tabs would echo each other.
         is_new = request["do"] not in ("start", "restore") and stored != self.history.stored()
         store = {"stored": self.history.stored()} if is_new else {}
-        await self._tell(job, {"frame": frame, "unsaved": self._has_unsaved_looks(), **store})
+        await self._tell(job, {"frame": frame, **store})
         await self._show(job, request)
+
+    def _outdated(self, job: Job, action: str) -> list[Run]:
+        if action == "confirm":  # the trial's folder is about to change
+            return [run for run in self._runs.values() if run.job.own_topic == job.own_topic]
+        run = self._runs.get(job.name)
+        return [run] if run and (action == "run" or not run.is_for(self.history.now)) else []
 
     def _act(self, job: Job, request: Mapping[str, Any]) -> None:
         history, action, before = self.history, request["do"], self.history.now
@@ -72,39 +85,48 @@ class Visit:
         entries = self.history.now.entries
         tables = ((job.table.key, entries.get(job.own_topic, {})) for job in JOBS.values() if job.is_log and job.table)
         texts = {texts.get(key, "") for key, texts in tables if not self.uploads.get(texts.get(key + UPLOAD, ""))}
-        return any(text.strip() for text in texts - self._saved)
+        return any(text.strip() for text in texts - self._saved) or any(map(Path.exists, list(self.uploads.unsaved)))
 
     async def _show(self, job: Job, request: Mapping[str, Any]) -> None:
         """A run goes on while other pages are in view, and serves again as long as nothing has changed."""
         run, action = self._runs.get(job.name), request["do"]
-        if run is None or action == "run" or not run.is_for(self.history.now):
-            if run:
-                run.cancel()
+        if action == "chart":
+            self._charts[job.name] = str(request["chart"])
+        if run is None:
             run = self._runs[job.name] = Run(
                 job,
                 self.history.now,
                 f"{self.address}/downloads/{job.name}/{self._serial}",
                 self._workers[job.name],
                 lambda news: self._tell(job, news),
-                chart=run.chart if run else job.chart,
+                chart=self._charts.get(job.name, job.chart),
             )
-            run.start(self.uploads, self._designs, is_asked=action == "run")
+            run.start(self.uploads, self._designs, is_confirmed=action == "confirm")
         elif action == "cancel":
             await run.give_up()
         elif action == "chart":
-            run.draw(str(request["chart"]))
+            run.draw(self._charts[job.name])
         else:
             await run.repeat()
 
     async def _tell(self, job: Job, news: News) -> None:
         if job is self._job:
-            await self._send({"serial": self._serial, **news})
+            await self._send({"serial": self._serial, "unsaved": self._has_unsaved_looks(), **news})
+
+    def slot(self, job: str, key: str) -> str | None:
+        """Where a field's upload is kept, if it takes one."""
+        if key == PLAN_TEXT:
+            return key
+        form = form_for(JOBS[job], self.history.now, self.uploads, self.uploads.folder) if job in JOBS else None
+        return f"{form.job.own_topic}.{key}" if form and key in form.fields and form.fields[key].is_table else None
 
     async def download(self, job: str, serial: int, kind: str, name: str) -> tuple[str, bytes]:
         run = self._runs.get(job)
         if run is None or not run.address.endswith(f"/{serial}") or (outcome := run.outcome) is None:
             raise InputError("the inputs have changed since that result", "try again")
-        return await self._workers["downloads"].run(lambda: download(*outcome, kind, name))
+        file = await self._workers["downloads"].run(lambda: download(*outcome, kind, name))
+        await self._send({"unsaved": self._has_unsaved_looks()})
+        return file
 
     def close(self) -> None:
         for run in self._runs.values():

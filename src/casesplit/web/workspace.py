@@ -53,6 +53,8 @@ class Workspace:
         entries: What the user has typed, by topic. It may be unblinded, so it never leaves this process's memory.
         examples: The examples that are open, by topic.
         typed: Fields of the plan as they were typed, which is not always as its text spells them.
+        unfolded: The spare group of the plan's form that shows all its fields.
+        trial_key: Tells the folder of this trial's cuts from an earlier trial's.
         pins: The plans of the pinned designs, by name.
     """
 
@@ -61,6 +63,8 @@ class Workspace:
     entries: Mapping[str, Texts] = field(default_factory=dict)
     examples: Mapping[str, Shown] = field(default_factory=dict)
     typed: Texts = field(default_factory=dict)
+    unfolded: str = ""
+    trial_key: str = "first"
     pins: Mapping[str, str] = field(default_factory=dict)
 
     @property

@@ -83,7 +83,7 @@ PARTICIPANTS = Job(
         "vaccine": {"label": "Vaccine arm", "within": "arm"},
         "control": {"label": "Control arm", "within": "arm"},
         "case": {"label": "Code for a case", "within": "event"},
-        "lag": {"from_plan": "incidence.lag_days"},
+        "lag": {"from_plan": "data.lag incidence.lag_days"},
         "by": {"label": "Subgroups"},
         "cut": {"label": "Cut date"},
         "plan": {"key": USE_PLAN, "widget": "flag", "label": "Analyse under my plan"},

@@ -7,7 +7,7 @@ from casesplit.core.examples import example
 from casesplit.data.blinded import BLINDED_FIELDS
 from casesplit.web.example_plans import OPENING, SYNTHETIC
 from casesplit.web.job import Example, Job, Page, by_key
-from casesplit.web.plans import SCENARIO_KEYS
+from casesplit.web.plan_model import SCENARIO_KEYS
 
 _TRUE_VE = {"label": "True VE"}
 

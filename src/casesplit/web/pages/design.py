@@ -1,7 +1,7 @@
 """The trial's plan, as a form or as text, and its design beside the pinned ones."""
 
 from casesplit.web.job import Job, Page
-from casesplit.web.plans import PLAN_KEYS, SCENARIO_KEYS
+from casesplit.web.plan_model import PLAN_KEYS, SCENARIO_KEYS
 
 DESIGN = Job(
     "design",

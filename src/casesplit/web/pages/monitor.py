@@ -1,7 +1,13 @@
 """A running trial against its plan."""
 
+from functools import partial
+from pathlib import Path
+
 from casesplit.data.looks import LOOK_FIELDS
-from casesplit.web.example_plans import OPENING, example_text
+from casesplit.participants.layout import COLUMN_ROLES
+from casesplit.trial.synthetic import synthetic_trial
+from casesplit.web.cut_form import file_key
+from casesplit.web.example_plans import OPENING, WHOLE_TRIAL, example_text
 from casesplit.web.job import Example, Job, Page, by_key
 from casesplit.web.pages import shared
 
@@ -21,4 +27,59 @@ MONITOR = Job(
     examples=[Example("Pfizer/BioNTech's plan and looks", {"looks": example_text("pfizer-looks.csv")}, OPENING)],
 )
 
-PAGE = Page("monitor", "Monitor", [MONITOR])
+
+def _synthetic(position: int, path: Path) -> None:
+    synthetic_trial()[position].write_csv(path)
+
+
+_FOLDER = {
+    "widget": "upload",
+    "label": "The trial's folder so far",
+    "help": "The zip file that you downloaded after the last cut. It holds the record of every look.",
+    "required": False,
+    "is_data": True,
+}
+_WHOLE_TRIAL = Example(
+    "A whole synthetic trial",
+    {"cut": "2030-06-01"},
+    WHOLE_TRIAL,
+    {file_key(name): (name, partial(_synthetic, place)) for place, name in enumerate(["people.csv", "events.csv"])},
+)
+
+CUT = Job(
+    "cut",
+    "Data cut",
+    "Run the whole trial at a data cut, and get the open and closed packs. Nothing is spent until you take the cut.",
+    "run",
+    "run",
+    {"The cut": ("cut", "folder", "safety_only", "final", "rehearse")},
+    changes={
+        "cut": {"label": "Cut date", "required": True},
+        "folder": _FOLDER,
+        "amend": {"label": "Reason for an amendment"},
+    },
+    without=("check", "files"),
+    roles=COLUMN_ROLES,
+    subject_roles=COLUMN_ROLES,
+    plan_keys=("safety", "report"),
+    reads_plans_files=True,
+    examples=[_WHOLE_TRIAL],
+)
+
+VERIFY = Job(
+    "verify",
+    "Verify",
+    "Work out a trial's folder again from its inputs, and see whether it agrees.",
+    "verify",
+    "verify",
+    {"The record": ("folder",)},
+    changes={"folder": _FOLDER},
+    without=("files",),
+    topic=CUT.name,
+    roles=COLUMN_ROLES,
+    subject_roles=COLUMN_ROLES,
+    plan_keys=(),
+    reads_plans_files=True,
+)
+
+PAGE = Page("monitor", "Monitor", [MONITOR, CUT, VERIFY])

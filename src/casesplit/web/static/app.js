@@ -132,7 +132,7 @@ function hear(news) {
     return send({ do: "start", stored: stored() });
   }
   if (news.stored) store(news.stored);
-  if (news.frame) unsaved = news.unsaved;
+  unsaved = news.unsaved;
   if (news.serial !== serial) return;
   if (news.frame) page.showFrame(news.frame);
   else if (news.form) page.showForm(news.form);

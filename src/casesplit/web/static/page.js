@@ -75,6 +75,9 @@ export function showRefusal({ mistakes, notice, is_fault }) {
   mark(mistakes);
   setState("mistaken");
   morph(part("notice"), notice);
+  // A picker is not there while its table cannot be read, but what is said about it must be.
+  const unseen = Object.keys(mistakes).filter((key) => key && !document.getElementById(`${key}-mistake`));
+  part("notice").querySelector("p").append(...unseen.map((key) => `\n${mistakes[key]}`));
 }
 
 // For a file that could not be sent or fetched: beside its field if it has one, or else in the trial's bar.

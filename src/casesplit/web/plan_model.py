@@ -1,0 +1,66 @@
+"""Every key that a plan file may have, as one model for the form to walk. It never validates anything."""
+
+import datetime
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, create_model
+
+import casesplit as cs
+from casesplit.core.errors import READING_KEYWORDS
+from casesplit.core.options import Option, declared
+from casesplit.planning.plan import Plan
+from casesplit.planning.scenario import Scenario
+from casesplit.safety.adam_events import adam_events
+from casesplit.sequential.schema import Section
+from casesplit.trial.data_keys import SET_ELSEWHERE
+from casesplit.trial.sections import EndpointKeys, TrialKeys
+
+_TYPES: dict[str, Any] = {
+    "flag": bool,
+    "count": int,
+    "number": float,
+    "percent": float,
+    "ratio": float,
+    "date": datetime.date,
+    "other": Mapping[str, str],
+}
+
+
+def _key(option: Option) -> tuple[Any, Any]:
+    kind = Literal[option.choices] if option.choices else _TYPES.get(option.kind, str)
+    help = "The file's name." if option.kind == "table" else option.help
+    return kind | tuple[kind, ...] if option.many else kind, Field(option.default_text or None, description=help)  # type: ignore[valid-type]
+
+
+def _keywords_of(function: Callable[..., Any]) -> type[BaseModel]:
+    """A section that holds a function's keywords, and how its table is read."""
+    options = {**declared(function), **{name: declared(cs.Source)[name] for name in READING_KEYWORDS}}
+    keys: dict[str, Any] = {name: _key(option) for name, option in options.items() if name not in SET_ELSEWHERE}
+    return create_model(function.__name__, __base__=Section, **keys)
+
+
+def _joined(name: str, *models: type[BaseModel], **sections: Any) -> type[BaseModel]:
+    fields = {key: info for model in models for key, info in model.model_fields.items()}
+    keys: dict[str, Any] = {
+        key: (sections[key], Field(None, description=info.description)) if key in sections else (info.annotation, info)
+        for key, info in fields.items()
+    }
+    return create_model(name, __base__=Section, **keys)
+
+
+_DATA = _keywords_of(cs.cohort)
+_ENDPOINT = _joined("Endpoint", EndpointKeys, Plan, data=_DATA)
+WHOLE_PLAN = _joined(
+    "WholePlan",
+    Plan,
+    TrialKeys,
+    data=_DATA,
+    safety=_keywords_of(adam_events),
+    endpoints=tuple[_ENDPOINT, ...],  # type: ignore[valid-type]
+)
+# The keys that say when the cases come. The bounds depend on them only where the analysis is at a date.
+SCENARIO_KEYS = tuple(key for key in Scenario.model_fields if key != "analysis_at")
+PLAN_KEYS = tuple(sorted(WHOLE_PLAN.model_fields, key=SCENARIO_KEYS.__contains__))
+# What an endpoint has besides its place in the trial.
+OVERRIDES = frozenset({*Plan.model_fields, "data"})

@@ -1,0 +1,74 @@
+"""A whole trial's data cuts: the record outlives the tab, and no path in a plan is opened."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import casesplit as cs
+from casesplit.web.cut_form import file_key
+from casesplit.web.downloads import download
+
+PLAN = 'target_ve = "70%"\nlooks = [40, 400]\n'
+
+
+@pytest.fixture(scope="module")
+def people():
+    return cs.synthetic(4000, ve="40%").write_csv().encode()
+
+
+def with_data(user, people):
+    user.at("design").type({"plan": PLAN}).at("cut").upload("file", "people.csv", people)
+    return user.type({"plan:data.vaccine": "Vaccine", "formats": "none"})
+
+
+def test_a_cut_is_only_checked_until_it_is_taken(user, people):
+    result, call = with_data(user, people).type({"cut": "2030-06-01"}).answer()
+    assert "Nothing was judged" in result.summary()
+    assert call.command == "casesplit run plan.toml --cut 2030-06-01 --formats none --folder looks --check"
+    assert list(user.uploads.folder.rglob("record.json")) == []
+
+
+def test_the_folder_carries_the_record_to_another_visit_and_to_the_command_line(user, people, cli):
+    first = with_data(user, people).type({"cut": "2030-06-01"}).answer(is_confirmed=True)
+    assert user.uploads.unsaved
+    packed = download(*first, "extract", "looks.zip")[1]
+    assert not user.uploads.unsaved
+    with_data(user.do("new_trial"), people).upload("folder", "looks.zip", packed).type({"cut": "2030-08-01"})
+    result, call = user.answer(is_confirmed=True)
+    assert result.cut.number == 2
+    assert user.at("verify").answer()[0].agrees
+    zipfile.ZipFile(io.BytesIO(download(result, call, "extract", "looks.zip")[1])).extractall()
+    for file in call.files.values():
+        Path(file.name).write_bytes(file.read())
+    assert cli("verify looks --json").json["agrees"]
+    assert len(json.loads(Path("looks/closed/results.json").read_text())["endpoints"][0]["looks"]) == 2
+
+
+def test_a_rehearsal_stays_out_of_the_real_record(user, people):
+    with_data(user, people).type({"cut": "2030-06-01", "rehearse": "true"}).answer(is_confirmed=True)
+    assert user.type({"cut": "2030-07-01", "rehearse": ""}).answer(is_confirmed=True)[0].cut.number == 1
+
+
+def test_a_path_in_a_plan_is_asked_for_and_not_opened(user, people, tmp_path):
+    (path := tmp_path / "people.csv").write_bytes(people)
+    user.at("design").type({"plan": f"{PLAN}[data]\ntable = {json.dumps(str(path))}\nvaccine = 'Vaccine'\n"})
+    assert user.at("cut").type({"cut": "2030-06-01"}).mistakes().needed == [file_key(str(path))]
+
+
+def test_a_file_that_is_no_folder_is_refused_beside_its_field(user, people):
+    with_data(user, people).type({"cut": "2030-06-01"}).upload("folder", "looks.zip", b"not a zip")
+    assert list(user.mistakes().messages) == ["folder"]
+
+
+def test_the_example_trial_gives_its_packs(new_tab):
+    tab = new_tab("cut", "mistaken").press("Example: A whole synthetic trial").settled()
+    expect(tab.summary).to_contain_text("Nothing was judged")
+    expect(tab.press("Take this cut").summary).to_contain_text("Cut 1")
+    for label, part in (("Open pack", "open"), ("Closed pack (unblinded)", "closed")):
+        names = zipfile.ZipFile(io.BytesIO(tab.download(label)[1])).namelist()
+        assert {name.split("/")[1] for name in names} == {part}
+        assert any(name.endswith(".pdf") for name in names)
