@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+DEMO := build/demo
 READY := $(VENV)/.ready
 
 .PHONY: setup demo test lint docs bench constraints
@@ -15,6 +16,10 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	$(BIN)/casesplit analyze 8 162 --time 2214 2222
 	$(BIN)/casesplit analyze src/casesplit/examples/pfizer-subgroups.csv
+	rm -rf $(DEMO) && mkdir -p $(DEMO)
+	$(BIN)/casesplit init $(DEMO)/trial.toml --template trial
+	$(BIN)/casesplit run $(DEMO)/trial.toml --cut 2030-06-01 --folder $(DEMO)/looks
+	$(BIN)/casesplit verify $(DEMO)/looks
 
 test: $(READY)
 	$(BIN)/python -m pytest -q -n auto
