@@ -13,6 +13,8 @@ from casesplit.planning.design import design
 from casesplit.planning.plan import Plan
 from casesplit.planning.plan_file import parse_plan, template_text
 from casesplit.timeline.sizing import at_its_date
+from casesplit.trial import api
+from casesplit.trial.api_monitor import monitor as monitor_trial
 from casesplit.validation.check import Check, as_printed
 
 _METHOD = "protocol"
@@ -26,7 +28,7 @@ _RARE_LIMIT = (
 
 
 def checks() -> Iterator[Check]:
-    for trial in (_cove, _herald, _ensemble, _renoir, _solidarity, _fluzone, _novavax):
+    for trial in (_cove, _herald, _ensemble, _renoir, _solidarity, _fluzone, _novavax, _several_endpoints):
         yield from trial()
 
 
@@ -130,3 +132,21 @@ def _novavax() -> Iterator[Check]:
     yield from _limits("Novavax, robust Poisson", source, (49.4, 6.1, 72.8), _last_interval(run))
     exact = analyze(15, 29, participants=(1357, 1327)).confidence
     yield from _limits("Novavax, exact", _RECOMPUTED.format(source), (2.5, 74.8), (exact.lower, exact.upper))
+
+
+def _endpoints(template: str, *rows: tuple[str, int, int]) -> list[dict[str, Any]]:
+    table = [dict(zip(("endpoint", "vaccine_cases", "control_cases"), row, strict=True)) for row in rows]
+    return list(monitor_trial(api.parse_plan(template_text(template)), table).to_dict()["endpoints"])
+
+
+def _several_endpoints() -> Iterator[Check]:
+    matisse = _endpoints("matisse", ("Severe", 6, 33), ("Any", 24, 56))
+    renoir = _endpoints("renoir-endpoints", ("Two symptoms", 11, 33), ("Three symptoms", 2, 14))
+    for trial, source, endpoint, figures, claimed in (
+        ("MATISSE", "Kampmann and others 2023", matisse[0], (81.8, 40.6, 96.3), "1"),
+        ("MATISSE", "Kampmann and others 2023", matisse[1], (57.1, 14.7, 79.8), "0"),
+        ("RENOIR", "Walsh and others 2023", renoir[1], (85.7, 32.0, 98.7), "1"),
+    ):
+        case, look = f"{trial}, {endpoint['name'].lower()}", endpoint["looks"][0]
+        yield from _limits(case, source, figures, (look["ve"], look["repeated_lower"], look["repeated_upper"]))
+        yield from _printed(f"{case}: claimed", source, claimed, endpoint["decision"] == "success")
