@@ -1,7 +1,8 @@
 """Range checks on numbers and arrays. Each is written so that NaN fails it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,16 @@ _VERSUS = re.compile(r"\s*(?:versus|against|vs?\.?|to|:)\s*|,?\s+", re.IGNORECAS
 
 # What a message calls a value: a plain name, or a function of its position, such as a file's row and column.
 Name: TypeAlias = str | Callable[[int], str]
+
+
+@contextmanager
+def about(keyword: str) -> Iterator[None]:
+    """A refusal within is about this keyword, whatever its message calls the value."""
+    try:
+        yield
+    except InputError as error:
+        error.field = keyword
+        raise
 
 
 def require(name: Name, values: ArrayLike, valid: Bools, rule: str) -> None:

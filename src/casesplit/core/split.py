@@ -79,16 +79,19 @@ def case_split(
     vaccine: Any, control: Any, *, time: Any = None, participants: Any = None, ratio: Any = None
 ) -> CaseSplit:
     """Check numbers or arrays, and broadcast them to one shape."""
-    names = [f"{arm} cases" for arm in ARMS]
-    cases = [checks.counts(name, values) for name, values in zip(names, (vaccine, control), strict=True)]
+    names, cases = [f"{arm} cases" for arm in ARMS], []
     times: list[Any] = [np.nan, np.nan]
     people: list[Any] = [np.nan, np.nan]
     for index, arm in enumerate(ARMS):
+        with checks.about(arm):
+            cases.append(checks.counts(names[index], (vaccine, control)[index]))
         if time is not None:
-            times[index] = checks.amounts(f"{arm} person-time", checks.pair("time", time)[index])
+            with checks.about("time"):
+                times[index] = checks.amounts(f"{arm} person-time", checks.pair("time", time)[index])
         if participants is not None:
-            given = checks.pair("participants", participants)[index]
-            people[index] = checks.counts(f"{arm} participants", given, least=1).astype(float)
+            with checks.about("participants"):
+                given = checks.pair("participants", participants)[index]
+                people[index] = checks.counts(f"{arm} participants", given, least=1).astype(float)
     parts = [*cases, *times, *people, np.nan if ratio is None else checks.amounts("ratio", ratio)]
     try:
         arrays = np.broadcast_arrays(*parts)

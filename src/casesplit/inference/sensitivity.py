@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
+from casesplit.core.checks import about
 from casesplit.core.errors import InputError
 from casesplit.core.options import Pair, Ratio, public
 from casesplit.core.percent import Percent, probability
@@ -126,7 +127,8 @@ def sensitivity_of(
     if len(given) > MAX_PRIORS:
         raise InputError(f"the panel has {len(given):,} priors; the limit is {MAX_PRIORS}")
     chosen = analysis.settings
-    panel = dict.fromkeys([chosen.prior, *map(parse_prior, given or PANEL)])
+    with about("priors"):
+        panel = dict.fromkeys([chosen.prior, *map(parse_prior, given or PANEL)])
     needed = (1 + chosen.level) / 2 if certainty is None else probability("certainty", certainty)
     return Sensitivity([analyze_split(analysis.split, replace(chosen, prior=prior)) for prior in panel], needed)
 

@@ -79,7 +79,7 @@ def settings(
         Default() if method is None else METHODS[choice("method", method, METHODS)],
         probability("level", level),
         efficacy("null", null),
-        tuple(dict.fromkeys(efficacy("threshold", ve) for ve in np.ravel(np.array(thresholds, dtype=object)))),
+        tuple(dict.fromkeys(efficacy("thresholds", ve) for ve in np.ravel(np.array(thresholds, dtype=object)))),
         efficacy("min_estimate", FDA_ESTIMATE if min_estimate is None else min_estimate, perfect=True),
         efficacy("min_lower", FDA_LOWER if min_lower is None else min_lower),
         two_part_rule_set=(min_estimate, min_lower) != (None, None),

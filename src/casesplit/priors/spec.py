@@ -1,5 +1,6 @@
 """A prior from its text: a name, or a call such as `beta(0.7, 1)`."""
 
+from casesplit.core.checks import about
 from casesplit.priors.base import Prior
 from casesplit.priors.beta import NAMED_BETAS
 
@@ -17,4 +18,5 @@ def parse_prior(spec: str | Prior) -> Prior:
         return NAMED_BETAS[spec]
     from casesplit.priors.families import prior_from_text  # start-up time that a named prior need not pay
 
-    return prior_from_text(str(spec))
+    with about("prior"):
+        return prior_from_text(str(spec))

@@ -8,6 +8,7 @@ import tomllib
 from contextlib import suppress
 from typing import Any
 
+from casesplit.core import checks
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.percent import quotient
 
@@ -45,10 +46,8 @@ def split(text: str) -> tuple[int, int]:
     >>> split("5 versus 90")
     (5, 90)
     """
-    counts = re.split(r"versus|vs?\.?|to|:", text.lower())
-    if len(counts) != 2:
-        raise InputError(f"{quoted(text)} is not a split", "write it like 8 v 86")
-    return whole(counts[0].strip()), whole(counts[1].strip())
+    vaccine, control = checks.pair("the split", text)
+    return whole(vaccine), whole(control)
 
 
 def items(text: str) -> list[str]:
