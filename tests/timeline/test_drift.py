@@ -162,6 +162,22 @@ def test_waiting_moves_the_date_of_the_analysis(cli):
     assert result.projection.cases_at_end().lower_80 < 150 < result.projection.cases_at_end().median
 
 
+def test_a_changed_plan_has_the_total_that_was_given():
+    data, options = trial([5] * 4, 3000, 120), {"participants": 9000, "by": 2027}
+    for probability in (0.1, 0.99):
+        assert cs.forecast(plan(99), data, **options, probability=probability).changed_plan("wait").participants == 9000
+
+
+def test_certainties_are_stated_as_such():
+    assert all(cs.forecast(plan(cases), trial([15] * 4)).never_reached == 0 for cases in (61, 70, 90, 120))
+    assert "not reached is 100%" in cs.forecast(plan(120), trial([20, 20], people=100)).summary()
+
+
+def test_with_no_case_the_dates_are_said_to_tell_little():
+    data = trial([1] * 4).with_columns(case_date=pl.lit(None, pl.Date))
+    assert "With no case yet" in cs.forecast(plan(120), data).summary()
+
+
 def test_a_year_means_its_last_day():
     assert cs.forecast(plan(99), trial([15]), by="2028").to_dict()["goal"]["date"] == "2028-12-31"
 

@@ -9,7 +9,7 @@ from casesplit.charts import theme, time_axis
 from casesplit.core.rounding import counted, whole
 from casesplit.planning.scenario import DAYS_A_MONTH
 from casesplit.timeline.forecast import Forecast
-from casesplit.timeline.forecast_text import course
+from casesplit.timeline.forecast_text import LONG_WAIT_MONTHS, course
 from casesplit.timeline.projection import DAYS_A_YEAR, Projection
 
 MOST_LOOKS, POINTS = 8, 60
@@ -24,6 +24,7 @@ def draw(forecast: Forecast) -> theme.Chart:
     # A long tail would squeeze everything else into a corner.
     finite = np.isfinite(months)
     edge = 1.04 * min(months[finite].max(), 2 * months[finite[:, 2], 2].max())
+    edge = min(edge, found.elapsed + LONG_WAIT_MONTHS)
     panels = [_cases(found, np.append(found.cases, counts), months, edge), _incidence(found, edge)]
     subtitle = f"{counted(found.cases, 'case')} so far. Incidence {course(found, forecast.shape)}"
     return alt.vconcat(*panels, spacing=16).properties(title=theme.title(forecast.title, subtitle))

@@ -57,30 +57,33 @@ def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) ->
     sheet = read_sheet(table, BLINDED_FIELDS)
     rows, enrolment = np.ones(len(sheet), dtype=bool), sheet.dates("enrolment_date")
     require_distinct_ids(sheet, rows)
-    start, case, end, cuts = (_dates(sheet, key) for key in ("start_date", "case_date", "end_date", "cut_date"))
-    had_exits = "end_date" in sheet
-    sheet = people.settle_exit(sheet, "end_date", _days(enrolment), _days(np.fmin(case, end)), rows)
-    end = end if had_exits else _dates(sheet, "end_date")
-    roles = {"enrolment_date": enrolment, "start_date": start, "case_date": case, "end_date": end}
-    days = {key: _days(dates) for key, dates in roles.items() if key in sheet}
+    given = {"enrolment_date": enrolment}
+    given |= {key: sheet.dates(key, optional=True) for key in ("start_date", "case_date", "end_date") if key in sheet}
+    days = {key: _days(dates) for key, dates in given.items()}
+    stop = np.fmin(days["case_date"], days["end_date"]) if "end_date" in days else days["case_date"]
+    sheet = people.settle_exit(sheet, "end_date", days["enrolment_date"], stop, rows)
+    if "end_date" in sheet and "end_date" not in given:
+        given["end_date"] = sheet.dates("end_date", optional=True)
+        days["end_date"] = _days(given["end_date"])
     people.refuse_placeholders(days, rows, lambda _: sheet)
-    for key, dates in (("start_date", start), ("case_date", case), ("end_date", end)):
-        sheet.refuse(dates < enrolment, key, "it is before that person's enrolment")
-    sheet.refuse(case > end, "case_date", "it is after that person's end_date")
+    for key in list(days)[1:]:
+        sheet.refuse(days[key] < days["enrolment_date"], key, "it is before that person's enrolment")
+    if "end_date" in days:
+        sheet.refuse(days["case_date"] > days["end_date"], "case_date", "it is after that person's end_date")
+    cuts = sheet.dates("cut_date", optional=True) if "cut_date" in sheet else enrolment[:0]
     day = _cut(sheet, cuts, cut)
     if np.isnat(cuts).all():
         people.refuse_late_cut(sheet, day, np.fmax.reduce([np.fmax.reduce(own) for own in days.values()]))
-    if not (enrolment <= np.datetime64(day)).any():
+    if np.datetime64(day) < enrolment.min():
         raise InputError(f"the cut, {day}, is before the first enrolment, {enrolment.min()}")
-    return Blinded(enrolment, start, case, end if "end_date" in sheet else None, day, sheet.notes, sheet.headings)
-
-
-def _dates(sheet: Sheet, key: str) -> Days:
-    return sheet.dates(key, optional=True) if key in sheet else np.full(len(sheet), "NaT", "datetime64[D]")
+    start = given.get("start_date", np.broadcast_to(np.datetime64("NaT", "D"), len(sheet)))
+    return Blinded(enrolment, start, given["case_date"], given.get("end_date"), day, sheet.notes, sheet.headings)
 
 
 def _days(dates: Days) -> Floats:
-    return np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
+    days = dates.view(np.int64).astype(np.float64)
+    days[np.isnat(dates)] = np.nan
+    return days
 
 
 def _cut(sheet: Sheet, cuts: Days, given: datetime.date | str | None) -> datetime.date:

@@ -17,6 +17,8 @@ from casesplit.timeline.risk_set import RiskSet
 _STEADY_STEP, _DRIFT_STEP = 0.015, 0.04
 _WIDEST_SCORE = 4.5
 _MOST_NODES = 513
+_ROUNDING = 1e-12  # what is left of 1 by less is an error of arithmetic, and no chance
+_COURSES_AT_ONCE = 32  # so that the arrays stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class ComingCases:
 
     def chance(self, more: Ints, index: Ints) -> Floats:
         """Of at least `more` further cases by `months[index]`."""
-        return np.minimum(np.tensordot(self.weights, binomial.at_least(more, self.people, self.risk[:, index]), 1), 1)
+        chances = np.tensordot(self.weights, binomial.at_least(more, self.people, self.risk[:, index]), 1)
+        return np.where(chances > 1 - _ROUNDING, 1, chances)
 
     def chance_by(self, more: Ints, month: float) -> Floats:
         """Of at least `more` further cases by so many months after the cut."""
@@ -85,7 +88,9 @@ def coming_cases(risk_set: RiskSet, shape: Hazard, rate: SteadyRate | Drift, mos
         risk = _risks(risk_set, months, np.outer(shape.between(months), rates))
         return ComingCases(risk_set.people, months, normal_weights(scores), risk)
     # The cases by a date depend on a path only through the risk by then, so paths of like risk can share a node.
-    risk = _risks(risk_set, months, shape.between(months)[:, None] * rate.step_means(months))
+    hazard = rate.step_means(months)
+    hazard *= shape.between(months)[:, None]
+    risk = _risks(risk_set, months, hazard)
     risk.sort(axis=0)
     scores = np.linspace(-_WIDEST_SCORE, _WIDEST_SCORE, min(65 + int(12 * np.sqrt(most)), _MOST_NODES))
     ends = np.unique(np.rint(special.ndtr(scores) * PATHS).astype(np.int64))
@@ -96,17 +101,14 @@ def coming_cases(risk_set: RiskSet, shape: Hazard, rate: SteadyRate | Drift, mos
 def _risks(risk_set: RiskSet, months: Floats, hazard: Floats) -> Floats:
     """The mean chance of being a case, by course of incidence and month, from each step's integrated `hazard`."""
     entries, present = risk_set.present(months)
-    leaving = hazard + (risk_set.dropout_rate * np.diff(months) / 12)[:, None]
-    before = np.cumsum(leaving, axis=0)
-    before -= leaving
-    # Those who enter at e are still at risk at s with chance exp(before[e] - before[s]), which is one matrix product.
-    # The cap keeps it finite, and matters only at hazards that leave nobody at risk for more than a moment.
-    cases = present.T / max(risk_set.people, 1) @ np.exp(np.minimum(before[entries], 600))
-    # The arrays are large, so the rest is done in place.
-    cases *= np.exp(np.negative(before, out=before), out=before)
-    cases *= hazard
-    np.minimum(np.negative(leaving, out=leaving), -1e-300, out=leaving)
-    cases *= np.divide(np.expm1(leaving, out=before), leaving, out=before)
+    shares, dropout = present.T / max(risk_set.people, 1), (risk_set.dropout_rate * np.diff(months) / 12)[:, None]
     risk = np.zeros((len(months), hazard.shape[1]))
-    np.cumsum(cases, axis=0, out=risk[1:])
+    for first in range(0, hazard.shape[1], _COURSES_AT_ONCE):
+        some = slice(first, first + _COURSES_AT_ONCE)
+        leaving = np.maximum(hazard[:, some] + dropout, 1e-300)
+        before = np.cumsum(leaving, axis=0) - leaving
+        # Those who enter at e are still at risk at s with chance exp(before[e] - before[s]): one matrix product. The
+        # caps keep it finite, and matter only at hazards that leave nobody at risk for more than a moment.
+        at_risk = shares @ np.exp(np.minimum(before[entries], 600)) * np.exp(-np.minimum(before, 650))
+        risk[1:, some] = np.cumsum(at_risk * hazard[:, some] * (-np.expm1(-leaving) / leaving), axis=0)
     return np.minimum(risk, 1, out=risk).T

@@ -52,12 +52,12 @@ class Pattern:
 # Tuned for quantile loss on half of the curves in bench/backtest.py, with level incidence and made-up seasonal
 # outbreaks beside them. More weight on "level" narrows the ranges, and they then cover less in epidemics.
 PATTERNS = (
-    Pattern("level", 0.24, 0.8, 0.01, 0.003),
-    Pattern("mild changes", 0.04, 0.8, 0.01, 0.04),
-    Pattern("irregular changes", 0.16, 0.6, 0.005, 0.2),
-    Pattern("slow waves", 0.29, 0.95, 0.012, 0.05),
-    Pattern("fast waves", 0.24, 0.9, 0.018, 0.1),
-    Pattern("sharp outbreaks", 0.03, 0.85, 0.025, 0.25),
+    Pattern("level", 0.2, 0.8, 0.01, 0.003),
+    Pattern("mild changes", 0.05, 0.95, 0.015, 0.02),
+    Pattern("irregular changes", 0.19, 0.6, 0.005, 0.2),
+    Pattern("slow waves", 0.2, 0.97, 0.014, 0.04),
+    Pattern("fast waves", 0.26, 0.9, 0.018, 0.1),
+    Pattern("sharp outbreaks", 0.1, 0.9, 0.02, 0.2),
 )
 
 
@@ -79,11 +79,11 @@ class Drift:
         coming = slice(self.past, None)
         scores = _scores()[: self.means.shape[1] - self.past]
         ends = 2 * np.rint(np.append(0, np.cumsum(self.weights)) * PATHS / 2).astype(int)
-        logs = [
-            mean[coming, None] + np.linalg.cholesky(covariance[coming, coming]) @ scores[:, first:last]
-            for mean, covariance, first, last in zip(self.means, self.covariances, ends[:-1], ends[1:], strict=True)
-        ]
-        return floats(np.exp(np.concatenate(logs, axis=1)))
+        logs = np.empty(scores.shape)
+        for mean, covariance, first, last in zip(self.means, self.covariances, ends[:-1], ends[1:], strict=True):
+            np.matmul(np.linalg.cholesky(covariance[coming, coming]), scores[:, first:last], out=logs[:, first:last])
+            logs[:, first:last] += mean[coming, None]
+        return np.exp(logs, out=logs)
 
     def step_means(self, months: Floats) -> Floats:
         """Each path's mean hazard between successive `months` after the cut, by step and path."""
@@ -120,8 +120,10 @@ class Drift:
 @cache
 def _scores() -> Floats:
     """Normal scores by week and path, in opposite pairs. numpy promises never to change this generator's stream."""
-    half = np.random.RandomState(0).standard_normal((FUTURE_WEEKS, PATHS // 2))
-    return np.stack([half, -half], axis=-1).reshape(FUTURE_WEEKS, PATHS)
+    scores = np.empty((FUTURE_WEEKS, PATHS))
+    scores[:, ::2] = np.random.RandomState(0).standard_normal((FUTURE_WEEKS, PATHS // 2))
+    np.negative(scores[:, ::2], out=scores[:, 1::2])
+    return scores
 
 
 def spare_scores() -> Floats:

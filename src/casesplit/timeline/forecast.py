@@ -22,6 +22,7 @@ from casesplit.timeline.drift import PATTERNS, Drift
 from casesplit.timeline.forecast_inputs import expected_shape, goal_of, last_month, risk_set_of
 from casesplit.timeline.held_back import forecast_opening, held_back
 from casesplit.timeline.history import history
+from casesplit.timeline.population import resized
 from casesplit.timeline.projection import ComingLook, Projection
 from casesplit.timeline.ranges import date_of
 from casesplit.timeline.remedies import REMEDIES, Remedy, remedies
@@ -55,7 +56,7 @@ def forecast(
         window_days: Learn incidence from so many days only. By default three years; if steady, 56 days or 20 cases.
         participants: The total that enrolment will reach, in place of the plan's.
         pace: How many will enrol each day. By default, as many as in the last 14 days of enrolment.
-        by: A date, year or month: give the chance of reaching each look by then. By default the plan's goal.
+        by: A date, a year or a number of months: give the chance of reaching each look by then. By default the plan's goal.
         probability: Find the participants or months that bring the last look by then with this chance.
 
     Returns:
@@ -88,16 +89,21 @@ def forecast(
     found = Projection(
         design.bounds.cases, risk_set, start, last_month(plan, start, past.cut), steady, window, shape, peak
     )
-    result = Forecast(design, found, named, assumed, *goal_of(plan, found, by, probability))
+    sized = plan if participants is None else resized(plan, int(past.enrolled.sum()) + risk_set.to_enrol)
+    result = Forecast(design, sized, found, named, assumed, *goal_of(plan, found, by, probability))
     _ = found.recent  # a table that nothing can be learned from is refused here, not on first use
     return result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast(Result):
-    """`shape` names what incidence is expected to follow. The last look is wanted `by` a month with `probability`."""
+    """`plan` is the design's, with any total of participants that was given apart from it.
+
+    `shape` names what incidence is expected to follow. The last look is wanted `by` a month with `probability`.
+    """
 
     design: Design
+    plan: Plan
     projection: Projection
     shape: str
     assumptions: Sequence[str]
@@ -149,7 +155,7 @@ class Forecast(Result):
         found, by, wanted = self.projection, self.by, self.probability
         if by is None or wanted is None or by <= found.elapsed or found.chances_by(by)[-1] >= wanted:
             return {}
-        return remedies(self.design.plan, found, by, wanted)
+        return remedies(self.plan, found, by, wanted)
 
     def changed_plan(self, change: str | None = None) -> Plan:
         """The plan with the remedy named: participants, follow-up or wait. By default, the first that is enough."""
@@ -158,7 +164,7 @@ class Forecast(Result):
         plans = {name: remedy.plan for name, remedy in self.remedies.items() if remedy.plan}
         change = next(iter(plans), None) if change is None else choice("change", change, REMEDIES)
         if not self.remedies and self.projection.chances_by(self.by or 0)[-1] >= self.probability:
-            return self.design.plan
+            return self.plan
         if change not in plans:
             others = f"choose {' or '.join(plans)}" if plans else "choose a later date or a lower probability"
             raise InputError(f"no change {f'of {change} ' if change else ''}meets the goal", others, "change")

@@ -29,8 +29,14 @@ def dates(found: Projection) -> str:
         text += f" The next look, at {counted(coming[0].cases, 'case')}, {around(coming[0].month, found.start)}."
     text += f" The last look, at {counted(coming[-1].cases, 'case')}, {around(coming[-1].month, found.start)}."
     if 1 - coming[-1].reached > _WORTH_SAYING:
-        text += f" The chance that it is not reached{_by_the_end(found)} is {chance(1 - coming[-1].reached)}."
+        text += f" The chance that it is not reached{_by_the_end(found)} is {_missed(coming[-1].reached)}."
+    if not found.cases:
+        text += " With no case yet, these dates say little: simulate the plan for dates that use its incidence."
     return text
+
+
+def _missed(reached: float) -> str:
+    return chance(1 - reached) if reached else "100%"
 
 
 def _by_the_end(found: Projection) -> str:
@@ -167,9 +173,9 @@ def facts_table(found: Projection) -> Table:
     )
     if found.to_go:
         if found.end > found.elapsed + LONG_WAIT_MONTHS:
-            long_wait = 1 - float(found.chances_by(found.elapsed + LONG_WAIT_MONTHS)[-1])
-            facts.append((f"Chance of no last look in the next {LONG_WAIT_MONTHS // 12} years", chance(long_wait)))
-        facts.append((f"Chance of no last look{_by_the_end(found) or ' ever'}", chance(1 - found.looks[-1].reached)))
+            in_time = float(found.chances_by(found.elapsed + LONG_WAIT_MONTHS)[-1])
+            facts.append((f"Chance of no last look in the next {LONG_WAIT_MONTHS // 12} years", _missed(in_time)))
+        facts.append((f"Chance of no last look{_by_the_end(found) or ' ever'}", _missed(found.looks[-1].reached)))
     return Table.of_facts(f"Both arms together, {past.first} to {past.cut}", facts)
 
 

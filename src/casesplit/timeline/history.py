@@ -50,10 +50,13 @@ def history(data: Blinded, lag_days: int, follow_up_days: int | None = None) -> 
     """Nobody is at risk more than `follow_up_days` after the day of their enrolment."""
     first = data.enrolment.min()
     length = int((np.datetime64(data.cut) - first).astype(np.int64)) + 1
-    never = np.iinfo(np.int32).max
+    never = 2**30
 
     def days(dates: Days) -> Ints:
-        return np.where(np.isnat(dates), never, (dates - first).astype(np.int64))
+        # Four bytes each halve the time that a million rows take.
+        found = np.full(len(dates), never, np.int32)
+        np.subtract(dates.view(np.int64), first.astype(np.int64), out=found, where=~np.isnat(dates), casting="unsafe")
+        return found  # type: ignore[return-value]
 
     def daily(which: Ints) -> Ints:
         return np.bincount(which[which < length], minlength=length)
@@ -88,18 +91,23 @@ def history(data: Blinded, lag_days: int, follow_up_days: int | None = None) -> 
     notes = [f"Not counted: {counted(int(count), 'case')} {why}." for why, count in left_out.items() if count]
     if late := int((enrolment >= length).sum()):
         notes.append(f"Not counted: {counted(late, 'participant')} enrolled after the cut.")
-    # One number stands for each pair of days, since numpy groups numbers far faster than rows.
-    groups, people = np.unique(np.maximum(start[present], length - 1) * length + enrolment[present], return_counts=True)
+    # One number stands for each pair of days, since numpy counts numbers far faster than rows.
+    waits = np.maximum(start[present] - (length - 1), 0, dtype=np.int64)
+    if waits.any():
+        groups, people = np.unique(waits * length + enrolment[present], return_counts=True)
+    else:
+        people = np.bincount(enrolment[present])
+        groups, people = np.flatnonzero(people), people[people > 0]
     return History(
         first=first.item(),
         cut=data.cut,
         enrolled=daily(enrolment),
-        cases=daily(case[followed]),
+        cases=daily(case[followed & (case < length)]),
         at_risk=np.cumsum(daily(start[followed]) - daily(last[followed] + 1)),
         dropouts=None if data.end is None else int(dropped.sum()),
         people=people,
         since=groups % length - length,
-        wait=groups // length - length,
+        wait=groups // length - 1,
         own_starts=own_starts,
         notes=[*data.notes, *notes],
         columns=data.columns,
