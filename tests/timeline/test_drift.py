@@ -97,7 +97,8 @@ def test_a_named_season_foresees_the_winter():
 
 def test_the_conclusion_says_what_widens_the_range():
     assert "may rise or fall" in cs.forecast(plan(200), trial([15] * 4)).summary()
-    assert "as few as 2 more cases" in cs.forecast(plan(62), trial([15] * 4)).summary()
+    assert "as few as 2 more cases" in cs.forecast(plan(26), trial([2] * 12)).summary()
+    assert "wide" not in cs.forecast(plan(62), trial([15] * 4)).summary()
     assert "present incidence uncertain" in cs.forecast(plan(50), trial([1, 1]), steady=True).summary()
     assert "wide" not in cs.forecast(plan(200), trial([15] * 4), steady=True).summary()
 
@@ -176,6 +177,24 @@ def test_certainties_are_stated_as_such():
 def test_with_no_case_the_dates_are_said_to_tell_little():
     data = trial([1] * 4).with_columns(case_date=pl.lit(None, pl.Date))
     assert "With no case yet" in cs.forecast(plan(120), data).summary()
+
+
+def test_leftover_columns_that_could_change_the_count_are_asked_about():
+    data, row = trial([15] * 2), pl.int_range(pl.len())
+    late = data.with_columns(at_risk_from=pl.col("enrolment_date") + datetime.timedelta(14))
+    with pytest.raises(cs.InputError, match="'at_risk_from' could be the day from which"):
+        cs.forecast(plan(99), late)
+    flagged = data.with_columns(Adjudicated=pl.when(row % 3 > 0).then(pl.lit("Y")), case_severity=row % 2, sex=row % 2)
+    with pytest.raises(cs.InputError, match="'Adjudicated' differs among"):
+        cs.forecast(plan(99), flagged)
+    assert cs.forecast(plan(99), cs.Source(flagged, ignore=["Adjudicated"])).cases == 30
+    assert cs.forecast(plan(99), data.with_columns(case=row < 30, case_number=row + 7)).cases == 30
+
+
+def test_a_column_that_was_read_as_the_exit_is_named():
+    left = pl.when(pl.int_range(pl.len()) > 19_900).then(pl.col("enrolment_date") + datetime.timedelta(9))
+    notes = cs.forecast(plan(99), trial([15] * 2).with_columns(withdrew_on=left)).notes()
+    assert "end_date from 'withdrew_on'" in " ".join(notes)
 
 
 def test_a_year_means_its_last_day():

@@ -1,6 +1,7 @@
 """A running trial's dates with no arms, and a projected epidemic curve."""
 
 import datetime
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -8,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from casesplit.core.arrays import Floats
-from casesplit.core.errors import InputError, option
+from casesplit.core.arrays import Bools, Floats
+from casesplit.core.errors import InputError, option, quoted
 from casesplit.data import people
 from casesplit.data.dates import one_date
 from casesplit.data.headings import Field
@@ -29,6 +30,11 @@ BLINDED_FIELDS = [
     Field("cut_date", "date", aliases=("cutoff_date", "data_cut")),
 ]
 _CURVE_FIELDS = [Field("date", "date", True), Field("rate", "number", True, ("incidence", "level", "cases"))]
+_MOST_STATES = 4  # such as confirmed, rejected, pending and empty
+_START = re.compile(r"risk|surveil|\bcount|follow|\bfu\b|\bobs|^(start|from|begin)( date)?$")
+_FROM = re.compile(r"start|from|begin|entry|since")
+_COUNTS = re.compile(r"\b(cnsr|cens\w*|event|case|status|confirm\w*|adjudic\w*)\b")
+_KIND_OF_CASE = re.compile(r"sever|hosp|type|strain|variant|grade|vital|sero|baseline|marital|smok|hiv")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +66,8 @@ def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) ->
     given = {"enrolment_date": enrolment}
     given |= {key: sheet.dates(key, optional=True) for key in ("start_date", "case_date", "end_date") if key in sheet}
     days = {key: _days(dates) for key, dates in given.items()}
+    _ask_about_start(sheet)
+    _ask_about_cases(sheet, ~np.isnat(given["case_date"]))
     stop = np.fmin(days["case_date"], days["end_date"]) if "end_date" in days else days["case_date"]
     sheet = people.settle_exit(sheet, "end_date", days["enrolment_date"], stop, rows)
     if "end_date" in sheet and "end_date" not in given:
@@ -77,7 +85,28 @@ def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) ->
     if np.datetime64(day) < enrolment.min():
         raise InputError(f"the cut, {day}, is before the first enrolment, {enrolment.min()}")
     start = given.get("start_date", np.broadcast_to(np.datetime64("NaT", "D"), len(sheet)))
-    return Blinded(enrolment, start, given["case_date"], given.get("end_date"), day, sheet.notes, sheet.headings)
+    notes = sheet.notes_with_unused
+    return Blinded(enrolment, start, given["case_date"], given.get("end_date"), day, notes, sheet.headings)
+
+
+def _ask_about_start(sheet: Sheet) -> None:
+    possible = [own for own in sheet.leftovers if own.says(_START) and own.says(_FROM) and own.is_dates]
+    if possible and "start_date" not in sheet:
+        raise sheet.question(possible, ["start_date"], "the day from which each person's cases count")
+
+
+def _ask_about_cases(sheet: Sheet, dated: Bools) -> None:
+    """A flag that divides those with a case_date may say that some of them are no case."""
+    named = [own for own in sheet.leftovers if own.says(_COUNTS) and not own.says(_KIND_OF_CASE)]
+    for column in sheet.in_full(named):
+        if not column.is_dates and 1 < column.text.filter(dated).n_unique() <= _MOST_STATES < dated.sum():
+            raise InputError(
+                f"{sheet.source.label}: the column {quoted(column.heading)} differs among the rows that have a date "
+                f"in {quoted(sheet.headings['case_date'])}, so some of them may not be cases",
+                "empty that date where the case does not count, or if all count, leave the column out with "
+                f"{option('ignore', [column.heading])}",
+                "ignore",
+            )
 
 
 def _days(dates: Days) -> Floats:

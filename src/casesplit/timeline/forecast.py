@@ -56,7 +56,7 @@ def forecast(
         window_days: Learn incidence from so many days only. By default three years; if steady, 56 days or 20 cases.
         participants: The total that enrolment will reach, in place of the plan's.
         pace: How many will enrol each day. By default, as many as in the last 14 days of enrolment.
-        by: A date, a year or a number of months: give the chance of reaching each look by then. By default the plan's goal.
+        by: Give the chance of each look by this date, year or number of months. By default the plan's goal.
         probability: Find the participants or months that bring the last look by then with this chance.
 
     Returns:

@@ -15,7 +15,7 @@ from casesplit.timeline.ranges import around, between, when
 from casesplit.timeline.remedies import Remedy
 
 LONG_WAIT_MONTHS = 60
-_WIDE = 3  # times as long a wait at the top of the 95% range as at its foot
+_WIDE = 3  # times as long a wait at the top of the 95% range as at its foot, if that is a month more
 _TREND_WEEKS, _CLEAR_TREND = 8, 0.9
 _WORTH_SAYING = 0.001
 
@@ -64,7 +64,7 @@ def trend(found: Projection) -> str:
 def why_wide(found: Projection) -> str:
     """Empty unless the last look's range is wide."""
     wait = {name: month - found.elapsed for name, month in vars(found.looks[-1].month).items()}
-    if not found.to_go or wait["upper"] < _WIDE * wait["lower"]:
+    if not found.to_go or wait["upper"] < max(_WIDE * wait["lower"], wait["lower"] + 1):
         return ""
     shares = found.spread_shares()
     causes = {

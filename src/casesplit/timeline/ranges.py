@@ -61,6 +61,8 @@ def around(months: Range[float], start: datetime.date | None) -> str:
     """The end of a sentence about when something comes."""
     if math.isinf(months.median):
         return "is more likely than not to be out of reach"
+    if months.lower == months.upper:
+        return f"comes {'on' if start else 'at'} {in_words(months.median, start)}"
     limits = between(months.lower, months.upper, start)
     return f"comes around {in_words(months.median, start)} (95% range {limits})"
 
