@@ -1,6 +1,8 @@
 """Looks that wait for the plan's conditions, and person-time at a date."""
 
 import datetime
+import subprocess
+import sys
 
 import numpy as np
 import plain_trials
@@ -103,3 +105,13 @@ def test_enrol_and_forecast_give_the_day_on_which_the_conditions_are_met():
     cases = np.where(np.arange(401) < 5, entry + 9, np.datetime64("NaT"))
     result = cs.forecast(plan, pl.DataFrame({"enrolment_date": entry, "case_date": cases}), cut="2027-03-01")
     assert result.to_dict()["conditions_met"] == str(datetime.date(2027, 1, 21) + datetime.timedelta(92))
+
+
+def test_planning_loads_no_reader_of_tables():
+    code = (
+        "import sys, casesplit as cs, casesplit.cli.design, casesplit.timeline.sizing;"
+        "plan = cs.read_plan(cs.example('pfizer-calendar.toml'));"
+        "cs.enrol(plan, by=6).summary(), cs.simulate(plan, trials=100).summary();"
+        "print('polars' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "False\n"

@@ -85,7 +85,7 @@ def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) ->
     if np.datetime64(day) < enrolment.min():
         raise InputError(f"the cut, {day}, is before the first enrolment, {enrolment.min()}")
     start = given.get("start_date", np.broadcast_to(np.datetime64("NaT", "D"), len(sheet)))
-    notes = sheet.notes_with_unused
+    notes = [*sheet.notes, *sheet.roles_note]  # not the unused headings: an arm column must change nothing
     return Blinded(enrolment, start, given["case_date"], given.get("end_date"), day, notes, sheet.headings)
 
 

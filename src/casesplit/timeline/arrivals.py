@@ -173,7 +173,7 @@ class Arrivals:
             clock = np.column_stack([clock, np.tile(self._dates, (len(rows), 1))])
             for arm, times in enumerate((vaccine, _in_order(parts[1], len(rows)))):
                 found.years[arm, rows] = self._person_years(arm, times, clock, node)
-        return np.maximum(_nth(counted, np.array([self._cases - 1]))[:, 0], self._timed_until)
+        return floats(np.maximum(_nth(counted, np.array([self._cases - 1]))[:, 0], self._timed_until))
 
     def _person_years(self, arm: int, times: Floats, looks: Floats, node: Ints) -> Floats:
         """Someone's expected years at risk are those of anyone not yet a case, up to the look or their own illness."""

@@ -19,8 +19,8 @@ from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import PlannedIncidence
 from casesplit.timeline import forecast_text as text
 from casesplit.timeline.drift import PATTERNS, Drift
-from casesplit.timeline.forecast_inputs import expected_shape, goal_of, last_month, risk_set_of
-from casesplit.timeline.held_back import forecast_opening, held_back
+from casesplit.timeline.forecast_inputs import expected_shape, forecast_opening, goal_of, last_month, risk_set_of
+from casesplit.timeline.held_back import held_back
 from casesplit.timeline.history import history
 from casesplit.timeline.population import resized
 from casesplit.timeline.projection import ComingLook, Projection

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from casesplit.core import checks, percent
+from casesplit.core.arrays import floats
 from casesplit.core.errors import InputError, option, quoted
 from casesplit.core.percent import Percent
 from casesplit.core.rounding import number, whole
@@ -24,6 +25,7 @@ from casesplit.planning.scenario import (
     moment,
     month_of,
 )
+from casesplit.timeline.held_back import opening
 from casesplit.timeline.history import History
 from casesplit.timeline.population import Hazard
 from casesplit.timeline.projection import DAYS_A_YEAR, Projection
@@ -48,6 +50,17 @@ def last_month(plan: Plan, start: datetime.date, cut: datetime.date) -> float:
             key,
         )
     return end
+
+
+def forecast_opening(plan: Plan, risk_set: RiskSet, start: datetime.date) -> float | None:
+    """The month, from `start`, from which the plan's conditions of time allow a look."""
+    past = risk_set.past
+    days = (past.first - start).days + np.repeat(np.arange(1, past.days + 1), 2)
+    entered = np.repeat(np.append(0, np.cumsum(past.enrolled)), 2)[1:-1]
+    if risk_set.to_enrol:
+        days = np.append(days, days[-1] + risk_set.to_enrol / risk_set.pace)
+        entered = np.append(entered, entered[-1] + risk_set.to_enrol)
+    return opening(plan, start, days / DAYS_A_MONTH, floats(entered), risk_set.dropout_rate)
 
 
 def goal_of(

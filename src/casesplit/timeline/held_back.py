@@ -12,28 +12,17 @@ from casesplit.planning.plan import Plan
 from casesplit.planning.scenario import DAYS_A_MONTH, month_of
 from casesplit.timeline.population import StudyPopulation
 from casesplit.timeline.ranges import in_words
-from casesplit.timeline.risk_set import RiskSet
 
 
 def planned_opening(plan: Plan, people: StudyPopulation) -> float | None:
     """The month from which the scenario meets the conditions of time; None for a date with no start to count from."""
     months = np.unique(np.concatenate([site.months for site in people.sites]))
     entered = people.weights @ floats([np.interp(months, site.months, site.entered) for site in people.sites])
-    return _opening(plan, people.start_date, months, entered, people.dropout_rate)
+    return opening(plan, people.start_date, months, entered, people.dropout_rate)
 
 
-def forecast_opening(plan: Plan, risk_set: RiskSet, start: datetime.date) -> float | None:
-    """The same for a running trial, in months from `start`."""
-    past = risk_set.past
-    days = (past.first - start).days + np.repeat(np.arange(1, past.days + 1), 2)
-    entered = np.repeat(np.append(0, np.cumsum(past.enrolled)), 2)[1:-1]
-    if risk_set.to_enrol:
-        days = np.append(days, days[-1] + risk_set.to_enrol / risk_set.pace)
-        entered = np.append(entered, entered[-1] + risk_set.to_enrol)
-    return _opening(plan, start, days / DAYS_A_MONTH, floats(entered), risk_set.dropout_rate)
-
-
-def _opening(plan: Plan, start: datetime.date | None, months: Floats, entered: Floats, dropout: float) -> float | None:
+def opening(plan: Plan, start: datetime.date | None, months: Floats, entered: Floats, dropout: float) -> float | None:
+    """`entered` people have enrolled by each of `months`, and evenly in between; they leave at the yearly `dropout`."""
     if plan.conditions is None:
         return 0
     date, wanted = plan.conditions.date, plan.conditions.follow_up_months

@@ -104,7 +104,7 @@ class SimulatedLooks:
         if not waiting:
             return planned
         # The look that is taken late may be so near the next planned one as to replace it.
-        to_come = self._design.bounds_for([waiting], final=False).cases[1:] if waiting < planned[-1] else []
+        to_come = self._design.bounds_for([waiting], final=False).cases[1:] if waiting < planned[-1] else planned[:0]
         cases = np.where(np.isin(planned, to_come), planned, 0)
         cases[np.searchsorted(planned, waiting, side="right") - 1] = waiting
         return cases
