@@ -9,7 +9,7 @@ from casesplit.core.arrays import Floats, floats
 from casesplit.core.errors import InputError
 from casesplit.core.rounding import counted
 from casesplit.planning.plan import Plan
-from casesplit.planning.scenario import DAYS_A_MONTH, month_of
+from casesplit.planning.scenario import month_of
 from casesplit.timeline.population import StudyPopulation
 from casesplit.timeline.ranges import in_words
 
