@@ -177,6 +177,7 @@ def test_published_files_open_as_saved(shared_data):
         assert preview(path).total > 1
     found = cs.cohort(shared_data / "cdisc_adtte.json", vaccine="Xanomeline High Dose", control="Placebo")
     assert found.cox.log_hazard_ratio == pytest.approx(1.593, abs=5e-4)
+    assert read_counts(shared_data / "bcg_trials.csv").split.ratio[0] == 123 / 139
     hvtn = cs.cohort(shared_data / "hvtn505.csv", arm="trt", vaccine=1, time="HIVwk28preunblfu", event="HIVwk28preunbl")
     assert hvtn.totals[:2].tolist() == [[27, 21], [391_608, 380_935]]
     curve = shared_data / "pfizer_6month_reconstructed_ipd.csv"

@@ -26,7 +26,8 @@ from casesplit.data.tallies import check_percentages, has_percentages, read_tall
 MAX_TABLE_ROWS = 5_000_000
 
 _RATIOS = "allocation_ratio", "randomisation_ratio", "randomization_ratio"  # a bare "ratio" may well be the result
-CASE_FIELDS = [Field(f"{arm}_cases", "count", required=True) for arm in ARMS]
+_INITIALS = {"vaccine": "t", "control": "c"}  # of tpos, tneg, cpos and cneg, as meta-analyses head a 2 x 2 table
+CASE_FIELDS = [Field(f"{arm}_cases", "count", required=True, aliases=(f"{_INITIALS[arm]}pos",)) for arm in ARMS]
 TIME_FIELDS = [Field(f"{arm}_time", "number") for arm in ARMS]
 PARTICIPANT_FIELDS = [Field(f"{arm}_participants", "people") for arm in ARMS]
 RATIO_FIELD = Field("exposure_ratio", "number", aliases=_RATIOS)
@@ -36,7 +37,7 @@ COUNT_FIELDS = [
     *CASE_FIELDS,
     *TIME_FIELDS,
     *PARTICIPANT_FIELDS,
-    *(Field(f"{arm}_noncases", "people") for arm in ARMS),
+    *(Field(f"{arm}_noncases", "people", aliases=(f"{_INITIALS[arm]}neg",)) for arm in ARMS),
     RATIO_FIELD,
 ]
 

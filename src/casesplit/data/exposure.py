@@ -165,7 +165,10 @@ def ask_about_exposure(sheet: Sheet, cases: Sequence[Ints], ratio: Floats, *, as
                 )
             people = not known and not is_timed(pair[0]) and all(column.is_whole for column in pair)
             keys = [f"{arm}_{'participants' if people else 'time'}" for arm in ARMS]
-            raise sheet.question(pair, keys, "the arms' person-time or participants")
+            others = "vaccine_time or vaccine_noncases" if people else "vaccine_participants or vaccine_noncases"
+            hint = f"name them as {others} if that is what they hold. If they are "
+            hint = "" if is_timed(pair[0]) or known else hint + ("participants, " if people else "person-time, ")
+            raise sheet.question(pair, keys, "the arms' person-time or participants", hint)
     allocations = [own for own in sheet.leftovers if own.is_text and own.text.str.contains(_ALLOCATION).any()]
     for column in [*single, *allocations] if assumed and not known and "exposure_ratio" not in sheet else ():
         if _could_be_ratio(column, cases, ratio[: len(column.cells)]):
