@@ -41,7 +41,9 @@ def _named(kind: str, given: str, names: Sequence[str]) -> str:
     matches = [given] if given in names else [name for name in names if name.casefold() == given.strip().casefold()]
     if len(matches) != 1:
         way_out = f"use one of {quoted_list(names, 20)}" if names else "it has no groups, so say all to pool its rows"
-        raise InputError(f"the table has no {kind} {quoted(given)}; {way_out}")
+        raise InputError(
+            f"the table has no {kind} {quoted(given)}", way_out, "without" if kind == "row" else "disjoint"
+        )
     return matches[0]
 
 
