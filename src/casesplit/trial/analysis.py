@@ -119,6 +119,7 @@ def analyse(design: TrialDesign, inputs: Inputs, asked: Cut, earlier: Sequence[C
         open=opened,
         arms=derivation.roster["arm"],
         arm_labels=labels,
+        compared={name: (own.vaccine, own.control) for name, own in derivation.endpoints.items()},
         monitoring=monitoring,
         cohorts={name: own.cohort for name, own in derivation.endpoints.items() if own.compared},
         changes=counting.changes_table(endpoints),

@@ -66,6 +66,7 @@ class ClosedCut:
     Attributes:
         arms: Each of `open.people`'s arm, as one of the keys of `arm_labels`.
         arm_labels: What reports call each arm, with the control last.
+        compared: For each endpoint, the keys of `arm_labels` that are its vaccine arm, and its control.
         cohorts: The analysis of each endpoint whose two arms both have person-time, under its plan.
         changes: Cases that were added or withdrawn since the cut before, on days that it covered.
         adverse_events: By the label of each vaccine arm.
@@ -76,6 +77,7 @@ class ClosedCut:
     open: OpenCut
     arms: pl.Series
     arm_labels: Mapping[str, str]
+    compared: Mapping[str, tuple[Sequence[str], Sequence[str]]]
     monitoring: TrialMonitoring
     cohorts: Mapping[str, Cohort]
     changes: Table

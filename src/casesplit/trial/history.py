@@ -84,6 +84,11 @@ def monitoring_of(design: TrialDesign, cuts: Sequence[Cut], remarks: Sequence[st
             f"{name}: the cut of {date} is no look, since withdrawn cases left it with fewer than the look before."
             for date in fallen
         ]
+        if leader := design.plan.endpoints[name].keys.follows:
+            led = {cut.date for cut, _ in _rows(cuts, leader, design.designs[leader])[0]}
+            rows = [
+                (cut, row if cut.date in led else row.model_copy(update={"safety_only": True})) for cut, row in rows
+            ]
         harm = None
         for cut in reversed(cuts):
             if name in cut.endpoints and (signal := cut.endpoints[name].harm):

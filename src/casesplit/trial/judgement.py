@@ -181,6 +181,10 @@ class Procedure:
             for name, entry in self.entries.items()
         }
 
+    @property
+    def claims(self) -> set[int]:
+        return self._together(set(self._claims(self.tests)[0]))
+
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
         claims, left = self._claims(self.tests)
@@ -191,7 +195,7 @@ class Procedure:
         ]
         pairs = zip(self.tests.values(), alphas, strict=True)
         adjusted = self.graph.adjusted(floats([test.p_value(alpha) if test else 1 for test, alpha in pairs]))
-        claimed, hoped = self._together(set(claims)), self._together(self._still_possible())
+        claimed, hoped = self.claims, self._together(self._still_possible())
         together = [self.names.index(name) for name in self.co_primary]
         adjusted[together] = adjusted[together].max(initial=0)
         adjusted = self._agreeing(adjusted, claimed)

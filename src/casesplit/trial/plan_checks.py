@@ -105,7 +105,8 @@ def of_endpoints(endpoints: Mapping[str, Endpoint], graph: Graph, keys: TrialKey
         if plan.nulls[-1] > plan.null_ve and graph.passes[place].any():
             said = f"tests {stated(plan.nulls[-1])} with the alpha that {quoted(endpoint.name)} passes on"
             yield _mistake(place, "margins", said, "write each margin as an endpoint with its own null_ve")
-        if endpoint.keys.harm_cases and (plan.harm is None or plan.harm.watches != "other"):
+        awaited = plan.conditions is not None and plan.conditions.harm_cases is not None
+        if endpoint.keys.harm_cases and (plan.harm.watches != "other" if plan.harm else not awaited):
             yield _mistake(place, "harm_cases", "names other cases", 'write watches = "other" in its harm section')
         if leader := endpoints.get(endpoint.keys.follows or ""):
             looks = [len(own.looks) if isinstance(own.looks, tuple) else own.looks for own in (leader.plan, plan)]

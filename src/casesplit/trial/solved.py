@@ -132,6 +132,9 @@ def _within_its_share(found: Design, familywise: float) -> Design:
 def _following(endpoint: Endpoint, leader: Design) -> Plan:
     """With the cases that it can expect at the leader's looks, at the target VEs."""
     plan = endpoint.plan
+    if plan.harm and plan.harm.max_cases is None:
+        # Its own cases have no fixed total, and harm would bring more of them than are expected.
+        plan = plan.changed(harm={"max_cases": max(leader.total, plan.total or 0, plan.harm.min_cases)})
     if endpoint.sized and plan.total:
         return plan
     (own, own_rate), (theirs, their_rate) = _pace(plan), _pace(leader.plan)

@@ -1,0 +1,88 @@
+"""The graph between a trial's endpoints: each one's alpha, and where it goes on success."""
+
+import textwrap
+from typing import Any
+
+import altair as alt
+import numpy as np
+
+from casesplit.charts import theme
+from casesplit.trial.design import TrialDesign
+from casesplit.trial.design_text import share
+from casesplit.trial.monitoring import TrialMonitoring
+
+# In pixels.
+_NODE, _BETWEEN_NODES, _LEAST_RADIUS, _BEND, _BESIDE, _ABOVE = 30, 95, 105, 22, 150, 85
+_MOST_LABELLED_ARROWS = 30  # more labels would cover each other; the table of endpoints has them all
+_LINE_LENGTH = 20
+_FILLS = {"success": "#CDEBDD", "harm": "#F6D2BC", "not tested": "white"}
+
+
+def draw(result: TrialDesign | TrialMonitoring) -> theme.Chart:
+    plan = result.plan if isinstance(result, TrialDesign) else result.design.plan
+    names, count = list(plan.endpoints), len(plan.endpoints)
+    if isinstance(result, TrialDesign):
+        alphas = [plan.alpha_of(part) for part in plan.graph.shares.tolist()]
+        fills, states = [theme.FAINT if alpha else "white" for alpha in alphas], [[]] * count
+        held = "at the start"
+    else:
+        alphas = [verdict.alpha for verdict in result.endpoints.values()]
+        fills = [_FILLS.get(decision, theme.FAINT) for decision in result.decisions.values()]
+        states, held = [[f"({decision})"] for decision in result.decisions.values()], "now, or when it was claimed"
+
+    # Places are complex numbers, clockwise from the top; two endpoints stand side by side.
+    outward = np.exp(1j * (np.pi / 2 * (2 if count == 2 else 1) - 2 * np.pi * np.arange(count) / count))
+    places = outward * max(_LEAST_RADIUS, _BETWEEN_NODES * count / (2 * np.pi)) * (count > 1)
+    limits = [places.real.min() - _BESIDE - _NODE, places.real.max() + _BESIDE + _NODE]
+    heights = [places.imag.min() - _ABOVE, places.imag.max() + _ABOVE]
+
+    def layer(points: Any, **columns: Any) -> theme.Chart:
+        chart = alt.Chart(theme.data({"x": np.real(points), "y": np.imag(points), **columns}))
+        return chart.encode(
+            alt.X("x:Q", axis=None, scale=alt.Scale(domain=limits, nice=False)),
+            alt.Y("y:Q", axis=None, scale=alt.Scale(domain=heights, nice=False)),
+        )
+
+    layers = _arrows(layer, places, plan.graph.passes) if plan.graph.passes.any() else []
+    nodes = layer(places, fill=fills, alpha=[f"{alpha:.3g}" for alpha in alphas])
+    layers += [
+        nodes.mark_point(size=(2 * _NODE) ** 2, stroke=theme.INK, strokeWidth=1, opacity=1).encode(
+            alt.Fill("fill:N", scale=None)
+        ),
+        nodes.mark_text().encode(text="alpha:N"),
+    ]
+    for name, state, place, way in zip(names, states, places, outward, strict=True):
+        lines = [*textwrap.wrap(name, _LINE_LENGTH, max_lines=3, placeholder="…"), *state]
+        align = "center" if abs(way.real) < 0.3 else "left" if way.real > 0 else "right"
+        middle = place + way * (_NODE + 8) + 7j * len(lines) * way.imag
+        down = 14j * (np.arange(len(lines)) - (len(lines) - 1) / 2)
+        layers.append(layer(middle - down, line=lines).mark_text(align=align).encode(text="line:N"))
+    title = theme.title(
+        "How alpha passes between the endpoints",
+        f"A circle has an endpoint's one-sided alpha {held}. On success, it follows the arrows.",
+    )
+    return alt.layer(*layers).properties(title=title, width=np.ptp(limits), height=np.ptp(heights))
+
+
+def _arrows(layer: Any, places: np.ndarray, passes: np.ndarray) -> list[theme.Chart]:
+    """Each bows to its own left, so that two between the same endpoints stay apart."""
+    origins, ends = np.nonzero(passes)
+    start, end = places[origins, None], places[ends, None]
+    way = (end - start) / abs(end - start)
+    control = (start + end) / 2 + 2j * _BEND * way * (passes[ends, origins] > 0)[:, None]
+    start, end = (tip + (control - tip) / abs(control - tip) * gap for tip, gap in ((start, _NODE), (end, _NODE + 6)))
+    along = np.linspace(0, 1, 21)
+    curves = (1 - along) ** 2 * start + 2 * along * (1 - along) * control + along**2 * end
+    arrow, step = np.indices(curves.shape).reshape(2, -1)
+    layers = [
+        layer(curves.ravel(), arrow=arrow, step=step)
+        .mark_line(color=theme.GREY, strokeWidth=1.2)
+        .encode(detail="arrow:N", order="step:Q"),
+        layer(end.ravel(), angle=(90 - np.angle(end - control, deg=True).ravel()) % 360)
+        .mark_point(shape="triangle", filled=True, color=theme.GREY, size=110, opacity=1)
+        .encode(alt.Angle("angle:Q", scale=None)),
+    ]
+    if origins.size <= _MOST_LABELLED_ARROWS:
+        labels = layer(curves[:, 8], part=[share(part) for part in passes[origins, ends]]).encode(text="part:N")
+        layers += [labels.mark_text(stroke="white", strokeWidth=6), labels.mark_text()]
+    return layers
