@@ -125,6 +125,11 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0.0:,.{digits}g}"
 
 
+def rate(value: float) -> str:
+    """Two decimals, and more only where a rate would lose its figures."""
+    return f"{value:,.2f}" if value == 0 or 0.1 <= value < 1e9 else number(value, 2)
+
+
 def whole(value: float | None) -> str:
     return ABSENT if value is None or math.isnan(value) else f"{value:,.0f}"
 

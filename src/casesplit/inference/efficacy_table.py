@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from casesplit.core.interval import ConfidenceInterval, CredibleInterval
-from casesplit.core.rounding import counted, decimal, number, stated, whole, with_limits
+from casesplit.core.rounding import counted, decimal, number, rate, stated, whole, with_limits
 from casesplit.core.split import ARMS, EQUAL_ARMS, RATIO_SOURCES, CaseSplit
 from casesplit.core.table import Column, Table
 
@@ -99,11 +99,11 @@ class EfficacyRows:
         measures: list[tuple[str, str, Any]] = [("At risk", "participants", whole)] if self.has_participants else []
         measures.append(("Cases", "cases", whole))
         if self.has_time and self.time_unit:
-            measures += [("Person-years", "person_years", decimal), ("Rate", "rate", _rate)]
+            measures += [("Person-years", "person_years", decimal), ("Rate", "rate", rate)]
         elif self.has_time:
-            measures += [("Time", "time", lambda time: number(time, 5)), ("Rate", "rate", _rate)]
+            measures += [("Time", "time", lambda time: number(time, 5)), ("Rate", "rate", rate)]
         elif self.has_participants:
-            measures.append(("Risk, %", "risk", lambda risk: _rate(100 * risk)))
+            measures.append(("Risk, %", "risk", lambda risk: rate(100 * risk)))
         return measures
 
     def footnotes(self) -> list[str]:
@@ -125,8 +125,3 @@ class EfficacyRows:
             f"the ratio of the cases, with {EQUAL_ARMS}",
         )
         return "; where that is not known, ".join(ratios[index] for index in np.unique(self.split.source_index))
-
-
-def _rate(value: float) -> str:
-    """Two decimals, and more only where a rate would lose its figures."""
-    return f"{value:,.2f}" if value == 0 or 0.1 <= value < 1e9 else number(value, 2)

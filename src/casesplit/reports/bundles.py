@@ -16,7 +16,10 @@ from casesplit.participants.results import Cohort
 from casesplit.planning.design import Design
 from casesplit.timeline.forecast import Forecast
 from casesplit.timeline.sizing import calendar
-from casesplit.trial.hierarchy import Hierarchy
+from casesplit.trial.design import TrialDesign
+from casesplit.trial.monitoring import Decisions
+from casesplit.trial.plan import StudyPlan, TrialPlan
+from casesplit.trial.sections import Study
 
 UNBLINDED = "Unblinded. For the closed session of the monitoring committee only, until the trial is unblinded."
 BLINDED = "Blinded. Built from pooled data with no arm, so it says nothing of how the cases split."
@@ -45,16 +48,15 @@ class Bundle(Combined):
         return [part.summary() for part in self.parts]
 
 
-def _design_report(design: Design, attached: Mapping[str, Result]) -> Bundle:
-    """For the protocol and the regulator: the design, its calendar, and the prior if a rule rests on one."""
-    plan = design.plan
-    extras: dict[str, Result] = {}
-    if dates := attached.get("calendar") or calendar(design):
+def _with_design(design: Design, attached: Mapping[str, Result]) -> dict[str, Result]:
+    """For the protocol and the regulator: the calendar, and the prior if a rule rests on one."""
+    plan, extras = design.plan, dict(attached)
+    if "calendar" not in extras and (dates := calendar(design)):
         extras["calendar"] = dates
-    if design.thresholds or (plan.futility and plan.futility.rule == "predictive"):
-        deciding = plan.prior if design.thresholds else plan.predictive_prior
+    if plan.rests_on_prior:
+        deciding = plan.prior if plan.success.bayesian else plan.predictive_prior
         extras["prior_description"] = prior(deciding, ratio=plan.ratio, null=as_typed(plan.null_ve), cases=design.total)
-    return Bundle(design, extras, "Design report")
+    return extras
 
 
 @public()
@@ -91,16 +93,26 @@ def bundle(result: Result) -> Bundle:
     if isinstance(result, Bundle):
         return result
     main, extras = (result.main, result.extras) if isinstance(result, Combined) else (result, {})
+    name, cut, designed = "", None, main
     if isinstance(main, Design):
-        return _design_report(main, extras)
-    if isinstance(main, Monitoring):
-        return Bundle(main, extras, _CLOSED, cut=_last_look(main))
-    if isinstance(main, Hierarchy):
-        return Bundle(main, extras, _CLOSED)
-    if isinstance(main, Forecast):
-        return Bundle(main, extras, "Open committee report", cut=main.cut)
-    if isinstance(main, Cohort):
-        run = main.monitoring
-        name = "Efficacy analysis report" if run is None else _CLOSED if run.outlook else "Final analysis report"
-        return Bundle(main, extras, name, cut=main.follow_up.cut)
-    return Bundle(main, extras)
+        name, extras = "Design report", _with_design(main, extras)
+    elif isinstance(main, TrialDesign):
+        name = "Design report"
+    elif isinstance(main, Monitoring):
+        name, cut = _CLOSED, _last_look(main)
+    elif isinstance(main, Decisions):
+        name, cut = _CLOSED, _last_look(*main.runs.values())
+    elif isinstance(main, Forecast):
+        name, cut = "Open committee report", main.cut
+    elif isinstance(main, Cohort):
+        name, cut = "Efficacy analysis report", main.follow_up.cut
+        if run := main.monitoring:
+            name, designed = "Final analysis report" if run.ended else _CLOSED, run
+    study = _study(designed)
+    return Bundle(main, extras, name, study.title or "", study.protocol or "", cut)
+
+
+def _study(result: Result) -> Study:
+    """That of the plan behind a result, if there is one and it says."""
+    plan = getattr(getattr(result, "design", result), "plan", None)
+    return plan.trial.study if isinstance(plan, StudyPlan) else plan.study if isinstance(plan, TrialPlan) else Study()

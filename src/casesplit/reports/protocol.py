@@ -6,6 +6,7 @@ from casesplit.core.rounding import stated
 from casesplit.planning.design import Design
 from casesplit.reports import sections
 from casesplit.reports.document import Block, Heading, Paragraph
+from casesplit.trial.design import TrialDesign
 
 
 def hypotheses(design: Design) -> str:
@@ -30,3 +31,17 @@ def protocol_section(design: Design) -> Iterator[Block]:
     yield from sections.figures(design, [name for name in design.charts() if name != "bounds"])
     yield from (table for table in sections.tables(design) if table.title != bounds.title)
     yield from sections.notes(design, design.methods())
+
+
+def trial_section(design: TrialDesign) -> Iterator[Block]:
+    yield Heading("Statistical considerations")
+    yield Heading("Endpoints, hypotheses and stopping rules", 2)
+    yield from map(Paragraph, design.methods())
+    yield from sections.figures(design, ["graph"])
+    yield from design.tables()
+    yield Heading("Operating characteristics", 2)
+    first = next(iter(design.designs))
+    drawn = sections.figures(design, [name for name in design.charts() if name != "graph"])
+    yield from (sections.within(first, figure) for figure in drawn)
+    yield from design.appendix()
+    yield from sections.notes(design)

@@ -2,19 +2,32 @@
 
 import hashlib
 import platform
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
+from typing import TypeVar
 
 from casesplit import __version__
 from casesplit.charts.export import plot
+from casesplit.charts.forest import pages
 from casesplit.charts.theme import themed
 from casesplit.core.errors import InputError
 from casesplit.core.result import Result
 from casesplit.core.table import Table
+from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.reports.document import Block, Figure, Heading, Paragraph
+
+_Block = TypeVar("_Block", bound=Block)
+
+
+def within(name: str, block: _Block) -> _Block:
+    """With what it belongs to in front of its title."""
+    if not name or not isinstance(block, Table | Figure):
+        return block
+    opening, rest = block.title[:2], block.title[2:]
+    return replace(block, title=f"{name}: {opening.lower() if opening[1:].islower() else opening}{rest}")
 
 
 def figures(result: Result, names: Sequence[str] | None = None) -> Iterator[Figure | Paragraph]:
@@ -22,13 +35,22 @@ def figures(result: Result, names: Sequence[str] | None = None) -> Iterator[Figu
     for name in (name for name in (result.charts() if names is None else names) if name in result.charts()):
         try:
             if name == "forest" and (rows := getattr(result.subject_of(name), "efficacy", None)):
-                from casesplit.charts.forest import pages
-
-                yield from (replace(Figure.of(themed(chart)), population=rows.population) for chart in pages(rows))
+                yield from forest(rows)
             else:
                 yield Figure.of(plot(result, name))
         except InputError as error:
-            yield Paragraph(f"A chart is left out: {error}.", "note")
+            yield _left_out(error)
+
+
+def forest(rows: EfficacyRows) -> Iterator[Figure | Paragraph]:
+    try:
+        yield from (replace(Figure.of(themed(chart)), population=rows.population) for chart in pages(rows))
+    except InputError as error:
+        yield _left_out(error)
+
+
+def _left_out(error: InputError) -> Paragraph:
+    return Paragraph(f"A chart is left out: {error}.", "note")
 
 
 def tables(result: Result) -> list[Table]:
@@ -36,9 +58,14 @@ def tables(result: Result) -> list[Table]:
     return [replace(table, title=table.title or result.title) for table in (*result.tables(), *result.appendix())]
 
 
-def notes(result: Result, methods: Collection[str] = ()) -> list[Paragraph]:
-    """All but those that only repeat a paragraph of the methods."""
-    return [Paragraph(note, "note") for note in result.notes() if not note.endswith(tuple(methods))]
+def notes(result: Result, said: Collection[str] = ()) -> list[Paragraph]:
+    """All but those that only repeat a paragraph that is `said` elsewhere."""
+    return [Paragraph(note, "note") for note in result.notes() if not note.endswith(tuple(said))]
+
+
+def methods(heading: str, paragraphs: Iterable[str]) -> list[Block]:
+    found = list(dict.fromkeys(paragraphs))
+    return [Heading(heading), *map(Paragraph, found)] if found else []
 
 
 def checksum(content: bytes | Path) -> str:

@@ -5,11 +5,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from casesplit.core.result import Result
+from casesplit.monitoring.monitor import Monitoring
+from casesplit.participants.results import Cohort
 from casesplit.planning.design import Design
+from casesplit.planning.design_tables import shows_posterior
 from casesplit.reports import sections
 from casesplit.reports.bundles import Bundle, bundle
 from casesplit.reports.document import Block, Document, Heading, Paragraph, numbered
-from casesplit.reports.protocol import protocol_section
+from casesplit.reports.protocol import protocol_section, trial_section
+from casesplit.trial.design import TrialDesign
 
 _REPEATS = {"share", "observed"}  # charts that show nothing new beside the others
 
@@ -33,6 +37,14 @@ def document_of(result: Result, inputs: Mapping[str, bytes | Path], command: str
     )
 
 
+def _charts(result: Result) -> list[str]:
+    """The posterior can be plotted for any plan, but it is reported only for one that has a prior."""
+    run = result.monitoring if isinstance(result, Cohort) else result
+    asked = isinstance(result, Cohort) and result.settings.shows_posterior
+    frequentist = isinstance(run, Monitoring) and not asked and not shows_posterior(run.design.plan)
+    return [name for name in result.charts() if not (frequentist and name == "posterior")]
+
+
 def _body(whole: Bundle) -> Iterator[Block]:
     """The conclusion; then each part's first table and its figures, before its detail."""
     methods, drawn = whole.methods(), set(_REPEATS)
@@ -42,13 +54,15 @@ def _body(whole: Bundle) -> Iterator[Block]:
         if isinstance(part, Design):
             yield from protocol_section(part)
             methods = [paragraph for paragraph in methods if paragraph != part.protocol()]
+        elif isinstance(part, TrialDesign):
+            yield from trial_section(part)
+            methods = [paragraph for paragraph in methods if paragraph not in part.methods()]
         else:
             tables = sections.tables(part)
             yield Heading("Results" if part.title == whole.title else part.title)
             yield from tables[:1]
-            yield from sections.figures(part, [name for name in part.charts() if name not in drawn])
+            yield from sections.figures(part, [name for name in _charts(part) if name not in drawn])
             yield from tables[1:]
             yield from sections.notes(part, whole.methods())
         drawn.update(part.charts())
-    yield Heading("Methods")
-    yield from map(Paragraph, methods)
+    yield from sections.methods("Methods", methods)

@@ -1,0 +1,162 @@
+"""A closed or final pack's efficacy: the decision, and each endpoint against its bounds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from casesplit.core.split import CaseSplit
+from casesplit.core.table import Table
+from casesplit.inference.efficacy_table import EfficacyRows
+from casesplit.monitoring import monitor_tables
+from casesplit.participants.results import Cohort
+from casesplit.reports import sections
+from casesplit.reports.document import Block, Figure, Paragraph
+from casesplit.reports.pack_sections import Shared
+from casesplit.reports.sections import within
+from casesplit.trial.cut import ClosedCut
+from casesplit.trial.plan import SOLE_ENDPOINT
+
+_UNADJUSTED = "The interval does not allow for the looks or for other endpoints; the decision does."
+
+
+def _first_rows(splits: Sequence[CaseSplit]) -> CaseSplit:
+    firsts = [[part[0] for part in (s.vaccine, s.control, *s.time, *s.participants, s.given_ratio)] for s in splits]
+    parts = [np.array(values) for values in zip(*firsts, strict=True)]
+    return CaseSplit(parts[0], parts[1], (parts[2], parts[3]), (parts[4], parts[5]), parts[6])
+
+
+@dataclass(frozen=True, eq=False)
+class Efficacy:
+    """`names` has what to call each arm, by its key in the cut. `coded` says that they are letters."""
+
+    cut: ClosedCut
+    shared: Shared
+    names: Mapping[str, str]
+    coded: bool = False
+
+    def arms(self, endpoint: str) -> tuple[str, str]:
+        vaccine, control = (" + ".join(self.names[arm] for arm in arms) for arms in self.cut.compared[endpoint])
+        return vaccine, control
+
+    @cached_property
+    def cohorts(self) -> dict[str, Cohort]:
+        """None at a cut for safety, where estimates of efficacy would be a look that spends no alpha."""
+        if self.cut.open.kind == "safety":
+            return {}
+        if not self.cut.open.report.prior:
+            return dict(self.cut.cohorts)
+        return {
+            name: replace(cohort, settings=replace(cohort.settings, shows_posterior=True))
+            for name, cohort in self.cut.cohorts.items()
+        }
+
+    def rows(self, name: str) -> EfficacyRows:
+        rows, endpoint = self.cohorts[name].efficacy, self.cut.open.design.plan.endpoints[name]
+        named = "" if endpoint.label == SOLE_ENDPOINT else self.shared.label(name)
+        population = endpoint.keys.population or rows.population
+        return replace(rows, endpoint=named, arms=self.arms(name), population=population)
+
+    def decision(self) -> Iterator[Block]:
+        """The conclusion has one VE: that of the first endpoint's efficacy table."""
+        monitoring = self.cut.monitoring
+        yield Paragraph(monitoring.summary(), "lead")
+        if (first := next(iter(monitoring.endpoints))) in self.cohorts:
+            prefix = self.shared.prefix(first)
+            yield Paragraph(f"{prefix}{'. ' * bool(prefix)}{self.cohorts[first].analysis.summary()} {_UNADJUSTED}")
+
+    def standing(self) -> Table:
+        table = self.cut.monitoring.rows()
+        return replace(
+            table,
+            title="Decision on each endpoint",
+            columns=[column for column in table.columns if column.keys != "ve"],
+            footnotes=[
+                "Splits are vaccine v control cases, at the look that decided the endpoint, or else the latest. "
+                "Adjusted p: one-sided, allowing for the looks and for the other endpoints."
+            ],
+        )
+
+    def overview(self) -> Iterator[Table]:
+        """The overall row of each endpoint's efficacy table, where there are several at one level."""
+        each = {name: self.rows(name) for name in self.cohorts}
+        if len(each) < 2 or len({rows.interval.level for rows in each.values()}) > 1:
+            return
+        splits, first = [rows.split.flat() for rows in each.values()], next(iter(each.values()))
+        figures = np.array(
+            [[np.ravel(x)[0] for x in (r.ve, r.interval.lower, r.interval.upper)] for r in each.values()]
+        )
+        one_arm = len({rows.arms for rows in each.values()}) == 1
+        joined = EfficacyRows(
+            split=_first_rows(splits),
+            ve=figures[:, 0],
+            interval=replace(first.interval, lower=figures[:, 1], upper=figures[:, 2]),
+            null=first.null,
+            labels=list(map(self.shared.heading, each)),
+            groups=["" if one_arm else rows.arms[0] for rows in each.values()],
+            arms=first.arms if one_arm else ("Vaccine", first.arms[1]),
+            time_unit=first.time_unit,
+            formula="Each endpoint's own table gives its population, window and method.",
+            method=_UNADJUSTED,
+        )
+        yield replace(joined.table(), title="Vaccine efficacy against each endpoint, at the data cut")
+
+    def table(self, name: str) -> Iterator[Table]:
+        if name in self.cohorts:
+            table = self.rows(name).table()
+            yield replace(table, footnotes=[*table.footnotes, _UNADJUSTED])
+
+    def _key(self, name: str) -> list[str]:
+        vaccine, control = self.arms(name)
+        plain = self.coded or (vaccine.casefold(), control.casefold()) == ("vaccine", "control")
+        return [] if plain else [f"Vaccine: {vaccine}. Control: {control}."]
+
+    def figures(self, name: str, *, curves: bool) -> Iterator[Block]:
+        blocks: list[Figure | Paragraph] = []
+        if run := self.cut.monitoring.runs.get(name):
+            # The chart's own words give the endpoint's decision by itself, which the graph may overrule.
+            ahead = ["Bounds beyond the last look are projected."] * (run.tested < len(run.bounds))
+            drawn = sections.figures(run, ["path"])
+            blocks += [replace(each, footnotes=ahead) if isinstance(each, Figure) else each for each in drawn]
+        if (cohort := self.cohorts.get(name)) and curves:
+            wanted = ["incidence", *["posterior"] * cohort.settings.shows_posterior]
+            blocks += sections.figures(cohort, wanted)
+        for block in blocks:
+            keyed = (
+                replace(block, footnotes=[*block.footnotes, *self._key(name)]) if isinstance(block, Figure) else block
+            )
+            yield within(self.shared.prefix(name), keyed)
+        if cohort and len(cohort.efficacy.labels) > 1:
+            yield from sections.forest(self.rows(name))
+
+    def tests(self, name: str) -> Iterator[Block]:
+        """The looks against their bounds, and what follows from them while the endpoint holds alpha."""
+        monitoring, prefix = self.cut.monitoring, self.shared.prefix(name)
+        if (run := monitoring.runs.get(name)) is None:
+            yield Paragraph("No look has been taken.", "note")
+            return
+        looks = replace(monitoring.looks_table(name), title=run.rows().title)
+        yield within(prefix, replace(looks, footnotes=[*looks.footnotes, *self._key(name)]))
+        if monitoring.endpoints[name].decision == "not tested":
+            return
+        going_on = not (self.cut.ended or monitoring.endpoints[name].ended)
+        yield from (within(prefix, table) for table in monitor_tables.further(run, ahead=going_on))
+
+    def models(self, name: str) -> Iterator[Table]:
+        """The further analyses of a study report."""
+        if cohort := self.cohorts.get(name):
+            for table in replace(cohort, monitoring=None).tables()[1:]:
+                yield within(self.shared.prefix(name), table)
+
+    def notes(self) -> Iterator[Paragraph]:
+        """Each once, with the endpoints that it is about unless it is about all."""
+        about: dict[str, list[str]] = {}
+        for name, cohort in self.cohorts.items():
+            # The first note gives the arms' codes.
+            for note in cohort.follow_up.records.notes[self.coded :]:
+                about.setdefault(note, []).append(self.shared.heading(name))
+        said = [
+            note if len(names) == len(self.cohorts) else f"{'; '.join(names)}: {note}" for note, names in about.items()
+        ]
+        yield from (Paragraph(note, "note") for note in dict.fromkeys([*self.cut.monitoring.notes(), *said]))
