@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
+import polars as pl
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import InputError
+from casesplit.data.cells import NOT_GIVEN
 from casesplit.data.contents import Contents
 from casesplit.data.headings import DAYS_IN, terms, time_unit
 from casesplit.data.sheet import Sheet
@@ -17,6 +19,7 @@ LONGEST_GAP_DAYS = 1_826  # hardly any trial records nothing for five years, so 
 LATEST_CUT_DAYS = 365  # a cut further than this past the last date is likelier a slip in the year
 UNIT_FACTOR = 5  # follow-up that differs by more between the arms is likelier weeks against days
 _FEWEST_FOR_PATTERN = 5  # rows; with fewer, a sum or an extreme may well be chance
+_BLOCK = 32_768  # rows at a time, which stay in the processor's cache
 _MOST_WHO_LEAVE = 0.5  # a date that would cut more follow-ups short is a visit or a dose, which most people have
 
 _EXIT = re.compile(
@@ -123,7 +126,10 @@ def settle_unit(sheet: Sheet, key: str, time_key: str) -> Sheet:
     """A leftover that gives each row's unit matters if the units differ. Next to the time, it is plainly its unit."""
 
     def holds_units(column: Contents) -> bool:
-        words = column.text.drop_nulls().unique()
+        if column.cells.dtype != pl.String:
+            return False
+        words = column.cells.drop_nulls().unique()
+        words = words.filter(~words.is_in(NOT_GIVEN))
         return 0 < len(words) <= 2 * len(DAYS_IN) and all(word.isalpha() and time_unit(word) for word in words)
 
     units = [own for own in sheet.leftovers if holds_units(own) and not own.heading.lower().startswith("age")]
@@ -167,17 +173,29 @@ def refuse_odd_times(sheet: Sheet, key: str, time: Floats, arms: tuple[Bools, Bo
     """The longest time of an arm gives away a row of totals, a code such as 9999, and, with no `unit`, another."""
     sizes, longest = [np.count_nonzero(arm) for arm in arms], []
     for arm, size in zip(arms, sizes, strict=True):
-        own = time * arm
-        if np.isnan(total := own.sum()):
-            total = (own := np.nan_to_num(own)).sum()
-        row = int(own.argmax())
-        longest.append(most := own[row])
+        row, most, total = _longest_and_total(time, arm)
+        longest.append(most)
         if "id" in sheet and size and is_total(str(sheet.cells["id"][row])):
             sheet.refuse(np.arange(time.size) == row, "id", "a row of totals is no participant, so delete it")
         if size >= _FEWEST_FOR_PATTERN and most and np.isclose(2 * most, total, rtol=1e-9):
-            sheet.refuse_extreme(own == most, key, "it is the sum of the arm's other rows, like a row of totals")
+            sheet.refuse_extreme(
+                arm & (time == most), key, "it is the sum of the arm's other rows, like a row of totals"
+            )
         if re.fullmatch(r"9{3,}", f"{most:.15g}") and most > 2 * time[time < most].max(initial=0) > 0:
-            sheet.refuse_extreme(own == most, key, "it is far above the other times, like a code for unknown")
+            sheet.refuse_extreme(arm & (time == most), key, "it is far above the other times, like a code for unknown")
     if not unit and min(sizes) >= _FEWEST_FOR_PATTERN and max(longest) > UNIT_FACTOR * min(longest) > 0:
         rule = f"the other arm's longest time is {min(longest):g}, so the arms' units seem to differ"
         sheet.refuse_extreme((time == max(longest)) & (arms[0] | arms[1]), key, rule)
+
+
+def _longest_and_total(time: Floats, rows: Bools) -> tuple[int, float, float]:
+    """Of `rows`: which has the longest time, that time, and the sum of all."""
+    row, most, total = 0, 0.0, 0.0
+    for start in range(0, time.size, _BLOCK):
+        own = time[start : start + _BLOCK] * rows[start : start + _BLOCK]
+        if np.isnan(part := own.sum()):
+            part = np.nan_to_num(own, copy=False).sum()
+        total += part
+        if own[at := int(own.argmax())] > most:
+            row, most = start + at, own[at]
+    return row, most, total
