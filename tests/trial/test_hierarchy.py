@@ -9,7 +9,8 @@ WON, GOING = [(10, 70)], [(28, 52)]
 def test_successes_are_claimed_in_order_and_the_first_that_fails_is_explained():
     result = cs.hierarchy(PLAN, {"a": WON, "b": GOING, "c": WON})
     assert result.decisions == {"a": "success", "b": "continue", "c": "not tested"}
-    assert result.summary().startswith("Success may be claimed for a. For b: Continue")
+    assert result.summary().startswith("Success may be claimed for a. For a: Success")
+    assert "For b: Continue" in result.summary()
     assert "For c" not in result.summary()
     assert result.endpoints["c"].decision == result.to_dict()["endpoints"][2]["alone"]["decision"] == "success"
     assert cs.hierarchy(PLAN, {"b": GOING, "a": WON}).summary().startswith("No success may be claimed. For b")

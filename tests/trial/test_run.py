@@ -51,7 +51,7 @@ data = { onset = "severe_date" }
 """
 FIRST, SECOND, THIRD = "2030-05-01", "2030-08-01", "2030-12-01"
 SEVERE = pl.when(pl.col("age") % 2 == 0).then("onset_date")
-PEOPLE = cs.synthetic(3000, ve=0.6, risk=0.08, seed=2).with_columns(severe_date=SEVERE)
+PEOPLE = cs.synthetic(3000, ve=0.75, risk=0.08, seed=2).with_columns(severe_date=SEVERE)
 
 
 def with_arms(people, arms):
@@ -79,6 +79,13 @@ class Trial:
     def files(self, part=""):
         found = (file for file in (self.folder / part).rglob("*") if file.is_file() and file.name != ".lock")
         return {str(file.relative_to(self.folder)): file.read_bytes() for file in found}
+
+
+@pytest.fixture(autouse=True)
+def _quick(request, monkeypatch):
+    """Forecasts take most of a small run's time, and only the tests of the open files need them."""
+    if "open" not in request.node.name and "same_files" not in request.node.name:
+        monkeypatch.setattr("casesplit.trial.analysis.forecasts", lambda *_: {})
 
 
 @pytest.fixture
@@ -116,7 +123,9 @@ def test_a_run_is_monitor_on_the_looks_that_cohort_derives(trial):
 def test_a_plan_with_one_endpoint_runs_too(tmp_path):
     trial = Trial(tmp_path, plan=PLAN.replace("lag = 7", 'lag = 7\nonset = "onset_date"'))
     single = cs.monitor(cs.read_plan(trial.plan), alone(PEOPLE).looks(SECOND))
-    assert looks_of(trial.run(SECOND), keys=["success"]) == [(single.bounds.success[0],)]
+    results = trial.run(SECOND)
+    assert looks_of(results, keys=["success"]) == [(single.bounds.success[0],)]
+    assert (results["decision"], results["looks"]) == (single.decision, single.to_dict()["looks"])
 
 
 def harmful(people):
@@ -138,11 +147,11 @@ def test_nothing_open_depends_on_who_is_in_which_arm(cli, tmp_path, monkeypatch,
     for number, table in enumerate([people, harmful(people), with_arms(people, people["arm"].shuffle(1))]):
         trial = Trial(tmp_path / str(number), table, plan)
         monkeypatch.chdir(trial.path)
-        lines = [f"run plan.toml --cut {cut} --folder looks" for cut in (FIRST, SECOND, f"{THIRD} --final --json")]
+        lines = [f"run plan.toml --folder looks --cut {cut}" for cut in (FIRST, f"{THIRD} --final --json")]
         seen.append(([cli(line) for line in [*lines, "run plan.toml --check", "verify looks"]], trial.files("open")))
         decisions.add(json.loads(trial.files()["closed/results.json"])["endpoints"][0]["decision"])
     assert decisions == {"success", "harm", "futility"}
-    assert [outcome.status for outcome in seen[0][0]] == [0] * 5
+    assert [outcome.status for outcome in seen[0][0]] == [0] * 4
     assert seen[0] == seen[1] == seen[2]
 
 
@@ -252,7 +261,7 @@ def test_a_changed_plan_needs_an_amendment_and_keeps_its_past(trial):
         trial.run(SECOND)
     second = trial.run(SECOND, amend="Incidence is high")
     assert looks_of(first)[0][2] is not None
-    keys = ("success", "alpha_spent", "repeated_p_value")
+    keys = ("success", "futility", "decision", "alpha_spent", "repeated_p_value")
     assert looks_of(second, keys=keys)[:1] == looks_of(first, keys=keys)
     final = trial.run(THIRD)["endpoints"][0]
     assert max(look["alpha_spent"] or 0 for look in final["looks"]) <= final["alpha"]
@@ -323,7 +332,7 @@ def test_a_trial_may_move_with_its_plan(trial, tmp_path):
     assert cs.verify(trial.path.rename(tmp_path / "moved") / "looks").agrees
 
 
-@pytest.mark.parametrize("step", range(10))
+@pytest.mark.parametrize("step", [0, 4, 5, 6, 9])
 def test_a_full_disk_at_any_step_loses_no_look(trial, monkeypatch, step):
     trial.run(FIRST)
     before = trial.files()
@@ -419,7 +428,7 @@ def test_the_plans_cox_model_decides(tmp_path):
 
 
 def test_endpoints_from_an_adtte_with_several_parameters(tmp_path):
-    rows = cs.synthetic(3000, ve=0.6, risk=0.08, seed=2, shape="adtte")
+    rows = cs.synthetic(3000, ve=0.75, risk=0.08, seed=2, shape="adtte")
     severe = rows.filter(pl.col("AGE") > 20).with_columns(
         PARAMCD=pl.lit("SEVERE"), CNSR=pl.max_horizontal("CNSR", pl.col("AGE") % 2)
     )

@@ -194,3 +194,18 @@ def test_the_command_line(cli, tmp_path):
     assert first["adjusted_p_value"] == pytest.approx(2 * first["looks"][0]["repeated_p_value"])
     (tmp_path / "looks.csv").write_text("endpoint,vaccine_cases,control_cases\nA,10,70\nZ,30,50\n")
     assert "the plan's endpoints are 'A', 'B'" in cli("monitor t.toml looks.csv").refusal
+
+
+def test_a_date_that_the_plan_fixed_is_final_even_after_a_stop():
+    dated = {"analysis_at": 12, "start_date": "2030-01-01"}
+    june, december = {"date": "2030-06-01"}, {"date": "2030-12-31"}
+    design = trial({}, {"follows": "A"}, **dated)
+    result = monitor(design, A=[(10, 70, june), (15, 90, december)], B=[(15, 25, june), (23, 57, december)])
+    assert result.decisions == {"A": "success", "B": "success"}
+
+
+def test_nor_does_an_earlier_look_that_is_claimed_only_later():
+    april, may, june = ({"date": f"2030-0{month}-01"} for month in (4, 5, 6))
+    design = trial({"weight": 0.5, "passes": {"B": 1}}, {}, {"weight": 0.5})
+    result = monitor(design, A=[(30, 50, april), (45, 119, june)], B=[(10, 70, april)], C=[(22, 58, may | FINAL)])
+    assert [str(own.claimed_on) for own in result.endpoints.values()] == ["2030-06-01", "2030-06-01", "2030-05-01"]

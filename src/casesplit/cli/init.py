@@ -21,6 +21,6 @@ def init(file: Path | None = None, /, **options: Any) -> None:
     path = cs.init(path=file, **options)  # type: ignore[arg-type]
     plan = shlex.quote(str(path))
     if "template" in options and choice("template", options["template"], TEMPLATES) == WHOLE_TRIAL:
-        print(f"Wrote {path} and its synthetic data. Try: casesplit run {plan} --cut 2030-06-01 --folder looks")
+        print(f"Wrote {path} and its synthetic data. Try: casesplit run {plan} --cut 2030-04-15 --folder looks")
     else:
         print(f"Wrote {path}. Edit it, then run: casesplit design {plan}")

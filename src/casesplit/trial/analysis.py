@@ -133,7 +133,9 @@ def analyse(design: TrialDesign, inputs: Inputs, asked: Cut, earlier: Sequence[C
     days = [str(cut.date) for cut in cuts]
     about = {"cut": str(date), "cuts": days, "rehearsal": asked.rehearsal, "changes": _listed_changes(entry)}
     latest = {OPEN_RESULTS: _json(CutSummary(opened, [cut.date for cut in cuts]).to_dict())}
-    latest[CLOSED_RESULTS] = _json(monitoring.to_dict() | about)
+    # For a plan with no [[endpoints]], `monitor` gives the one test's own object.
+    alone = [run.to_dict() for run in monitoring.runs.values() if "endpoints" not in plan.keys]
+    latest[CLOSED_RESULTS] = _json(monitoring.to_dict() | next(iter(alone), {}) | about | {"notes": monitoring.notes()})
     drawn = documents(closed, asked.formats) if asked.formats else {}
     files = {dated(name, date): content for name, content in {**latest, **drawn}.items()}
     decided = {

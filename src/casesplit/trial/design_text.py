@@ -87,7 +87,7 @@ def multiplicity(trial: SolvedTrial) -> str:
 def _arms(plan: TrialPlan) -> Iterator[str]:
     if len(plan.arms) > 1:
         names = listing([arm.label or arm.name for arm in plan.arms.values()])
-        yield f"The arms {names} share a control, and each is compared only with the controls enrolled while it was open."
+        yield f"The arms {names} share a control. Each is compared only with the controls enrolled while it was open."
     for arm in plan.arms.values():
         ends = [(verb, when) for verb, when in (("opens", arm.opens), ("closes", arm.closes)) if when is not None]
         words = [f"{verb} at month {when:g}" if isinstance(when, float) else f"{verb} on {when}" for verb, when in ends]
@@ -101,7 +101,8 @@ def paragraphs(trial: SolvedTrial) -> list[str]:
     for name, own in trial.designs.items():
         endpoint, said = plan.endpoints[name], own.protocol()
         if len(plan.endpoints) > 1:
-            said = f"{endpoint.label}, at an alpha of {own.plan.alpha:g}. {said}"
+            what = f" ({endpoint.label})" * (endpoint.label != name)
+            said = f"The endpoint {name}{what}, at an alpha of {own.plan.alpha:g}. {said}"
         if leader := endpoint.keys.follows:
             said += (
                 f" These counts are only expected: it is analysed when {leader} is, and spends alpha by the "

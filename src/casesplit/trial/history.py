@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ def plan_at(cut: Cut, folder: str | Path = ".") -> TrialPlan:
 
 
 def _rows(cuts: Sequence[Cut], name: str, design: Design) -> tuple[list[tuple[Cut, Counts]], list[datetime.date]]:
-    """The cuts that are rows of its table of looks, and those that are not because withdrawn cases lowered its count."""
+    """The cuts that are rows of its table of looks, and those left out since withdrawn cases lowered its count."""
     rows: list[tuple[Cut, Counts]] = []
     fallen = []
 
@@ -69,7 +70,7 @@ def _looks(rows: Sequence[tuple[Cut, Counts]]) -> Looks:
 
 def _replaced(cuts: Sequence[Cut]) -> Iterator[tuple[datetime.date, dict[str, Design]]]:
     """For each amendment, its first cut and the designs that it replaced."""
-    for before, after in zip(cuts, cuts[1:], strict=False):
+    for before, after in pairwise(cuts):
         if after.amendment:
             old = plan_at(before)
             same = amendments.same_tests(old, plan_at(after))

@@ -132,17 +132,17 @@ class Procedure:
             test = SequentialTest(run, alphas, test)
         return test
 
-    def _claims(self, tests: Mapping[str, SequentialTest | None]) -> tuple[dict[int, Claim], Graph]:
+    def _claims(self, tests: Mapping[str, SequentialTest | None], by: float = np.inf) -> tuple[dict[int, Claim], Graph]:
         def crossing(node: int, share: float) -> float:
             test = tests[self.names[node]]
             row = test.crossing(self.alpha_of(share)) if test else None
-            return np.inf if row is None else self._time(self.names[node], row)
+            return np.inf if row is None or (time := self._time(self.names[node], row)) > by else time
 
         return self.graph.claims(crossing)
 
-    def _early_stops(self, tests: Mapping[str, SequentialTest | None]) -> dict[str, float]:
-        """When each endpoint first gave a reason to stop before its final look."""
-        (claims, left), stops = self._claims(tests), {}
+    def _early_stops(self, tests: Mapping[str, SequentialTest | None], by: float) -> dict[str, float]:
+        """When each endpoint first gave a reason to stop before its final look, as things stood `by` a time."""
+        (claims, left), stops = self._claims(tests, by), {}
         for node, (name, test) in enumerate(tests.items()):
             share = claims[node].share if node in claims else float(left.shares[node])
             if test is None:
@@ -152,8 +152,9 @@ class Procedure:
             if run.taken.cut_short:
                 interim[-1] = _as_interim(run)
             reasons = {"harm", *(["futility"] if share else []), *(["success"] if node in claims else [])}
-            if rows := [row for row, decision in enumerate(interim) if decision in reasons]:
-                stops[name] = self._time(name, rows[0])
+            times = [self._time(name, row) for row, decision in enumerate(interim) if decision in reasons]
+            if times and times[0] <= by:
+                stops[name] = claims[node].time if node in claims else times[0]
         return stops
 
     @cached_property
@@ -161,17 +162,16 @@ class Procedure:
         """A look marked final short of the total spends all that is left, unless another endpoint stopped early.
 
         The trial may then have ended because of that stop, and an end that the data chose must not release alpha.
-        Without dates, any such stop may have come first.
+        Without dates, any such stop may have come first. Another arm of a platform counts only at the same cut.
         """
         withheld = {name: self._test(name, cut_short=True) for name in self.names}
         short = {name: test for name, test in withheld.items() if test and test.run.taken.cut_short}
-        stops = self._early_stops(withheld) if short else {}
 
         def after_a_stop(name: str) -> bool:
-            end, family = self._time(name, short[name].run.tested - 1), self.entries[name].family
+            end = self._time(name, short[name].run.tested - 1) if self.dated else np.inf
             return any(
-                not self.dated or time == end or (time < end and self.entries[other].family == family)
-                for other, time in stops.items()
+                not self.dated or time == end or self.entries[other].family == self.entries[name].family
+                for other, time in self._early_stops(withheld, end).items()
                 if other != name
             )
 
@@ -277,22 +277,16 @@ def _following(looks: Looks, entry: Entry, leader: SequentialTest | None) -> Loo
     if lacking.any():
         problem = f"it follows {quoted(entry.follows)}, which has no row for its look {lacking.argmax() + 1}"
         raise InputError(problem, "give both a row for every cut, with the same date", "endpoint")
-    if leader is None or theirs is None:
+    if leader is None:
         return looks
     run = leader.run
     schedule, rows = run.schedule, np.minimum(rows, run.tested - 1)
     times = schedule.times(getattr(run.design.plan.success, "spending_time", None))[rows]
     last = (rows == run.tested - 1) & (run.taken.cut_short or run.tested == len(schedule))
-    if (
-        last.any()
-        and (theirs.cases if run.design.plan.count == "all" else theirs.control)[run.tested - 1] < run.design.total
-    ):
-        # The leader fell short of its total, so whether this look spends all that is left is still to be settled.
-        times = np.where(last, (schedule.cases / schedule.total)[rows], times)
     planned = np.where(schedule.extra | schedule.final, EXTRA, schedule.slots + 1)[rows]
     return replace(
         looks,
-        spending_time=np.minimum(times, 1),
+        spending_time=times,
         planned_look=np.where(last, 0, planned),
         marked_final=looks.marked_final | last,
         safety_only=looks.safety_only | ~schedule.tested[rows],

@@ -9,6 +9,7 @@ from casesplit.core.result import Result
 from casesplit.core.table import Table
 from casesplit.data.looks import read_endpoint_looks
 from casesplit.data.source import TableLike
+from casesplit.monitoring import monitor_tables
 from casesplit.monitoring.monitor import MAX_MONITORED_CASES, Monitoring
 from casesplit.trial import design_text, monitoring_text
 from casesplit.trial.design import TrialDesign
@@ -104,10 +105,16 @@ class TrialMonitoring(Decisions):
         return replace(table, data={key: [row[key] for row in rows] for key in table.data}).within(name)
 
     def tables(self) -> Sequence[Table]:
-        return [self.rows(), *map(self.looks_table, self.runs)]
+        tables = [self.rows()]
+        for name, run in self.runs.items():
+            tests = filter(None, (monitor_tables.nominal_levels(run), monitor_tables.margins(run)))
+            tables += [self.looks_table(name), *(table.within(name) for table in tests)]
+        return tables
 
     def appendix(self) -> Sequence[Table]:
-        return [table.within(name) for name, run in self.runs.items() for table in run.tables()[1:]]
+        shown = {table.title for table in self.tables()}
+        further = (table.within(name) for name, run in self.runs.items() for table in run.tables()[1:])
+        return [table for table in further if table.title not in shown]
 
     def notes(self) -> Sequence[str]:
         return [*self.remarks, *super().notes()]
@@ -134,9 +141,12 @@ class TrialMonitoring(Decisions):
         endpoints = self._endpoint_fields()
         for fields in endpoints:
             run = self.runs.get(fields["name"])
-            going = run if fields["decision"] in ("continue", "futility") else None
-            fields["conditional_power"] = going and going.conditional_power
-            fields["conditional_power_at"] = going and going.fields()["conditional_power_at"]
+            fields |= dict.fromkeys(("conditional_power", "conditional_power_at"))
+            if run and fields["decision"] in ("continue", "futility") and (outlook := run.outlook):
+                fields["conditional_power"] = run.conditional_power
+                fields["conditional_power_at"] = [{"ve": ve, "power": outlook.power_at(ve)} for ve in run.at]
+            if run and run.margins and fields["decision"] != "not tested":
+                fields["margins"] = [margin._asdict() for margin in run.margins]
             fields["adjusted"] = run and run.adjusted
         return {
             "endpoints": endpoints,

@@ -1,6 +1,7 @@
 """A whole trial's decisions, in words and tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from casesplit.core.rounding import listing, p_value, percent, versus, whole
@@ -33,7 +34,7 @@ def _why_not(name: str, verdict: Verdict, trial: Procedure) -> str:
         )
     if verdict.waiting:
         return "It has had its last look without success, and may yet be claimed if it is passed more alpha."
-    return run.verdict().replace("The trial ends without success", "It ends without success")
+    return run.summary().replace("The trial ends without success", "It ends without success")
 
 
 def summary(trial: Procedure) -> list[str]:
@@ -42,11 +43,10 @@ def summary(trial: Procedure) -> list[str]:
     said = [_harm(name, verdict) for name, verdict in verdicts.items()]
     said.append(f"Success may be claimed for {listing(won)}." if won else "No success may be claimed.")
     for name, verdict in verdicts.items():
-        run = verdict.monitoring
         if verdict.decision in ("continue", "futility"):
             said.append(f"For {name}: {_why_not(name, verdict, trial)}")
-        elif run and run.alpha_exceeded and verdict.decision == "success":
-            said.append(f"For {name}: {run.verdict()}")
+        elif verdict.decision == "success" and verdict.monitoring:
+            said.append(f"For {name}: {verdict.monitoring.summary()}")
     if short := [name for name, verdict in verdicts.items() if verdict.cut_short and verdict.decision != "success"]:
         said.append(
             f"For {listing(short)} the look marked final spends only what an interim look would: it is short of the "
@@ -80,6 +80,9 @@ def looks_of(verdict: Verdict) -> list[dict[str, Any]]:
     rows = run.rows().records()
     for row, p in zip(rows, test.repeated_p_values(run.judged_at), strict=False):
         row["repeated_p_value"] = p
+    if run.harm and run.harm.row == len(rows):
+        # The signal came after the last row, whose own decision stands.
+        rows[-1]["decision"] = replace(run, harm=None).decisions[-1]
     for row in rows:
         if verdict.decision == "not tested" or (row["decision"] == "success" and verdict.decision != "success"):
             row["decision"] = verdict.decision

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,7 @@ class TrialPlan:
             members = [place for place, own in enumerate(self._families) if own == family]
             if all(entries[place].weight is None for place in members):
                 weights[members[0]] = 1
-                for place, following in zip(members, members[1:], strict=False):
+                for place, following in pairwise(members):
                     passes[place, following] += entries[place].passes is None
         most = [
             probability(f"{name}'s alpha", own.get("alpha", self.alpha))

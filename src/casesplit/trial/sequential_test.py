@@ -50,7 +50,8 @@ class SequentialTest:
                 rule = rule.model_copy(update={"spent": tuple(part * alpha / design.plan.alpha for part in spent)})
             plan = design.plan.model_copy(update={"alpha": alpha, "success": rule})
             design = replace(design, plan=plan, bounds=design.bounds_at(alpha))
-        held = earlier.at(alpha).bounds.first(earlier.run.tested)
+        past, rows = earlier.at(alpha).bounds, slice(earlier.run.tested)
+        held = replace(past, cases=past.cases[rows], success=past.success[rows], futility=past.futility[rows])
         again = monitor_looks(design, run.looks, held=held, ends_at_total=False, cut_short=run.taken.cut_short)
         return replace(again, harm=run.harm, level=run.level, at=run.at)
 
