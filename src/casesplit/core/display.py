@@ -48,8 +48,8 @@ def show(result: "Result", console: Console) -> None:
             say(note)
 
 
-def _terminal_table(part: Part, console: Console) -> Iterator[RichTable]:
-    """Rich has no spanning cells, so the spans are a table of their own, just above."""
+def _terminal_table(part: Part, console: Console) -> Iterator[RichTable | Text]:
+    """Rich has no spanning cells, so the spans and each group of rows are tables of their own."""
     gap = int(_TERMINAL.gap)
     widths = [round(width) - gap for width in part.widths]
 
@@ -65,13 +65,23 @@ def _terminal_table(part: Part, console: Console) -> Iterator[RichTable]:
             above.add_column(justify="center", vertical="bottom", width=width, overflow="fold")
         above.add_row(*(Text(span.heading, "bold") for span in spans))
         yield above
-    shown = blank(headed=part.table.has_headings)
-    for column, width in zip(part.table.columns, widths, strict=True):
-        heading = Text(printable(column.heading))
-        shown.add_column(heading, justify="left" if column.is_text else "right", width=width, overflow="fold")
+
+    def body(*, headed: bool) -> RichTable:
+        shown = blank(headed=headed)
+        for column, width in zip(part.table.columns, widths, strict=True):
+            heading = Text(printable(column.heading))
+            shown.add_column(heading, justify="left" if column.is_text else "right", width=width, overflow="fold")
+        return shown
+
+    shown = body(headed=part.table.has_headings)
     for line in part.lines:
         first, *others = line.cells
-        if line.indent:
+        if line.spanning:
+            yield from [shown] * bool(shown.show_header or shown.row_count)
+            yield Text(first, "bold")
+            shown = body(headed=False)
+            continue
+        if line.indent and part.table.columns[0].is_text:
             margin = " " * (line.indent * int(_TERMINAL.indent))
             first = "\n".join(margin + each.plain for each in Text(first).wrap(console, widths[0] - len(margin)))
         shown.add_row(*(Text(text, "bold" * line.bold) for text in (first, *others)))
@@ -105,6 +115,9 @@ def table_html(table: Table, most: int | None = MAX_ROWS_SHOWN) -> str:
 
 
 def _row_html(tag: str, columns: Sequence[Column], line: Line) -> str:
+    if line.spanning:
+        across = f'colspan="{len(columns)}" style="text-align:left;font-weight:bold"'
+        return f"<tr><td {across}>{escape(line.cells[0])}</td></tr>"
     styles = [f"text-align:{'left' if column.is_text else 'right'}" for column in columns]
     for index, text in enumerate(line.cells):
         if "-" in text and " " not in text and len(text) <= _TERMINAL.longest_word:

@@ -69,6 +69,11 @@ class Line(NamedTuple):
     indent: int = 0
     bold: bool = False
 
+    @property
+    def spanning(self) -> bool:
+        """A heading with no figures of its own runs across the whole table."""
+        return self.bold and not any(self.cells[1:])
+
 
 @dataclass(frozen=True, eq=False)
 class Table:

@@ -1,5 +1,6 @@
 """The one routine that measures a table's columns, for a terminal and for a page alike."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -11,6 +12,12 @@ from casesplit.core.table import Column, Line, Table, printable
 _NARROWEST_TEXT = 14  # letters; wrapped any tighter, a label is a column of single words
 _SHORT_HEADING = 7  # letters; a heading such as "At risk" stays on one line
 _HEADING_LINES = 3  # a longer one may wrap this far before it widens its column
+_WORD = re.compile(r"\(N = [\d,]+\)|\S+")
+
+
+def words(text: str) -> list[str]:
+    """The pieces between which a line may break."""
+    return _WORD.findall(text)
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,7 @@ class Ruler:
     """A medium's sizes, in whole units of its own. `width` takes a text, and whether it is bold.
 
     Only a word past `longest_word` is ever broken. Text past `longest_line` wraps even where there is room.
+    `inset` keeps a column of text clear of the numbers on its left.
     """
 
     width: Callable[[str, bool], float]
@@ -25,6 +33,7 @@ class Ruler:
     indent: float
     longest_word: float
     longest_line: float
+    inset: float = 0
 
 
 class Part(NamedTuple):
@@ -57,14 +66,19 @@ def fit(table: Table, lines: Sequence[Line], ruler: Ruler, room: float) -> list[
     return parts
 
 
+def follows_numbers(table: Table, column: int) -> bool:
+    return column > 0 and table.columns[column].is_text and not table.columns[column - 1].is_text
+
+
 def _needs(table: Table, lines: Sequence[Line], ruler: Ruler) -> tuple[list[float], list[float]]:
     """The least room in which each column breaks no word and wraps no number, and the most that it can use."""
     least, most = [], []
     for index, column in enumerate(table.columns):
-        cells = {(line.cells[index], line.bold, 0 if index else line.indent) for line in lines}
+        cells = {(line.cells[index], line.bold, 0 if index else line.indent) for line in lines if not line.spanning}
         low, high = _column_needs(column, cells, ruler)
-        least.append(ceil(low) + ruler.gap)
-        most.append(ceil(high) + ruler.gap)
+        gap = ruler.gap + ruler.inset * follows_numbers(table, index)
+        least.append(ceil(low) + gap)
+        most.append(ceil(high) + gap)
     for heading, start, stop in table.spans():
         for widths, needed in ((least, _longest_word(heading, True, ruler)), (most, ruler.width(heading, True))):
             short = min(needed, ruler.longest_word) + ruler.gap - sum(widths[start:stop])
@@ -88,7 +102,7 @@ def _column_needs(column: Column, cells: set[tuple[str, bool, int]], ruler: Rule
 
 
 def _longest_word(text: str, bold: bool, ruler: Ruler) -> float:
-    return min(max((ruler.width(word, bold) for word in text.split()), default=0), ruler.longest_word)
+    return min(max((ruler.width(word, bold) for word in words(text)), default=0), ruler.longest_word)
 
 
 def _squeezed(least: Sequence[float], most: Sequence[float], room: float) -> list[float]:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from io import BytesIO
@@ -94,7 +94,10 @@ class _ReadingSheet:
             self.sheet.set_column(column, column, self.widths[column])
         self._add_headings(table)
         for line in lines:
-            for index, (value, style) in enumerate(_cells(table, line)):
+            cells: Iterable[tuple[Any, dict[str, Any]]] = (
+                [(line.cells[0], {})] if line.spanning else _cells(table, line)
+            )
+            for index, (value, style) in enumerate(cells):
                 self.sheet.write(self.row, index, value, self.style(bold=line.bold, valign="top", **style))
             self.row += 1
         for note in table.notes(MAX_ROWS_TO_READ):

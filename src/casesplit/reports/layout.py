@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
+from math import ceil
 from typing import NamedTuple, TypeAlias
 
 from casesplit.charts.metrics import ems, learn
 from casesplit.core.table import Line, Table, printable
-from casesplit.core.widths import Part, Ruler, fit
+from casesplit.core.widths import Part, Ruler, fit, follows_numbers, words
 from casesplit.reports.document import Document, Figure, Heading, Paragraph
 
 PAPERS = {"a4": (595.3, 841.9), "letter": (612.0, 792.0)}
@@ -23,6 +24,8 @@ INK, GREY, FAINT, ACCENT, ALERT = "222222", "555555", "D9D9D9", "005A8D", "A61C0
 _TABLE_SIZES = (9, 8)  # the smaller one only to save a turn of the page, or a table in parts
 _SLACK = 1  # word processors round widths, each in its own way
 _LONGEST_WORD = 330  # a SHA-256 fits
+# A table is as wide as the text, unless that would leave its numbers far from their labels.
+_MOST_STRETCH, _LEAST_WIDTH = 1.7, 0.7
 _POINTS_A_PIXEL = 0.64
 _KEPT_WHOLE = 0.55  # of a page; a longer table may start on one page and go on to the next
 
@@ -42,7 +45,7 @@ STYLES = {
     "heading2": Style(10.5, True, INK, 12, 4),
     "lead": Style(11, False, INK, 2, 7),
     "body": Style(10, False, INK, 4, 6),
-    "notice": Style(10, True, ALERT, 8, 8),
+    "notice": Style(10, True, INK, 8, 8),
     "note": Style(8.5, False, GREY, 4, 2),
     "listing": Style(8, False, INK, 0, 4),
     "caption": Style(9.5, True, INK, 14, 3),
@@ -81,21 +84,21 @@ OUTER_RULE, _HEADING_RULE, _INNER_RULE = Stroke(1, INK), Stroke(0.5, INK), Strok
 
 
 class GridCell(NamedTuple):
-    """It covers the columns from `start` up to `stop`. `rule` lies under it."""
+    """It covers the columns from `start` up to `stop`. Its text has a `room` in ems, and takes so many `lines`."""
 
     text: str
     start: int
     stop: int
     align: str
-    rule: Stroke | None
-    indent: float = 0
+    indent: float
+    room: float
+    lines: int
 
 
 class GridRow(NamedTuple):
     cells: Sequence[GridCell]
     heading: bool
     bold: bool
-    kept_with_next: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,23 +116,42 @@ class Grid:
     def caption(self) -> str:
         return self.table.caption + " (continued)" * self.continued
 
-    @property
-    def headings(self) -> list[str]:
-        return [printable(column.heading) for column in self.table.columns] if self.table.has_headings else []
-
-    def text_width(self, column: int, indent: int = 0) -> float:
-        return self.widths[column] - 2 * CELL_SIDE - (0 if column else indent * INDENT)
-
-    def _height(self, line: Line) -> float:
-        deepest = max(
-            line_count(text, line.bold, self.text_width(column, line.indent) / self.size)
-            for column, text in enumerate(line.cells)
+    def _cell(self, text: str, start: int, stop: int, align: str, bold: bool, depth: int = 0) -> GridCell:
+        indent = INDENT * (follows_numbers(self.table, start) if start else depth) if align == "left" else 0
+        room = (sum(self.widths[start:stop]) - 2 * CELL_SIDE - indent) / self.size
+        lines = wrapped(text, bold, room)
+        deep = sum(max(ceil(ems(line, bold) / room), 1) for line in lines)
+        # Left to itself, a word processor would also break at a hyphen, or inside "(N = 100)".
+        return GridCell(
+            "\n".join(lines) if "-" in text or "(N" in text else text, start, stop, align, indent, room, deep
         )
-        return deepest * self.size * LINE_HEIGHT + 2 * CELL_TOP + 0.5
+
+    def _row(self, line: Line, *, heading: bool = False) -> GridRow:
+        if line.spanning and not heading:
+            return GridRow([self._cell(line.cells[0], 0, len(self.widths), "left", True)], False, True)
+        cells = [
+            self._cell(text, index, index + 1, "left" if column.is_text else "right", line.bold, line.indent)
+            for index, (text, column) in enumerate(zip(line.cells, self.table.columns, strict=True))
+        ]
+        return GridRow(cells, heading, line.bold)
+
+    @cached_property
+    def head(self) -> list[GridRow]:
+        """The spans, if there are any, and the columns' own headings."""
+        spans = [self._cell(*span, "center", True) for span in self.table.spans()]
+        own = Line([printable(column.heading) for column in self.table.columns], None, bold=True)
+        return [GridRow(spans, True, True)] * bool(spans) + [self._row(own, heading=True)] * self.table.has_headings
+
+    @cached_property
+    def body(self) -> list[GridRow]:
+        return list(map(self._row, self.lines))
+
+    def height(self, row: GridRow) -> float:
+        return max(cell.lines for cell in row.cells) * self.size * LINE_HEIGHT + 2 * CELL_TOP + 0.5
 
     @cached_property
     def heights(self) -> list[float]:
-        return list(map(self._height, self.lines))
+        return list(map(self.height, self.body))
 
     @cached_property
     def frame_height(self) -> float:
@@ -137,38 +159,20 @@ class Grid:
         texts = [("caption", self.table.caption + " (continued)"), ("population", self.table.population)]
         texts += [("footnote", note) for note in self.table.notes()]
         height = sum(paragraph_height(style, printable(text), sum(self.widths)) for style, text in texts if text)
-        spans = [
-            line_count(text, True, (sum(self.widths[start:stop]) - 2 * CELL_SIDE) / self.size)
-            for text, start, stop in self.table.spans()
-        ]
-        height += max(spans) * self.size * LINE_HEIGHT + 2 * CELL_TOP if spans else 0
-        return height + (self._height(Line(self.headings, None, bold=True)) if self.headings else 0)
+        return height + sum(map(self.height, self.head))
 
     def kept_whole(self, page: Page) -> bool:
-        return len(self.lines) < page.depth / self.size and (
-            self.frame_height + sum(self.heights) < _KEPT_WHOLE * page.depth
-        )
+        return self.frame_height + sum(self.heights) < _KEPT_WHOLE * page.depth
 
-    def rows(self, page: Page) -> Iterator[GridRow]:
-        """The headings and the body, for a word processor. No page ends on a heading, or starts on a footnote."""
-        aligns = ["left" if column.is_text else "right" for column in self.table.columns]
-
-        def cells(texts: Sequence[str], rule: Stroke, indent: int = 0) -> list[GridCell]:
-            return [
-                GridCell(text, index, index + 1, aligns[index], rule, 0 if index else indent * INDENT)
-                for index, text in enumerate(texts)
-            ]
-
-        if spans := self.table.spans():
-            above = [GridCell(*span, "center", _HEADING_RULE if span.heading else None) for span in spans]
-            yield GridRow(above, heading=True, bold=True, kept_with_next=True)
-        if self.headings:
-            yield GridRow(cells(self.headings, _HEADING_RULE), heading=True, bold=True, kept_with_next=True)
+    def ruled(self, page: Page) -> Iterator[tuple[GridRow, list[Stroke | None], bool]]:
+        """For a word processor: each row, the rule under each of its cells, and whether it stays with the next."""
+        for row in self.head:
+            yield row, [_HEADING_RULE if cell.text or row is self.head[-1] else None for cell in row.cells], True
         whole = self.kept_whole(page)
-        for position, line in enumerate(self.lines, start=1):
-            last = position == len(self.lines)
-            kept = bool(self.table.footnotes) if last else whole or line.bold
-            yield GridRow(cells(line.cells, OUTER_RULE if last else _INNER_RULE, line.indent), False, line.bold, kept)
+        for position, row in enumerate(self.body, start=1):
+            last = position == len(self.body)
+            kept = bool(self.table.footnotes) if last else whole or row.bold
+            yield row, [OUTER_RULE if last else _INNER_RULE] * len(row.cells), kept
 
 
 Item: TypeAlias = Heading | Paragraph | Grid | Figure
@@ -181,22 +185,21 @@ class Run(NamedTuple):
     items: Sequence[tuple[int, Item]]
 
 
-def line_count(text: str, bold: bool, room: float) -> int:
-    """`room` is in ems."""
+def wrapped(text: str, bold: bool, room: float) -> list[str]:
+    """`room` is in ems. A word wider than that has a line to itself."""
     if ems(text, bold) <= room:
-        return 1
-    lines, used, space = 1, 0.0, ems(" ", bold)
-    for width in (ems(word, bold) for word in text.split()):
-        if used and used + width > room:
-            lines, used = lines + 1, 0
-        lines += int(width // room)
-        used += width % room + space
+        return [text]
+    lines = [""]
+    for word in words(text):
+        if lines[-1] and ems(lines[-1], bold) + ems(f" {word}", bold) > room:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".lstrip()
     return lines
 
 
 def paragraph_height(style: str, text: str, room: float) -> float:
     size, bold, _, before, after = STYLES[style]
-    return before + after + line_count(text, bold, room / size) * size * LINE_HEIGHT
+    return before + after + len(wrapped(text, bold, room / size)) * size * LINE_HEIGHT
 
 
 def twips(points: float) -> int:
@@ -219,24 +222,29 @@ def grids(table: Table, page: Page) -> list[Grid]:
         for size in _TABLE_SIZES:
             parts = fit(table, lines, _ruler(size), way.room)
             if len(parts) == 1 and sum(parts[0].widths) <= way.room:
-                return [Grid(table, lines, _filled(parts[0], way.room), size, way.landscape)]
+                return [Grid(table, lines, _filled(parts[0], way.room, size), size, way.landscape)]
     return [
-        Grid(part.table, part.lines, _filled(part, way.room), size, landscape=True, continued=index > 0)
+        Grid(part.table, part.lines, _filled(part, way.room, size), size, landscape=True, continued=index > 0)
         for index, part in enumerate(parts)
     ]
 
 
 def _ruler(size: float) -> Ruler:
     gap = 2 * CELL_SIDE + _SLACK
-    return Ruler(lambda text, bold: ems(text, bold) * size, gap, INDENT, _LONGEST_WORD, _LONGEST_WORD)
+    return Ruler(lambda text, bold: ems(text, bold) * size, gap, INDENT, _LONGEST_WORD, _LONGEST_WORD, INDENT)
 
 
-def _filled(part: Part, room: float) -> list[float]:
-    """Every table is as wide as the text, and tables of facts line up with one another where they can."""
+def _filled(part: Part, room: float, size: float) -> list[float]:
+    """Spare room first keeps headings on one line. Tables of facts line up with one another where they can."""
     if not part.table.has_headings and len(part.widths) == 2 and sum(part.widths) <= room:
         first = min(max(0.4 * room, part.widths[0]), room - part.widths[1])
         return [first, room - first]
-    return [width * room / sum(part.widths) for width in part.widths]
+    gap = 2 * CELL_SIDE + _SLACK + INDENT
+    unwrapped = (ems(printable(column.heading), True) * size + gap for column in part.table.columns)
+    widths = list(map(max, part.widths, unwrapped))
+    widths = widths if sum(widths) <= room else list(part.widths)
+    whole = min(room, max(_MOST_STRETCH * sum(widths), _LEAST_WIDTH * room))
+    return [width * whole / sum(widths) for width in widths]
 
 
 def runs(document: Document) -> list[Run]:
@@ -284,9 +292,9 @@ def _turn_short_stretches(items: Sequence[Item], turned: list[bool], page: Page)
 def figure_size(figure: Figure, page: Page) -> tuple[float, float]:
     """Shrunk, if need be, to share a page with a heading, its caption and its footnotes."""
     width, height = figure.picture.pixels()
-    words = [("heading1", "-"), ("caption", figure.caption), ("population", figure.population)]
-    words += [("footnote", note) for note in figure.footnotes]
-    depth = page.depth - sum(paragraph_height(style, printable(text), page.room) for style, text in words)
+    texts = [("heading1", "-"), ("caption", figure.caption), ("population", figure.population)]
+    texts += [("footnote", note) for note in figure.footnotes]
+    depth = page.depth - sum(paragraph_height(style, printable(text), page.room) for style, text in texts)
     scale = min(_POINTS_A_PIXEL, page.room / width, max(depth, page.depth / 2) / height)
     return width * scale, height * scale
 

@@ -1,21 +1,24 @@
 """A closed or final pack's efficacy: the decision, and each endpoint against its bounds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from casesplit.core.split import CaseSplit
+from casesplit.core.rounding import chance, percent, percent_range, stated
+from casesplit.core.split import ARMS, CaseSplit
 from casesplit.core.table import Table
 from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.monitoring import monitor_tables
 from casesplit.participants.results import Cohort
+from casesplit.planning.design_tables import interval_level
 from casesplit.reports import sections
 from casesplit.reports.document import Block, Figure, Paragraph
 from casesplit.reports.pack_sections import Shared
 from casesplit.reports.sections import within
 from casesplit.trial.cut import ClosedCut
+from casesplit.trial.description import EVERYONE
 from casesplit.trial.plan import SOLE_ENDPOINT
 
 _UNADJUSTED = "The interval does not allow for the looks or for other endpoints; the decision does."
@@ -25,6 +28,16 @@ def _first_rows(splits: Sequence[CaseSplit]) -> CaseSplit:
     firsts = [[part[0] for part in (s.vaccine, s.control, *s.time, *s.participants, s.given_ratio)] for s in splits]
     parts = [np.array(values) for values in zip(*firsts, strict=True)]
     return CaseSplit(parts[0], parts[1], (parts[2], parts[3]), (parts[4], parts[5]), parts[6])
+
+
+def _posterior_table(cohort: Cohort) -> Table:
+    credible, null = cohort.credible, stated(cohort.settings.null)
+    facts = [
+        ("Posterior median", percent(credible.median)),
+        (credible.name, percent_range(credible.lower, credible.upper)),
+        (f"Chance that VE exceeds {null}", chance(cohort.analysis.prob_above_null)),
+    ]
+    return Table.of_facts(f"Posterior for VE at this cut, with the prior {cohort.settings.prior}", facts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +68,38 @@ class Efficacy:
     def rows(self, name: str) -> EfficacyRows:
         rows, endpoint = self.cohorts[name].efficacy, self.cut.open.design.plan.endpoints[name]
         named = "" if endpoint.label == SOLE_ENDPOINT else self.shared.label(name)
-        population = endpoint.keys.population or rows.population
-        return replace(rows, endpoint=named, arms=self.arms(name), population=population)
+        groups = list(map(self._group_heading, rows.groups))
+        return replace(rows, endpoint=named, arms=self.arms(name), population=self._population(name), groups=groups)
+
+    def _population(self, name: str) -> str:
+        read = self.cut.cohorts[name].efficacy.population if name in self.cut.cohorts else ""
+        return self.cut.open.design.plan.endpoints[name].keys.population or read or EVERYONE
+
+    def _group_heading(self, group: str) -> str:
+        """A column of subgroups goes by the label that it has in the baseline table."""
+        labels = self.cut.open.report.baseline
+        column = next((key for key in labels if group == key or group.startswith(f"{key} (")), None)
+        return group if column is None else labels[column] + group.removeprefix(column)
 
     def decision(self) -> Iterator[Block]:
         """The conclusion has one VE: that of the first endpoint's efficacy table."""
         monitoring = self.cut.monitoring
         yield Paragraph(monitoring.summary(), "lead")
         if (first := next(iter(monitoring.endpoints))) in self.cohorts:
-            prefix = self.shared.prefix(first)
-            yield Paragraph(f"{prefix}{'. ' * bool(prefix)}{self.cohorts[first].analysis.summary()} {_UNADJUSTED}")
+            named = f"{self.shared.heading(first)}, at this cut. " * bool(self.shared.prefix(first))
+            yield Paragraph(f"{named}{self.cut.cohorts[first].analysis.summary()} {self._at_the_looks_level(first)}")
+
+    def _at_the_looks_level(self, name: str) -> str:
+        """The interval that agrees with a frequentist plan's test, if that test was on this cut's data."""
+        if run := self.cut.monitoring.runs.get(name):
+            look, plan = run.deciding_look, run.design.plan
+            if look == run.looks.cases.size - 1 and not plan.success.bayesian and run.nominal_alphas[look] < 0.5:
+                lower = monitor_tables.limit_beside(plan.null_ve, run.repeated.lower[look])
+                return (
+                    f"At the level of this look's test, {interval_level(run.nominal_alphas[look])}, the confidence "
+                    f"interval is {lower} to {percent(run.repeated.upper[look])}."
+                )
+        return _UNADJUSTED
 
     def standing(self) -> Table:
         table = self.cut.monitoring.rows()
@@ -108,46 +143,51 @@ class Efficacy:
             yield replace(table, footnotes=[*table.footnotes, _UNADJUSTED])
 
     def _key(self, name: str) -> list[str]:
-        vaccine, control = self.arms(name)
-        plain = self.coded or (vaccine.casefold(), control.casefold()) == ("vaccine", "control")
-        return [] if plain else [f"Vaccine: {vaccine}. Control: {control}."]
+        """Whom the words vaccine and control stand for, where the study has other names for them."""
+        pairs = [] if self.coded else zip(ARMS, self.arms(name), strict=True)
+        said = [f"{arm.capitalize()}: {label}." for arm, label in pairs if label.casefold() != arm]
+        return [" ".join(said)] if said else []
+
+    def _placed(self, name: str, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Each names its endpoint, population and arms, so that it can be filed alone."""
+        population = self._population(name)
+        for block in blocks:
+            if isinstance(block, Table | Figure):
+                block = replace(block, population=population, footnotes=[*block.footnotes, *self._key(name)])
+            yield within(self.shared.prefix(name), block)
 
     def figures(self, name: str, *, curves: bool) -> Iterator[Block]:
         blocks: list[Figure | Paragraph] = []
         if run := self.cut.monitoring.runs.get(name):
             # The chart's own words give the endpoint's decision by itself, which the graph may overrule.
-            ahead = ["Bounds beyond the last look are projected."] * (run.tested < len(run.bounds))
+            ahead = ["The bounds of looks not taken are projected."] * (run.tested < len(run.bounds))
             drawn = sections.figures(run, ["path"])
             blocks += [replace(each, footnotes=ahead) if isinstance(each, Figure) else each for each in drawn]
         if (cohort := self.cohorts.get(name)) and curves:
-            wanted = ["incidence", *["posterior"] * cohort.settings.shows_posterior]
-            blocks += sections.figures(cohort, wanted)
-        for block in blocks:
-            keyed = (
-                replace(block, footnotes=[*block.footnotes, *self._key(name)]) if isinstance(block, Figure) else block
-            )
-            yield within(self.shared.prefix(name), keyed)
+            blocks += sections.figures(cohort, ["incidence", *["posterior"] * cohort.settings.shows_posterior])
+        yield from self._placed(name, blocks)
         if cohort and len(cohort.efficacy.labels) > 1:
             yield from sections.forest(self.rows(name))
 
     def tests(self, name: str) -> Iterator[Block]:
         """The looks against their bounds, and what follows from them while the endpoint holds alpha."""
-        monitoring, prefix = self.cut.monitoring, self.shared.prefix(name)
+        monitoring = self.cut.monitoring
         if (run := monitoring.runs.get(name)) is None:
             yield Paragraph("No look has been taken.", "note")
             return
-        looks = replace(monitoring.looks_table(name), title=run.rows().title)
-        yield within(prefix, replace(looks, footnotes=[*looks.footnotes, *self._key(name)]))
-        if monitoring.endpoints[name].decision == "not tested":
-            return
-        going_on = not (self.cut.ended or monitoring.endpoints[name].ended)
-        yield from (within(prefix, table) for table in monitor_tables.further(run, ahead=going_on))
+        verdict, tables = monitoring.endpoints[name], [replace(monitoring.looks_table(name), title=run.rows().title)]
+        if verdict.decision != "not tested" and self.cut.open.kind != "safety":
+            tables += monitor_tables.further(run, ahead=not (self.cut.ended or verdict.ended))
+        if (cohort := self.cohorts.get(name)) and cohort.settings.shows_posterior:
+            tables.append(_posterior_table(cohort))
+        yield from self._placed(name, tables)
 
-    def models(self, name: str) -> Iterator[Table]:
-        """The further analyses of a study report."""
+    def models(self, name: str) -> Iterator[Block]:
+        """The further analyses of a study report: a cohort's tables, less those that the pack has in other forms."""
         if cohort := self.cohorts.get(name):
-            for table in replace(cohort, monitoring=None).tables()[1:]:
-                yield within(self.shared.prefix(name), table)
+            repeats = {table.title for table in cohort.analysis.tables()}
+            further = replace(cohort, monitoring=None).tables()[1 + len(cohort.cohorts) :]
+            yield from self._placed(name, [table for table in further if table.title not in repeats])
 
     def notes(self) -> Iterator[Paragraph]:
         """Each once, with the endpoints that it is about unless it is about all."""

@@ -24,8 +24,6 @@ from casesplit.timeline.population import planned_enrolment
 from casesplit.trial.cut import OpenCut
 from casesplit.trial.description import EVERYONE, Description, Outcome
 
-_BASELINE = "baseline:"
-
 
 @dataclass(frozen=True, eq=False)
 class Shared:
@@ -66,9 +64,9 @@ class Shared:
     def summary(self) -> Iterator[Paragraph]:
         cut, planned = self.cut, self._first_plan.participants
         name, rows = next(iter(cut.endpoints.items()))
-        of = f" of the {whole(planned)} planned" if planned else ""
+        of = f", of {whole(planned)} planned" if planned else ""
         cases = counted(rows["case"].sum(), "case") + (f" of {self.label(name)}" if self.prefix(name) else "")
-        enrolled = f"By {cut.date}, {counted(cut.people.height, 'participant')}{of} had enrolled."
+        enrolled = f"By {cut.date}, {counted(cut.people.height, 'participant')} had enrolled{of}."
         yield Paragraph(f"{enrolled} Over all the arms, the analysis counts {cases}.", "lead")
         if not isinstance(forecast := cut.forecasts.get(name, ""), str):
             yield Paragraph(forecast.summary())
@@ -80,7 +78,10 @@ class Shared:
     def design(self) -> list[Block]:
         design = self.cut.design
         several = len(design.designs) > 1
-        blocks: list[Block] = [*map(Paragraph, design.methods()), *sections.figures(design, ["graph"] * several)]
+        blocks: list[Block] = [
+            Paragraph(design.summary() if several else next(iter(design.designs.values())).summary())
+        ]
+        blocks += sections.figures(design, ["graph"] * several)
         first, own = next(iter(design.designs.items()))
         blocks += [within(self.prefix(first), figure) for figure in sections.figures(own, ["bounds"])]
         blocks += design.tables() if several else [own.rows()]
@@ -89,7 +90,7 @@ class Shared:
             data = {"cut": cuts, "reason": reasons, "changes": list(map(listing, changes))}
             columns = [Column("From the cut of", "cut"), Column("Reason", "reason"), Column("Keys changed", "changes")]
             blocks.append(Table("Amendments to the plan", data, columns))
-        return [*blocks, *sections.notes(design)]
+        return [*blocks, *sections.notes(design), *map(Paragraph, design.methods())]
 
     @cached_property
     def _enrolment_figure(self) -> Figure:
@@ -114,8 +115,7 @@ class Shared:
         return outcomes
 
     def participants(self, people: Description) -> list[Table]:
-        labels = {key: key.removeprefix(_BASELINE) for key in people.people.columns if key.startswith(_BASELINE)}
-        baseline = people.baseline(labels)
+        baseline = people.baseline(self.cut.report.baseline)
         return [people.disposition(self._outcomes), *([baseline] if baseline else []), people.follow_up()]
 
     def cases(self, people: Description) -> Table:

@@ -39,7 +39,7 @@ def draw_packs(cut: ClosedCut, formats: Sequence[str]) -> dict[str, bytes]:
         files["closed/arm-codes.txt"] = "".join(sorted(key)).encode()
     if cut.ended:
         documents["closed/final-report"] = final = final_pack(cut, shared)
-        files |= {f"closed/tables/{name}.rtf": as_file(alone, ".rtf") for name, alone in _each_table(final)}
+        files |= {f"closed/tables/{name}.rtf": as_file(alone, ".rtf") for name, alone in single_tables(final)}
     return files | {f"{path}.{kind}": as_file(each, f".{kind}") for path, each in documents.items() for kind in formats}
 
 
@@ -50,7 +50,7 @@ def _document(
     cover = [
         ("Protocol", study.protocol),
         ("Sponsor", study.sponsor),
-        ("Data cut", f"{cut.date}, the trial's cut number {cut.number}"),
+        ("Data cut", f"{cut.date} (cut {cut.number})"),
         ("Purpose", _KINDS[cut.kind]),
         *facts,
     ]
@@ -136,8 +136,11 @@ def _closed_methods(cut: ClosedCut, efficacy: Efficacy, *, final: bool) -> list[
 
 
 def _provenance(cut: ClosedCut, recipe: Mapping[str, str]) -> Iterator[Block]:
-    columns = next((cohort.columns() for cohort in cut.cohorts.values()), {})
-    return sections.provenance(recipe, cut.inputs, columns)
+    headings: dict[str, dict[str, None]] = {}
+    for kind, results in (("", cut.cohorts), ("adverse events: ", cut.adverse_events)):
+        for role, heading in (pair for result in results.values() for pair in result.columns().items()):
+            headings.setdefault(kind + role, {})[heading] = None
+    return sections.provenance(recipe, cut.inputs, {role: "; ".join(own) for role, own in headings.items()})
 
 
 def closed_pack(cut: ClosedCut, shared: Shared) -> Document:
@@ -160,7 +163,12 @@ def closed_pack(cut: ClosedCut, shared: Shared) -> Document:
         blocks += (
             [Heading(f"6.{place}  {several}", 2), *numbered(own, f"6.{place}.")] if several else numbered(own, "6.")
         )
-    blocks += [*efficacy.notes(), Heading("7  Adverse events"), *_adverse_events(cut, efficacy.names, "7.")]
+    blocks += [
+        Heading("Notes on efficacy", 2),
+        *efficacy.notes(),
+        Heading("7  Adverse events"),
+        *_adverse_events(cut, efficacy.names, "7."),
+    ]
     blocks += sections.methods("8  Methods", [*_closed_methods(cut, efficacy, final=False), *shared.forecast_methods()])
     blocks += _provenance(cut, {})
     key = [("Arms", "Coded. The key is kept apart, though any one-sided test shows which arm is the control.")] * coded
@@ -194,7 +202,7 @@ def final_pack(cut: ClosedCut, shared: Shared) -> Document:
     return _document(cut.open, "Final report: tables and figures", blocks, _FINAL)
 
 
-def _each_table(pack: Document) -> Iterator[tuple[str, Document]]:
+def single_tables(pack: Document) -> Iterator[tuple[str, Document]]:
     """Each numbered table by itself, under a name that is safe and its own whatever number the user gave it."""
     taken: set[str] = set()
     for table in (block for block in pack.blocks if isinstance(block, Table) and block.number):

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from importlib.resources import files
 from typing import Any
 
@@ -12,7 +13,7 @@ from casesplit.charts.metrics import ems
 from casesplit.core.table import printable
 from casesplit.reports import layout
 from casesplit.reports.document import Document, Figure, Heading, Paragraph
-from casesplit.reports.layout import Grid, Item, Page
+from casesplit.reports.layout import Grid, GridRow, Item, Page
 
 _MAY_BREAK = "\u200b"
 # Tags let a screen reader follow a table, but they take most of the time and memory of a long one.
@@ -61,7 +62,7 @@ def _broken(text: str, bold: bool, room: float) -> str:
     """Typst would print a word wider than its room, in ems, over whatever lies beside it."""
     if ems(text, bold) <= room:
         return text
-    return " ".join(_MAY_BREAK.join(word) if ems(word, bold) > room else word for word in text.split(" "))
+    return re.sub(r"\S+", lambda word: _MAY_BREAK.join(word[0]) if ems(word[0], bold) > room else word[0], text)
 
 
 def _breakable(text: str, style: str, room: float) -> str:
@@ -92,23 +93,16 @@ def _words(caption: str, population: str, footnotes: list[str], room: float) -> 
 
 
 def _grid(grid: Grid, page: Page) -> dict[str, Any]:
-    table = grid.table
-
-    def cells(texts: Any, bold: bool, indent: int = 0) -> list[str]:
-        return [_broken(text, bold, grid.text_width(index, indent) / grid.size) for index, text in enumerate(texts)]
+    def cells(row: GridRow) -> list[tuple[Any, ...]]:
+        return [(_broken(c.text, row.bold, c.room), c.start, c.stop, c.align, c.indent) for c in row.cells]
 
     return {
         "kind": "table",
-        **_words(table.caption, table.population, table.notes(), sum(grid.widths)),
+        **_words(grid.table.caption, grid.table.population, grid.table.notes(), sum(grid.widths)),
         "continued": grid.continued,
         "size": grid.size,
         "widths": grid.widths,
-        "left": [column.is_text for column in table.columns],
-        "spans": [
-            (_broken(text, True, (sum(grid.widths[start:stop]) - 2 * layout.CELL_SIDE) / grid.size), stop - start)
-            for text, start, stop in table.spans()
-        ],
-        "headings": cells(grid.headings, True),
-        "lines": [(cells(line.cells, line.bold, line.indent), line.indent, line.bold) for line in grid.lines],
+        "head": list(map(cells, grid.head)),
+        "body": [(cells(row), row.bold) for row in grid.body],
         "whole": grid.kept_whole(page),
     }

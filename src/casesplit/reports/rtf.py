@@ -156,19 +156,20 @@ def _grid(grid: Grid, page: Page, mark: str, turn: str) -> Iterator[str]:
     yield _caption(mark + _escaped(grid.caption), grid.table.population, turn)
     edges = [twips(sum(grid.widths[:stop])) for stop in range(len(grid.widths) + 1)]
     top, side = twips(layout.CELL_TOP), twips(layout.CELL_SIDE)
-    for position, row in enumerate(grid.rows(page)):
+    for position, (row, under, kept) in enumerate(grid.ruled(page)):
         frames, texts = [], []
-        for cell in row.cells:
-            rules = {"t": None if position else layout.OUTER_RULE, "b": cell.rule}
+        for cell, below in zip(row.cells, under, strict=True):
+            rules = {"t": None if position else layout.OUTER_RULE, "b": below}
             frames += [
                 rf"\clbrdr{where}\brdrs\brdrw{twips(rule.width)}\brdrcf{_colour(rule.colour)}"
                 for where, rule in rules.items()
                 if rule
             ]
             frames.append(r"\clvertalb" * row.heading + rf"\cellx{edges[cell.stop]}")
-            style = rf"\q{cell.align[0]}\li{twips(cell.indent)}\sb{top}\sa{top}" + r"\keepn" * row.kept_with_next
+            style = rf"\q{cell.align[0]}\li{twips(cell.indent)}\sb{top}\sa{top}" + r"\keepn" * kept
             font = rf"\f0\fs{round(2 * grid.size)}\cf1" + r"\b" * row.bold
-            texts.append(rf"\pard\plain\intbl{style}{font} {_escaped(cell.text)}\cell")
+            lines = r"\line ".join(map(_escaped, cell.text.split("\n")))
+            texts.append(rf"\pard\plain\intbl{style}{font} {lines}\cell")
         start = rf"\trowd\trgaph{side}\trleft0\trpaddl{side}\trpaddfl3\trpaddr{side}\trpaddfr3\trkeep"
         yield start + r"\trhdr" * row.heading + "".join(frames) + "".join(texts) + "\\row\n"
     yield from _footnotes(grid.table.notes())

@@ -170,8 +170,7 @@ def _add_grid(file: Any, grid: Grid, page: Page) -> Any:
 def _table_xml(grid: Grid, page: Page) -> str:
     """Written as text, since the library takes seconds to build a long table cell by cell."""
     widths = list(map(twips, grid.widths))
-    rules = {"top": (8, layout.INK), "bottom": (8, layout.INK)}
-    borders = "".join(_border(side, *rule) for side, rule in rules.items())
+    borders = _border("top", layout.OUTER_RULE) + _border("bottom", layout.OUTER_RULE)
     margins = "".join(f'<w:{side} w:w="{twips(layout.CELL_SIDE)}" w:type="dxa"/>' for side in ("left", "right"))
     pieces = [
         f'<w:tblPr><w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:tblInd w:w="{twips(layout.CELL_SIDE)}" w:type="dxa"/>'
@@ -181,29 +180,28 @@ def _table_xml(grid: Grid, page: Page) -> str:
         "</w:tblGrid>",
     ]
     size = f'<w:sz w:val="{round(2 * grid.size)}"/>'
-    for row in grid.rows(page):
+    for row, rules, kept in grid.ruled(page):
         pieces.append(f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * row.heading}</w:trPr>")
         font = f"<w:rPr>{'<w:b/>' * row.bold}{size}</w:rPr>"
-        for cell in row.cells:
+        for cell, rule in zip(row.cells, rules, strict=True):
             frame = f'<w:tcW w:w="{sum(widths[cell.start : cell.stop])}" w:type="dxa"/>'
             frame += f'<w:gridSpan w:val="{cell.stop - cell.start}"/>' * (cell.stop - cell.start > 1)
-            if cell.rule:
-                frame += f"<w:tcBorders>{_border('bottom', round(8 * cell.rule.width), cell.rule.colour)}</w:tcBorders>"
+            if rule:
+                frame += f"<w:tcBorders>{_border('bottom', rule)}</w:tcBorders>"
             frame += '<w:vAlign w:val="bottom"/>' * row.heading
             style = f'<w:pStyle w:val="{"Number" if cell.align == "right" else "Cell"}"/>'
-            style += "<w:keepNext/>" * row.kept_with_next + f'<w:ind w:left="{twips(cell.indent)}"/>' * bool(
-                cell.indent
-            )
+            style += "<w:keepNext/>" * kept + f'<w:ind w:left="{twips(cell.indent)}"/>' * bool(cell.indent)
             style += '<w:jc w:val="center"/>' * (cell.align == "center")
-            run = f'<w:r>{font}<w:t xml:space="preserve">{escape(cell.text)}</w:t></w:r>' if cell.text else ""
+            lines = (f'<w:t xml:space="preserve">{escape(line)}</w:t>' for line in cell.text.split("\n"))
+            run = f"<w:r>{font}{'<w:br/>'.join(lines)}</w:r>" if cell.text else ""
             style += "" if cell.text else font
             pieces.append(f"<w:tc><w:tcPr>{frame}</w:tcPr><w:p><w:pPr>{style}</w:pPr>{run}</w:p></w:tc>")
         pieces.append("</w:tr>")
     return "".join(pieces)
 
 
-def _border(side: str, eighths: int, colour: str) -> str:
-    return f'<w:{side} w:val="single" w:sz="{eighths}" w:color="{colour}"/>'
+def _border(side: str, rule: layout.Stroke) -> str:
+    return f'<w:{side} w:val="single" w:sz="{round(8 * rule.width)}" w:color="{rule.colour}"/>'
 
 
 def _saved(file: Any) -> bytes:

@@ -141,7 +141,7 @@ class Description:
         if any(each.planned_cases for each in outcomes):
             data["planned"] = planned = np.array([each.planned_cases or np.nan for each in outcomes])
             data["share"] = cases / planned
-            columns += [Column("Cases at the last look", "planned", whole), Column("Share reached", "share", percent)]
+            columns += [Column("Planned total", "planned", whole), Column("Share reached", "share", percent)]
         return Table("Cases of each endpoint", data, columns, population=EVERYONE, footnotes=footnotes)
 
     def _left(self) -> Bools:

@@ -47,26 +47,26 @@
     }))
   }
   let captions = head.len()
-  for (words, width) in item.spans {
-    let rule = if words != "" { (bottom: 0.5pt + ink) }
-    head.push(table.cell(colspan: width, align: center + bottom, inset: (x: cell-side, y: 0pt), {
-      block(width: 100%, inset: (y: cell-top), stroke: rule, strong(words))
-    }))
+  let sides = (left: left, right: right, center: center)
+  for (position, row) in item.head.enumerate() {
+    for (words, start, stop, side, extra) in row {
+      let rule = if position + 1 < item.head.len() and words != "" { (bottom: 0.5pt + ink) }
+      let inset = (left: cell-side + extra * 1pt, y: 0pt)
+      head.push(table.cell(colspan: stop - start, align: sides.at(side) + bottom, inset: inset, {
+        block(width: 100%, inset: (y: cell-top + 0.25pt), stroke: rule, strong(words))
+      }))
+    }
   }
-  head += item.headings.map(words => table.cell(align: bottom, strong(words)))
-  let heads = captions + int(item.spans.len() > 0) + int(item.headings.len() > 0)
-  let body = item.lines.map(((cells, depth, bold)) => {
-    if bold { cells = cells.map(strong) }
-    let first = (left: cell-side + depth * indent, right: cell-side)
-    if doc.long {
-      // A row of boxes looks the same as a row of cells, in much less time and memory.
-      let boxes = cells.zip(item.widths, item.left).enumerate().map(((index, (words, width, is-text))) => box(
-        width: width * 1pt,
-        inset: if index == 0 { first } else { (x: cell-side) },
-        if is-text { words } else { align(right, words) },
-      ))
-      cells = (table.cell(colspan: count, align: left, inset: (x: 0pt), box(width: 100% + 1pt, boxes.join())),)
-    } else if depth > 0 { cells.at(0) = table.cell(inset: first, cells.at(0)) }
+  let heads = captions + item.head.len()
+  let body = item.body.map(((row, bold)) => {
+    let cells = row.map(((words, start, stop, side, extra)) => {
+      let (words, inset) = (if bold { strong(words) } else { words }, (left: cell-side + extra * 1pt, right: cell-side))
+      if not doc.long { return table.cell(colspan: stop - start, align: sides.at(side), inset: inset, words) }
+      let width = item.widths.slice(start, stop).sum() * 1pt
+      box(width: width, inset: inset, if side == "left" { words } else { align(right, words) })
+    })
+    // A row of boxes looks the same as a row of cells, in much less time and memory.
+    if doc.long { cells = (table.cell(colspan: count, inset: (x: 0pt), box(width: 100% + 1pt, cells.join())),) }
     // As a heading, it is never left alone at the foot of a page.
     if bold { table.header(level: 2, repeat: false, ..cells) } else { cells }
   })
@@ -76,7 +76,6 @@
     block(sticky: true, anchor(item))
     table(
       columns: item.widths.map(width => width * 1pt),
-      align: item.left.map(is-text => if is-text { left } else { right }),
       inset: (x: cell-side, y: cell-top + 0.25pt),
       stroke: (x, y) => if y > heads { (top: 0.25pt + faint) },
       ..if head.len() > 0 {

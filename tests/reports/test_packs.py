@@ -1,0 +1,215 @@
+import re
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from read_back import Page, pages_of, squeezed
+
+import casesplit as cs
+from casesplit.core.table import Table
+from casesplit.reports import layout, packs
+from casesplit.reports.document import Figure, label_of
+from casesplit.reports.formats import as_file
+from casesplit.reports.pack_sections import Shared
+from casesplit.trial.synthetic import synthetic_trial
+
+PEOPLE, EVENTS = synthetic_trial(6000)
+PLAN = """
+null_ve = "20%"
+target_ve = "70%"
+looks = [20, 40, 60]
+start_date = 2030-01-01
+enrolment = { participants = 6000, months = 3 }
+study = { title = "A trial of 5 µg {#}", protocol = "P-1", vaccine_label = "mRNA-1", control_label = "Saline" }
+safety = { adae = "events.csv", adsl = "people.csv", arm = "arm", population = "dosed" }
+report = { site = "site", reason = "reason", baseline = { age = "Age, years", sex = "Gender" } }
+endpoints = [
+    { name = "Any", label = "disease", data = { onset = "onset_date", by = "sex" }, harm = { tail = 0.01 } },
+    { name = "Severe", null_ve = "0%", follows = "Any", data = { onset = "severe_date" } },
+]
+
+[data]
+table = "people.csv"
+arm = "arm"
+vaccine = "Vaccine"
+control = "Placebo"
+dose = "dose_date"
+end = "end_date"
+lag = 14
+"""
+KEYS = tomllib.loads(PLAN)
+
+
+def cut_of(folder, people=PEOPLE, keys=None, cut="2030-04-20", **options):
+    """What a run hands to the packs."""
+    folder.mkdir(exist_ok=True)
+    people.write_csv(folder / "people.csv")
+    EVENTS.write_csv(folder / "events.csv")
+    handed = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(packs, "draw_packs", lambda cut, _: handed.append(cut) or {})
+        cs.run(cs.TrialPlan(folder, **KEYS | (keys or {})), cut=cut, folder=folder / "looks", **options)
+    return handed[0]
+
+
+def all_packs(cut):
+    shared = Shared(cut.open)
+    return packs.open_pack(shared), packs.closed_pack(cut, shared), packs.final_pack(cut, shared)
+
+
+def labelled(document):
+    return {label_of(block): block for block in document.blocks if isinstance(block, Table | Figure) and block.number}
+
+
+def words_of(document):
+    found = []
+    document.reworded(lambda text: found.append(text) or text)
+    return " ".join(found)
+
+
+@pytest.fixture(scope="module")
+def final(tmp_path_factory):
+    return cut_of(tmp_path_factory.mktemp("final"), cut="2030-12-01", final=True)
+
+
+@pytest.fixture(scope="module")
+def documents(final):
+    return all_packs(final)
+
+
+def test_the_closed_pack_has_the_open_tables_by_arm_under_the_same_numbers(documents):
+    pooled, by_arm = map(labelled, documents[:2])
+    assert {label: block.title for label, block in pooled.items()} == {label: by_arm[label].title for label in pooled}
+    for label in ("Table 3.2", "Table 4.1", "Table 4.2", "Table 4.3"):
+        assert [row[-1] for row in pooled[label].cells()] == [row[-1] for row in by_arm[label].cells()]
+        assert [column.heading[:6] for column in by_arm[label].columns[1:]] == ["mRNA-1", "Saline", "Total "]
+
+
+def test_the_efficacy_table_agrees_with_a_count_of_the_file(documents):
+    table = labelled(documents[2])["Table 14.2.1"]
+    assert table.title == "Vaccine efficacy against disease, from 14 days after the dose"
+    start, cut = pl.col("dose_date") + pl.duration(days=14), pl.date(2030, 12, 1)
+    days = (pl.min_horizontal("onset_date", "end_date", cut) - start).dt.total_days() + 1
+    expected, rates = ["Overall"], []
+    for arm, span in zip(("Vaccine", "Placebo"), table.spans()[1:3], strict=True):
+        own = PEOPLE.filter(arm=arm)
+        assert span.heading.endswith(f"(N = {own.height:,})")
+        at_risk = own.with_columns(days=days).filter(pl.col("days") > 0)
+        cases, years = at_risk.filter(pl.col("onset_date") <= cut).height, at_risk["days"].sum() / 365.25
+        rates.append(1000 * cases / years)
+        expected += [f"{at_risk.height:,}", str(cases), f"{years:,.1f}", f"{rates[-1]:.2f}"]
+    assert table.cells()[0][:-1] == expected
+    assert table.cells()[0][-1].startswith(f"{100 * (1 - rates[0] / rates[1]):.1f} (")
+    assert table.lines()[1].cells[0].startswith("Gender")
+
+
+def test_the_final_pack_is_numbered_in_section_14_with_no_number_twice(documents):
+    numbers = [label_of(block) for block in documents[2].blocks if isinstance(block, Table | Figure) and block.number]
+    assert len(set(numbers)) == len(numbers)
+    assert {label.split()[1][:4] for label in numbers} == {"14.1", "14.2", "14.3"}
+    assert "Stage-wise" in words_of(documents[2])
+
+
+def test_a_frequentist_plan_shows_no_posterior_unless_asked(documents, tmp_path):
+    assert not any(re.search("credible|osterior (?:for|median|P)", words_of(document)) for document in documents)
+    closed = all_packs(cut_of(tmp_path, keys={"report": {"prior": True}}))[1]
+    assert "credible" in words_of(closed)
+    assert "credible" not in closed.blocks[1].text + closed.blocks[2].text
+
+
+@pytest.mark.parametrize("suffix", [".pdf", ".docx", ".rtf"])
+def test_the_final_pack_reads_back_whole(documents, suffix, tmp_path):
+    pack, path = documents[2], tmp_path / f"a{suffix}"
+    path.write_bytes(as_file(pack, suffix))
+    pages = list(map(squeezed, pages_of(path)))
+    for number, page in enumerate(pages, start=1):
+        assert page.startswith(f"P-1: {pack.study} Closed (unblinded) {pack.title} Data cut: 2030-12-01")
+        assert page.endswith(f"Source: people.csv, events.csv Page {number} of {len(pages)}")
+    text = " ".join(pages)
+    assert "SYN-" not in text
+    # Poppler may close up the spaces in a cell as short as "1 v 9".
+    printed, joined = set(text.split()), text.replace(" ", "")
+    for grid in (item for run in layout.runs(pack) for _, item in run.items if isinstance(item, layout.Grid)):
+        for row in [*grid.head, *grid.body]:
+            assert {word for cell in row.cells for word in cell.text.split() if len(word) > 1} <= printed
+            if all(cell.lines == 1 for cell in row.cells):
+                assert "".join(cell.text for cell in row.cells).replace(" ", "") in joined
+
+
+def test_every_table_of_the_final_pack_has_its_own_file(final, documents, tmp_path):
+    files = packs.draw_packs(final, ["html"])
+    numbers = [block.number for block in labelled(documents[2]).values() if isinstance(block, Table)]
+    reports = {"open/open-report.html", "closed/closed-report.html", "closed/final-report.html"}
+    assert set(files) == reports | {f"closed/tables/table-{number}.rtf" for number in numbers}
+    assert not any(b"SYN-" in content for content in files.values())
+    (tmp_path / "a.rtf").write_bytes(files["closed/tables/table-14.2.1.rtf"])
+    (page,) = map(squeezed, pages_of(tmp_path / "a.rtf"))
+    assert "Closed (unblinded)" in page
+    assert " ".join(labelled(documents[2])["Table 14.2.1"].cells()[0]) in page
+
+
+def test_the_open_pack_is_the_same_whoever_is_in_which_arm(tmp_path):
+    harmful = pl.when(pl.col("onset_date").is_not_null()).then(pl.lit("Vaccine")).otherwise("arm")
+    cuts = [cut_of(tmp_path / "a"), cut_of(tmp_path / "b", PEOPLE.with_columns(arm=harmful))]
+    assert cuts[0].monitoring.decisions != cuts[1].monitoring.decisions
+    first, second = (packs.open_pack(Shared(cut.open)) for cut in cuts)
+    assert as_file(first, ".pdf") == as_file(second, ".pdf")
+    (tmp_path / "a.html").write_bytes(as_file(first, ".html"))
+    assert not re.search("mRNA-1|Saline|Placebo|Closed", Page(tmp_path / "a.html").text)
+    assert "Stop for harm" in packs.closed_pack(cuts[1], Shared(cuts[1].open)).blocks[1].text
+
+
+def test_coded_arms_are_named_only_in_the_key(tmp_path):
+    cut = cut_of(tmp_path, keys={"report": {"coded_arms": True}})
+    files = packs.draw_packs(cut, ["html"])
+    assert not re.search(b"mRNA-1|Saline|Placebo", files["closed/closed-report.html"])
+    key = dict(line.split(": ")[::-1] for line in files["closed/arm-codes.txt"].decode().splitlines())
+    sizes = PEOPLE["arm"].value_counts().sort("arm")["count"]
+    for label, size in zip(("Saline", "mRNA-1"), sizes, strict=True):
+        assert f"{key[label]} (N = {size:,})".encode() in files["closed/closed-report.html"]
+
+
+def test_a_cut_for_safety_has_no_efficacy_table(tmp_path):
+    closed = labelled(all_packs(cut_of(tmp_path, safety_only=True))[1])
+    assert not [block.title for block in closed.values() if "efficacy" in block.title.lower()]
+    assert "Harm at or worse" in [column.heading for column in closed["Table 6.1.1"].columns]
+
+
+def test_the_plan_may_renumber_and_retitle(tmp_path):
+    own = {"numbers": {"Table 14.2.1": "../A 1", "Table 14.2.2": "../a 1"}, "titles": {"Table 4.1": "Fates"}}
+    opened, _, final = all_packs(cut_of(tmp_path, keys={"report": own}))
+    assert labelled(opened)["Table 4.1"].title == "Fates"
+    names = [name for name, _ in packs.single_tables(final)]
+    assert len(set(names)) == len(names)
+    assert all(Path(name).name == name for name in names)
+    assert "Table ../A 1" in labelled(final)
+
+
+THREE_ARMS = PEOPLE.with_columns(
+    arm=pl.when(arm="Vaccine").then(pl.Series(np.resize(["Low", "High"], PEOPLE.height))).otherwise("arm")
+)
+DOSES = [{"name": arm, "weight": 0.5, "data": {"vaccine": arm, "onset": "onset_date"}} for arm in ("Low", "High")]
+BARE = {"endpoints": None, "study": {}, "safety": {}, "report": {}, "enrolment": None, "start_date": None}
+ONE = {**BARE, "data": KEYS["data"] | {"onset": "onset_date"}}
+SHAPES = {
+    "before anyone is at risk": {"cut": "2030-01-03"},
+    "before the first case": {"cut": "2030-01-18"},
+    "a rehearsal": {"rehearse": True},
+    "a bare plan": {"keys": ONE},
+    "a posterior rule": {"keys": ONE | {"success": {"rule": "posterior"}}},
+    "control cases": {"keys": ONE | {"count": "control"}},
+    "three arms": {"people": THREE_ARMS, "keys": {"endpoints": DOSES, "ratio": 0.5}},
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_shape_of_trial_has_its_packs(shape, tmp_path):
+    documents = all_packs(cut_of(tmp_path, **SHAPES[shape]))
+    for document in documents:
+        assert {"Disposition", "Cases of each endpoint"} <= {block.title for block in labelled(document).values()}
+        assert not re.search(r"\bnan\b|\bNone\b|\binf\b|left out:", words_of(document))
+        assert ("Rehearsal" in document.marking) == (shape == "a rehearsal")
+    assert ("Table 7.4b" in labelled(documents[1])) == (shape == "three arms")
+    assert ("credible" in words_of(documents[1])) == (shape == "a posterior rule")
