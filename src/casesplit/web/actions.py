@@ -30,7 +30,7 @@ class Request:
     uploads: Uploads
 
     def __getitem__(self, key: str) -> str:
-        return str(self.given[key])
+        return str(self.given[key]).encode(errors="replace").decode()
 
     def fields(self, workspace: Workspace) -> Mapping[str, Field]:
         return form_for(self.job, workspace, self.uploads, self.uploads.folder).fields

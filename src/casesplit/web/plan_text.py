@@ -5,9 +5,12 @@ import difflib
 import tomllib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import tomlkit
+
+from casesplit.core.errors import InputError
 
 # The way to a key: names of sections, and positions in lists of sections.
 Path: TypeAlias = tuple[str | int, ...]
@@ -62,10 +65,12 @@ def with_value(text: str, path: Path, value: Any) -> str:
         return without(text, path)
     document = tomlkit.parse(text)
     section: Any = document
-    for step in path[:-1]:
+    for depth, (step, inner) in enumerate(pairwise(path), 1):
         if isinstance(step, str) and not isinstance(section.get(step), dict | list):
             section[step] = {}
         section = section[step]
+        if not isinstance(section, list if isinstance(inner, int) else dict):
+            raise InputError(f"{dotted(path[:depth])} is not a section of the right kind", "mend it in the plan's text")
     if isinstance(value, dict):
         value, entries = tomlkit.inline_table(), value
         value.update(entries)
