@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 import casesplit as cs
 from casesplit.web.cut_form import file_key
 from casesplit.web.downloads import download
+from casesplit.web.tables import Tables
 
 PLAN = 'target_ve = "70%"\nlooks = [40, 400]\n'
 
@@ -46,6 +47,12 @@ def test_the_folder_carries_the_record_to_another_visit_and_to_the_command_line(
         Path(file.name).write_bytes(file.read())
     assert cli("verify looks --json").json["agrees"]
     assert len(json.loads(Path("looks/closed/results.json").read_text())["endpoints"][0]["looks"]) == 2
+
+
+def test_the_preview_shows_nobodys_arm(user, people):
+    rows = Tables(with_data(user, people).form).rows
+    assert "SYN-0001" in rows[0]
+    assert {"Vaccine", "Placebo"}.isdisjoint(cell for row in rows for cell in row)
 
 
 def test_a_rehearsal_stays_out_of_the_real_record(user, people):

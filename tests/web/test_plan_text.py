@@ -136,6 +136,17 @@ def test_the_default_rule_has_its_keys_in_the_form():
     assert parsed(changed('target_ve = "70%"', success__function="pocock")).success.function == "pocock"
 
 
+def test_an_endpoint_shows_its_own_keys_and_on_request_all(user):
+    user.at("design").do("open_example_plan", text="whole-trial")
+    assert "plan:endpoints[2].null_ve" in user.form.fields
+    assert "plan:endpoints[2].success.function" not in user.form.fields
+    user.do("unfold", name="alone:endpoints[2]").type({"plan:endpoints[2].success.function": "pocock"})
+    user.type({"plan:endpoints[1].passes": "Severe = 0.75, Older = 0.25"})
+    endpoints = parsed(user.workspace.plan.text).endpoints
+    assert [each.plan.success.function for each in endpoints.values()] == ["obrien-fleming", "pocock", "obrien-fleming"]
+    assert endpoints["Any"].keys.passes == {"Severe": 0.75, "Older": 0.25}
+
+
 def test_rows_of_a_list_can_be_added_filled_and_removed(user):
     user.at("design").do("new_trial").type({"plan:target_ve": "70%"})
     for row, name in enumerate(["North", "1, South"], 1):

@@ -7,6 +7,7 @@ from typing import Any
 
 from casesplit.core.errors import InputError
 from casesplit.planning.comparison import MAX_DESIGNS
+from casesplit.sequential.rules import DEFAULT_SUCCESS_RULE
 from casesplit.web import plan_text
 from casesplit.web.cut_form import UNNAMED, file_key, form_for
 from casesplit.web.example_plans import EXAMPLE_PLANS, OPENING
@@ -19,7 +20,7 @@ from casesplit.web.plan_fields import PLAN, PLAN_TEXT, PlanField
 from casesplit.web.plan_model import SCENARIO_KEYS
 from casesplit.web.plans import parsed, with_scenario_of
 from casesplit.web.tables import editable_text, plan_file_text
-from casesplit.web.uploads import Uploads
+from casesplit.web.uploads import Uploads, safe_name
 from casesplit.web.workspace import PlanText, Workspace, with_stored
 
 
@@ -179,8 +180,8 @@ def _pin(workspace: Workspace, request: Request) -> Workspace:
         raise InputError(f"{len(workspace.pins)} designs are pinned, which is the limit", "unpin one first")
     letter = next(letter for letter in "ABCDEFGHIJKLMNOP" if all(name[0] != letter for name in workspace.pins))
     rule = plan_text.value_at(plan_text.keys_of(workspace.plan.text), ("success", "rule"))
-    about = f"example {workspace.name}" if workspace.example_plan else rule
-    name = f"{letter} ({about})".replace("/", "-") if about else letter
+    about = f"example {workspace.name}" if workspace.example_plan else rule or DEFAULT_SUCCESS_RULE
+    name = f"{letter} ({safe_name(str(about))})"
     return replace(workspace, pins={**workspace.pins, name: workspace.plan.text})
 
 

@@ -47,6 +47,7 @@ class Job:
         roles: The columns that its table may have, each by the option that names it or else by its own key.
         subject_roles: The same, for its ADSL.
         chart: The one to show first, if not the result's own first.
+        is_blinded: Its preview shows only the columns that have a role, and never the arms.
         is_log: Its table grows look by look, so leaving the page with it unsaved asks first.
         reads_plans_files: Its tables are those that the plan names.
         plan_keys: The keys and sections of the plan that its page shows; None for a job that takes no plan.
@@ -67,6 +68,7 @@ class Job:
     roles: Mapping[str, Role] = field(default_factory=dict)
     subject_roles: Mapping[str, Role] = field(default_factory=dict)
     chart: str = ""
+    is_blinded: bool = False
     is_log: bool = False
     reads_plans_files: bool = False
     plan_keys: Sequence[str] | None = None

@@ -42,6 +42,17 @@ class Tables:
         roles = list(self.form.job.subject_roles.values())
         return self._found(self.form.subjects, None, lambda source: preview(source, roles))
 
+    @property
+    def rows(self) -> list[list[str]]:
+        if self.preview is None or not self.form.job.is_blinded:
+            return self.preview.rows if self.preview else []
+        pickers = (each for each in self.form.pickers if not each.within and each.name != "arm")
+        used = {self.heading(each) for each in pickers} - {""}
+        shown = [heading in used for heading in self.preview.headings]
+        return [
+            [cell if show else "hidden" for cell, show in zip(row, shown, strict=False)] for row in self.preview.rows
+        ]
+
     def heading(self, picker: Field) -> str:
         """The column that a role has now, picked or recognised."""
         job, key = self.form.job, picker.name

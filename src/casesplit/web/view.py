@@ -101,7 +101,8 @@ def refusal(mistakes: Mistakes, form: Form) -> dict[str, Any]:
 def result_html(result: Result, call: Call, address: str) -> dict[str, str]:
     """Downloads are below `address`."""
     parts, form = _macros("result.html"), call.form
-    charts = {name: _CHART_LABELS.get(name, label_of(name)) for name in result.charts()}
+    names = sorted(result.charts(), key=lambda name: name != form.job.chart)
+    charts = {name: _CHART_LABELS.get(name, label_of(name)) for name in names}
     tables = [(table, table_html(table)) for table in result.tables()]
     plain = result.plain_summary() if form.job.function == "analyze" and isinstance(result, Analysis) else ""
     facts = key_facts(form.workspace.plan.text) if form.uses_plan else ""

@@ -103,6 +103,13 @@ class History:
         self.undone: list[Workspace] = []
         self._step: int | None = None
 
+    @property
+    def displaced(self) -> str:
+        """The name of the user's plan, if a copy of an example has just taken its place."""
+        before = self.earlier[-1] if self.earlier else self.now
+        is_copy = before.example_plan and not self.now.example_plan and self.now.own_plan != before.own_plan
+        return before.own_plan.name if is_copy and before.own_plan and before.own_plan.text else ""
+
     def before(self, step: int) -> Workspace:
         return self.earlier[-1] if step == self._step else self.now
 

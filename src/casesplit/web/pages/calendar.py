@@ -56,6 +56,7 @@ FORECAST = Job(
     },
     without=("participants",),
     roles=by_key(BLINDED_FIELDS),
+    is_blinded=True,
     plan_keys=SCENARIO_KEYS,
     examples=[
         Example(

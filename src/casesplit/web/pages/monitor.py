@@ -11,6 +11,13 @@ from casesplit.web.example_plans import OPENING, WHOLE_TRIAL, example_text
 from casesplit.web.job import Example, Job, Page, by_key
 from casesplit.web.pages import shared
 
+_LOOKS = {
+    **shared.PASTED,
+    "label": "Looks so far",
+    "help": "A cumulative row for each look: the cases in each arm and, if you have them, person-time, date and final.",
+    "placeholder": "vaccine_cases,control_cases\n10,22",
+}
+
 MONITOR = Job(
     "monitor",
     "Looks",
@@ -19,7 +26,7 @@ MONITOR = Job(
     "monitor",
     {"Data": ("looks",)},
     positional=("looks",),
-    changes={"looks": {"label": "Looks so far", **shared.PASTED}, "at": {"label": "True VEs"}},
+    changes={"looks": _LOOKS, "at": {"label": "True VEs"}},
     without=("cases",),
     roles=by_key(LOOK_FIELDS),
     is_log=True,
@@ -62,6 +69,7 @@ CUT = Job(
     roles=COLUMN_ROLES,
     subject_roles=COLUMN_ROLES,
     plan_keys=("safety", "report"),
+    is_blinded=True,
     reads_plans_files=True,
     examples=[_WHOLE_TRIAL],
 )
@@ -79,6 +87,7 @@ VERIFY = Job(
     roles=COLUMN_ROLES,
     subject_roles=COLUMN_ROLES,
     plan_keys=(),
+    is_blinded=True,
     reads_plans_files=True,
 )
 

@@ -17,7 +17,7 @@ export function setState(state) {
 
 export function clear() {
   for (const name of ["form", "preview"]) part(name).replaceChildren();
-  part("form").scrollTop = 0;
+  scrollTo(0, 0);
   clearResult();
   setState("new");
 }
