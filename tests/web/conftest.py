@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from casesplit.core.errors import InputError, worded_by
 from casesplit.web import view
-from casesplit.web.actions import ACTIONS, Request, opening
+from casesplit.web.actions import ACTIONS, UserRequest, opening
 from casesplit.web.cut_form import form_for
 from casesplit.web.mistakes import Mistakes, Vocabulary, placed
 from casesplit.web.pages import JOBS
@@ -43,7 +43,7 @@ class User:
         return self
 
     def do(self, action, **given):
-        self.workspace = ACTIONS[action](self.workspace, Request(self.job, given, self.uploads))
+        self.workspace = ACTIONS[action](self.workspace, UserRequest(self.job, given, self.uploads))
         return self
 
     def type(self, texts):

@@ -7,7 +7,7 @@ from casesplit.web.actions import opening
 from casesplit.web.plans import parsed
 from casesplit.web.results import next_steps
 from casesplit.web.view import frame_html
-from casesplit.web.workspace import History
+from casesplit.web.workspace import UndoHistory
 
 MINE = 'target_ve = "80%"\nnull_ve = "50%"\nratio = 2\nlooks = [30, 60]\n'
 LOOKS = "vaccine_cases,control_cases\n10,22\n"
@@ -55,7 +55,7 @@ def test_a_forecasts_remedy_changes_the_plan_and_keeps_its_comments(user):
 
 
 def test_changing_an_example_says_that_it_replaces_the_users_plan(user):
-    history = History(user.at("design").type({"plan": MINE}).do("open_example_plan", text="spending").workspace)
+    history = UndoHistory(user.at("design").type({"plan": MINE}).do("open_example_plan", text="spending").workspace)
     history.record(1, user.type({"plan:ratio": "3"}).workspace)
     assert "replaced your earlier one, My trial" in frame_html(user.job, history, "")["trial"]
 
@@ -65,7 +65,7 @@ def test_another_column_of_arms_clears_its_codes(user):
 
 
 def test_the_letters_of_a_word_are_one_step(user):
-    history = History(start := user.workspace)
+    history = UndoHistory(start := user.workspace)
     for step, text in [(1, "1"), (1, "11"), (2, "12")]:
         user.workspace = history.before(step)
         history.record(step, user.type({"vaccine": text}).workspace)
@@ -78,13 +78,13 @@ def test_the_letters_of_a_word_are_one_step(user):
 
 
 def test_what_the_browser_keeps_restores_the_plan_its_pins_and_its_undo_and_holds_no_data(user):
-    history = History(user.workspace)
+    history = UndoHistory(user.workspace)
     history.record(1, user.at("design").type({"plan": MINE}).do("pin").workspace)
     history.record(2, user.at("monitor").type({"looks": LOOKS}).workspace)
     history.record(3, user.at("design").type({"plan:ratio": "3"}).workspace)
     stored = json.dumps(history.stored())
     assert "10,22" not in stored
-    again = History.restored(opening(), json.loads(stored))
+    again = UndoHistory.restored(opening(), json.loads(stored))
     assert (again.now.plan, again.now.pins, again.now.entries) == (history.now.plan, history.now.pins, {})
     again.undo()
     assert again.now.plan.text == MINE

@@ -11,7 +11,7 @@ from casesplit.sequential.rules import DEFAULT_SUCCESS_RULE
 from casesplit.web import plan_text
 from casesplit.web.cut_form import UNNAMED, file_key, form_for
 from casesplit.web.example_plans import EXAMPLE_PLANS, OPENING
-from casesplit.web.fields import Field
+from casesplit.web.fields import FormField
 from casesplit.web.form import UPLOAD
 from casesplit.web.job import Job
 from casesplit.web.pages import JOBS
@@ -25,7 +25,7 @@ from casesplit.web.workspace import PlanText, Workspace, with_stored
 
 
 @dataclass(frozen=True)
-class Request:
+class UserRequest:
     job: Job
     given: Mapping[str, Any]
     uploads: Uploads
@@ -33,11 +33,11 @@ class Request:
     def __getitem__(self, key: str) -> str:
         return str(self.given[key]).encode(errors="replace").decode()
 
-    def fields(self, workspace: Workspace) -> Mapping[str, Field]:
+    def fields(self, workspace: Workspace) -> Mapping[str, FormField]:
         return form_for(self.job, workspace, self.uploads, self.uploads.folder).fields
 
     @property
-    def path(self) -> plan_text.Path:
+    def path(self) -> plan_text.KeyPath:
         return tuple(self.given["path"])
 
 
@@ -60,7 +60,7 @@ def _with_example_plan(workspace: Workspace, key: str) -> Workspace:
     return workspace
 
 
-def _edit(workspace: Workspace, request: Request) -> Workspace:
+def _edit(workspace: Workspace, request: UserRequest) -> Workspace:
     name, text = request["name"], request["text"]
     if name == PLAN_TEXT:
         plan = PlanText() if workspace.example_plan else workspace.plan
@@ -78,7 +78,7 @@ def _edit(workspace: Workspace, request: Request) -> Workspace:
 
 
 def _entered(
-    workspace: Workspace, job: Job, field: Field, changes: Mapping[str, str], is_another_table: bool = False
+    workspace: Workspace, job: Job, field: FormField, changes: Mapping[str, str], is_another_table: bool = False
 ) -> Workspace:
     topic = field.topic or job.own_topic
     texts, shown = workspace.texts(topic), workspace.examples.get(topic)
@@ -101,7 +101,7 @@ def _own_copy(workspace: Workspace, keep_scenario: bool = True) -> PlanText:
     return PlanText(f"# Begun from an example: {workspace.name}.\n{text}", begun_from=workspace.example_plan)
 
 
-def _edit_plan(workspace: Workspace, request: Request) -> Workspace:
+def _edit_plan(workspace: Workspace, request: UserRequest) -> Workspace:
     name, text = request["name"], request["text"]
     fields = request.fields(workspace)
     field = fields.get(name)
@@ -115,22 +115,22 @@ def _edit_plan(workspace: Workspace, request: Request) -> Workspace:
     return replace(workspace.with_plan(plan), typed={name: text})
 
 
-def _change_text(change: Callable[[str, plan_text.Path], str]) -> Callable[[Workspace, Request], Workspace]:
-    def act(workspace: Workspace, request: Request) -> Workspace:
+def _change_text(change: Callable[[str, plan_text.KeyPath], str]) -> Callable[[Workspace, UserRequest], Workspace]:
+    def act(workspace: Workspace, request: UserRequest) -> Workspace:
         plan = _own_copy(workspace)
         return workspace.with_plan(replace(plan, text=change(plan.text, request.path)))
 
     return act
 
 
-def _change_plan(workspace: Workspace, request: Request) -> Workspace:
+def _change_plan(workspace: Workspace, request: UserRequest) -> Workspace:
     """A plan that the library has worked out, such as a forecast's remedy, enters only the keys that differ."""
     plan = _own_copy(workspace)
     text = plan_text.with_changes(plan.text, parsed(workspace.plan.text).to_toml(), request["text"])
     return workspace.with_plan(replace(plan, text=text))
 
 
-def _upload(workspace: Workspace, request: Request) -> Workspace:
+def _upload(workspace: Workspace, request: UserRequest) -> Workspace:
     name, token = request["name"], request["token"]
     file = request.uploads.find(token)
     if name == PLAN_TEXT:
@@ -149,30 +149,30 @@ def _upload(workspace: Workspace, request: Request) -> Workspace:
     return _entered(workspace, request.job, field, {name: text, name + UPLOAD: token}, is_another_table=True)
 
 
-def _remove_file(workspace: Workspace, request: Request) -> Workspace:
+def _remove_file(workspace: Workspace, request: UserRequest) -> Workspace:
     name = request["name"]
     return _entered(workspace, request.job, request.fields(workspace)[name], {name: "", name + UPLOAD: ""}, True)
 
 
-def _open_example(workspace: Workspace, request: Request) -> Workspace:
+def _open_example(workspace: Workspace, request: UserRequest) -> Workspace:
     example = request.job.examples[int(request["index"])]
     if example.plan:
         return _with_example_plan(workspace, example.plan)
     return workspace.with_example(request.job.own_topic, example)
 
 
-def _close_example(workspace: Workspace, request: Request) -> Workspace:
+def _close_example(workspace: Workspace, request: UserRequest) -> Workspace:
     topic = request.job.own_topic
     return workspace.with_entries(topic, workspace.entries.get(topic, {}))
 
 
-def _open_example_plan(workspace: Workspace, request: Request) -> Workspace:
+def _open_example_plan(workspace: Workspace, request: UserRequest) -> Workspace:
     if request["text"] not in EXAMPLE_PLANS:
         return workspace
     return _with_example_plan(workspace, request["text"])
 
 
-def _pin(workspace: Workspace, request: Request) -> Workspace:
+def _pin(workspace: Workspace, request: UserRequest) -> Workspace:
     if workspace.plan.text in workspace.pins.values():
         return workspace
     # The design in hand takes the last place in the comparison.
@@ -185,17 +185,17 @@ def _pin(workspace: Workspace, request: Request) -> Workspace:
     return replace(workspace, pins={**workspace.pins, name: workspace.plan.text})
 
 
-def _unpin(workspace: Workspace, request: Request) -> Workspace:
+def _unpin(workspace: Workspace, request: UserRequest) -> Workspace:
     return replace(workspace, pins={name: text for name, text in workspace.pins.items() if name != request["name"]})
 
 
-def _use_pin(workspace: Workspace, request: Request) -> Workspace:
+def _use_pin(workspace: Workspace, request: UserRequest) -> Workspace:
     """The design comes back, and the trial's scenario stays."""
     plan, text = workspace.own_plan or PlanText(), workspace.pins[request["name"]]
     return workspace.with_plan(replace(plan, text=with_scenario_of(text, plan.text)))
 
 
-ACTIONS: dict[str, Callable[[Workspace, Request], Workspace]] = {
+ACTIONS: dict[str, Callable[[Workspace, UserRequest], Workspace]] = {
     "edit": _edit,
     "add_row": _change_text(plan_text.with_row),
     "remove_row": _change_text(plan_text.without),

@@ -8,7 +8,7 @@ from typing import Any
 
 from casesplit.core.errors import InputError
 from casesplit.core.split import ARMS
-from casesplit.web.fields import Button, Field
+from casesplit.web.fields import Button, FormField
 from casesplit.web.form import Form
 from casesplit.web.job import USE_PLAN
 from casesplit.web.mistakes import GENERAL, Mistakes, placed, sentence
@@ -37,7 +37,7 @@ class Argument:
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class LibraryCall:
     """`first` comes before the job's own arguments: its plan, if it takes one."""
 
     form: Form
@@ -45,7 +45,7 @@ class Call:
     arguments: Mapping[str, Argument]
 
     @classmethod
-    def of(cls, form: Form) -> "Call":
+    def of(cls, form: Form) -> "LibraryCall":
         """The fields that are filled in; or else every mistake among them at once."""
         arguments, messages, needed, first = {}, {}, [], None
         try:
@@ -89,7 +89,7 @@ class Call:
         job = self.form.job
         words = [*(word for argument in self.positional for word in argument.words), *job.switches.split()]
         for key, argument in self.options.items():
-            each = job.arguments.get(key) or Field(key, "")
+            each = job.arguments.get(key) or FormField(key, "")
             words += _option(each.flag or key, argument.words, repeated=bool(each.within))
         for key, value in self.form.reading(job.table).items() if job.table else ():
             if key == "columns":
@@ -120,7 +120,7 @@ def command_name(file: File) -> str:
     return f"./{file.name}" if file.name.startswith(("-", "~")) else file.name
 
 
-def _argument(form: Form, each: Field) -> Argument | None:
+def _argument(form: Form, each: FormField) -> Argument | None:
     if each.is_table:
         return None if form.job.reads_plans_files else _table_argument(form, each)
     if each.key == USE_PLAN:
@@ -134,7 +134,7 @@ def _argument(form: Form, each: Field) -> Argument | None:
     return Argument.of(each.value(text)) if (text := text or form.plans_text(each)) else None
 
 
-def _table_argument(form: Form, each: Field) -> Argument | None:
+def _table_argument(form: Form, each: FormField) -> Argument | None:
     if (file := form.file(each)) is None:
         return None
     name, reading = command_name(file), form.reading(each)

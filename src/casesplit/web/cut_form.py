@@ -8,7 +8,7 @@ from typing import Any
 
 from casesplit.core.errors import READING_KEYWORDS
 from casesplit.trial.data_keys import FILE_KEYS
-from casesplit.web.fields import Field, Group
+from casesplit.web.fields import FormField, Group
 from casesplit.web.form import Form
 from casesplit.web.job import Job
 from casesplit.web.plan_fields import PLAN, PlanField, plan_groups
@@ -29,14 +29,14 @@ def file_key(name: str) -> str:
 @dataclass(frozen=True, eq=False)
 class CutForm(Form):
     @cached_property
-    def files(self) -> dict[str, Field]:
+    def files(self) -> dict[str, FormField]:
         """By the name that the plan gives each; the table of participants is first."""
         keys = self.plan_keys
         endpoints = value_at(keys, ("endpoints",))
         owners = [keys, *(endpoints if isinstance(endpoints, list) else ())]
         names = [value_at(owner, ("data", key)) for owner in owners for key in FILE_KEYS["data"]]
         names += [value_at(keys, ("safety", key)) for key in FILE_KEYS["safety"]]
-        upload = Field(
+        upload = FormField(
             UNNAMED, "Participant file", "A row for each participant.", "upload", required=True, is_data=True
         )
         named = {
@@ -47,11 +47,11 @@ class CutForm(Form):
         return named or {"": upload}
 
     @property
-    def table(self) -> Field:
+    def table(self) -> FormField:
         return next(iter(self.files.values()))
 
     @property
-    def subjects(self) -> Field | None:
+    def subjects(self) -> FormField | None:
         return self.files.get(str(value_at(self.plan_keys, ("data", "adsl"))))
 
     @cached_property
@@ -60,7 +60,7 @@ class CutForm(Form):
         return {str(each.path[-1]): each for each in fields if isinstance(each, PlanField)}
 
     @cached_property
-    def pickers(self) -> list[Field]:
+    def pickers(self) -> list[FormField]:
         """Those of the Participants page, as keys of the plan."""
         return [
             replace(each, widget="ticks", within=f"{PLAN}data.{_CODES_WITHIN[name]}", half=False)
@@ -71,7 +71,7 @@ class CutForm(Form):
         ]
 
     @cached_property
-    def reading_fields(self) -> list[Field]:
+    def reading_fields(self) -> list[FormField]:
         return [
             replace(each, widget="ticks") if each.shape.is_list else each
             for name, each in self._data.items()
@@ -89,7 +89,7 @@ class CutForm(Form):
         others = plan_groups(self.workspace.plan.text, self.job.plan_keys or ())
         return [Group("data", "More of the plan's data", rest, folded=True), *others] if rest else others
 
-    def reading(self, field: Field) -> dict[str, Any]:
+    def reading(self, field: FormField) -> dict[str, Any]:
         """Only what the preview needs; the run itself reads the plan."""
         given = {key: value_at(self.plan_keys, ("data", key)) for key in ("sheet", "encoding")}
         return {key: value for key, value in given.items() if isinstance(value, str) and field is self.table}

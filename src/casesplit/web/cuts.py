@@ -7,13 +7,14 @@ import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import casesplit as cs
 from casesplit.core.errors import InputError
 from casesplit.core.result import Result
 from casesplit.trial.folder import RECORD, Folder
 from casesplit.trial.summary import CutSummary
-from casesplit.web.call import Argument, Call
+from casesplit.web.call import Argument, LibraryCall
 from casesplit.web.cut_form import CutForm
 from casesplit.web.form import UPLOAD, Form
 from casesplit.web.mistakes import Mistakes
@@ -80,7 +81,7 @@ class TrialFolder:
         return content.getvalue()
 
 
-def _inputs(call: Call) -> tuple[dict[str, Path], Call]:
+def _inputs(call: LibraryCall) -> tuple[dict[str, Path], LibraryCall]:
     """The uploads, by the names that the plan gives them. With these, the library opens no path of the plan's."""
     form = call.form
     assert isinstance(form, CutForm) and call.first is not None
@@ -92,7 +93,7 @@ def _inputs(call: Call) -> tuple[dict[str, Path], Call]:
     return paths, replace(call, first=replace(call.first, files={**call.first.files, **named}))
 
 
-def cut(call: Call, is_confirmed: bool) -> tuple[Result, Call]:
+def cut(call: LibraryCall, is_confirmed: bool) -> tuple[Result, LibraryCall]:
     """Until the user confirms it, the cut is only checked, which spends nothing."""
     form, (files, call) = call.form, _inputs(call)
     folder = TrialFolder.of(form)
@@ -106,7 +107,7 @@ def cut(call: Call, is_confirmed: bool) -> tuple[Result, Call]:
     plan = folder.path.with_name(safe_name(Path(form.workspace.plan.file).stem) + ".toml")
     plan.parent.mkdir(exist_ok=True)
     plan.write_text(form.workspace.plan.text, "utf-8", "replace")
-    options = {key: argument.value for key, argument in arguments.items()} | {"folder": folder.path}
+    options: dict[str, Any] = {key: argument.value for key, argument in arguments.items()} | {"folder": folder.path}
     result = cs.run(plan, files=files, **options)
     if not isinstance(result, CutSummary):
         return result, call
@@ -115,7 +116,7 @@ def cut(call: Call, is_confirmed: bool) -> tuple[Result, Call]:
     return replace(result, folder=Path(FOLDER)), call
 
 
-def verification(call: Call) -> tuple[Result, Call]:
+def verification(call: LibraryCall) -> tuple[Result, LibraryCall]:
     folder, (files, call) = TrialFolder.of(call.form), _inputs(call)
     if not folder.has_record:
         raise Mistakes({}, ["folder"])

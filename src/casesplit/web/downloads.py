@@ -15,7 +15,7 @@ from casesplit.core.saving import TABLE_FORMATS, spreadsheet_safe, write_result
 from casesplit.participants.results import Cohort
 from casesplit.reports.export import REPORT_FORMATS, render_report
 from casesplit.trial.summary import CutSummary
-from casesplit.web.call import Call
+from casesplit.web.call import LibraryCall
 from casesplit.web.cuts import FOLDER, TrialFolder
 from casesplit.web.form import Form
 from casesplit.web.mistakes import Vocabulary
@@ -61,13 +61,13 @@ def _as_csv(frame: Callable[[], pl.DataFrame]) -> bytes:
     return spreadsheet_safe(frame()).write_csv().encode()
 
 
-def download(result: Result, call: Call, kind: str, name: str) -> tuple[str, bytes]:
+def download(result: Result, call: LibraryCall, kind: str, name: str) -> tuple[str, bytes]:
     """The name and content of the likes of report/docx, table/csv, chart/posterior.png and input/plan."""
     with worded_by(Vocabulary(call.form)):
         return _download(result, call, kind, name)
 
 
-def _download(result: Result, call: Call, kind: str, name: str) -> tuple[str, bytes]:
+def _download(result: Result, call: LibraryCall, kind: str, name: str) -> tuple[str, bytes]:
     job, suffix = call.form.job.name, "." + name.rpartition(".")[2]
     if kind == "input" and name in call.files:
         return call.files[name].name, call.files[name].read()

@@ -22,7 +22,7 @@ _WORDS = {"ve": "VE", "adsl": "ADSL", "id": "ID", "poisson": "Poisson", "min": "
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class FormField:
     """One question of a form. An empty field is left out of the call, so that the library's default applies.
 
     Attributes:
@@ -88,7 +88,7 @@ class Group:
 
     key: str
     title: str
-    fields: Sequence[Field]
+    fields: Sequence[FormField]
     folded: bool = False
     groups: Sequence["Group"] = ()
     buttons: Sequence[Button] = ()
@@ -96,7 +96,7 @@ class Group:
     is_spare: bool = False
 
     @property
-    def all_fields(self) -> list[Field]:
+    def all_fields(self) -> list[FormField]:
         return [*self.fields, *(each for group in self.groups for each in group.all_fields)]
 
 
@@ -109,10 +109,10 @@ def label_of(key: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def field_of(option: Option) -> Field:
+def field_of(option: Option) -> FormField:
     widget = _widget(option)
     default = option.default_text
-    return Field(
+    return FormField(
         option.name,
         label_of(option.name),
         option.help.replace("`", ""),

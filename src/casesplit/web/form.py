@@ -9,7 +9,7 @@ from typing import Any
 from casesplit.core.errors import InputError
 from casesplit.data.source import Source
 from casesplit.web import plan_text
-from casesplit.web.fields import Button, Field, Group
+from casesplit.web.fields import Button, FormField, Group
 from casesplit.web.job import COLUMN, READING, USE_PLAN, Example, Job
 from casesplit.web.plan_fields import PLAN, PlanField, plan_groups
 from casesplit.web.uploads import File, Uploads
@@ -61,24 +61,24 @@ class Form:
         return self.job.groups
 
     @property
-    def table(self) -> Field | None:
+    def table(self) -> FormField | None:
         return self.job.table
 
     @property
-    def subjects(self) -> Field | None:
+    def subjects(self) -> FormField | None:
         """The ADSL, which lends its columns."""
         return self.job.fields.get("adsl")
 
     @property
-    def pickers(self) -> list[Field]:
+    def pickers(self) -> list[FormField]:
         return self.job.pickers
 
     @property
-    def reading_fields(self) -> list[Field]:
+    def reading_fields(self) -> list[FormField]:
         return self.job.reading
 
     @property
-    def ignore(self) -> Field:
+    def ignore(self) -> FormField:
         return next(each for each in self.reading_fields if each.name == "ignore")
 
     @property
@@ -93,7 +93,7 @@ class Form:
         return [group for group in groups if group.fields]
 
     @cached_property
-    def fields(self) -> dict[str, Field]:
+    def fields(self) -> dict[str, FormField]:
         grouped = (each for group in (*self.groups, *self.plan_groups) for each in group.all_fields)
         return {each.key: each for each in (*grouped, *self.pickers, *self.reading_fields)}
 
@@ -105,7 +105,7 @@ class Form:
     def has_plan_text(self) -> bool:
         return self.job.name == "design"
 
-    def text(self, field: Field, part: str = "") -> str:
+    def text(self, field: FormField, part: str = "") -> str:
         """As it was typed."""
         if isinstance(field, PlanField):
             return self.workspace.typed.get(field.key, field.text(self.plan_keys or {}))
@@ -116,7 +116,7 @@ class Form:
         parts = ("", UPLOAD, ":vaccine")
         return sum(any(self.text(each, part) not in ("", each.initial) for part in parts) for each in group.all_fields)
 
-    def plans_text(self, field: Field) -> str:
+    def plans_text(self, field: FormField) -> str:
         """What the user's own plan says in place of an empty field. It has no say in an example."""
         is_apart = self.example or self.workspace.example_plan or self.uses_plan  # the last reads the plan itself
         if not field.from_plan or (is_apart and not self.job.takes_plan):
@@ -124,7 +124,7 @@ class Form:
         values = (plan_text.value_at(self.plan_keys, tuple(key.split("."))) for key in field.from_plan.split())
         return plan_text.shown(next((value for value in values if value is not None), None))
 
-    def is_from_example(self, field: Field) -> bool:
+    def is_from_example(self, field: FormField) -> bool:
         """Whether a key of the user's plan still has the value of the example that it was begun from."""
         if not isinstance(field, PlanField):
             return False
@@ -136,13 +136,13 @@ class Form:
         tables = (each for each in self.fields.values() if each.is_table)
         return not self.example and any(self.text(each).strip() or self.text(each, UPLOAD) for each in tables)
 
-    def file_name(self, field: Field) -> str:
+    def file_name(self, field: FormField) -> str:
         if self.example and field.key in self.example.files:
             return self.example.files[field.key][0]
         file = self.uploads.get(self.text(field, UPLOAD))
         return file.name if file else ""
 
-    def file(self, field: Field) -> File | None:
+    def file(self, field: FormField) -> File | None:
         """An upload is read as it came until its text is edited."""
         if self.example and field.key in self.example.files:
             return self.uploads.example(*self.example.files[field.key])
@@ -155,7 +155,7 @@ class Form:
         # With the mark, neither Excel nor the reader has to guess the encoding.
         return File(f"{field.key}.csv", text.encode("utf-8-sig", "replace")) if text.strip() else None
 
-    def reading(self, field: Field) -> dict[str, Any]:
+    def reading(self, field: FormField) -> dict[str, Any]:
         """The keywords of a table's Source. As on the command line, only the main table has columns and a sheet."""
         given: dict[str, Any] = {
             each.key.removeprefix(READING): each.value(text) for each in self.job.reading if (text := self.text(each))
@@ -166,7 +166,7 @@ class Form:
         columns = {each.key.removeprefix(COLUMN): text for each in roles if (text := self.text(each))}
         return {"columns": columns, **given} if columns else given
 
-    def source(self, field: Field, file: File) -> Source:
+    def source(self, field: FormField, file: File) -> Source:
         path = file.content
         if isinstance(path, bytes):
             (path := self.scratch / file.name).write_bytes(file.read())

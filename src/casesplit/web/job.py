@@ -10,7 +10,7 @@ from typing import Any
 import casesplit as cs
 from casesplit.core.options import TYPED_KINDS, Option, declared
 from casesplit.data.headings import Field as Role
-from casesplit.web.fields import Field, Group, Texts, field_of, label_of
+from casesplit.web.fields import FormField, Group, Texts, field_of, label_of
 
 # The keys of the fields that say how to read a job's table start with these.
 COLUMN, READING = "column:", "reading:"
@@ -92,7 +92,7 @@ class Job:
         return declared(self.callable)
 
     @cached_property
-    def arguments(self) -> dict[str, Field]:
+    def arguments(self) -> dict[str, FormField]:
         """A field for each option of the function."""
         return {
             name: replace(field_of(option), **self.changes.get(name, {}))
@@ -101,21 +101,21 @@ class Job:
         }
 
     @cached_property
-    def table(self) -> Field | None:
+    def table(self) -> FormField | None:
         """The table that the pickers and the reading options are for."""
         return next((each for each in self.arguments.values() if each.is_table and not self.reads_plans_files), None)
 
     @cached_property
-    def pickers(self) -> list[Field]:
+    def pickers(self) -> list[FormField]:
         """What stands below the table's preview: which column is which, and what its codes mean."""
         if self.table is None:
             return []
         own = [key for key in self.roles if key not in self.arguments or self.arguments[key].widget != "picker"]
-        roles = [Field(COLUMN + key, label_of(key), widget="picker", of_table=True) for key in own]
+        roles = [FormField(COLUMN + key, label_of(key), widget="picker", of_table=True) for key in own]
         return [*roles, *(each for each in self.arguments.values() if each.widget == "picker" or each.within)]
 
     @cached_property
-    def reading(self) -> list[Field]:
+    def reading(self) -> list[FormField]:
         options = declared(cs.Source).values() if self.table else ()
         fields = [field_of(option) for option in options if option.name not in ("table", "columns", "name")]
         return [
@@ -126,13 +126,13 @@ class Job:
         ]
 
     @cached_property
-    def fields(self) -> dict[str, Field]:
+    def fields(self) -> dict[str, FormField]:
         return {each.key: each for each in (*self.arguments.values(), *self.pickers, *self.reading)}
 
     @cached_property
     def groups(self) -> list[Group]:
         placed = {*(key for keys in self.first.values() for key in keys), *(each.key for each in self.pickers)}
-        rest: dict[str, list[Field]] = {}
+        rest: dict[str, list[FormField]] = {}
         for key, each in self.arguments.items():
             if key not in placed:
                 title = self.options[key].group
@@ -144,7 +144,7 @@ class Job:
 
 
 @dataclass(frozen=True, eq=False)
-class Page:
+class WebPage:
     name: str
     label: str
     jobs: Sequence[Job]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from casesplit.web.plan_fields import RULE, PlanField, rules_of
-from casesplit.web.plan_text import Path, keys_of, value_at, with_value, without
+from casesplit.web.plan_text import KeyPath, keys_of, value_at, with_value, without
 
 _OPTIMAL = "optimal"
 
@@ -39,7 +39,7 @@ def _with_rule(text: str, field: PlanField, rule: str | None) -> str:
     return text
 
 
-def _for_other_looks(text: str, where: Path, before: Any, after: Any, example: Mapping[str, Any]) -> str:
+def _for_other_looks(text: str, where: KeyPath, before: Any, after: Any, example: Mapping[str, Any]) -> str:
     """Look numbers for futility go if they were the example's, or if they only said "each interim look"."""
     if _count(before) == _count(after):
         return text

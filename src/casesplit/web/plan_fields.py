@@ -13,9 +13,9 @@ from pydantic.fields import FieldInfo
 from casesplit.core.errors import InputError
 from casesplit.core.percent import as_typed
 from casesplit.web import typed
-from casesplit.web.fields import Button, Field, Group, label_of
+from casesplit.web.fields import Button, FormField, Group, label_of
 from casesplit.web.plan_model import OVERRIDES, PLAN_KEYS, WHOLE_PLAN
-from casesplit.web.plan_text import Path, dotted, keys_of, shown, value_at
+from casesplit.web.plan_text import KeyPath, dotted, keys_of, shown, value_at
 
 # The keys of the plan's fields start with this, and go on as the library's messages name them.
 PLAN = "plan:"
@@ -34,7 +34,9 @@ _FIRST = {
     "enrolment": ("participants", "months"),
     "incidence": ("control_rate", "dropout_rate", "lag_days"),
 }
-_FIRST_WITHIN = {"data": ("table", "adsl", "arm", "vaccine", "control", "dose", "onset", "end", "lag")}
+_FIRST_WITHIN: dict[str, tuple[str, ...]] = {
+    "data": ("table", "adsl", "arm", "vaccine", "control", "dose", "onset", "end", "lag")
+}
 _ENDPOINTS = "endpoints"
 _SELDOM = ("statistic", "calculation", "spending_time")
 _LABELS = {"at": "At looks", "below": "Stop below", "count": "Looks count", "ratio": "Allocation ratio"}
@@ -78,8 +80,8 @@ class Shape:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PlanField(Field):
-    path: Path
+class PlanField(FormField):
+    path: KeyPath
     shape: Shape
 
     def value(self, text: str) -> Any:
@@ -149,7 +151,7 @@ def plan_groups(text: str, wanted: Sequence[str] = PLAN_KEYS) -> list[Group]:
     return [group for group in groups if group.fields or group.groups or group.buttons or group.note]
 
 
-def _section(parent: Model, path: Path, keys: Mapping[str, Any]) -> Group:
+def _section(parent: Model, path: KeyPath, keys: Mapping[str, Any]) -> Group:
     name = str(path[-1])
     shape, info = shape_of(parent, name), parent.model_fields[name]
     title = info.title or label_of(name)
@@ -170,9 +172,9 @@ def _section(parent: Model, path: Path, keys: Mapping[str, Any]) -> Group:
     return Group(dotted(path), title, [], True, groups, [adding], _help(info))
 
 
-def _table(shape: Shape, path: Path, keys: Mapping[str, Any], title: str, info: FieldInfo) -> Group:
+def _table(shape: Shape, path: KeyPath, keys: Mapping[str, Any], title: str, info: FieldInfo) -> Group:
     model, fields = shape.models[0], []
-    first = set(_FIRST.get(dotted(path)) or _FIRST_WITHIN.get(str(path[-1]), model.model_fields))
+    first = set(_FIRST.get(dotted(path)) or _FIRST_WITHIN.get(str(path[-1]), tuple(model.model_fields)))
     names = list(model.model_fields)
     if rules := rules_of(shape):
         inherited = value_at(keys, (path[-1], RULE)) if len(path) > 1 else None
@@ -194,7 +196,7 @@ def _table(shape: Shape, path: Path, keys: Mapping[str, Any], title: str, info: 
     return Group(dotted(path), title, fields, dotted(path) not in _FIRST, groups)
 
 
-def _endpoint(model: Model, path: Path, keys: Mapping[str, Any], title: str) -> Group:
+def _endpoint(model: Model, path: KeyPath, keys: Mapping[str, Any], title: str) -> Group:
     own = [_field(model, (*path, name)) for name in model.model_fields if name not in OVERRIDES]
     names = [name for name in PLAN_KEYS if name in OVERRIDES]
     plain = [_field(model, (*path, name)) for name in names if not shape_of(model, name).models]
@@ -213,7 +215,7 @@ def _inheriting(group: Group, keys: Mapping[str, Any]) -> Group:
     return replace(group, fields=fields, groups=[_inheriting(inner, keys) for inner in group.groups])
 
 
-def _rule_field(path: Path, shape: Shape, chosen: Model | None, default: str, title: str) -> PlanField:
+def _rule_field(path: KeyPath, shape: Shape, chosen: Model | None, default: str, title: str) -> PlanField:
     said = (chosen.__doc__ or "") if chosen else "Choose one to add it."
     return PlanField(
         PLAN + dotted((*path, RULE)),
@@ -228,7 +230,7 @@ def _rule_field(path: Path, shape: Shape, chosen: Model | None, default: str, ti
     )
 
 
-def _field(model: Model, path: Path) -> PlanField:
+def _field(model: Model, path: KeyPath) -> PlanField:
     name = str(path[-1])
     shape, info = shape_of(model, name), model.model_fields[name]
     default = None if info.is_required() else info.get_default(call_default_factory=True)

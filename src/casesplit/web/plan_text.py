@@ -13,7 +13,7 @@ import tomlkit
 from casesplit.core.errors import InputError
 
 # The way to a key: names of sections, and positions in lists of sections.
-Path: TypeAlias = tuple[str | int, ...]
+KeyPath: TypeAlias = tuple[str | int, ...]
 
 
 @lru_cache(maxsize=16)
@@ -25,7 +25,7 @@ def keys_of(text: str) -> Mapping[str, Any] | None:
         return None
 
 
-def value_at(keys: Any, path: Path) -> Any:
+def value_at(keys: Any, path: KeyPath) -> Any:
     for step in path:
         try:
             keys = keys[step]
@@ -34,7 +34,7 @@ def value_at(keys: Any, path: Path) -> Any:
     return keys
 
 
-def dotted(path: Path) -> str:
+def dotted(path: KeyPath) -> str:
     """As the library's messages name a key.
 
     >>> dotted(("regions", 1, "name"))
@@ -56,10 +56,10 @@ def shown(value: Any) -> str:
         return ", ".join('"' + item.replace('"', '""') + '"' if set(item) & set(',"') else item for item in items)
     holder = tomlkit.inline_table()
     holder["value"] = value
-    return holder.item("value").as_string().removeprefix("{").removesuffix("}")
+    return tomlkit.item(holder["value"]).as_string().removeprefix("{").removesuffix("}")
 
 
-def with_value(text: str, path: Path, value: Any) -> str:
+def with_value(text: str, path: KeyPath, value: Any) -> str:
     """None removes the key, and with it a section that it leaves empty."""
     if value is None:
         return without(text, path)
@@ -78,7 +78,7 @@ def with_value(text: str, path: Path, value: Any) -> str:
     return tomlkit.dumps(document)
 
 
-def without(text: str, path: Path) -> str:
+def without(text: str, path: KeyPath) -> str:
     keys = keys_of(text)
     if value_at(keys, path) is None:
         return text
@@ -90,7 +90,7 @@ def without(text: str, path: Path) -> str:
     return _with_lost_comments(text, tomlkit.dumps(document))
 
 
-def with_row(text: str, path: Path) -> str:
+def with_row(text: str, path: KeyPath) -> str:
     """An empty section at the end of a list of them."""
     rows = value_at(keys_of(text), path)
     if not isinstance(rows, list):
@@ -110,7 +110,7 @@ def with_sections_of(text: str, other: str, names: Sequence[str]) -> str:
     return tomlkit.dumps(document)
 
 
-def with_changes(text: str, before: str, after: str, path: Path = ()) -> str:
+def with_changes(text: str, before: str, after: str, path: KeyPath = ()) -> str:
     """The first plan, changed wherever the other two differ."""
     old, new = value_at(keys_of(before), path), value_at(keys_of(after), path)
     if isinstance(new, dict):

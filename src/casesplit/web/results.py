@@ -11,15 +11,15 @@ from casesplit.timeline.forecast import Forecast
 from casesplit.trial.api import as_shown
 from casesplit.trial.summary import Checked
 from casesplit.web import cuts
-from casesplit.web.call import Argument, Call, named_plan
+from casesplit.web.call import Argument, LibraryCall, named_plan
 from casesplit.web.fields import Button
 from casesplit.web.form import Form
 from casesplit.web.mistakes import GENERAL, Mistakes
 from casesplit.web.plans import Designs, with_scenario_of
 
 
-def answer(form: Form, designs: Designs, progress: Progress, is_confirmed: bool = False) -> tuple[Result, Call]:
-    call = Call.of(form)
+def answer(form: Form, designs: Designs, progress: Progress, is_confirmed: bool = False) -> tuple[Result, LibraryCall]:
+    call = LibraryCall.of(form)
     if form.job.function == "run":
         return cuts.cut(call, is_confirmed)
     if form.job.function == "verify":
@@ -46,11 +46,11 @@ def next_steps(result: Result, form: Form) -> list[Button]:
     ]
 
 
-def _values(call: Call) -> tuple[list[Any], dict[str, Any]]:
+def _values(call: LibraryCall) -> tuple[list[Any], dict[str, Any]]:
     return [each.value for each in call.positional], {key: each.value for key, each in call.options.items()}
 
 
-def _called(call: Call, designs: Designs, progress: Progress) -> tuple[Result, Call]:
+def _called(call: LibraryCall, designs: Designs, progress: Progress) -> tuple[Result, LibraryCall]:
     job, (values, options) = call.form.job, _values(call)
     if job.takes_plan:
         values[0] = designs.solved(values[0], progress)
@@ -59,16 +59,16 @@ def _called(call: Call, designs: Designs, progress: Progress) -> tuple[Result, C
     return job.callable(*values, **options), call
 
 
-def _design(call: Call, designs: Designs, progress: Progress) -> tuple[Result, Call]:
+def _design(call: LibraryCall, designs: Designs, progress: Progress) -> tuple[Result, LibraryCall]:
     (plan,), options = _values(call)
     return as_shown({"": designs.solved(plan, progress, **options)}), call
 
 
-def _pinned(call: Call, designs: Designs, progress: Progress) -> tuple[Result, Call]:
+def _pinned(call: LibraryCall, designs: Designs, progress: Progress) -> tuple[Result, LibraryCall]:
     """The pinned designs and the one in hand, all under the trial's own scenario so that their months compare."""
     workspace = call.form.workspace
     texts = {name: with_scenario_of(text, workspace.plan.text) for name, text in workspace.pins.items()}
-    plans = {}
+    plans: dict[str, Argument] = {}
     for position, (name, text) in enumerate({**texts, "Current": workspace.plan.text}.items()):
         try:
             plan = named_plan(f"plan{position}", f"{name}.toml", text)
@@ -88,7 +88,7 @@ def _pinned(call: Call, designs: Designs, progress: Progress) -> tuple[Result, C
     return as_shown(together.value), replace(call, first=together)
 
 
-_ANSWERS: dict[str, Callable[[Call, Designs, Progress], tuple[Result, Call]]] = {
+_ANSWERS: dict[str, Callable[[LibraryCall, Designs, Progress], tuple[Result, LibraryCall]]] = {
     "design": _design,
     "compare_designs": _pinned,
 }

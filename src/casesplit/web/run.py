@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 from casesplit.core.errors import InputError, worded_by
 from casesplit.core.result import Result
 from casesplit.web import view
-from casesplit.web.call import Call
+from casesplit.web.call import LibraryCall
 from casesplit.web.cut_form import form_for
 from casesplit.web.form import Form
 from casesplit.web.job import Job
@@ -31,7 +31,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(eq=False)
-class Run:
+class JobRun:
     """Its downloads are below `address`. `chart` is the one that the user last chose."""
 
     job: Job
@@ -40,7 +40,7 @@ class Run:
     workers: Workers
     tell: Callable[[News], Awaitable[None]]
     chart: str = ""
-    outcome: tuple[Result, Call] | None = None
+    outcome: tuple[Result, LibraryCall] | None = None
     _fraction: float | None = None
     _is_cancelled: bool = False
     _told: dict[str, News] = field(default_factory=dict)
@@ -121,7 +121,7 @@ class Run:
         if result.charts():
             self.draw(self.chart)
 
-    def _compute(self, form: Form, designs: Designs, is_confirmed: bool) -> tuple[Result, Call, dict[str, str]]:
+    def _compute(self, form: Form, designs: Designs, is_confirmed: bool) -> tuple[Result, LibraryCall, dict[str, str]]:
         with worded_by(Vocabulary(form)):
             try:
                 result, call = answer(form, designs, self._progress, is_confirmed)

@@ -15,7 +15,7 @@ from casesplit.data.codes import column_values
 from casesplit.data.preview import Preview, preview
 from casesplit.data.source import Source
 from casesplit.planning.plan_file import MAX_PLAN_BYTES
-from casesplit.web.fields import Field
+from casesplit.web.fields import FormField
 from casesplit.web.form import MAX_PASTED, Form
 from casesplit.web.job import COLUMN, Job
 from casesplit.web.uploads import File
@@ -53,19 +53,19 @@ class Tables:
             [cell if show else "hidden" for cell, show in zip(row, shown, strict=False)] for row in self.preview.rows
         ]
 
-    def heading(self, picker: Field) -> str:
+    def heading(self, picker: FormField) -> str:
         """The column that a role has now, picked or recognised."""
         job, key = self.form.job, picker.name
         tables = ((self.preview, job.roles), (self._subjects, job.subject_roles))
         recognised = (seen.roles[roles[key].key] for seen, roles in tables if seen and key in roles)
         return self.form.text(picker) or next(filter(None, recognised), "")
 
-    def choices(self, field: Field) -> Mapping[str, str]:
+    def choices(self, field: FormField) -> Mapping[str, str]:
         """What was chosen stays in sight, even if the table no longer has it."""
         offered = {**{name: name for name in self._offered(field)}, **field.choices}
         return {**offered, **{text: text for text in self.form.text(field).splitlines() if text not in offered}}
 
-    def _offered(self, field: Field) -> list[str]:
+    def _offered(self, field: FormField) -> list[str]:
         if field.within:
             return self._codes(self.heading(self.form.fields[field.within]))
         if field.name == "sheet":
@@ -82,7 +82,7 @@ class Tables:
                 return self._found(table, heading, lambda s: column_values(s, heading, most=_MOST_CODES)) or []
         return []
 
-    def _found(self, table: Field | None, what: Hashable, find: Callable[[Source], _T]) -> _T | None:
+    def _found(self, table: FormField | None, what: Hashable, find: Callable[[Source], _T]) -> _T | None:
         with suppress(InputError):
             if table and (file := self.form.file(table)):
                 key = (self.form.job.name, what, repr(self.form.reading(table)))

@@ -14,7 +14,7 @@ from casesplit.core.display import table_html
 from casesplit.core.result import Result
 from casesplit.inference.analysis import Analysis
 from casesplit.reports.export import REPORT_FORMATS
-from casesplit.web.call import Call
+from casesplit.web.call import LibraryCall
 from casesplit.web.cuts import TrialFolder
 from casesplit.web.downloads import extracts
 from casesplit.web.example_plans import EXAMPLE_PLANS
@@ -26,7 +26,7 @@ from casesplit.web.pages import PAGES
 from casesplit.web.plans import key_facts
 from casesplit.web.results import next_steps
 from casesplit.web.tables import Tables
-from casesplit.web.workspace import History
+from casesplit.web.workspace import UndoHistory
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("casesplit.web"),
@@ -68,7 +68,7 @@ def index(most_megabytes: int) -> str:
     )
 
 
-def frame_html(job: Job, history: History, refusal: str) -> dict[str, str]:
+def frame_html(job: Job, history: UndoHistory, refusal: str) -> dict[str, str]:
     """The trial's bar and the page's heading. Like those below, each part is keyed by its place on the page."""
     parts, workspace = _macros("frame.html"), history.now
     page = next(page for page in PAGES if job in page.jobs)
@@ -98,7 +98,7 @@ def refusal(mistakes: Mistakes, form: Form) -> dict[str, Any]:
     return {"mistakes": mistakes.messages, "notice": str(notice), "is_fault": is_fault}
 
 
-def result_html(result: Result, call: Call, address: str) -> dict[str, str]:
+def result_html(result: Result, call: LibraryCall, address: str) -> dict[str, str]:
     """Downloads are below `address`."""
     parts, form = _macros("result.html"), call.form
     names = sorted(result.charts(), key=lambda name: name != form.job.chart)

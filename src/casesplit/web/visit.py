@@ -8,7 +8,7 @@ from typing import Any
 
 from casesplit.core.errors import InputError
 from casesplit.web import view
-from casesplit.web.actions import ACTIONS, Request, opening
+from casesplit.web.actions import ACTIONS, UserRequest, opening
 from casesplit.web.cut_form import form_for
 from casesplit.web.downloads import download
 from casesplit.web.form import UPLOAD
@@ -17,10 +17,10 @@ from casesplit.web.mistakes import sentence
 from casesplit.web.pages import JOBS, PAGES
 from casesplit.web.plan_fields import PLAN_TEXT
 from casesplit.web.plans import Designs
-from casesplit.web.run import FAULT, News, Run
+from casesplit.web.run import FAULT, JobRun, News
 from casesplit.web.threads import Workers
 from casesplit.web.uploads import Uploads
-from casesplit.web.workspace import History, Workspace
+from casesplit.web.workspace import UndoHistory, Workspace
 
 _LOG = logging.getLogger(__name__)
 
@@ -30,10 +30,10 @@ class Visit:
 
     def __init__(self, address: str, uploads: Uploads, send: Callable[[News], Awaitable[None]]) -> None:
         self.address, self.uploads = address, uploads
-        self.history = History(opening())
+        self.history = UndoHistory(opening())
         self._send = send
         self._job, self._serial = PAGES[0].jobs[0], 0
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, JobRun] = {}
         self._charts: dict[str, str] = {}
         self._designs = Designs()
         self._saved: set[str] = set()
@@ -61,7 +61,7 @@ class Visit:
         await self._tell(job, {"frame": frame, **store})
         await self._show(job, request)
 
-    def _outdated(self, job: Job, action: str) -> list[Run]:
+    def _outdated(self, job: Job, action: str) -> list[JobRun]:
         if action == "confirm":  # the trial's folder is about to change
             return [run for run in self._runs.values() if run.job.own_topic == job.own_topic]
         run = self._runs.get(job.name)
@@ -70,14 +70,14 @@ class Visit:
     def _act(self, job: Job, request: Mapping[str, Any]) -> None:
         history, action, before = self.history, request["do"], self.history.now
         if action == "start":
-            self.history = History.restored(opening(), request["stored"])
+            self.history = UndoHistory.restored(opening(), request["stored"])
         elif action in ("undo", "redo"):
             getattr(history, action)()
         elif action == "saved":
             self._saved.add(str(request["text"]))
         elif action in ACTIONS:
             step = int(request["step"])
-            history.record(step, ACTIONS[action](history.before(step), Request(job, request, self.uploads)))
+            history.record(step, ACTIONS[action](history.before(step), UserRequest(job, request, self.uploads)))
             for token in _tokens(before) - _tokens(history.now):
                 self.uploads.remove(token)
 
@@ -93,7 +93,7 @@ class Visit:
         if action == "chart":
             self._charts[job.name] = str(request["chart"])
         if run is None:
-            run = self._runs[job.name] = Run(
+            run = self._runs[job.name] = JobRun(
                 job,
                 self.history.now,
                 f"{self.address}/downloads/{job.name}/{self._serial}",

@@ -94,7 +94,7 @@ class Workspace:
         return replace(self, examples={**self.examples, topic: Shown(example, texts or example.texts)})
 
 
-class History:
+class UndoHistory:
     """The page numbers its steps. Requests of one step, such as the letters of a word, replace one another."""
 
     def __init__(self, now: Workspace) -> None:
@@ -142,7 +142,7 @@ class History:
         }
 
     @classmethod
-    def restored(cls, opening: Workspace, stored: Any) -> "History":
+    def restored(cls, opening: Workspace, stored: Any) -> "UndoHistory":
         history = cls(with_stored(opening, stored))
         plans = map(_stored_plan, value_at(stored, ("earlier",)) or ())
         history.earlier = [history.now.with_plan(plan) for plan in plans if plan]

@@ -7,7 +7,7 @@ import casesplit as cs
 from casesplit.data.counts import COUNT_FIELDS
 from casesplit.participants.layout import COLUMN_ROLES
 from casesplit.web.example_plans import example_text
-from casesplit.web.job import USE_PLAN, Example, Job, Page, by_key
+from casesplit.web.job import USE_PLAN, Example, Job, WebPage, by_key
 from casesplit.web.pages import shared
 
 COUNTS = Job(
@@ -110,4 +110,4 @@ PARTICIPANTS = Job(
     ],
 )
 
-PAGE = Page("analyse", "Analyse", [COUNTS, TABLE, POOL, PARTICIPANTS])
+PAGE = WebPage("analyse", "Analyse", [COUNTS, TABLE, POOL, PARTICIPANTS])

@@ -6,7 +6,7 @@ from functools import partial
 from casesplit.core.examples import example
 from casesplit.data.blinded import BLINDED_FIELDS
 from casesplit.web.example_plans import OPENING, SYNTHETIC
-from casesplit.web.job import Example, Job, Page, by_key
+from casesplit.web.job import Example, Job, WebPage, by_key
 from casesplit.web.plan_model import SCENARIO_KEYS
 
 _TRUE_VE = {"label": "True VE"}
@@ -68,4 +68,4 @@ FORECAST = Job(
     ],
 )
 
-PAGE = Page("calendar", "Calendar", [SIMULATE, ENROL, FORECAST])
+PAGE = WebPage("calendar", "Calendar", [SIMULATE, ENROL, FORECAST])

@@ -1,6 +1,6 @@
 """The trial's plan, as a form or as text, and its design beside the pinned ones."""
 
-from casesplit.web.job import Job, Page
+from casesplit.web.job import Job, WebPage
 from casesplit.web.plan_model import PLAN_KEYS, SCENARIO_KEYS
 
 DESIGN = Job(
@@ -24,4 +24,4 @@ PINNED = Job(
     plan_keys=SCENARIO_KEYS,
 )
 
-PAGE = Page("design", "Design", [DESIGN, PINNED])
+PAGE = WebPage("design", "Design", [DESIGN, PINNED])

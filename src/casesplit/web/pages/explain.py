@@ -1,7 +1,7 @@
 """Reading a press release, and seeing why the split is the evidence."""
 
 from casesplit.web import typed
-from casesplit.web.job import Example, Job, Page
+from casesplit.web.job import Example, Job, WebPage
 from casesplit.web.pages import shared
 
 DECODE = Job(
@@ -57,4 +57,4 @@ EXPLAIN = Job(
     changes={**shared.ANALYSIS, "observed": {"label": "Vaccine cases"}, "ve": {"label": "True VEs"}},
 )
 
-PAGE = Page("explain", "Decode and explain", [DECODE, COMPARE, EXPLAIN])
+PAGE = WebPage("explain", "Decode and explain", [DECODE, COMPARE, EXPLAIN])

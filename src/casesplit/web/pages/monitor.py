@@ -8,7 +8,7 @@ from casesplit.participants.layout import COLUMN_ROLES
 from casesplit.trial.synthetic import synthetic_trial
 from casesplit.web.cut_form import file_key
 from casesplit.web.example_plans import OPENING, WHOLE_TRIAL, example_text
-from casesplit.web.job import Example, Job, Page, by_key
+from casesplit.web.job import Example, Job, WebPage, by_key
 from casesplit.web.pages import shared
 
 _LOOKS = {
@@ -91,4 +91,4 @@ VERIFY = Job(
     reads_plans_files=True,
 )
 
-PAGE = Page("monitor", "Monitor", [MONITOR, CUT, VERIFY])
+PAGE = WebPage("monitor", "Monitor", [MONITOR, CUT, VERIFY])

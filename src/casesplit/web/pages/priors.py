@@ -1,6 +1,6 @@
 """What a prior believes, and how much it matters."""
 
-from casesplit.web.job import Job, Page
+from casesplit.web.job import Job, WebPage
 from casesplit.web.pages import shared
 
 _FAMILIES = ("uniform_ve", "beta(ve=30%, count=10)", "quantiles(5%=0%, 50%=60%, 95%=90%)", "robust(8, 162)")
@@ -33,4 +33,4 @@ SENSITIVITY = Job(
     examples=[shared.PFIZER_COUNTS],
 )
 
-PAGE = Page("priors", "Priors", [DESCRIBE, SENSITIVITY])
+PAGE = WebPage("priors", "Priors", [DESCRIBE, SENSITIVITY])

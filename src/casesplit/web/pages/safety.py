@@ -4,7 +4,7 @@ from casesplit.data.events import EVENT_FIELDS
 from casesplit.safety.adam import ADAE_FIELDS, ADSL_FIELDS, ARM_FIELD, EVERY_ROW
 from casesplit.safety.signals.week_columns import SURVEILLANCE_FIELDS
 from casesplit.web.example_plans import example_text
-from casesplit.web.job import Example, Job, Page, by_key
+from casesplit.web.job import Example, Job, WebPage, by_key
 from casesplit.web.pages import shared
 
 DETECT = Job(
@@ -137,4 +137,4 @@ SURVEILLANCE = Job(
     ],
 )
 
-PAGE = Page("safety", "Safety", [DETECT, LIMIT, POWER, EVENTS, ADAE, HARM, SURVEILLANCE])
+PAGE = WebPage("safety", "Safety", [DETECT, LIMIT, POWER, EVENTS, ADAE, HARM, SURVEILLANCE])
