@@ -96,6 +96,7 @@ def test_a_follower_is_shown_at_the_cases_that_it_can_expect():
         ([{"within": "B"}, {"within": "A"}], {}, "in a circle"),
         ([{"follows": "B"}, {"follows": "A"}], {}, "which itself follows"),
         ([{}, {"follows": "A", "looks": [5, 10, 15]}], {}, "give it 2 looks"),
+        (HOLM, {"success": {"rule": "nominal", "levels": [0.001, 0.024], "statistic": "cox"}}, "levels for its share"),
         ([{"margins": ["50%"]}, {}], {}, "write each margin as an endpoint"),
         ([{}], {"arms": [{"name": "Low"}]}, "which is no endpoint's data.vaccine"),
         ([{}], {"co_primary": ["Z"]}, "co_primary names 'Z'"),

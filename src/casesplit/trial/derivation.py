@@ -102,6 +102,9 @@ def _require_runnable(plan: TrialPlan, endpoint: Endpoint) -> None:
     if "cluster" in data and own.success.test not in ("cox", "poisson"):
         problem = "the plan's bounds are for a split of independent cases, which does not allow for clusters"
         raise InputError(problem, 'set statistic = "cox" in [success]', "success.statistic")
+    if own.analysis_at is not None and own.start_date is None:
+        remedy = "give the first day of enrolment, so that the cut of the last analysis can be known"
+        raise InputError("the plan has analysis_at, and no start_date", remedy, "start_date")
     wanted = (own.harm and own.harm.watches == "other") or (own.conditions and own.conditions.harm_cases)
     if wanted and not endpoint.keys.harm_cases:
         remedy = "make those cases an endpoint, and give its name as this one's harm_cases"

@@ -105,6 +105,10 @@ def of_endpoints(endpoints: Mapping[str, Endpoint], graph: Graph, keys: TrialKey
         if plan.nulls[-1] > plan.null_ve and graph.passes[place].any():
             said = f"tests {stated(plan.nulls[-1])} with the alpha that {quoted(endpoint.name)} passes on"
             yield _mistake(place, "margins", said, "write each margin as an endpoint with its own null_ve")
+        highest = max(getattr(plan.success, "levels", None) or [0])
+        if endpoint.share < 1 and highest > plan.alpha and plan.success.test != "exact" and not plan.as_written:
+            said = f"has {highest:g}, above this endpoint's alpha of {plan.alpha:g}"
+            yield _mistake(place, "success.levels", said, "state the levels for its share, or write as_written = true")
         awaited = plan.conditions is not None and plan.conditions.harm_cases is not None
         if endpoint.keys.harm_cases and (plan.harm.watches != "other" if plan.harm else not awaited):
             yield _mistake(place, "harm_cases", "names other cases", 'write watches = "other" in its harm section')
