@@ -74,6 +74,6 @@ def rehearsed(plan: TrialPlan, everyone: PooledEvents | None, labels: Mapping[st
             kinds={kind: marks[rows] for kind, marks in records.kinds.items()},
             sizes=(int(sizes[place]), int(sizes[-1])),
         )
-        settings = probability("level", level), probability("fdr", fdr), method
+        settings = probability("level", level), probability("fdr", fdr), method or "miettinen-nurminen"
         found[label] = EventsByArm(chosen, (label, control), everyone.min_risk, *settings)
     return found
