@@ -143,6 +143,10 @@ def test_a_plans_mistake_stops_every_page_that_uses_it_and_points_to_the_plan(us
     assert [button.request["then"] for button in mistakes.buttons] == ["design"]
 
 
+def test_a_page_for_one_endpoint_says_where_a_whole_trial_goes(user):
+    assert "Data cut" in user.at("forecast").do("open_example_plan", text="whole-trial").mistakes().messages[""]
+
+
 def test_a_typed_path_is_never_read(user):
     assert user.at("table").type({"table": str(cs.example("pfizer-subgroups.csv"))}).mistakes().messages
     assert user.at("design").type({"plan": str(cs.example("pfizer.toml"))}).mistakes().messages

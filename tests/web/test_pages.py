@@ -28,7 +28,8 @@ def test_it_opens_on_pfizers_result_marked_as_an_example(new_tab):
 
 def test_every_job_shows_its_example_fits_a_phone_and_labels_its_fields(new_tab):
     tab = new_tab("counts", viewport={"width": 360, "height": 740})
-    for name, job in JOBS.items():
+    # Those whose example brings another plan come last.
+    for name, job in sorted(JOBS.items(), key=lambda item: item[0] in ("cut", "forecast")):
         is_open = not job.examples or job.examples[0].plan in ("", OPENING)
         if name in ("pinned", "adae", "verify"):
             tab.open(name, "mistaken")

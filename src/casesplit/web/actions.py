@@ -180,7 +180,7 @@ def _pin(workspace: Workspace, request: UserRequest) -> Workspace:
         raise InputError(f"{len(workspace.pins)} designs are pinned, which is the limit", "unpin one first")
     letter = next(letter for letter in "ABCDEFGHIJKLMNOP" if all(name[0] != letter for name in workspace.pins))
     rule = plan_text.value_at(plan_text.keys_of(workspace.plan.text), ("success", "rule"))
-    about = f"example {workspace.name}" if workspace.example_plan else rule or DEFAULT_SUCCESS_RULE
+    about = f"example {workspace.example_plan}" if workspace.example_plan else rule or DEFAULT_SUCCESS_RULE
     name = f"{letter} ({safe_name(str(about))})"
     return replace(workspace, pins={**workspace.pins, name: workspace.plan.text})
 

@@ -153,6 +153,9 @@ def plan_argument(form: Form) -> Argument:
                 Button("Take the example's plan as mine", {"do": "take_plan"}),
             ],
         )
+    if form.job.for_whole_trial and "endpoints" in (form.plan_keys or ()):
+        said = f"This is for a plan with one endpoint. {form.job.for_whole_trial}"
+        raise Mistakes({GENERAL: said}, buttons=[Button("Go to the plan", {"do": "show", "then": "design"})])
     try:
         return named_plan(PLAN_TEXT, workspace.plan.file, workspace.plan.text)
     except InputError as error:

@@ -1,9 +1,8 @@
 """The plans that can be opened as examples."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
+import re
 from importlib import resources
+from typing import NamedTuple
 
 from casesplit.core.examples import example
 from casesplit.planning.plan_file import TEMPLATES, template_text
@@ -11,32 +10,29 @@ from casesplit.planning.plan_file import TEMPLATES, template_text
 OPENING = "pfizer-calendar"
 SYNTHETIC = "synthetic-running"
 WHOLE_TRIAL = "whole-trial"
-_LABELS = {"fixed": "One look", "spending": "Alpha spending", "optimal": "Fewest expected cases"}
-_STARTER = resources.files("casesplit.trial") / "synthetic.toml"
 
 
-@dataclass(frozen=True, eq=False)
-class ExamplePlan:
+class ExamplePlan(NamedTuple):
     label: str
-    read: Callable[[], str]
-
-    @cached_property
-    def text(self) -> str:
-        return self.read()
+    text: str
 
 
 def example_text(name: str) -> str:
     return example(name).read_text("utf-8")
 
 
+def _template(name: str) -> ExamplePlan:
+    """Its first comment starts with what it is."""
+    text = template_text(name)
+    return ExamplePlan(re.split(r"[.:]\s", text.removeprefix("# "))[0], text)
+
+
 EXAMPLE_PLANS = {
-    OPENING: ExamplePlan("Pfizer/BioNTech", partial(example_text, "pfizer-calendar.toml")),
-    SYNTHETIC: ExamplePlan("A synthetic trial under way", lambda: 'target_ve = "60%"\nlooks = [50, 100, 155]\n'),
-    WHOLE_TRIAL: ExamplePlan("A whole synthetic trial", partial(_STARTER.read_text, "utf-8")),
-    "regions": ExamplePlan("Regions and seasons", partial(example_text, "regions.toml")),
-    **{
-        name: ExamplePlan(_LABELS.get(name, f"Template {name}"), partial(template_text, name))
-        for name in TEMPLATES
-        if name != "pfizer"
-    },
+    OPENING: ExamplePlan("Pfizer/BioNTech", example_text("pfizer-calendar.toml")),
+    SYNTHETIC: ExamplePlan("A synthetic trial under way", 'target_ve = "60%"\nlooks = [50, 100, 155]\n'),
+    WHOLE_TRIAL: ExamplePlan(
+        "A whole synthetic trial", resources.files("casesplit.trial").joinpath("synthetic.toml").read_text("utf-8")
+    ),
+    "regions": ExamplePlan("Regions and seasons", example_text("regions.toml")),
+    **{name: _template(name) for name in TEMPLATES if name != "pfizer"},
 }

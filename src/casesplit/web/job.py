@@ -48,6 +48,7 @@ class Job:
         subject_roles: The same, for its ADSL.
         chart: The one to show first, if not the result's own first.
         is_blinded: Its preview shows only the columns that have a role, and never the arms.
+        for_whole_trial: Where it takes only a plan with one endpoint, what to do with a whole trial's.
         is_log: Its table grows look by look, so leaving the page with it unsaved asks first.
         reads_plans_files: Its tables are those that the plan names.
         plan_keys: The keys and sections of the plan that its page shows; None for a job that takes no plan.
@@ -69,6 +70,7 @@ class Job:
     subject_roles: Mapping[str, Role] = field(default_factory=dict)
     chart: str = ""
     is_blinded: bool = False
+    for_whole_trial: str = ""
     is_log: bool = False
     reads_plans_files: bool = False
     plan_keys: Sequence[str] | None = None

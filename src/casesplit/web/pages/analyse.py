@@ -89,6 +89,7 @@ PARTICIPANTS = Job(
         "plan": {"key": USE_PLAN, "widget": "flag", "label": "Analyse under my plan"},
         **{key: {"of_table": True} for key in _OF_THE_FILE},
     },
+    for_whole_trial="For a whole trial, Data cut analyses every endpoint under the plan.",
     roles=COLUMN_ROLES,
     subject_roles=COLUMN_ROLES,
     examples=[

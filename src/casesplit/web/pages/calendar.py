@@ -37,6 +37,7 @@ ENROL = Job(
         "ve": _TRUE_VE,
     },
     plan_keys=SCENARIO_KEYS,
+    for_whole_trial="For a whole trial, give a goal in the plan, and Design finds the participants.",
     examples=[Example("Pfizer/BioNTech's cases in six months", {"by": "6"}, OPENING)],
 )
 
@@ -57,6 +58,7 @@ FORECAST = Job(
     without=("participants",),
     roles=by_key(BLINDED_FIELDS),
     is_blinded=True,
+    for_whole_trial="For a whole trial, Data cut forecasts every endpoint.",
     plan_keys=SCENARIO_KEYS,
     examples=[
         Example(
