@@ -25,7 +25,13 @@ def people(cases, sizes, vaccine):
 
 @pytest.mark.parametrize(
     ("rate", "variation", "ve", "paired"),
-    [(0.02, 1, 0.6, False), (0.2, 0.5, 0.3, False), (0.01, 0.7, 0.95, False), (0.1, 0.7, 0.6, True)],
+    [
+        (0.02, 1, 0.6, False),
+        (0.2, 0.5, 0.3, False),
+        (0.01, 0.7, 0.95, False),
+        (0.1, 0.7, 0.6, True),
+        (0.2, 1.5, 0.6, False),
+    ],
 )
 def test_coverage_with_ten_unequal_clusters_an_arm(rate, variation, ve, paired):
     random, vaccine, chosen, hits, trials = np.random.default_rng(3), np.arange(20) < 10, settings(null=ve), 0, 800

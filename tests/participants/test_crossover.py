@@ -162,7 +162,7 @@ def test_with_no_case_after_the_vaccine_the_limit_is_finite():
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({}, {"vaccinated": None, "vaccine": "Vaccine"}, "controls were vaccinated during follow-up"),
+        ({}, {"vaccinated": None, "vaccine": "Vaccine"}, "controls seem to have been vaccinated during follow-up"),
         ({"vaccinated": pl.col("vaccinated").is_not_null().cast(int)}, {}, "like a flag"),
         (
             {"vaccinated": pl.when(arm="Placebo").then("vaccinated")},
@@ -178,3 +178,39 @@ def test_with_no_case_after_the_vaccine_the_limit_is_finite():
 def test_refusals(change, options, message):
     with pytest.raises(cs.InputError, match=message):
         cs.cohort(TRIAL.with_columns(**change), **COLUMNS | options)
+
+
+def test_the_blinded_period_ends_with_the_last_crossover_for_those_who_never_cross():
+    some = TRIAL.with_columns(pl.when((pl.col("arm") == "Vaccine") | (pl.col("site") > 1)).then("vaccinated"))
+    last = some.filter(pl.col("vaccinated") + 14 < pl.col("exit"))["vaccinated"].max()
+    found, expected = (cs.cohort(some, lag=14, **COLUMNS, **end).crossover for end in ({}, {"unblinded": last}))
+    assert found.blinded == expected.blinded
+    assert found.blinded != cs.cohort(some, lag=14, unblinded=10_000, **COLUMNS).crossover.blinded
+
+
+@pytest.mark.parametrize("never", [math.inf, "Inf", "never"])
+def test_never_may_be_written_out(never):
+    times = pl.col("vaccinated").cast(pl.String if isinstance(never, str) else pl.Float64).fill_null(never)
+    assert cs.cohort(TRIAL.with_columns(times), **COLUMNS).cox == cs.cohort(TRIAL, **COLUMNS).cox
+
+
+@pytest.mark.parametrize("vaccinees_too", [True, False])
+def test_a_crossover_is_known_by_its_cells_under_any_heading(vaccinees_too):
+    times = pl.when((pl.col("arm") != "Vaccine") | vaccinees_too).then("vaccinated").alias("xt")
+    table, columns = TRIAL.with_columns(times).drop("vaccinated").sort("arm"), COLUMNS | {"vaccinated": None}
+    for rows in (table, table.reverse()):
+        with pytest.raises(cs.InputError, match=r"'xt'.*seem to have been vaccinated"):
+            cs.cohort(rows, vaccine="Vaccine", **columns)
+    titres = table.with_columns(xt=pl.when(pl.col("arm") == "Vaccine").then(2000).otherwise(100))
+    assert cs.cohort(titres, vaccine="Vaccine", **columns).crossover is None
+
+
+def test_rows_split_at_vaccination_lead_with_the_cox_model_even_without_ids():
+    when = pl.col("vaccinated").fill_null(10_000)
+    before = TRIAL.select(
+        "entry", arm=0, exit=pl.min_horizontal("exit", when), infected=pl.col("infected") * (pl.col("exit") <= when)
+    )
+    after = TRIAL.select("exit", "infected", entry=when, arm=1)
+    rows = pl.concat([before, after], how="diagonal_relaxed").filter(pl.col("exit") > pl.col("entry"))
+    found = cs.cohort(rows, vaccine=1, **COLUMNS | {"vaccinated": None})
+    assert found.ve == pytest.approx(cs.cohort(TRIAL, **COLUMNS).ve)

@@ -139,3 +139,74 @@ def test_the_exact_test_of_strains_is_fishers_and_leaves_out_the_untyped():
     sieve = cs.cohort(table, vaccine=1, strain="strain").sieve
     assert (sieve.p_value, sieve.untyped_cases) == (pytest.approx(stats.fisher_exact([[9, 2], [3, 8]]).pvalue), 4)
     assert cs.cohort(table.with_columns(strain=None), vaccine=1, strain="strain").to_dict()["sieve"]["p_value"] is None
+
+
+def onsets(rows):
+    """The same follow-up as a row for each onset, with the person's entry and exit in each."""
+    whole = rows.with_columns(
+        onset=pl.when(pl.col("episode") == 1).then("end"),
+        start=pl.min("start").over("id"),
+        end=pl.max("end").over("id"),
+    )
+    return whole.filter((pl.col("episode") == 1) | pl.col("id").is_first_distinct()).drop("episode")
+
+
+def dated(table):
+    return table.with_columns((pl.col("^(start|end|onset)$") + 22_000).cast(pl.Int32).cast(pl.Date))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"lag": 30, "refractory": 14}, {"cut": "2030-10-01", "strata": "site"}, {"follow_up_limit": 100}]
+)
+@pytest.mark.parametrize("first", ["start", "dose"])
+def test_a_row_for_each_onset_is_the_same_as_intervals(first, options):
+    rows, common = cs.synthetic(600, shape="episodes"), {"timescale": "follow-up", **options}
+    expected = cs.cohort(dated(rows), **ROWS, **common).to_dict()
+    table = dated(onsets(rows)).sample(fraction=1, shuffle=True, seed=1)
+    columns = {first: "start", "onset": "onset", "end": "end"}
+    found = cs.cohort(table, vaccine="Vaccine", episodes=True, **columns, **common).to_dict()
+    for key in ("andersen_gill", "negative_binomial", "vaccine_time", "control_cases", "control_participants"):
+        assert found[key] == pytest.approx(expected[key]), key
+    assert found["cox"]["se"] == pytest.approx(expected["cox"]["se"])
+    assert found["episodes"]["averted_per_1000"] == pytest.approx(expected["episodes"]["averted_per_1000"])
+    assert sum(row["total"] for row in found["disposition"].values()) == len(table)
+
+
+ONSETS = {"id": [1, 1, 2, 3], "arm": list("vvcc"), "start": [0] * 4, "onset": [10, 30, -5, None], "end": [50] * 4}
+BY_ONSET = {"vaccine": "v", "episodes": True, "dose": "start", "onset": "onset", "end": "end"}
+
+
+def test_time_after_an_onset_counts_even_if_the_onset_does_not():
+    result = cs.cohort(dated(pl.DataFrame(ONSETS)), **BY_ONSET, lag=20)
+    assert result.totals.tolist() == [[1, 0], [31, 62], [1, 2]]
+    open_ended = dated(pl.DataFrame(ONSETS | {"end": [None, None, 50, None]}))
+    assert cs.cohort(open_ended, **BY_ONSET, ongoing=True, cut="2030-06-04").totals[1].tolist() == [70, 121]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"end": [17, 37, 50, 50]}, "another end of follow-up"),
+        ({"onset": [10, 10, 5, None]}, "two episodes at one time"),
+        ({"start": [0, 10, 0, 0]}, "each row's own start"),
+        ({"onset": [None, None, 5, None]}, "overlap"),
+        ({"end": [None, None, 50, 50]}, "'end' is empty"),
+        ({"id": range(30), "arm": ["v", "c"] * 15, "start": 0, "onset": 9, "end": 50}, "no episode were left out"),
+    ],
+)
+def test_onsets_that_would_need_a_guess_are_refused(change, said):
+    with pytest.raises(cs.InputError, match=said):
+        cs.cohort(dated(pl.DataFrame(ONSETS | change)), **BY_ONSET)
+
+
+def test_plain_headings_of_intervals_need_no_option():
+    rows = cs.synthetic(300, shape="episodes")
+    found = cs.cohort(
+        rows.rename({"start": "tstart", "end": "tstop"}), vaccine="Vaccine", event="episode", episodes=True
+    )
+    assert found.andersen_gill == cs.cohort(rows, **ROWS).andersen_gill
+
+
+def test_a_strain_with_no_case_is_said_to_be_unused():
+    table = {"arm": list("vvcc"), "time": [5, 9, 3, 9], "event": [1, 0, 1, 0], "type": ["A", "A", "B", "none"]}
+    assert any("no case, in 1 row" in note for note in cs.cohort(table, vaccine="v", strain="type").notes())

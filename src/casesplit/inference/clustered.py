@@ -63,9 +63,11 @@ def between_clusters(
     jackknife = np.sum(unbiased / (1 - np.minimum(weights * (1 + both), _MOST_LEVERAGE)), axis=-1)
     plain, free = np.sum(residuals**2, axis=-1), np.sum((1 - leverage) * counted, axis=-1)
     # Each cluster's share of the variance, if the spread beyond chance grows with the square of its expected cases.
-    beyond = np.maximum(0, jackknife - total) / np.sum(information * means, axis=-1)
+    beyond, squared_cv = np.maximum(0, [jackknife - total, plain - total]) / np.sum(information * means, axis=-1)
     parts = information * (1 + beyond[..., None] * means)
-    freedom = parts.sum(axis=-1) ** 2 / np.sum(parts**2, axis=-1) * free / counted.sum(axis=-1)
+    # Rates that vary much are skewed. For gamma rates, that makes their spread's estimate 1 + cv² times as variable.
+    noise = parts**2 + squared_cv[..., None] * (parts - information) ** 2
+    freedom = parts.sum(axis=-1) ** 2 / noise.sum(axis=-1) * free / counted.sum(axis=-1)
     correction = np.where(plain > 0, jackknife / np.where(plain > 0, plain, 1), 1)
     figures = unbiased.sum(axis=-1) / total, np.maximum(1, jackknife / total), correction
     return Dependence(*map(unwrap, (*figures, np.where(free < 0.5, 0, np.maximum(1, freedom)))))

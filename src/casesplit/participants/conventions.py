@@ -32,6 +32,9 @@ def counting(follow_up: FollowUp, choices: Choices) -> list[str]:
 
 def _window(follow_up: FollowUp) -> str:
     lag, outcomes = follow_up.lag, follow_up.records.outcomes
+    if outcomes.until is not None:
+        wait = f", but not until {lag:g} after the dose" if lag else ""
+        return f"Every onset is an episode, and a person stays at risk to the end of follow-up{wait}."
     if outcomes.start is not None:
         ends = (
             "from its first day to its last, both included" if outcomes.inclusive else "after its start, up to its end"

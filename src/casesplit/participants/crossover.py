@@ -185,7 +185,8 @@ class Crossover(Result):
             "(Follmann and others 2021; Fintzi and Follmann 2021). The log hazard ratio was modelled as constant, as "
             f"linear in time since vaccination, as constant within windows of that time{curve}. Bands are pointwise, "
             "by Wald's method. The blinded period's estimate compares the original arms, with each control censored "
-            "at vaccination and everyone at unblinding, where that is known."
+            "at vaccination and everyone at unblinding. Where that was not given and most controls crossed over, it "
+            "was taken to be the last crossover."
         ]
 
     def fields(self) -> Mapping[str, Any]:

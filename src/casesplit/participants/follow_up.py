@@ -14,7 +14,7 @@ from casesplit.core.errors import InputError, option
 from casesplit.core.rounding import counted, whole
 from casesplit.core.table import Column, Table
 from casesplit.participants import exposure
-from casesplit.participants.intervals import Intervals, crossed
+from casesplit.participants.intervals import Intervals, crossed, joined
 from casesplit.participants.records import Population, Records
 
 EPOCH = datetime.date(1970, 1, 1)
@@ -77,13 +77,19 @@ class FollowUp:
             time = np.where(np.isnan(outcomes.end), np.inf, outcomes.end - dose + outcomes.inclusive)
         return floats(dose + np.minimum(time, self._longest) - outcomes.inclusive)
 
+    @property
+    def _longest_by_cut(self) -> Any:
+        if self.cut is None:
+            return self._longest
+        return np.minimum(
+            day_number(self.cut) - self.dose("a data cut") + self.records.outcomes.inclusive, self._longest
+        )
+
     @cached_property
     def outcome(self) -> tuple[Floats, Bools]:
         """Each row's time, and whether it ended in a case, as known at the cut."""
-        known, longest = self.records.outcomes, self._longest
-        if self.cut is not None:
-            longest = np.minimum(day_number(self.cut) - self.dose("a data cut") + known.inclusive, longest)
-        elif longest == math.inf:
+        known, longest = self.records.outcomes, self._longest_by_cut
+        if self.cut is None and longest == math.inf:
             return known.time, known.case
         return np.minimum(known.time, longest), known.case & (known.time <= longest)
 
@@ -145,7 +151,17 @@ class FollowUp:
             row=np.arange(time.size, dtype=np.int32) if self._is_broken_up else None,
             numbers=records.numbers,
             labels=labels,
-        ).take(self._reasons["analysed"])
+        )
+        analysed = self._reasons["analysed"]
+        if known.until is None:
+            rows = rows.take(analysed)
+        else:
+            stop = np.minimum(known.until, self._longest_by_cut)
+            after = replace(rows, case=np.zeros_like(case), start=np.maximum(time, rows.start), stop=stop)
+            rows = replace(rows, person=rows.people)
+            rows = joined(
+                [rows.take(analysed), replace(after, person=rows.person).take(self._inside & (after.length > 0))]
+            )
         return replace(rows, stratum=crossed(rows.labels[name] for name in self.strata)) if self.strata else rows
 
     @cached_property
@@ -170,7 +186,7 @@ class FollowUp:
         if self.intervals.row is not None:
             analysed = np.zeros_like(before := rows.pop("analysed"))
             analysed[self.intervals.row] = True
-            rows |= {"not_at_risk": before & ~analysed, "analysed": analysed}
+            rows |= {"not_at_risk": before & ~analysed, "analysed": before & analysed}
         return rows
 
     @property
@@ -191,11 +207,15 @@ class FollowUp:
             raise InputError(problem, field="cut_at_case")
         return EPOCH + datetime.timedelta(days[number - 1])
 
+    @property
+    def _inside(self) -> Bools:
+        """The rows of the population, whether or not they came to be at risk."""
+        return self._reasons["case_before_lag"] | self._reasons["no_follow_up"] | self._reasons["analysed"]
+
     @cached_property
     def sizes(self) -> tuple[int, int]:
-        """The people of the population in each arm, whether or not they came to be at risk."""
-        kinds = ("case_before_lag", "no_follow_up", "analysed")
-        inside, person = np.logical_or.reduce([self._reasons[kind] for kind in kinds]), self.records.outcomes.person
+        """The people of the population in each arm."""
+        inside, person = self._inside, self.records.outcomes.person
         arms = (inside & arm for arm in (self.records.vaccine, self.records.control))
         vaccine, control = (np.count_nonzero(rows if person is None else np.bincount(person[rows])) for rows in arms)
         return int(vaccine), int(control)

@@ -32,6 +32,11 @@ MOMENTS = ("start", "vaccinated", "unblinded", "blackout_start", "blackout_end")
 # The options whose column is found by its heading, unless it is named.
 COLUMN_ROLES = dict(zip(("arm", "id", "time", "event"), (_ARM, ID_FIELD, _TIMED[0], _OUTCOME[0]), strict=True))
 COLUMN_ROLES |= dict(zip(("dose", "onset", "end"), _DATED, strict=True))
+_PLAIN_ENDS = {
+    "start": re.compile(r"t?(start|entry)(date|day|time)?"),
+    "end_date": re.compile(r"t?(end|stop|exit)(date|day|time)?"),
+}
+_NEVER = ["inf", "+inf", "infinity", "never"]
 _RECORD_FLAG = re.compile(r"(?i)ANL\d\dFL")
 
 
@@ -131,6 +136,15 @@ class Columns:
 
         self.main, self.subjects = changed(self.main), None if self.subjects is None else changed(self.subjects)
 
+    def empty_for_never(self, key: str) -> None:
+        """R users write Inf for a time that never came."""
+        sheet = self.holder(key)
+        cells = sheet.cells[key]
+        if cells.dtype.is_float() or cells.dtype == pl.String:
+            said = cells == np.inf if cells.dtype.is_float() else cells.str.to_lowercase().is_in(_NEVER)
+            sheet = sheet.filling(key, cells.set(said.fill_null(False), None))
+            self.main, self.subjects = (sheet, self.subjects) if key in self.main else (self.main, sheet)
+
     def moment(self, key: str, *, dated: bool) -> Floats:
         """Days from 1970, or plain numbers; NaN where the cell is empty or there is no such column."""
         if key not in self:
@@ -160,6 +174,9 @@ def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
     others = [*([layout.strain] if layout.strain else []), *(layout.shared.extra if layout.shared else ())]
     further = dict.fromkeys([*flags, *layout.groups, *layout.numbers, *others])
     mapped = {**source.columns, **layout.roles, **{key_of(heading): heading for heading in further}}
+    in_rows = "vaccinated" in mapped or (layout.episodes and "count" not in mapped)
+    if in_rows and not {"time", "dose_date"} & set(mapped):
+        mapped = _entry_and_exit(read_headings(source), mapped) | mapped
     if layout.moments:
         headings = {spelling(own) for each in (source, adsl) if each is not None for own in read_headings(each)}
         mapped |= {key: value for key, value in layout.moments.items() if spelling(str(value)) in headings}
@@ -199,6 +216,17 @@ def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
     if (absent := len(subjects) - main.cells["id"].filter(chosen).n_unique()) > 0:
         notes.append(f"{subjects.source.label} has {absent:,} more participants, with no record of this endpoint.")
     return Columns(main, _lined_up(subjects, main, chosen), chosen, [*notes, *subjects.notes])
+
+
+def _entry_and_exit(headings: Sequence[str], mapped: Mapping[str, str]) -> dict[str, str]:
+    """For an analysis that needs intervals, the one heading that is plainly their start, and likewise their end."""
+    taken = set(map(spelling, mapped.values()))
+    found = {
+        key: [own for own in headings if pattern.fullmatch(spelling(own)) and spelling(own) not in taken]
+        for key, pattern in _PLAIN_ENDS.items()
+    }
+    has_start = "start" in mapped or len(found["start"]) == 1
+    return {key: own[0] for key, own in found.items() if has_start and len(own) == 1}
 
 
 def _parameter_rows(sheet: Sheet, param: str | None) -> Bools:

@@ -8,6 +8,7 @@ import numpy as np
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.errors import InputError, option, quoted
 from casesplit.data import people
+from casesplit.data.contents import Contents
 from casesplit.data.dates import one_date
 from casesplit.data.headings import its_headings
 from casesplit.participants.layout import Columns, Layout
@@ -15,6 +16,9 @@ from casesplit.participants.outcomes import Outcomes
 
 # A first dose may come a few days after entry. A crossover comes later than this share of the longest follow-up.
 _AT_ENTRY = 0.05
+# A leftover is a time of crossover, whatever its heading, if nearly all its cells are as that would be, and if this
+# share of the controls, or more, would have crossed over.
+_NEARLY_ALL, _FEWEST_CROSSED, _LEAST_CROSSED = 0.95, 5, 0.05
 _CROSSOVER = re.compile(r"cross ?over|vaccinated|vaccin\w* (time|date|day|at)|(time|date|day) (of )?vaccin")
 
 
@@ -99,17 +103,38 @@ def check_against_arms(
 
 def _ask_about_crossover(columns: Columns, outcomes: Outcomes, vaccine: Bools, rows: Bools) -> None:
     """Controls, but not vaccinees, with a time of vaccination well inside their follow-up."""
-    sheet = columns.main
-    for column in sheet.in_full([own for own in sheet.leftovers if own.says(_CROSSOVER)]):
+    sheet, soon = columns.main, max(1, at_entry(outcomes, rows))
+
+    def since_dose(column: Contents) -> Floats:
+        """For as many rows as the column has."""
         if outcomes.dose is None:
-            since = column.numbers
-        else:
-            since = (column.days(sheet.date_order) if outcomes.dated else column.numbers) - outcomes.dose
-        inside = rows & (since > max(1, at_entry(outcomes, rows))) & (since < outcomes.time - outcomes.inclusive)
-        if (inside & ~vaccine).sum() > 2 * (inside & vaccine).sum():
+            return column.numbers
+        times = column.days(sheet.date_order) if outcomes.dated else column.numbers
+        return floats(times - outcomes.dose[: times.size])
+
+    def looks_like_one(column: Contents) -> bool:
+        """Vaccinees have it at entry or not at all, and controls later or not at all."""
+        if column.filled.any() and not (column.is_dates if outcomes.has_dates else column.is_numbers):
+            return False
+        since = since_dose(column)
+        arms = [rows[: since.size] & own[: since.size] for own in (vaccine, ~vaccine)]
+        if arms[1].any() and not (since[arms[1]] > soon).any():
+            return False
+        odd = np.abs(since) > soon, since <= soon
+        return all((bad & arm).sum() <= (1 - _NEARLY_ALL) * arm.sum() for bad, arm in zip(odd, arms, strict=True))
+
+    for column in sheet.in_full([own for own in sheet.leftovers if own.says(_CROSSOVER) or looks_like_one(own)]):
+        since = since_dose(column)
+        inside = rows & (since > soon) & (since < outcomes.time - outcomes.inclusive)
+        # A column that only the cases have is of their illness.
+        many = (inside & ~vaccine & (outcomes.case == 0)).sum() >= max(
+            _FEWEST_CROSSED, _LEAST_CROSSED * (rows & ~vaccine).sum()
+        )
+        plain = column.says(_CROSSOVER) or (many and looks_like_one(column))
+        if plain and (inside & ~vaccine).sum() > 2 * (inside & vaccine).sum():
             raise InputError(
                 f"{sheet.source.label}: by the column {quoted(column.heading)}, {(inside & ~vaccine).sum():,} controls "
-                "were vaccinated during follow-up, which would change the result",
+                "seem to have been vaccinated during follow-up, which would change the result",
                 f"analyse the crossover with {option('vaccinated', column.heading)}, or leave the column out with "
                 f"{option('ignore', column.heading)}",
                 "vaccinated",

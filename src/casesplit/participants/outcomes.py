@@ -30,7 +30,7 @@ class Outcomes:
     If not `timed`, the table has outcomes alone, and every `time` is 1. `case` may hold counts of episodes.
 
     A table of intervals has a `start` for each row, also from the dose; its times are plain numbers unless `dated`.
-    `person` tells whose each row is, where anyone has several.
+    `person` tells whose each row is, where anyone has several. After an episode, a row may be at risk again `until`.
     """
 
     time: Floats
@@ -44,6 +44,7 @@ class Outcomes:
     dated: bool = True
     start: Floats | None = None
     person: Codes | None = None
+    until: Floats | None = None
     end: Floats | None = None  # the day that follow-up ended, whatever the onset; kept only for a shared table
 
     @property
@@ -62,6 +63,9 @@ def read_outcomes(columns: Columns, layout: Layout, rows: Bools, spells: Codes |
         columns.need("start", "each person's entry", "start")
     if "time" not in columns and any(f"{name}_date" in columns for name in ("dose", "onset", "end")):
         return _from_dates(columns, layout, rows)
+    if layout.episodes and "count" not in columns:
+        otherwise = f", or those of dates with {date_options()}, or give a row for each person with {option('count')}"
+        columns.need("start", "each row's start", "start", otherwise)
     if "time" not in columns:
         return _without_time(columns, layout, rows)
     if not layout.inclusive:
@@ -189,7 +193,15 @@ def _from_dates(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
     stop, case, marked = _ending(columns, layout, rows, onset, end, gaps)
     origin = f"Time runs from {columns.heading('dose_date')} and cases are from {marked}"
     kept = end if layout.shared else None
-    return Outcomes(stop - dose + layout.inclusive, case, gaps, origin, dose, layout.inclusive, "days", end=kept)
+    found = Outcomes(stop - dose + layout.inclusive, case, gaps, origin, dose, layout.inclusive, "days", end=kept)
+    if not layout.episodes or "count" in columns:
+        return found
+    return replace(found, start=np.zeros_like(dose), until=_until(columns, layout, stop, end) - dose + layout.inclusive)
+
+
+def _until(columns: Columns, layout: Layout, stop: Floats, end: Floats) -> Floats:
+    """When follow-up ended, which may be after a row's onset."""
+    return np.where(np.isnan(end), np.inf, end) if layout.ongoing and "onset_date" in columns else np.fmax(stop, end)
 
 
 def _from_intervals(columns: Columns, layout: Layout, rows: Bools, spells: Codes | None) -> Outcomes:
@@ -205,7 +217,7 @@ def _from_intervals(columns: Columns, layout: Layout, rows: Bools, spells: Codes
             columns.refuse(rows & (np.abs(times) > LARGEST_AMOUNT), key, f"the limit is {LARGEST_AMOUNT:g}")
     columns.refuse(rows & (end < start), "end_date", "follow-up cannot end before it starts")
     gaps = {"start": np.isnan(start)}
-    end, case, marked = _ending(columns, layout, rows, onset, end, gaps)
+    stop, case, marked = _ending(columns, layout, rows, onset, end, gaps)
     if "dose_date" in columns:
         dose, since = columns.moment("dose_date", dated=dated), columns.heading("dose_date")
         gaps["dose_date"] = np.isnan(dose)
@@ -217,19 +229,22 @@ def _from_intervals(columns: Columns, layout: Layout, rows: Bools, spells: Codes
     inclusive = dated and layout.inclusive
     origin = f"Each row is at risk from {columns.heading('start')}, and cases are from {marked}. The dose is at {since}"
     unit = "days" if dated else ""
-    return Outcomes(end - dose + inclusive, case, gaps, origin, dose, inclusive, unit, dated=dated, start=start - dose)
+    found = Outcomes(
+        stop - dose + inclusive, case, gaps, origin, dose, inclusive, unit, dated=dated, start=start - dose
+    )
+    if layout.episodes and "onset_date" in columns and "count" not in columns:
+        return replace(found, until=_until(columns, layout, stop, end) - dose + inclusive)
+    return found
 
 
 def _ending(
     columns: Columns, layout: Layout, rows: Bools, onset: Floats, end: Floats, gaps: dict[str, Bools]
 ) -> tuple[Floats, NDArray[Any], str]:
     """When each row ends, whether in a case, and what says so. Adds to `gaps`."""
+    no_end = np.isnan(end)
     if "onset_date" in columns and "count" not in columns:
         columns.refuse(rows & (onset > end), "onset_date", "the onset is after the end of follow-up")
         case, marked = ~np.isnan(onset), columns.heading("onset_date")
-        if layout.episodes:
-            rule = "with episodes, each row must end at its episode, and the next start there"
-            columns.refuse(rows & (onset < end), "onset_date", rule)
         if "event" in columns or "CNSR" in columns:
             key, flagged, gaps[key] = _flag(columns, layout, rows)
             rule = f"there is an onset, but {columns.heading(key)} says that there is no case"
@@ -244,7 +259,8 @@ def _ending(
     if layout.ongoing:
         end = np.where(np.isnan(end) & (case == 0), np.inf, end)
     if "end_date" in columns:
-        gaps["end_date"] = np.isnan(end)
+        # Follow-up goes on after an episode, so an onset does not stand in for its end.
+        gaps["end_date"] = no_end if layout.episodes and not layout.ongoing else np.isnan(end)
     return end, case, marked
 
 

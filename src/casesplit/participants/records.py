@@ -9,6 +9,7 @@ import polars as pl
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import InputError, option, quoted, quoted_list
+from casesplit.core.rounding import counted
 from casesplit.data.arms import ArmRows
 from casesplit.data.cells import NOT_GIVEN
 from casesplit.data.codes import NO, YES, Coded
@@ -73,7 +74,10 @@ class Records:
 
 
 def read_records(table: TableLike, adsl: TableLike, layout: Layout) -> Records:
-    return _records(read_columns(table, adsl, layout), layout, every_arm=layout.shared is not None)
+    columns = read_columns(table, adsl, layout)
+    if "vaccinated" in columns:
+        columns.empty_for_never("vaccinated")
+    return _records(columns, layout, every_arm=layout.shared is not None)
 
 
 def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
@@ -114,6 +118,8 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
     if not layout.shared:
         moments.check_against_arms(columns, layout, outcomes, vaccinated, arms.vaccine, usable)
         check_clusters(columns, layout, labels, arms.vaccine, usable)
+    strain = _typed(columns.coded(key_of(layout.strain))) if layout.strain else None
+    columns.notes += _strains_without_a_case(strain, outcomes.case > 0, usable) if strain else []
     unchecked = other_arm.any() and not every_arm
     return Records(
         chosen=columns.chosen,
@@ -128,7 +134,7 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
         notes=[f"{arms.note} {outcomes.origin}.".strip(), *columns.notes, *_marks_as_labels(labels, usable)],
         columns=columns.roles(),
         cluster=labels[layout.cluster].codes if layout.cluster else None,
-        strain=_typed(columns.coded(key_of(layout.strain))) if layout.strain else None,
+        strain=strain,
         vaccinated=vaccinated,
         unblinded=unblinded,
         blackout=blackout,
@@ -152,6 +158,13 @@ def _typed(strains: Coded) -> Coded:
     """With one last label for every way of saying that the strain is not known."""
     unknown = strains.not_given | strains.among(label for label in strains.labels if _NO_TYPE.fullmatch(label))
     return Coded([*strains.labels, UNTYPED], np.where(unknown, np.int32(len(strains.labels)), strains.codes))
+
+
+def _strains_without_a_case(strains: Coded, case: Bools, rows: Bools) -> list[str]:
+    """Such as an infection that was typed but did not meet the definition of a case."""
+    typed = [label for label in strains.present(rows & case) if label != UNTYPED]
+    spare = np.count_nonzero(rows & ~case & strains.among(typed))
+    return [f"Not counted: a strain that is given with no case, in {counted(spare, 'row')}."] if spare else []
 
 
 def _described(columns: Columns, layout: Layout, arms: Coded) -> pl.DataFrame:

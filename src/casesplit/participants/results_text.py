@@ -115,8 +115,13 @@ def _cox_notes(result: CohortFigures) -> list[str]:
         said.append("One arm has no case while both are at risk, so the Cox limit is from the profile likelihood.")
     elif math.isnan(result.cox.ve) and not result.crossover:
         said.append("No case arose while both arms were at risk in its stratum, so the Cox model has no estimate.")
-    if result.follow_up.records.switches:
-        said.append("Some people change arm within a stratum, so the conclusion rests on the Cox model.")
+    if (records := result.follow_up.records).switches:
+        why = (
+            "Some people change arm within a stratum"
+            if "id" in records.columns
+            else "The arms start at different times"
+        )
+        said.append(f"{why}, so the conclusion rests on the Cox model.")
     return said
 
 

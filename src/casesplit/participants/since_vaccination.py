@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from casesplit.core.arrays import Floats, floats
+from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.participants import curves
 from casesplit.participants.estimates import Fitted
 from casesplit.participants.estimation import Estimation
@@ -151,7 +151,19 @@ def _ends(rows: Intervals, vaccinated: Floats) -> tuple[float, float]:
     return since[0].min(), since[1].max()
 
 
+def _people(rows: Intervals, chosen: Bools) -> int:
+    return int(np.count_nonzero(np.bincount(rows.people[chosen])))
+
+
 def blinded_period(whole: Estimation, unblinded: Floats | None) -> Estimation:
-    """The randomised comparison: each control leaves at their own vaccination, and everyone when unblinded."""
-    rows = whole.intervals if unblinded is None else whole.intervals.between(-np.inf, unblinded)
+    """The randomised comparison: each control leaves at their own vaccination, and everyone when unblinded.
+
+    Unless that is given, it is the last crossover, if most controls crossed: the rest were no longer blinded either.
+    """
+    rows = whole.intervals
+    assert rows.vaccinated is not None and rows.randomised is not None and rows.origin is not None
+    crossed, controls = rows.vaccine & ~rows.randomised, ~rows.vaccine & ~rows.randomised
+    if unblinded is None and 2 * _people(rows, crossed) > _people(rows, controls):
+        unblinded = (rows.origin + rows.vaccinated)[crossed].max() - rows.origin
+    rows = rows if unblinded is None else rows.between(-np.inf, unblinded)
     return whole.of(replace(rows.take(rows.vaccine == rows.randomised), vaccinated=None))
