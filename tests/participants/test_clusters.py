@@ -110,3 +110,14 @@ def test_what_is_no_trial_of_clusters_is_refused():
 def test_clusters_that_are_not_named_are_pointed_out():
     notes = cs.cohort(TRIAL.rename({"site": "village"}), vaccine="Vaccine").notes()
     assert any("cluster='village'" in note for note in notes)
+
+
+def test_a_plans_ratio_is_of_the_clusters_whatever_their_sizes():
+    plan = cs.Plan(target_ve="60%", null_ve="0%", clusters={"size": 200, "control_risk": "3%", "cv": 0.5})
+    uneven = TRIAL.filter((pl.col("arm") == "Vaccine") | (pl.int_range(pl.len()) % 2 == 0))
+    assert cs.cohort(uneven, vaccine="Vaccine", cluster="site", plan=plan).settings.null == 0
+
+
+def test_a_common_disease_in_clusters_is_not_said_to_be_two_risks():
+    table = {"arm": list("vvvvcccc") * 5, "place": list("aabbccdd") * 5, "event": [0, 0, 0, 1, 1, 1, 0, 1] * 5}
+    assert "two risks" not in cs.cohort(table, vaccine="v", cluster="place").summary()

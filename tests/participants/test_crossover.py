@@ -214,3 +214,8 @@ def test_rows_split_at_vaccination_lead_with_the_cox_model_even_without_ids():
     rows = pl.concat([before, after], how="diagonal_relaxed").filter(pl.col("exit") > pl.col("entry"))
     found = cs.cohort(rows, vaccine=1, **COLUMNS | {"vaccinated": None})
     assert found.ve == pytest.approx(cs.cohort(TRIAL, **COLUMNS).ve)
+
+
+def test_the_conclusion_says_when_nothing_can_be_identified():
+    table = {"entry": [0] * 4, "exit": [30, 40, 50, 50], "vaccinated": [10] * 4, "infected": [1, 1, 0, 0]}
+    assert "the data cannot identify efficacy" in cs.cohort(table, **COLUMNS).summary()

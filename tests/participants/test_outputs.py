@@ -107,3 +107,16 @@ def test_synthetic_data_says_so_and_repeats():
     assert TRIAL["study"].unique().to_list() == ["SYNTHETIC"]
     interval = cs.cohort(cs.synthetic(200_000, ve="60%"), vaccine="Vaccine", level="99.9%").confidence
     assert interval.lower < 0.6 < interval.upper
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"strata": "site"}, {"strata": "site", "prior": "sceptical", "thresholds": 0.5}]
+)
+def test_each_subgroup_has_the_figures_of_its_own_rows(options):
+    table = cs.synthetic(3000, sites=4).with_columns(part=pl.int_range(3000) % 23)
+    rows = cs.cohort(table, vaccine="Vaccine", by="part", **options).to_dict()["subgroups"]
+    assert {0, 1} <= {row["vaccine_cases"] for row in rows}
+    for row in rows:
+        alone = cs.cohort(table.filter(pl.col("part") == int(row["label"])), vaccine="Vaccine", **options).to_dict()
+        for key in ("ve", "credible", "confidence", "p_value", "posterior_mean", "prob_above_null", "fda_rule"):
+            assert row[key] == pytest.approx(alone[key]), key

@@ -12,7 +12,7 @@ from casesplit.core.arrays import Floats
 from casesplit.core.interval import ConfidenceInterval
 from casesplit.core.result import Result
 from casesplit.core.rounding import chance, counted, p_value, percent, percent_range, stated, versus
-from casesplit.core.split import ARMS
+from casesplit.core.split import ARMS, CaseSplit
 from casesplit.core.table import Column, Table
 from casesplit.inference.analysis import Analysis
 from casesplit.inference.efficacy_table import EfficacyRows
@@ -20,13 +20,14 @@ from casesplit.inference.settings import Settings
 from casesplit.participants.differences import Difference
 from casesplit.participants.estimates import PROFILE, ModelEstimate
 from casesplit.participants.estimation import Estimation, split_of
+from casesplit.participants.modelled import fields_of
 
 _KINDS = ("cases", "time", "participants")
 PROFILE_MARK = "†"
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class CohortPart:
     """`totals` are as `Intervals.totals` gives them. A part with no person-time in an arm has no `analysis`."""
 
     group: str
@@ -43,7 +44,7 @@ class Part:
         }
 
 
-def part_of(group: str, label: str, estimation: Estimation, *, models: bool = True) -> Part:
+def part_of(group: str, label: str, estimation: Estimation, *, models: bool = True) -> CohortPart:
     """Only figures are kept, so that the part's rows can be freed."""
     fitted, totals = {}, estimation.totals.copy()
     if models and estimation.choices.timed:
@@ -51,7 +52,7 @@ def part_of(group: str, label: str, estimation: Estimation, *, models: bool = Tr
         fitted |= {"adjusted_cox": estimation.adjusted_cox} if estimation.choices.adjustments else {}
     analysis = estimation.analysis if totals[1].all() else None
     totals[1] = totals[1] if estimation.choices.has_time else np.nan
-    return Part(group, label, totals, analysis, fitted)
+    return CohortPart(group, label, totals, analysis, fitted)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +60,7 @@ class Breakdown(Result):
     """`kind` says what the parts are, and `layout` is the whole cohort's row. `tests` holds each group's."""
 
     kind: str
-    parts: Sequence[Part]
+    parts: Sequence[CohortPart]
     settings: Settings
     layout: EfficacyRows
     tests: Mapping[str, Difference] = field(default_factory=dict)
@@ -67,6 +68,10 @@ class Breakdown(Result):
     @cached_property
     def _analyses(self) -> list[Analysis]:
         return [part.analysis for part in self.parts if part.analysis]
+
+    @cached_property
+    def _splits(self) -> CaseSplit:
+        return split_of(np.stack([part.totals for part in self.parts], axis=-1))
 
     @cached_property
     def efficacy(self) -> EfficacyRows:
@@ -79,7 +84,7 @@ class Breakdown(Result):
         method = "; ".join(dict.fromkeys(each.confidence.method for each in self._analyses))
         return replace(
             self.layout,
-            split=split_of(np.stack([part.totals for part in self.parts], axis=-1)),
+            split=self._splits,
             ve=ve,
             interval=ConfidenceInterval(lower, upper, self.settings.level, method),
             labels=[part.label for part in self.parts],
@@ -104,8 +109,9 @@ class Breakdown(Result):
     @cached_property
     def _rows(self) -> list[dict[str, Any]]:
         blank = {"ve": None, "credible": None, "confidence": None, "p_value": None}
+        figures = iter(fields_of(self._analyses, self._splits.take([bool(part.analysis) for part in self.parts])))
         return [
-            {"label": part.label, "group": part.group, **(part.analysis.fields() if part.analysis else blank)}
+            {"label": part.label, "group": part.group, **(next(figures) if part.analysis else blank)}
             | {**part.counts(), **{name: vars(model) for name, model in part.models.items()}}
             | ({"interaction_p_value": self.tests[part.group].p_value} if part.group in self.tests else {})
             for part in self.parts

@@ -158,6 +158,8 @@ class Clusters(Result):
         return "Clusters"
 
     def summary(self) -> str:
+        if math.isnan(self.design_effect):
+            return f"The {self.vaccine.size:,} clusters give no design effect, with no case to compare."
         return (
             f"That allows for the {self.vaccine.size:,} clusters, whose design effect is "
             f"{number(self.design_effect, 3)}; the randomisation test of no effect has a one-sided p-value of "

@@ -120,7 +120,7 @@ def cohort(
         vaccinated: For a crossover, when each person had the real vaccine; empty for never. No arm is needed.
         unblinded: When the blinded period ended: a column, or one date or number for everyone.
         blackout: The start and end of a time when nobody is at risk: two columns, dates or numbers.
-        episodes: Count every episode. Each of a person's rows ends in one, or not.
+        episodes: Count every episode. Each of a person's rows ends in one or not, or gives one onset.
         count: The column of each person's number of episodes, beside their follow-up time.
         refractory: The time after each episode during which a person is not at risk of another.
         strain: The column of each case's strain.

@@ -24,7 +24,7 @@ _FAR_SHORT = 0.8  # a curve that covers less than this share of follow-up is sai
 
 
 @dataclass(frozen=True)
-class Line:
+class LinearWaning:
     """The log hazard ratio is `intercept` + `slope` times the time since vaccination. `ve` is that at time 0."""
 
     intercept: float
@@ -61,7 +61,7 @@ class Crossover(Result):
         return self.blinded_period.adjusted_cox
 
     @cached_property
-    def linear(self) -> Line:
+    def linear(self) -> LinearWaning:
         fitted, level, (first, longest) = self.models.line, self._whole.settings.level, self.models.span
         intercept = slope = slope_se = math.nan
         start = self._whole.estimate(None if fitted is None or fitted.is_flat() else fitted)
@@ -70,7 +70,7 @@ class Crossover(Result):
             slope_se = math.sqrt(fitted.covariance[1, 1]) / longest
         curve = curves.curve_of(fitted, np.array([0, longest]), first, longest, level) if fitted else None
         test = constancy_of(slope / slope_se if slope_se else math.nan, fitted)
-        return Line(intercept, slope, start.se, slope_se, start.ve, start.lower, start.upper, level, test, curve)
+        return LinearWaning(intercept, slope, start.se, slope_se, start.ve, start.lower, start.upper, level, test, curve)
 
     @property
     def test(self) -> Constancy:

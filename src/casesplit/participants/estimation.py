@@ -12,7 +12,6 @@ from casesplit.core.errors import InputError, option
 from casesplit.core.split import CaseSplit
 from casesplit.inference.analysis import Analysis, analyze_split
 from casesplit.inference.clustered import INDEPENDENT, Dependence
-from casesplit.inference.confidence.methods import METHODS
 from casesplit.inference.settings import Settings
 from casesplit.inference.strata.common import Strata
 from casesplit.inference.strata.risks import strata_of
@@ -58,11 +57,11 @@ class Estimation:
         cases, time = self.totals[:2, :, None] if codes is None else self.intervals.totals_by(codes)
         if not (kept := time.all(axis=0) & cases.any(axis=0)).any():
             return None
-        unknown = np.full_like(time, np.nan)
+        cases, time = cases[:, kept], time[:, kept]
+        if self.choices.has_time or self.intervals.cluster is not None:
+            return Strata(cases[0].astype(np.int64), cases[1].astype(np.int64), time[0] / time[1])
         # With no person-time, each row's time is 1, so their sum is the participants.
-        totals = [cases, time, unknown] if self.choices.has_time else [cases, unknown, time]
-        method = self.settings.method if self.intervals.cluster is None else METHODS["exact"]
-        return strata_of(split_of(np.array(totals)[:, :, kept]), method)
+        return strata_of(split_of(np.array([cases, time * np.nan, time])), self.settings.method)
 
     def units(self, intervals: Intervals) -> Codes | None:
         """What is independent, where that is more than one interval."""

@@ -15,7 +15,7 @@ from casesplit.inference.analysis import Analysis
 from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.inference.settings import Settings
 from casesplit.participants import conventions
-from casesplit.participants.breakdown import Breakdown, Part, part_of
+from casesplit.participants.breakdown import Breakdown, CohortPart, part_of
 from casesplit.participants.choices import Choices
 from casesplit.participants.cox import Constancy, LogRank, constancy, log_rank
 from casesplit.participants.curves import window_edges
@@ -139,7 +139,7 @@ class CohortFigures:
             formula=conventions.formula(analysis, self.choices),
         )
 
-    def _subgroups(self, heading: str) -> tuple[list[Part], Difference, int]:
+    def _subgroups(self, heading: str) -> tuple[list[CohortPart], Difference, int]:
         """With the test of interaction, and how many subgroups are left out for being one person."""
         rows = self.follow_up.intervals
         labels, codes = self.follow_up.records.labels[heading].labels, rows.labels[heading]
@@ -162,7 +162,7 @@ class CohortFigures:
         return parts, difference(fits), present.size - len(parts)
 
     @cached_property
-    def _by(self) -> dict[str, tuple[list[Part], Difference, int]]:
+    def _by(self) -> dict[str, tuple[list[CohortPart], Difference, int]]:
         return {heading: self._subgroups(heading) for heading in self.choices.by}
 
     @property

@@ -1,20 +1,24 @@
 """The figure that leads a cohort's conclusion, where the plain case split would mislead."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Bools, Floats
 from casesplit.core.interval import ConfidenceInterval
+from casesplit.core.rounding import versus
 from casesplit.core.split import CaseSplit
 from casesplit.inference import analysis_text
-from casesplit.inference.analysis import Analysis
+from casesplit.inference.analysis import Analysis, analyze_split
 from casesplit.inference.clustered import Dependence, effective_split
 from casesplit.inference.posterior import posterior
 from casesplit.inference.settings import Settings
-from casesplit.inference.strata.common import Strata
+from casesplit.inference.strata.common import Strata, joint_posterior
+from casesplit.inference.strata.risks import RiskStrata
 from casesplit.participants.estimates import PROFILE, ModelEstimate, normal_limit
 
 
@@ -28,6 +32,7 @@ class Modelled(Analysis):
     name: str = ""
     ratio_name: str = ""  # what VE is one minus
     description: str = ""
+    strata: Strata | None = None  # where the posterior is theirs
 
     @property
     def ve(self) -> float:
@@ -42,12 +47,20 @@ class Modelled(Analysis):
         return self.chance
 
     @property
+    def as_risks(self) -> Bools:
+        return np.asarray(isinstance(self.strata, RiskStrata))
+
+    @property
     def _prior_notes(self) -> list[str]:
         prior = self.settings.prior
         return [f"Prior {prior}: {prior.describe()}."] if self.settings.shows_posterior else []
 
     def summary(self) -> str:
         """It leads with the confidence interval, whose name says what is allowed for."""
+        if self.has_cases and math.isnan(self.estimate):
+            cases = versus(self.split.vaccine, self.split.control)
+            why = f"the {self.ratio_name} has no estimate"
+            return f"The cases split {cases}, but the data cannot identify efficacy: {why}."
         return analysis_text.sentence(replace(self, settings=replace(self.settings, shows_posterior=False)))
 
     def charts(self) -> Sequence[str]:
@@ -77,7 +90,7 @@ def stratified(split: CaseSplit, strata: Strata | None, chosen: Settings) -> Mod
     )
     said = f"VE is one minus the {ratio_name} common to the strata. {how}. They are not adjusted for interim analyses."
     figures = strata.ve, (interval.lower, interval.upper), strata.p_value(chosen.null)
-    return Modelled(split, chosen, after, *figures, f"{interval.method}, stratified", ratio_name, said)
+    return Modelled(split, chosen, after, *figures, f"{interval.method}, stratified", ratio_name, said, strata)
 
 
 def clustered(split: CaseSplit, strata: Strata, spread: Dependence, with_cases: int, chosen: Settings) -> Modelled:
@@ -122,6 +135,32 @@ def from_model(split: CaseSplit, model: ModelEstimate, name: str, ratio_name: st
         ratio_name,
         said,
     )
+
+
+def fields_of(analyses: Sequence[Analysis], splits: CaseSplit) -> list[Mapping[str, Any]]:
+    """The JSON of each, whose `splits` are these. Those of a kind are worked out as one array, which is far quicker."""
+    plain = [at for at, each in enumerate(analyses) if not isinstance(each, Modelled) and not each.as_risks]
+    pooled = {
+        at: each for at, each in enumerate(analyses) if isinstance(each, Modelled) and type(each.strata) is Strata
+    }
+    found: dict[int, Mapping[str, Any]] = {}
+    if len(plain) > 1:
+        found |= zip(plain, _apart(analyze_split(splits.take(plain), analyses[0].settings).fields()), strict=False)
+    if len(pooled) > 1:
+        own = list(pooled.values())
+        after = joint_posterior(own[0].settings.prior, [each.strata for each in own if each.strata])
+        ve, lower, upper, chance = np.transpose([(each.ve, *each.limits, each.chance) for each in own])
+        figures = {"estimate": ve, "limits": (lower, upper), "chance": chance}
+        joint = replace(own[0], split=splits.take(list(pooled)), posterior=after, **figures)
+        found |= zip(pooled, _apart(joint.fields()), strict=False)
+    return [found.get(at) or each.fields() for at, each in enumerate(analyses)]
+
+
+def _apart(value: Any) -> Iterable[Any]:
+    """From figures that are arrays, those of each element."""
+    if isinstance(value, Mapping):
+        return (dict(zip(value, row, strict=True)) for row in zip(*map(_apart, value.values()), strict=False))
+    return value.tolist() if np.ndim(value) else repeat(value)
 
 
 def _equivalent_split(cases: Floats, ratio: float, model: ModelEstimate) -> tuple[Floats, float]:

@@ -8,6 +8,7 @@ import numpy as np
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.errors import InputError, option, quoted
 from casesplit.data import people
+from casesplit.data.cells import NOT_GIVEN
 from casesplit.data.contents import Contents
 from casesplit.data.dates import one_date
 from casesplit.data.headings import its_headings
@@ -19,6 +20,8 @@ _AT_ENTRY = 0.05
 # A leftover is a time of crossover, whatever its heading, if nearly all its cells are as that would be, and if this
 # share of the controls, or more, would have crossed over.
 _NEARLY_ALL, _FEWEST_CROSSED, _LEAST_CROSSED = 0.95, 5, 0.05
+_CELLS_TRIED = 5  # enough to pass over a column of words without reading it
+_NUMBER, _DATE = re.compile(r"(?i)\s*(-?[\d.,]*|inf|never)\s*"), re.compile(r"(?i)(\D*\d){3}.*|\s*|never")
 _CROSSOVER = re.compile(r"cross ?over|vaccinated|vaccin\w* (time|date|day|at)|(time|date|day) (of )?vaccin")
 
 
@@ -114,7 +117,10 @@ def _ask_about_crossover(columns: Columns, outcomes: Outcomes, vaccine: Bools, r
 
     def looks_like_one(column: Contents) -> bool:
         """Vaccinees have it at entry or not at all, and controls later or not at all."""
-        if column.filled.any() and not (column.is_dates if outcomes.has_dates else column.is_numbers):
+        first, kind = column.cells.drop_nulls().head(_CELLS_TRIED).to_list(), _DATE if outcomes.has_dates else _NUMBER
+        if any(isinstance(cell, str) and cell not in NOT_GIVEN and not kind.fullmatch(cell) for cell in first):
+            return False
+        if outcomes.has_dates and first and column.cells.dtype.is_numeric():
             return False
         since = since_dose(column)
         arms = [rows[: since.size] & own[: since.size] for own in (vaccine, ~vaccine)]

@@ -49,6 +49,8 @@ class Fit:
 
     def profile(self, index: int, value: float) -> Point:
         """The likelihood of one coefficient, with the others at their best for this value of it."""
+        if self.coefficients.size == 1:
+            return self.model(np.array([value], dtype=float))
         others = np.arange(self.coefficients.size) != index
 
         def with_value(rest: Floats) -> Point:
@@ -58,8 +60,6 @@ class Fit:
             height, score, information = with_value(rest)
             return Point(height, score[others], information[np.ix_(others, others)])
 
-        if not others.any():
-            return self.model(floats([value]))
         rest = maximise(of_others, self.coefficients[others])
         height, score, information = with_value(rest.coefficients)
         shared = information[index, others]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casesplit.core.arrays import Floats, floats
+from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.participants.newton import FARTHEST, Fit, Point, maximise
 from casesplit.participants.risk_sets import RiskSets
 
@@ -95,7 +95,28 @@ class PartialLikelihood:
         case = np.exp(np.einsum("j,ji", coefficients, self._case_terms))
         return _Weights(level, row, table, case, self._less_ties(table.sum(axis=0), case))
 
+    @cached_property
+    def _two_arms(self) -> tuple[Floats, Floats, Bools]:
+        """For each case, the numbers at risk in the vaccine arm and the control arm, and whether it is in the first."""
+        sets = self.sets
+        at_risk = sets.at_risk[:, sets.case_sets]
+        vaccine, control = at_risk - (0.0 if self._removed is None else self._removed * sets.cases[:, sets.case_sets])
+        return vaccine, control, sets.case_levels == 0
+
+    def _for_the_arm_alone(self, log_ratio: float) -> Point:
+        """The commonest model by far, fitted once for each subgroup, needs a fifth of the general sums."""
+        vaccine, control, in_vaccine = self._two_arms
+        ratio = np.exp(log_ratio)
+        weight = 1 / (vaccine * ratio + control)
+        share, rest = vaccine * ratio * weight, control * weight
+        height = np.log(weight * np.where(in_vaccine, ratio, 1)).sum()
+        return Point(
+            float(height), np.where(in_vaccine, rest, -share).sum(keepdims=True), (share * rest).sum().reshape(1, 1)
+        )
+
     def __call__(self, coefficients: Floats) -> Point:
+        if self.by_level is ARM and self.by_row is None:
+            return self._for_the_arm_alone(coefficients[0])
         level, row, table, case, denominator = self._weights(coefficients)
         terms, first, some = self._case_terms, self._first_by_row, len(self.by_level)
         hazard = self._by_set(1 / denominator)
@@ -140,11 +161,13 @@ class PartialLikelihood:
     def fit(self, start: Floats | None = None) -> Fit:
         """`start` gives the first coefficients. Without it, the first is taken to be the vaccine's."""
         known = [self._rough_log_ratio()] if start is None else start
-        return maximise(self, np.pad(known, (0, self.size - len(known))))
+        return maximise(self, [*known, *[0] * (self.size - len(known))])
 
     def _rough_log_ratio(self) -> float:
         """From observed and expected cases, with the last level as the control. An arm with none starts far out."""
-        at_risk, cases = (np.array([each[:-1].sum(axis=0), each[-1]]) for each in (self.sets.at_risk, self.sets.cases))
+        at_risk, cases = self.sets.at_risk, self.sets.cases
+        if len(cases) != 2:
+            at_risk, cases = (np.array([each[:-1].sum(axis=0), each[-1]]) for each in (at_risk, cases))
         cases = cases * (at_risk > 0).all(axis=0)
         seen, expected = cases.sum(axis=1), (cases.sum(axis=0) * at_risk / at_risk.sum(axis=0)).sum(axis=1)
         if not seen.all():

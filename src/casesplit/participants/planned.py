@@ -156,11 +156,15 @@ def follow_up_for(
 
 
 def require_same_ratio(plan: Plan, follow_up: FollowUp) -> None:
-    vaccine, control = follow_up.sizes
+    """Of whatever was randomised: clusters differ in size."""
+    (vaccine, control), units, rows = follow_up.sizes, "participants", follow_up.intervals
+    if rows.cluster is not None:
+        vaccine, control = (np.unique(rows.cluster[arm]).size for arm in (rows.vaccine, ~rows.vaccine))
+        units = "clusters"
     gap = abs(math.log(vaccine / control / plan.ratio))
     if gap > max(math.log(_OTHER_RATIO), _BEYOND_CHANCE * math.sqrt(1 / vaccine + 1 / control)):
         raise InputError(
-            f"the plan's ratio is {number(plan.ratio)}, but the arms have {versus(vaccine, control)} participants",
+            f"the plan's ratio is {number(plan.ratio)}, but the arms have {versus(vaccine, control)} {units}",
             f"check that the plan is this trial's, and the codes of {option('vaccine')} and {option('control')}",
             "plan",
         )

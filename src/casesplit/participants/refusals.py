@@ -83,7 +83,7 @@ def of_parts(result: CohortFigures) -> None:
             problem = f"the {arm} arm has {counted(figures['clusters'], 'cluster')} of {quoted(result.choices.cluster)}"
             raise InputError(problem, "the vaccine cannot be told from the place with fewer than two", "cluster")
     if result.choices.adjustments:
-        _ = result.populations
+        _ = result.populations, result.adjusted_cox
     _ = result.poisson, result.interactions, result.findings(), result.crossover and result.crossover.edges
     if result.choices.has_time and not result.choices.timed:
         _ = result.negative_binomial

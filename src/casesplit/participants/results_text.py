@@ -27,6 +27,8 @@ def summary(result: CohortFigures) -> str:
     analysed = whole(result.disposition["analysed"]["total"])
     rows = f"Of {counted(follow_up.records.chosen.size, 'row')}, {analysed} were analysed"
     rows += f", with the data cut on {follow_up.cut}." if follow_up.cut else "."
+    if result.crossover:
+        rows += " Controls join the vaccine arm once they are vaccinated."
     said = [result.analysis.summary(), *_after_looks(result), *(part.summary() for part in result.findings())]
     said += [
         f"Efficacy differs by {heading} (interaction p-value {p_value(test.p_value)})."
