@@ -7,7 +7,7 @@ from casesplit.participants.follow_up import FollowUp
 from casesplit.participants.modelled import Modelled
 
 
-def counting(follow_up: FollowUp, choices: Choices) -> list[str]:
+def counting(follow_up: FollowUp, choices: Choices, *, with_cut: bool = True) -> list[str]:
     if not choices.has_time:
         return []
     said = [_window(follow_up)]
@@ -23,7 +23,7 @@ def counting(follow_up: FollowUp, choices: Choices) -> list[str]:
         )
     if follow_up.records.blackout is not None:
         said.append("Nobody is at risk during their blackout.")
-    if follow_up.cut:
+    if follow_up.cut and with_cut:
         why = f", the day of case {choices.cut_at_case:,}" if choices.cut_at_case else ""
         cases = counted(follow_up.intervals.case.sum(), "case")
         said.append(f"The data were cut on {follow_up.cut}{why}. Every case of that day counts, which makes {cases}.")

@@ -70,7 +70,9 @@ class Crossover(Result):
             slope_se = math.sqrt(fitted.covariance[1, 1]) / longest
         curve = curves.curve_of(fitted, np.array([0, longest]), first, longest, level) if fitted else None
         test = constancy_of(slope / slope_se if slope_se else math.nan, fitted)
-        return LinearWaning(intercept, slope, start.se, slope_se, start.ve, start.lower, start.upper, level, test, curve)
+        return LinearWaning(
+            intercept, slope, start.se, slope_se, start.ve, start.lower, start.upper, level, test, curve
+        )
 
     @property
     def test(self) -> Constancy:

@@ -135,7 +135,7 @@ class CohortFigures:
             time_unit=unit,
             lag_days=follow_up.lag if unit == "days" else 0,
             population=named if follow_up.population.outside.any() else "",
-            window=" ".join(conventions.counting(follow_up, self.choices)),
+            window=" ".join(conventions.counting(follow_up, self.choices, with_cut=bool(self.choices.cut_at_case))),
             formula=conventions.formula(analysis, self.choices),
         )
 

@@ -58,7 +58,7 @@ class Modelled(Analysis):
     def summary(self) -> str:
         """It leads with the confidence interval, whose name says what is allowed for."""
         if self.has_cases and math.isnan(self.estimate):
-            cases = versus(self.split.vaccine, self.split.control)
+            cases = versus(int(self.split.vaccine), int(self.split.control))
             why = f"the {self.ratio_name} has no estimate"
             return f"The cases split {cases}, but the data cannot identify efficacy: {why}."
         return analysis_text.sentence(replace(self, settings=replace(self.settings, shows_posterior=False)))

@@ -163,7 +163,7 @@ def _typed(strains: Coded) -> Coded:
 def _strains_without_a_case(strains: Coded, case: Bools, rows: Bools) -> list[str]:
     """Such as an infection that was typed but did not meet the definition of a case."""
     typed = [label for label in strains.present(rows & case) if label != UNTYPED]
-    spare = np.count_nonzero(rows & ~case & strains.among(typed))
+    spare = int(np.count_nonzero(rows & ~case & strains.among(typed)))
     return [f"Not counted: a strain that is given with no case, in {counted(spare, 'row')}."] if spare else []
 
 

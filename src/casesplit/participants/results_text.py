@@ -55,11 +55,19 @@ def tables(result: CohortFigures) -> list[Table]:
         named = len(result.cohorts) > 1 or each.follow_up.population.outside.any()
         return each.follow_up.disposition_table("Disposition" + f": {each.follow_up.population.name}" * bool(named))
 
-    shown = [result.efficacy.table(), *map(disposition, result.cohorts), *result.analysis.tables()]
+    shown = [result.efficacy.table(), *map(disposition, result.cohorts), *_split_tables(result)]
     shown += filter(None, [_models(result), _tests(result)])
     if len(result.overview.parts) > 1:
         shown.append(replace(result.overview.rows(), title="Further figures for each row of the efficacy table"))
     return [*shown, *(table for part in (*result.findings(), result.monitoring) if part for table in part.tables())]
+
+
+def _split_tables(result: CohortFigures) -> list[Table]:
+    """Without the person-time and participants, which the efficacy table gives, and in person-years."""
+    observed, *others = result.analysis.tables()
+    facts = zip(observed.data["fact"], observed.data["value"], strict=True)
+    kept = [(fact, value) for fact, value in facts if fact not in ("Person-time", "Participants")]
+    return [Table.of_facts("Observed split of cases", kept), *others]
 
 
 def _models(result: CohortFigures) -> Table | None:
@@ -88,7 +96,7 @@ def _tests(result: CohortFigures) -> Table | None:
         Column("One-sided p-value", "p_value", p_value),
         Column("For", "alternative"),
     ]
-    return Table("Tests", data, columns) if tests else None
+    return Table("Tests of efficacy", data, columns) if tests else None
 
 
 def _adjustments(result: CohortFigures) -> list[str]:
