@@ -21,11 +21,11 @@ from .reports.export import report as report
 from .reports.running import run as run
 from .reports.running import verify as verify
 from .timeline.forecast import forecast as forecast
-from .timeline.grid import grid as grid
-from .timeline.simulation import simulate as simulate
-from .timeline.sizing import enrol as enrol
 from .trial.api import design as design
 from .trial.api import read_plan as read_plan
+from .trial.api_calendar import enrol as enrol
+from .trial.api_calendar import grid as grid
+from .trial.api_calendar import simulate as simulate
 from .trial.api_monitor import monitor as monitor
 from .trial.hierarchy import hierarchy as hierarchy
 from .trial.plan import TrialPlan as TrialPlan

@@ -4,8 +4,10 @@ import altair as alt
 import numpy as np
 
 from casesplit.charts import theme, time_axis
+from casesplit.core.arrays import Floats
 from casesplit.core.rounding import counted, percent
 from casesplit.timeline import wording
+from casesplit.timeline.population import StudyPopulation
 from casesplit.timeline.ranges import Range
 from casesplit.timeline.simulation import Simulation
 
@@ -13,21 +15,32 @@ MOST_LOOKS = 12
 
 
 def draw(simulation: Simulation) -> theme.Chart:
-    looks, start = simulation.looks, simulation.people.start_date
+    looks = simulation.looks
     shown = np.unique(np.linspace(0, len(looks) - 1, MOST_LOOKS).round().astype(int))
     case = wording.counted_case(simulation.design.bounds.count)
     events = [*(f"Look {index + 1}: {counted(looks[index].cases, case)}" for index in shown), "Decision"]
-    months = simulation.tally.months[[*shown, -1]]
-    finite = np.isfinite(months)
-    edge = 1.08 * (months[finite].max() if finite.any() else min(simulation.people.horizon, 24))
-    places = time_axis.positions(np.where(finite, months, edge), start)
     missed = [*(1 - looks[index].reached for index in shown), simulation.undecided]
+    return ranges(events, simulation.tally.months[[*shown, -1]], missed, simulation.people).properties(
+        title=theme.title(
+            "When the looks and the decision come",
+            f"{counted(simulation.people.participants or 0, 'participant')}, with {wording.true_ve(simulation.people)}",
+            "Medians, with 80% (thick) and 95% (thin) ranges. Looks are as if the trial had not stopped",
+        ),
+    )
+
+
+def ranges(events: list[str], months: Floats, missed: list[float], people: StudyPopulation) -> theme.Chart:
+    """A row for each event, with the last set apart. `missed` is the chance that each never comes."""
+    start = people.start_date
+    finite = np.isfinite(months)
+    edge = 1.08 * (months[finite].max() if finite.any() else min(people.horizon, 24))
+    places = time_axis.positions(np.where(finite, months, edge), start)
     columns = Range(*places.T).columns("at") | {
         "event": events,
         "at_median": np.where(finite[:, 2], places[:, 2], np.nan),
         "arrow": np.where(finite[:, -1], np.nan, places[:, -1]),
         "missed": [f"{percent(share)} not reached" if share >= 0.0005 else "" for share in missed],
-        "colour": [theme.BLUE] * len(shown) + [theme.VERMILION],
+        "colour": [theme.BLUE] * (len(events) - 1) + [theme.VERMILION],
     }
     base = alt.Chart(theme.data(columns)).encode(
         alt.Y("event:N", sort=events, title=None, axis=alt.Axis(ticks=False, domain=False, labelPadding=10))
@@ -44,9 +57,4 @@ def draw(simulation: Simulation) -> theme.Chart:
     ).properties(
         width=theme.WIDTH,
         height=34 * len(events),
-        title=theme.title(
-            "When the looks and the decision come",
-            f"{counted(simulation.people.participants or 0, 'participant')}, with {wording.true_ve(simulation.people)}",
-            "Medians, with 80% (thick) and 95% (thin) ranges. Looks are as if the trial had not stopped",
-        ),
     )

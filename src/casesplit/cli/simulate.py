@@ -14,7 +14,7 @@ def simulate(plan: Path, /, *, output: Output = TERMINAL, **options: Any) -> Non
     Parameters
     ----------
     plan
-        A plan file with enrolment and incidence tables.
+        A plan file with enrolment and incidence tables, of one endpoint or of a whole trial.
     """
     with progress_bar("Simulating") as progress:
         result = cs.simulate(cs.read_plan(plan), progress=progress, **options)

@@ -17,7 +17,7 @@ from casesplit.timeline.curves import Curves, benefits, counted_arms, curves, ru
 from casesplit.timeline.population import StudyPopulation
 
 _DRAWS_AT_ONCE = 100_000  # of one group: about what the processor's cache holds
-_NEVER = 1e300
+NEVER = 1e300
 _FINE_SCORES = 8193
 _LARGEST_STRETCH = 2.0
 _MOST_UNCOUNTED = 100_000  # vaccine cases, where looks count control cases: far beyond any bound for success
@@ -56,10 +56,8 @@ class Arrivals:
         person_time: bool = False,
     ) -> None:
         self.looks, self._control, self._person_time = looks, control, person_time
-        at_least = np.zeros(0, np.int64) if harm is None else harm
-        self._checks = np.flatnonzero(at_least <= np.arange(1, len(at_least) + 1))
-        self._harm = at_least[self._checks]
-        self._cases = int(looks[-1] if control else max(looks[-1], len(at_least)))
+        self._harm = np.zeros(0, np.int64) if harm is None else harm
+        self._cases = int(looks[-1] if control else max(looks[-1], len(self._harm)))
         self.curves: Curves = curves(people)
         self._benefits = benefits(people, _FINE_SCORES)
         self.sizes = people.sizes(people.enrolled(int(looks[-1])))
@@ -69,8 +67,8 @@ class Arrivals:
         self._dates = floats(np.interp(floats(dates), self.curves.months, self.clock))
         counted = self.sizes * counted_arms(control)
         expected = self.curves.cases(counted)
-        usual = _first_reaching(expected, self._cases)
-        surely = _first_reaching(expected, _LARGEST_STRETCH * (self._cases + 8 * self._cases**0.5 + 30))
+        usual = first_reaching(expected, self._cases)
+        surely = first_reaching(expected, plenty_for(self._cases))
 
         # Each group's cases for every one that is counted say how many of them a trial is likely to need.
         middle = tuple(length // 2 for length in usual.shape)
@@ -85,7 +83,7 @@ class Arrivals:
             surely = np.maximum(surely, np.searchsorted(self.clock, self._timed_until))
             most = np.minimum(self.sizes, np.maximum(most, MAX_CASES))
         self._groups = [
-            _Group.of(
+            Group.of(
                 arm,
                 int(size),
                 int(widths[arm, site]),
@@ -104,16 +102,7 @@ class Arrivals:
         return np.where(np.isinf(clock), np.inf, np.interp(clock, self.clock, self.curves.months))
 
     def draw(self, random: np.random.Generator, trials: int) -> Trials:
-        node, offsets = np.zeros(trials, np.int64), np.zeros((2, trials))
-        for axis, scores in enumerate((self.curves.incidence_scores, self.curves.ve_scores)):
-            if len(scores) > 1:
-                drawn, nodes = random.standard_normal(trials), scores
-                if axis:  # a prior can have gaps, so a VE is placed among the nodes by its value and not its score
-                    drawn, nodes = (np.interp(values, *self._benefits) for values in (drawn, scores))
-                nearest = np.searchsorted((nodes[1:] + nodes[:-1]) / 2, drawn)
-                spacing = np.maximum(np.gradient(nodes), 1e-300)[nearest]
-                node, offsets[axis] = node * len(scores) + nearest, np.clip((drawn - nodes[nearest]) / spacing, -2, 2)
-
+        node, offsets = drawn_nodes(self.curves, random, trials, self._benefits)
         looks = len(self.looks)
         found = Trials(
             clock=np.empty((trials, looks)),
@@ -139,9 +128,7 @@ class Arrivals:
             for group, place, so_far in zip(self._groups, places, reached, strict=True):
                 drawn, wanted = group.drawn(rounds), group.drawn(rounds + 1)
                 if wanted > drawn:
-                    hazards = random.standard_exponential((wanted - drawn, rows.size))
-                    hazards *= 1 / (group.size - np.arange(drawn, wanted)[:, None])
-                    so_far[:] = _accumulate(hazards, so_far)
+                    hazards = group.next_hazards(random, drawn, wanted, so_far)
                     for by_date, limit in zip(found.by_date, place.by_date, strict=True):
                         by_date[group.arm, rows] += (hazards <= limit).sum(axis=0)
                     parts[group.arm].append(group.times(hazards, place).T)
@@ -162,18 +149,17 @@ class Arrivals:
 
     def _record(self, found: Trials, rows: Ints, parts: list[list[Floats]], node: Ints) -> Floats:
         """Note what these case times give, and return when the last case that is needed comes."""
-        vaccine, both = _in_order(parts[0], len(rows)), _in_order([*parts[0], *parts[1]], len(rows))
-        counted = _in_order(parts[1], len(rows)) if self._control else both
-        found.clock[rows] = clock = _nth(counted, self.looks - 1)
-        found.vaccine[rows] = _count_by(vaccine, clock)
-        if self._checks.size:
-            checked = _nth(both, self._checks)
-            found.harm[rows] = np.where(_nth(vaccine, self._harm - 1) <= checked, checked, np.inf).min(axis=1)
+        vaccine, both = in_order(parts[0], len(rows)), in_order([*parts[0], *parts[1]], len(rows))
+        counted = in_order(parts[1], len(rows)) if self._control else both
+        found.clock[rows] = clock = nth(counted, self.looks - 1)
+        found.vaccine[rows] = count_by(vaccine, clock)
+        if self._harm.size:
+            found.harm[rows] = first_alarm(vaccine, both, self._harm)
         if found.years.size:
             clock = np.column_stack([clock, np.tile(self._dates, (len(rows), 1))])
-            for arm, times in enumerate((vaccine, _in_order(parts[1], len(rows)))):
+            for arm, times in enumerate((vaccine, in_order(parts[1], len(rows)))):
                 found.years[arm, rows] = self._person_years(arm, times, clock, node)
-        return floats(np.maximum(_nth(counted, np.array([self._cases - 1]))[:, 0], self._timed_until))
+        return floats(np.maximum(nth(counted, np.array([self._cases - 1]))[:, 0], self._timed_until))
 
     def _person_years(self, arm: int, times: Floats, looks: Floats, node: Ints) -> Floats:
         """Someone's expected years at risk are those of anyone not yet a case, up to the look or their own illness."""
@@ -186,11 +172,41 @@ class Arrivals:
             table = self.curves.exposure[arm]
             return floats(table.take(cell) * (1 - place) + table.take(cell + 1) * place)
 
-        ill = _count_by(times, looks)
+        ill = count_by(times, looks)
         return floats(np.take_along_axis(running(each(times)), ill, 1) + (self.sizes[arm].sum() - ill) * each(looks))
 
 
-def _in_order(parts: list[Floats], trials: int) -> Floats:
+def drawn_nodes(
+    table: Curves, random: np.random.Generator, trials: int, benefits: tuple[Floats, Floats] | None = None
+) -> tuple[Ints, Floats]:
+    """Each trial's incidence and VE: the nearest node of the table, and how far from it along each axis."""
+    node, offsets = np.zeros(trials, np.int64), np.zeros((2, trials))
+    for axis, scores in enumerate((table.incidence_scores, table.ve_scores)):
+        if len(scores) > 1:
+            drawn, nodes = random.standard_normal(trials), scores
+            if (
+                axis and benefits
+            ):  # a prior can have gaps, so a VE is placed among the nodes by its value and not its score
+                drawn, nodes = (np.interp(values, *benefits) for values in (drawn, scores))
+            nearest = np.searchsorted((nodes[1:] + nodes[:-1]) / 2, drawn)
+            spacing = np.maximum(np.gradient(nodes), 1e-300)[nearest]
+            node, offsets[axis] = node * len(scores) + nearest, np.clip((drawn - nodes[nearest]) / spacing, -2, 2)
+    return node, offsets
+
+
+def plenty_for(cases: int) -> float:
+    """By when so many are expected, every trial has had `cases`."""
+    return float(_LARGEST_STRETCH * (cases + 8 * cases**0.5 + 30))
+
+
+def first_alarm(vaccine: Floats, both: Floats, at_least: Ints) -> Floats:
+    """When each trial's cases first signal harm. `at_least` vaccine cases do so among the first 1, 2, ... cases."""
+    checks = np.flatnonzero(at_least <= np.arange(1, len(at_least) + 1))
+    checked = nth(both, checks)
+    return floats(np.where(nth(vaccine, at_least[checks] - 1) <= checked, checked, np.inf).min(axis=1, initial=np.inf))
+
+
+def in_order(parts: list[Floats], trials: int) -> Floats:
     """Case times by trial, merged from `parts` that are each in order."""
     if len(parts) == 1:
         return parts[0]
@@ -200,17 +216,17 @@ def _in_order(parts: list[Floats], trials: int) -> Floats:
     return times
 
 
-def _nth(times: Floats, places: Ints) -> Floats:
+def nth(times: Floats, places: Ints) -> Floats:
     """These columns, and never for any beyond the last."""
     there = places < times.shape[1]
     if there.all():
         return times[:, places]
-    chosen = np.full((len(times), len(places)), _NEVER)
+    chosen = np.full((len(times), len(places)), NEVER)
     chosen[:, there] = times[:, places[there]]
     return chosen
 
 
-def _count_by(times: Floats, clock: Floats) -> Ints:
+def count_by(times: Floats, clock: Floats) -> Ints:
     """How many of each trial's ordered `times` are at or before each of its `clock`: one bisection for all rows."""
     width, flat = times.shape[1], times.ravel("K")
     if not width:
@@ -232,7 +248,7 @@ def _accumulate(steps: Floats, total: Floats) -> Floats:
     return total
 
 
-def _first_reaching(expected: Floats, cases: float) -> Ints:
+def first_reaching(expected: Floats, cases: float) -> Ints:
     return np.asarray(np.minimum((expected < cases).sum(axis=-1), expected.shape[-1] - 1))
 
 
@@ -245,7 +261,7 @@ class _Place(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Group:
+class Group:
     """One arm of one region. For each node, `table` holds the clock at even steps of the square root of H.
 
     `width` of its cases are drawn at first, and `most` are all that a trial can need.
@@ -272,7 +288,7 @@ class _Group:
         dates: Floats,
         usual: Ints,
         surely: Ints,
-    ) -> "_Group":
+    ) -> "Group":
         hazard = np.maximum(-np.log1p(-np.minimum(risk, 1 - 1e-13)), 1e-200)
         # Between nodes, H is stretched by how it changes from node to node, at the usual time of the last look.
         logs, slopes = np.log(hazard), np.zeros((2, usual.size))
@@ -280,7 +296,7 @@ class _Group:
             slopes[axis] = np.take_along_axis(floats(np.gradient(logs, axis=axis)), usual[..., None], 2).ravel()
 
         steps = int(np.clip(2**18 // usual.size, 1024, 16_384))
-        table, scale = np.full((usual.size, steps + 2), _NEVER), np.empty(usual.size)
+        table, scale = np.full((usual.size, steps + 2), NEVER), np.empty(usual.size)
         for node, (roots, last) in enumerate(zip(np.sqrt(hazard).reshape(usual.size, -1), surely.flat, strict=True)):
             end = np.searchsorted(roots, roots[last]) + 1
             table[node, :-1] = np.interp(
@@ -292,6 +308,13 @@ class _Group:
 
     def drawn(self, rounds: int) -> int:
         return int(min(self.width * (2**rounds - 1), self.most))
+
+    def next_hazards(self, random: np.random.Generator, drawn: int, wanted: int, so_far: Floats) -> Floats:
+        """H at the cases after those `drawn`, by case and trial. `so_far` is H at the last one, and is moved on."""
+        hazards = random.standard_exponential((wanted - drawn, so_far.size))
+        hazards *= 1 / (self.size - np.arange(drawn, wanted)[:, None])
+        so_far[:] = _accumulate(hazards, so_far)
+        return hazards
 
     def place(self, node: Ints, offsets: Floats) -> _Place:
         stretch = np.clip(np.exp((self.slopes[:, node] * offsets).sum(axis=0)), 1 / _LARGEST_STRETCH, _LARGEST_STRETCH)

@@ -1,9 +1,9 @@
 """Many scenarios, simulated into one tidy table."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, singledispatch
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
@@ -11,6 +11,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from casesplit.core import checks
+from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError, option, quoted
 from casesplit.core.options import public
 from casesplit.core.percent import Percent
@@ -29,7 +30,7 @@ from casesplit.timeline.population import StudyPopulation, population, questione
 from casesplit.timeline.ranges import Range, between, dates_of, when
 from casesplit.timeline.simulated_trials import DEFAULT_TRIALS
 from casesplit.timeline.simulation_text import with_error
-from casesplit.timeline.tally import checked_trials, tally
+from casesplit.timeline.tally import chance_error, checked_trials, tally
 
 Rate: TypeAlias = float | str
 
@@ -57,7 +58,7 @@ def grid(
     """Simulate every combination of the plans and the values given. What is left out stays as each plan has it.
 
     Args:
-        plans: Plans with enrolment and incidence: one, a list, or a dict by name.
+        plans: Plans with enrolment and incidence, of one endpoint or of a whole trial: one, a list, or a dict by name.
         ve: True VEs.
         control_rate: Control-arm cases per person-year, such as 0.015 or 1.5%.
         incidence_factor: Numbers to multiply every rate by, for incidence that differs by period or region.
@@ -83,12 +84,18 @@ def grid(
     trials = checked_trials(trials)
     sweeps = [_listed(values) for values in (ve, control_rate, incidence_factor, participants)]
     sweeps[1] = [None if value is None else rate("control_rate", value) for value in sweeps[1]]
-    named = _named(plans)
+    sweeps[2] = [1.0 if value is None else _factor(value) for value in sweeps[2]]
+    named = by_name(plans)
     if (size := len(named) * math.prod(map(len, sweeps))) > MAX_SCENARIOS:
         raise InputError(f"the grid has {size:,} scenarios", f"the limit is {MAX_SCENARIOS:,}")
-    cells = [cell for name, plan in named.items() for cell in _cells(name, as_design(plan), sweeps, drift)]
+    cells = []
+    for name, plan in named.items():
+        try:
+            cells += cells_of(plan, name, product(*sweeps), drift, person_time)
+        except InputError as error:
+            raise error.within(quoted(name)) from None
     done = run_scenarios(
-        partial(_figures, trials, person_time),
+        partial(_simulated, trials),
         [(fingerprint(cell.identity, trials, person_time), cell) for cell in cells],
         seed=seed,
         jobs=jobs,
@@ -103,15 +110,23 @@ def grid(
         (cell.people.doubts for cell in cells if cell.people.doubts), ()
     )
     drifts = any(cell.people.drift for cell in cells)
-    return ScenarioGrid(designs, rows, trials, done.seed, person_time, done.resumed, drifts, doubts)
+    keys, remarks = dict.fromkeys(key for row in rows for key in row), [said for cell in cells for said in cell.notes]
+    rows = [{key: row.get(key) for key in keys} for row in rows]
+    further = {key: heading for cell in cells for key, heading in cell.chances.items()}
+    return ScenarioGrid(designs, rows, trials, done.seed, person_time, done.resumed, drifts, doubts, remarks, further)
 
 
 @dataclass(frozen=True, eq=False)
-class _Cell:
+class Cell:
+    """One scenario. `figures` simulates so many trials from a seed. `chances` are headings for further ones of them."""
+
     settings: Mapping[str, Any]
     identity: str
-    design: Design
+    design: Any
     people: StudyPopulation
+    figures: Callable[[int, int], dict[str, float]]
+    notes: Sequence[str]
+    chances: Mapping[str, str] = field(default_factory=dict)
 
 
 def _listed(values: Any) -> list[Any]:
@@ -119,29 +134,32 @@ def _listed(values: Any) -> list[Any]:
     return list(dict.fromkeys(values if several else [values])) or [None]
 
 
-def _named(plans: Any) -> Mapping[str, Plan | Design]:
+def by_name(plans: Any) -> Mapping[str, Any]:
     if not isinstance(plans, Mapping):
-        listed = [plans] if isinstance(plans, Plan | Design) else plans
+        listed = [plans] if isinstance(plans, Plan) or not isinstance(plans, Iterable) else plans
         plans = {f"plan {position}": plan for position, plan in enumerate(listed, 1)}
     if not plans:
         raise InputError("the grid has no plan; give at least one")
     return dict(plans)
 
 
-def _cells(name: str, design: Design, sweeps: Sequence[Sequence[Any]], drift: bool | None) -> list[_Cell]:
-    try:
-        base, cells = population(design.plan).varied(drift=drift), []
-        plan = fingerprint(design.plan.to_toml(), design.bounds.cases.tolist(), design.bounds.listed(), base.drift)
-        simulated_opening(design.plan, base)  # refused here, before any scenario runs
-        for ve, control_rate, factor, participants in product(*sweeps):
-            people = base if control_rate is None else _at_rate(base, control_rate)
-            level, factor = _one_rate(people), 1.0 if factor is None else _factor(factor)
-            people = people.varied(ve=ve, participants=participants, factor=factor)
-            values = (people.ve, level, factor, people.enrolled(int(design.bounds.cases[-1])))
-            settings = dict(zip(SETTINGS, (name, *values), strict=True))
-            cells.append(_Cell(settings, fingerprint(plan, values), design, people))
-    except InputError as error:
-        raise error.within(quoted(name)) from None
+@singledispatch
+def cells_of(plan: Any, name: str, settings: Iterable[Any], drift: bool | None, person_time: bool) -> list[Cell]:
+    """One for each VE, control rate, incidence factor and size. A whole trial registers its own way to make them."""
+    design = as_design(plan)
+    base, cells = population(design.plan).varied(drift=drift), []
+    solved = fingerprint(design.plan.to_toml(), design.bounds.cases.tolist(), design.bounds.listed(), base.drift)
+    simulated_opening(design.plan, base)  # refused here, before any scenario runs
+    notes = [held_back(design.plan, None, None, simulated=True)]
+    for ve, control_rate, factor, participants in settings:
+        people = base if control_rate is None else at_rate(base, control_rate)
+        level, people = one_rate(people), people.varied(ve=ve, participants=participants, factor=factor)
+        values = (people.ve, level, factor, people.enrolled(int(design.bounds.cases[-1])))
+        shown, figures = (
+            dict(zip(SETTINGS, (name, *values), strict=True)),
+            partial(_figures, design, people, person_time),
+        )
+        cells.append(Cell(shown, fingerprint(solved, values), design, people, figures, notes))
     return cells
 
 
@@ -151,14 +169,14 @@ def _factor(value: float) -> float:
     return factor
 
 
-def _one_rate(people: StudyPopulation) -> float | None:
+def one_rate(people: StudyPopulation) -> float | None:
     """The control rate, where one holds for all regions and periods."""
     rates = {float(rate) for site in people.sites for rate in site.hazard.rates}
     return rates.pop() if len(rates) == 1 else None
 
 
-def _at_rate(people: StudyPopulation, rate: float) -> StudyPopulation:
-    if _one_rate(people) is None:
+def at_rate(people: StudyPopulation, rate: float) -> StudyPopulation:
+    if one_rate(people) is None:
         raise InputError(
             "its incidence differs by period or region, so it has no one control_rate",
             f"sweep {option('incidence_factor')}",
@@ -168,19 +186,27 @@ def _at_rate(people: StudyPopulation, rate: float) -> StudyPopulation:
     return replace(people, sites=tuple(replace(s, hazard=h) for s, h in zip(people.sites, hazards, strict=True)))
 
 
-def _figures(trials: int, person_time: bool, cell: _Cell, seed: int) -> dict[str, float]:
-    counts = tally(cell.design, cell.people, trials, seed, person_time=person_time)
-    figures = {"success": counts.total_success, "futility": counts.total_futility, "undecided": counts.undecided}
-    figures["harm"] = counts.total_harm
-    figures["never_reached"] = float(1 - counts.reached[-1])
-    errors = {f"mc_error_{key}": float(counts.error(chance)) for key, chance in figures.items()}
-    for name, row in (("decision_month", -1), ("last_look_month", -2)):
-        figures |= Range(*counts.months[row].tolist()).columns(name)
-        errors |= Range(*counts.month_errors[row].tolist()).columns(f"mc_error_{name}")
+def _simulated(trials: int, cell: Cell, seed: int) -> dict[str, float]:
+    return cell.figures(trials, seed)
+
+
+def _figures(design: Design, people: StudyPopulation, person_time: bool, trials: int, seed: int) -> dict[str, float]:
+    counts = tally(design, people, trials, seed, person_time=person_time)
+    chances = {"success": counts.total_success, "futility": counts.total_futility, "undecided": counts.undecided}
+    chances |= {"harm": counts.total_harm, "never_reached": float(1 - counts.reached[-1])}
+    return with_errors(chances, trials, counts.months[[-1, -2]], counts.month_errors[[-1, -2]])
+
+
+def with_errors(chances: Mapping[str, float], trials: int, months: Floats, month_errors: Floats) -> dict[str, float]:
+    """A scenario's figures. The months have a row for the decision and one for the last look."""
+    figures, errors = dict(chances), {f"mc_error_{key}": float(chance_error(p, trials)) for key, p in chances.items()}
+    for name, own, error in zip(("decision_month", "last_look_month"), months, month_errors, strict=True):
+        figures |= Range(*own.tolist()).columns(name)
+        errors |= Range(*error.tolist()).columns(f"mc_error_{name}")
     return figures | errors
 
 
-def _row(cell: _Cell, figures: Mapping[str, float], dated: bool) -> dict[str, Any]:
+def _row(cell: Cell, figures: Mapping[str, float], dated: bool) -> dict[str, Any]:
     row = {**cell.settings, **figures}
     for event in ("decision", "last_look") if dated else ():
         months = Range(*(value for key, value in figures.items() if key.startswith(f"{event}_month")))
@@ -190,9 +216,12 @@ def _row(cell: _Cell, figures: Mapping[str, float], dated: bool) -> dict[str, An
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ScenarioGrid(Result):
-    """One of `scenarios` for each combination. `resumed` of them came from the checkpoint."""
+    """One of `scenarios` for each combination. `resumed` of them came from the checkpoint.
 
-    designs: Mapping[str, Design]
+    `further` has the headings of the chances that whole trials add.
+    """
+
+    designs: Mapping[str, Any]
     scenarios: Sequence[Mapping[str, Any]]
     trials: int
     seed: int
@@ -200,6 +229,8 @@ class ScenarioGrid(Result):
     resumed: int
     drift: bool
     doubts: Sequence[str]
+    remarks: Sequence[str]
+    further: Mapping[str, str]
 
     @property
     def unblinded(self) -> bool:
@@ -228,6 +259,7 @@ class ScenarioGrid(Result):
         shown = self.swept or ["ve", "participants"]
         columns = [SETTING_COLUMNS[key] for key in shown] + [
             Column("Success", ("success", "mc_error_success"), with_error),
+            *(Column(heading, key, percent) for key, heading in self.further.items()),
             Column("No decision", "undecided", percent),
             Column("Decision month", "decision_month_median", when),
             Column("95% range", ("decision_month_lower", "decision_month_upper"), between),
@@ -237,14 +269,13 @@ class ScenarioGrid(Result):
 
     def notes(self) -> Sequence[str]:
         resumed = [f"{counted(self.resumed, 'scenario')} came from an earlier run."] if self.resumed else []
-        waits = [held_back(design.plan, None, None, simulated=True) for design in self.designs.values()]
         return [
             f"{counted(self.trials, 'trial')} a scenario, seed {self.seed}. ± is the Monte Carlo standard error; the "
             "saved table has it for every figure. Months are medians; the last look's is as if the trial had not "
             "stopped.",
             wording.MONTHS_NOTE,
             *(["Incidence starts as written, and then drifts as in real epidemics."] if self.drift else []),
-            *dict.fromkeys(filter(None, waits)),
+            *dict.fromkeys(filter(None, self.remarks)),
             *resumed,
         ]
 

@@ -1,5 +1,6 @@
 """The looks that simulated trials take, and the bounds that `monitor` would give them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -33,6 +34,30 @@ class JudgedLooks:
     harm: Floats
 
 
+def looks_taken(design: Design) -> Callable[[int, int], Ints]:
+    """From the cases that are waiting at the opening, if they make a look, and those at the end, to the looks taken.
+
+    They are by planned look, with 0 for one that is not taken.
+    """
+    planned, dated = design.bounds.cases, design.plan.analysis_at is not None
+
+    @cache
+    def after_wait(waiting: int) -> Ints:
+        if not waiting:
+            return planned
+        # The look that is taken late may be so near the next planned one as to replace it.
+        to_come = design.bounds_for([waiting], final=False).cases[1:] if waiting < planned[-1] else planned[:0]
+        cases = np.where(np.isin(planned, to_come), planned, 0)
+        cases[np.searchsorted(planned, waiting, side="right") - 1] = waiting
+        return cases
+
+    def taken(waiting: int, at_end: int) -> Ints:
+        cases = after_wait(waiting)
+        return np.append(np.where(cases < at_end, cases, 0)[:-1], at_end) if dated else cases
+
+    return taken
+
+
 class SimulatedLooks:
     """Looks fall at their planned counts, unless a date intervenes.
 
@@ -52,7 +77,7 @@ class SimulatedLooks:
             people, self._planned, control=self._control, harm=harm, dates=self.dates, person_time=person_time
         )
         self._clusters: RatioClusters | None = None
-        self._bounds, self._after_wait = cache(self._worked_out), cache(self._looks_after_wait)
+        self._bounds, self._cases = cache(self._worked_out), looks_taken(design)
 
     def __call__(self, trials: Trials) -> JudgedLooks:
         if self.dates.size:
@@ -98,21 +123,6 @@ class SimulatedLooks:
         keys = np.vstack([counts, cluster])
         first, which = np.unique(np.ravel_multi_index(tuple(keys), tuple(keys.max(axis=1) + 1)), True, True)[1:]
         return np.moveaxis(np.array([self._bounds(*key) for key in keys[:, first].T.tolist()])[which], 1, 0)
-
-    def _looks_after_wait(self, waiting: int) -> Ints:
-        planned = self._planned
-        if not waiting:
-            return planned
-        # The look that is taken late may be so near the next planned one as to replace it.
-        to_come = self._design.bounds_for([waiting], final=False).cases[1:] if waiting < planned[-1] else planned[:0]
-        cases = np.where(np.isin(planned, to_come), planned, 0)
-        cases[np.searchsorted(planned, waiting, side="right") - 1] = waiting
-        return cases
-
-    def _cases(self, waiting: int, at_end: int) -> Ints:
-        """By planned look, with 0 for one not taken. `waiting` cases are there at the opening, if they make a look."""
-        cases = self._after_wait(waiting)
-        return np.append(np.where(cases < at_end, cases, 0)[:-1], at_end) if self.dated else cases
 
     def _worked_out(self, waiting: int, at_end: int, cluster: int) -> Ints:
         cases = self._cases(waiting, at_end)

@@ -64,7 +64,7 @@ def enrol(
     people = population(design.plan).varied(ve=ve, drift=drift)
     if dated is not None and by is None and wanted is None:
         return _dated_calendar(design, people, DatedAnalysis(design, people), None)
-    goal = _solve(people, design, when, wanted)
+    goal = goal_for(people, design, when, wanted)
     if goal.participants is None:
         raise InputError(f"{goal.out_of_reach(people)} Choose a later date, or check the incidence and the lag")
     if dated is not None:
@@ -79,7 +79,7 @@ def calendar(design: Design) -> Calendar | None:
     if not has_scenario(design.plan):
         return None
     people, wanted = population(design.plan), design.plan.goal
-    goal = _solve(people, design, wanted.by, wanted.probability) if wanted else None
+    goal = goal_for(people, design, wanted.by, wanted.probability) if wanted else None
     if people.participants is None and goal is not None and goal.participants is None:
         raise InputError(f"goal.by: {goal.out_of_reach(people)} Choose a later date", field="goal.by")
     participants = people.participants or (goal.participants if goal else None)
@@ -127,7 +127,7 @@ def _calendar(design: Design, people: StudyPopulation, participants: int, goal: 
     return Calendar(design, people, goal)
 
 
-def _solve(people: StudyPopulation, design: Design, by: When, probability: float | None) -> Goal:
+def goal_for(people: StudyPopulation, design: Design, by: When, probability: float | None) -> Goal:
     cases, month = design.total, deadline("by", by, people.start_date)
     if month <= 0:
         raise InputError(f"by is {by}", "it must come after the start of enrolment", "by")

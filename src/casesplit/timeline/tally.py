@@ -1,7 +1,7 @@
 """Applying a design to simulated trials, and keeping count in bounded memory."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -61,11 +61,15 @@ class Tally:
         return self._total(floats(1 - self.total_success - self.total_futility))
 
     def error(self, chance: ArrayLike) -> Floats:
-        """The Monte Carlo standard error of a chance."""
-        return floats(np.sqrt(floats(chance) * (1 - floats(chance)) / self.trials))
+        return chance_error(chance, self.trials)
 
     def _total(self, chances: Floats) -> float:
         return round(float(chances.sum()) * self.trials) / self.trials
+
+
+def chance_error(chance: ArrayLike, trials: int) -> Floats:
+    """The Monte Carlo standard error of a chance."""
+    return floats(np.sqrt(floats(chance) * (1 - floats(chance)) / trials))
 
 
 def checked_trials(trials: int) -> int:
@@ -109,18 +113,26 @@ def tally(
             progress(done / trials)
     assert histogram is not None
 
-    # A quantile's standard error is how far it moves when its level moves by one binomial standard error.
-    shift = np.sqrt(LEVELS * (1 - LEVELS) / trials)
-    levels = np.concatenate([LEVELS - shift, LEVELS, LEVELS + shift])
-    times, reached = histogram.quantiles(levels, taking.dates), histogram.finite_share()[:-1]
-    times = times if taking.dates.size else taking.arrivals.months(times)
-    below, months, above = np.split(times, 3, axis=1)
-    with np.errstate(invalid="ignore"):
-        errors = (above - below) / 2
+    months, errors = month_ranges(
+        histogram, trials, taking.dates, None if taking.dates.size else taking.arrivals.months
+    )
+    reached = histogram.finite_share()[:-1]
     success, futility, _, harm = stops.reshape(-1, looks) / trials
     return Tally(
         trials, success, futility + harm, harm, reached, months, errors, cases_at_end / trials if taking.dated else None
     )
+
+
+def month_ranges(
+    histogram: Histogram, trials: int, dates: ArrayLike, months_of: Callable[[Floats], Floats] | None = None
+) -> tuple[Floats, Floats]:
+    """Each column's months at `LEVELS`, and their Monte Carlo errors. Many trials may fall on each of `dates`."""
+    # A quantile's standard error is how far it moves when its level moves by one binomial standard error.
+    shift = np.sqrt(LEVELS * (1 - LEVELS) / trials)
+    times = histogram.quantiles(np.concatenate([LEVELS - shift, LEVELS, LEVELS + shift]), dates)
+    below, months, above = np.split(months_of(times) if months_of else times, 3, axis=1)
+    with np.errstate(invalid="ignore"):
+        return months, (above - below) / 2
 
 
 def _harm(design: Design) -> Ints | None:

@@ -24,7 +24,7 @@ class Claim(NamedTuple):
     share: float
 
 
-def _without(weights: Floats, passes: Floats, node: int) -> tuple[Floats, Floats]:
+def after_success(weights: Floats, passes: Floats, node: int) -> tuple[Floats, Floats]:
     """Graphs after `node` succeeds. They lie along the first axis, and `passes` may hold only their last rows."""
     row = node - weights.shape[-1]
     onward, inward = passes[:, row], passes[:, :, node]
@@ -40,7 +40,7 @@ def _without(weights: Floats, passes: Floats, node: int) -> tuple[Floats, Floats
 def _branched(weights: Floats, passes: Floats, nodes: Iterable[int]) -> tuple[Floats, Floats]:
     """With and without each of these nodes in turn. A node's own row is not needed again, so it is dropped."""
     for node in nodes:
-        after = _without(weights, passes, node)
+        after = after_success(weights, passes, node)
         weights, passes = np.concatenate([weights, after[0]]), np.concatenate([passes, after[1]])[:, 1:]
     return weights, passes
 
@@ -66,7 +66,7 @@ class Graph:
         return np.minimum(self.weights, self.most).round(_PLACES)
 
     def after(self, node: int) -> "Graph":
-        weights, passes = _without(self.weights[None], self.passes[None], node)
+        weights, passes = after_success(self.weights[None], self.passes[None], node)
         return Graph(weights[0], passes[0], self.most)
 
     def capped(self, most: Floats) -> "Graph":

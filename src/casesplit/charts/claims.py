@@ -1,0 +1,46 @@
+"""How each endpoint of a simulated whole trial ends."""
+
+import altair as alt
+import numpy as np
+
+from casesplit.charts import theme
+from casesplit.core.rounding import counted, percent
+from casesplit.trial.simulation import TrialSimulation
+from casesplit.trial.simulation_text import ENDINGS
+
+_COLOURS = dict(zip(ENDINGS, [theme.BLUE, theme.ORANGE, "#BBBBBB", theme.PURPLE, theme.SKY], strict=True))
+
+
+def draw(simulation: TrialSimulation) -> theme.Chart:
+    names = list(simulation.claims)
+    chances = np.array([own.endings for own in simulation.tally.endpoints.values()])
+    endings = [ending for ending in ENDINGS if chances[:, ending].any()]
+    ends = chances[:, endings].cumsum(axis=1)
+    bars = {
+        "endpoint": np.repeat(names, len(endings)),
+        "ending": [ENDINGS[ending] for ending in endings] * len(names),
+        "from": (ends - chances[:, endings]).ravel(),
+        "to": ends.ravel(),
+    }
+    labels = {"endpoint": names, "label": [f"{percent(chance)} claimed" for chance in simulation.claims.values()]}
+    vertical = alt.Y("endpoint:N", sort=None, title=None, axis=alt.Axis(ticks=False, domain=False, labelPadding=10))
+    colour = alt.Color("ending:N", title=None).scale(
+        domain=[ENDINGS[ending] for ending in endings], range=[_COLOURS[ending] for ending in endings]
+    )
+    share = alt.X("from:Q", title="Share of trials", axis=theme.percent_axis(tickCount=5)).scale(
+        domain=[0, 1], nice=False
+    )
+    return alt.layer(
+        alt.Chart(theme.data(bars)).mark_bar(size=20).encode(share, vertical, colour, x2="to:Q"),
+        alt.Chart(theme.data(labels))
+        .mark_text(align="left", dx=8)
+        .encode(vertical, x=alt.value(theme.WIDTH), text="label:N"),
+    ).properties(
+        width=theme.WIDTH,
+        height=32 * len(names),
+        title=theme.title(
+            "The chance of each claim",
+            f"At least one in {percent(simulation.any_claim)} of {counted(simulation.trials, 'simulated trial')}, "
+            f"and all in {percent(simulation.all_claims)}",
+        ),
+    )

@@ -1,0 +1,73 @@
+"""The figures of a whole trial's calendar."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from casesplit.core.arrays import Floats
+from casesplit.core.errors import InputError
+from casesplit.planning.scenario import YEARS
+from casesplit.timeline.cases_by import expected_months
+from casesplit.timeline.held_back import planned_opening
+from casesplit.trial.allocation import Allocation, Deadline, allocation
+from casesplit.trial.design import TrialDesign
+from casesplit.trial.scenario import TrialScenario
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SizedTrial:
+    """`needed` is the participants of the whole trial with which each endpoint would meet its deadline."""
+
+    design: TrialDesign
+    scenario: TrialScenario
+    deadlines: Mapping[str, Deadline]
+    needed: Mapping[str, int]
+
+    @property
+    def participants(self) -> int:
+        return self.scenario.participants or 0
+
+    @cached_property
+    def months(self) -> dict[str, Floats]:
+        """When the looks are expected, for each endpoint that has its own."""
+        found = {}
+        for name, own in self.design.designs.items():
+            if not self.design.plan.endpoints[name].keys.follows:
+                people = self.scenario.comparison(name)[0]
+                months = expected_months(people, own.bounds.cases, control=own.bounds.count == "control")
+                found[name] = np.maximum(months, planned_opening(own.plan, people) or 0)
+                if own.plan.analysis_at is not None:
+                    found[name][-1] = people.horizon
+        return found
+
+    @property
+    def last_month(self) -> float:
+        return max(float(months[-1]) for months in self.months.values())
+
+    @cached_property
+    def _allocation(self) -> Allocation | str | None:
+        if sum(len(arm) == 1 for arm in self.design.plan.arms) < 2:
+            return None
+        if not self.deadlines and self.last_month >= YEARS[0]:
+            return "the plan's last look is out of reach"
+        # With no goal, the date is that which the plan expects as it stands.
+        ends = {name: min(self.last_month, self.scenario.people(name).horizon) for name in self.months}
+        try:
+            return allocation(
+                self.scenario,
+                self.design.designs,
+                self.deadlines or {name: Deadline(end) for name, end in ends.items()},
+            )
+        except InputError as error:
+            return str(error)
+
+    @property
+    def allocation(self) -> Allocation | None:
+        """None with one vaccine arm, or for the reason in `no_allocation`."""
+        return self._allocation if isinstance(self._allocation, Allocation) else None
+
+    @property
+    def no_allocation(self) -> str:
+        return self._allocation if isinstance(self._allocation, str) else ""
