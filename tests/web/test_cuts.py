@@ -71,6 +71,17 @@ def test_a_file_that_is_no_folder_is_refused_beside_its_field(user, people):
     assert list(user.mistakes().messages) == ["folder"]
 
 
+def test_leaving_with_a_cut_that_is_not_downloaded_asks_first(new_tab, people):
+    tab = new_tab("cut", "mistaken")
+    data = "[data]\ntable = 'people.csv'\nvaccine = 'Vaccine'\n[report]\nformats = []\n"
+    tab.upload("Open plan", "mine.toml", (PLAN + data).encode())
+    tab.upload("people.csv", "people.csv", people)
+    expect(tab.page.locator(".filename").first).to_have_text("people.csv")
+    expect(tab.fill({"Cut date": "2030-06-01"}).press("Take this cut").summary).to_contain_text("Cut 1")
+    tab.page.evaluate("setTimeout(() => location.reload())")
+    tab.until(lambda: tab.questions_on_leaving == 1)
+
+
 def test_the_example_trial_gives_its_packs(new_tab):
     tab = new_tab("cut", "mistaken").press("Example: A whole synthetic trial").settled()
     expect(tab.summary).to_contain_text("Nothing was judged")

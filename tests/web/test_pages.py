@@ -161,6 +161,9 @@ def test_uploads_are_kept_apart_and_deleted(new_tab, server):
     (stored,) = server.stored(b"unblinded row")
     assert stored.parents[1].stat().st_mode & 0o077 == 0
     expect(second.fill({"Level": "90%"}).page.locator("body")).not_to_contain_text("unblinded row")
+    second.upload("Table", "other.csv", b"label,vaccine_cases,control_cases\nremoved row,1,9\n")
+    second.press("Remove: Table")
+    server.wait_until_gone(b"removed row")
     first.page.close()
     server.wait_until_gone(b"unblinded row")
 

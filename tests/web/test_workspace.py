@@ -37,7 +37,7 @@ def test_the_users_looks_are_not_judged_by_an_examples_plan_unless_they_take_it(
     assert user.do("take_plan").answer()[0].summary().startswith("Continue")
 
 
-def test_a_design_begun_from_an_example_takes_neither_its_calendar_nor_its_data(user):
+def test_a_design_typed_over_the_opening_example_takes_neither_its_calendar_nor_its_data(user):
     user.at("design").type({"plan:target_ve": "70%"})
     plan = parsed(user.workspace.plan.text)
     assert (user.workspace.name, plan.participants, plan.start_date) == ("My trial", None, None)

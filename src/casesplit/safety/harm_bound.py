@@ -108,4 +108,5 @@ def harm(
             f"raise {option('max_cases')} or {option(key)}",
             "max_cases",
         )
-    return HarmBound(rule, tuple(true_ves(at).tolist()))
+    with checks.about("at"):
+        return HarmBound(rule, tuple(true_ves(at).tolist()))

@@ -107,8 +107,8 @@ def _edit_plan(workspace: Workspace, request: UserRequest) -> Workspace:
     field = fields.get(name)
     if not isinstance(field, PlanField):
         raise InputError("the plan has no such field now", "mend its text on the Design page")
-    # Whoever changes an example's design has not seen its calendar, which would later pass for their own.
-    plan = _own_copy(workspace, keep_scenario=field.path[0] in SCENARIO_KEYS)
+    # Nobody chose the opening example, so its calendar must not follow a design that is typed over it.
+    plan = _own_copy(workspace, keep_scenario=workspace.example_plan != OPENING or field.path[0] in SCENARIO_KEYS)
     plan = replace(plan, text=edited(plan.text, field, text, plan.example_keys))
     for codes in (each for each in fields.values() if each.within == name and isinstance(each, PlanField)):
         plan = replace(plan, text=plan_text.without(plan.text, codes.path))
