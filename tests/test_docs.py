@@ -9,16 +9,20 @@
 """
 
 import doctest
+import inspect
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import pytest
 
 import casesplit as cs
+from casesplit.core.options import declared
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -74,6 +78,41 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+PUBLIC = {name: getattr(cs, name) for name in cs.__all__ if name != "safety"}
+PUBLIC |= {f"safety.{name}": getattr(cs.safety, name) for name in cs.safety.__all__}
+
+
 def test_the_reference_names_everything_public():
-    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [name for name in cs.__all__ if f"`cs.{name}" not in reference or not getattr(cs, name)] == []
+    entries = re.findall(r"(?m)^::: casesplit\.(\S+)", (ROOT / "docs" / "api.md").read_text("utf-8"))
+    assert set(PUBLIC) - set(entries) == set()
+
+
+@pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if inspect.isfunction(value)])
+def test_a_public_function_is_documented_and_names_a_wrong_keyword(name):
+    function = PUBLIC[name]
+    assert [option.name for option in declared(function).values() if not option.help] == []
+    assert "Examples:" in function.__doc__
+    if (returned := inspect.signature(function).return_annotation) is not None:
+        assert "Returns:" in function.__doc__
+        classes = [kind for kind in typing.get_args(returned) or [returned] if inspect.isclass(kind)]
+        assert [kind for kind in classes if issubclass(kind, cs.Result) and kind not in PUBLIC.values()] == []
+    with pytest.raises(cs.InputError, match="has no option zzz"):
+        function(zzz=1)
+
+
+@pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if inspect.isclass(value)])
+def test_a_public_class_says_what_it_is(name):
+    kind = PUBLIC[name]
+    assert kind.__doc__
+    assert not kind.__doc__.startswith(f"{kind.__name__}(")  # what a dataclass makes up
+
+
+def test_every_page_is_in_the_sites_menu():
+    listed = re.findall(r'"([\w-]+\.md)"', (ROOT / "zensical.toml").read_text("utf-8"))
+    assert sorted(listed) == sorted(page.name for page in PAGES[1:])
+
+
+def test_the_limits_are_the_codes():
+    tool = runpy.run_path(str(ROOT / "tools" / "limits.py"))
+    text = tool["PAGE"].read_text("utf-8")
+    assert tool["current"](text) == text, "run make docs"

@@ -15,13 +15,6 @@ from casesplit.core.table import printable
 from casesplit.data.source import Source
 
 Command: TypeAlias = Callable[..., Any]
-# Kept as text for the library to read, so that 60% and 0.6 are checked in one place.
-Percent: TypeAlias = Annotated[str, Parameter(metavar="PERCENT")]
-Percents: TypeAlias = Annotated[
-    tuple[str, ...], Parameter(consume_multiple=True, metavar="PERCENT", show_default=False)
-]
-Pair: TypeAlias = Annotated[tuple[float, float] | None, Parameter(metavar="VACCINE CONTROL")]
-
 
 _TYPES = {"number": float, "count": int, "path": Path}
 _METAVARS = {"percent": "PERCENT", "column": "COLUMN", "code": "CODE", "date": "DATE", "ratio": "RATIO"}
@@ -39,7 +32,7 @@ def as_flag(keyword: str, value: object) -> str:
 def _parameter(option: Option) -> inspect.Parameter:
     """The default is shown, but only the library applies it: the command line passes on just what was typed."""
     kind: Any = _TYPES.get(option.kind, str)
-    settings: dict[str, Any] = {"group": option.group or None, "show_default": False}
+    settings: dict[str, Any] = {"show_default": False, **({"group": option.group} if option.group else {})}
     if option.kind in _METAVARS:
         settings["metavar"] = _METAVARS[option.kind]
     if option.kind == "flag":
@@ -83,28 +76,6 @@ def options_of(function: Callable[..., Any], *, without: Sequence[str] = ()) -> 
     return extend
 
 
-@Parameter(name="*", group="Analysis")
-@dataclass(frozen=True, kw_only=True)
-class AnalysisOptions:
-    prior: str = "pessimistic"
-    "A name, or a call in quotes such as 'beta(0.7, 1)'; `casesplit prior --help` lists them."
-    method: str = "exact"
-    "The confidence method: exact, mid-p, score, wald, katz or odds-mid-p."
-    level: Percent = "95%"
-    "The level of the intervals."
-    null: Percent = "30%"
-    "The VE that the trial must rule out."
-    thresholds: Percents = ()
-    "Further VEs to give the chance of exceeding, such as 50% 70%."
-    min_estimate: Percent = "50%"
-    "The two-part rule's least estimate."
-    min_lower: Percent = "30%"
-    "What the two-part rule's lower confidence limit must exceed."
-
-    def keywords(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-
 def _reading(keyword: str, **settings: Any) -> Parameter:
     return Parameter(help=declared(Source)[keyword].help, show_default=False, **settings)
 
@@ -139,5 +110,4 @@ def named_files(paths: Sequence[Path]) -> dict[str, Path]:
     return named
 
 
-DEFAULT_ANALYSIS = AnalysisOptions()
 DEFAULT_READING = Reading()

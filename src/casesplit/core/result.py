@@ -20,6 +20,12 @@ _PLAIN = (int, str, bool, type(None))
 
 
 class Result(ABC):
+    """What every function gives. Printing one shows its conclusion, tables and notes.
+
+    On its attributes, an unbounded limit is infinite and a value that does not exist is NaN. In `to_dict` and JSON
+    both are None.
+    """
+
     @property
     @abstractmethod
     def title(self) -> str: ...

@@ -27,6 +27,8 @@ _SPLIT = re.compile(r"(\d{1,15})(?:\s*(?:versus|vs?\.?|:)\s*|\s+)(\d{1,15})(?:[,
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(TableAnalysis):
+    """Several splits under one prior. `analysis` holds an array for each figure."""
+
     @property
     def title(self) -> str:
         return "Results compared"

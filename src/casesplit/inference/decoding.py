@@ -27,6 +27,8 @@ MAX_DECODED_CASES = 100_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Decoding(DecodedSplits, Result):
+    """The `splits` that fit, the `nearest` where none does, and their `analysis`."""
+
     @property
     def title(self) -> str:
         return f"{counted(self.cases, 'case')}, VE {self.claim}"

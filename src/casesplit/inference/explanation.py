@@ -26,6 +26,8 @@ MAX_EXPLAINED_CASES, MAX_VES, MAX_TRIALS = 10_000, 8, 1_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(SplitDistributions, Result):
+    """How the cases can split at each true VE, with the charts that show why the method works."""
+
     @property
     def unblinded(self) -> bool:
         return self.observed is not None

@@ -22,6 +22,8 @@ MAX_PREDICTED_CASES = 100_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PriorDescription(PriorBeliefs, Result):
+    """A prior on the `ve`, `share` and `log_ratio` scales, with its `count`, `prob_above_null` and `prob_harm`."""
+
     @property
     def unblinded(self) -> bool:
         return False

@@ -33,6 +33,8 @@ MAX_PRIORS, MAX_SENSITIVITY_ROWS = 30, 200
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(PriorPanel, Result):
+    """The `panel` of analyses, whether the conclusion `holds` under each prior, and the `tipping_points`."""
+
     @property
     def title(self) -> str:
         return sensitivity_text.TITLE

@@ -42,6 +42,8 @@ def _table(title: str, checks: Sequence[Check], *, with_method: bool) -> Table:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation(Result):
+    """Whether the installation `passed`, with its `checks`, `failures` and `known_differences`."""
+
     checks: Sequence[Check]
     environment: Mapping[str, str]
 
