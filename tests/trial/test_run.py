@@ -15,6 +15,7 @@ import pytest
 
 import casesplit as cs
 from casesplit.trial import folder as folders
+from casesplit.trial.run import Request, run_cut
 from casesplit.trial.synthetic import synthetic_trial
 
 PLAN = """
@@ -49,6 +50,7 @@ null_ve = "0%"
 looks = [25, 50]
 data = { onset = "severe_date" }
 """
+SAFETY = '[safety]\nadae = "events.csv"\nadsl = "people.csv"\narm = "arm"\npopulation = "dosed"\n'
 FIRST, SECOND, THIRD = "2030-05-01", "2030-08-01", "2030-12-01"
 SEVERE = pl.when(pl.col("age") % 2 == 0).then("onset_date")
 PEOPLE = cs.synthetic(3000, ve=0.75, risk=0.08, seed=2).with_columns(severe_date=SEVERE)
@@ -327,6 +329,16 @@ def test_verify_finds_a_changed_file(trial, cli, name):
     assert "has no record" in cli("verify .").refusal
 
 
+def test_a_record_may_change_its_line_ends_but_not_be_of_a_later_format(trial, monkeypatch):
+    trial.run(FIRST)
+    record = trial.folder / "closed/record.json"
+    record.write_bytes(record.read_bytes().replace(b"\n", b"\r\n"))
+    assert trial.run(FIRST)["cuts"] == [FIRST]
+    monkeypatch.setattr("casesplit.trial.record.FORMAT", 0)
+    with pytest.raises(cs.InputError, match="has format 1, and this casesplit reads format 0"):
+        trial.run(SECOND)
+
+
 def test_a_trial_may_move_with_its_plan(trial, tmp_path):
     trial.run(FIRST)
     assert cs.verify(trial.path.rename(tmp_path / "moved") / "looks").agrees
@@ -387,7 +399,7 @@ def test_check_writes_nothing_and_finds_what_run_would(trial):
 
 def test_a_rehearsal_reads_no_arm(tmp_path):
     people, events = synthetic_trial(2000)
-    plan = PLAN + '[safety]\nadae = "events.csv"\nadsl = "people.csv"\narm = "arm"\npopulation = "dosed"\n' + ENDPOINTS
+    plan = PLAN.replace("lag = 7", 'lag = 7\narm = "arm"') + SAFETY + ENDPOINTS
     results = []
     for number, table in enumerate([people, harmful(people), people.drop("arm")]):
         trial = Trial(tmp_path / str(number), table, plan)
@@ -418,6 +430,25 @@ def test_each_arm_is_compared_with_its_concurrent_controls(tmp_path):
         assert [list(looks_of(results, place)[-1][:2]) for place in (0, 1)] == expected
         assert [own["alpha"] for own in results["endpoints"]] == [0.025, 0.025]
     assert any("its arm enrolled only from 2030-02-15" in note for note in inferred["notes"])
+
+
+def test_adverse_events_have_concurrent_controls_too_and_a_rehearsal_hides_their_arms(tmp_path):
+    people, events = synthetic_trial(2000)
+    trial = Trial(tmp_path, people, PLAN + SAFETY + '[[arms]]\nname = "Vaccine"\ncloses = 2030-02-01\n' + ENDPOINTS)
+    events.write_csv(tmp_path / "events.csv")
+    plan, seen = cs.read_plan(trial.plan), []
+
+    def records(folder, rehearsal):
+        asked = {"kind": "safety", "looking": [], "amend": None, "formats": ["pdf"], "rehearsal": rehearsal}
+        request = Request(plan=plan, plan_file=None, files=None, **asked)
+        run_cut(request, datetime.date(2030, 6, 1), tmp_path / folder, lambda cut, _: seen.append(cut) or {})
+        return seen[-1].adverse_events["Vaccine"].records
+
+    early = people.filter(pl.col("dose_date") <= datetime.date(2030, 2, 1))["arm"]
+    assert records("real", rehearsal=False).sizes == ((early == "Vaccine").sum(), (early == "Placebo").sum())
+    drawn = records("one", rehearsal=True).arm.tolist()
+    trial.give(harmful(people))
+    assert records("two", rehearsal=True).arm.tolist() == drawn
 
 
 def test_the_plans_cox_model_decides(tmp_path):

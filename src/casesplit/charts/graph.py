@@ -23,7 +23,7 @@ def draw(result: TrialDesign | TrialMonitoring) -> theme.Chart:
     names, count = list(plan.endpoints), len(plan.endpoints)
     if isinstance(result, TrialDesign):
         alphas = [plan.alpha_of(part) for part in plan.graph.shares.tolist()]
-        fills, states = [theme.FAINT if alpha else "white" for alpha in alphas], [[]] * count
+        fills, states = [theme.FAINT if alpha else "white" for alpha in alphas], [list[str]()] * count
         held = "at the start"
     else:
         alphas = [verdict.alpha for verdict in result.endpoints.values()]

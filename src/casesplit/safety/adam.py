@@ -138,6 +138,14 @@ def _population(subjects: Sheet, everyone: bool, cut: datetime.date | None) -> B
     return rows
 
 
+def _dosed_between(subjects: Sheet, first: datetime.date | None, last: datetime.date | None, notes: list[str]) -> Bools:
+    _need(subjects, "first_dose_date", "first doses, TRTSDT, which concurrent controls need")
+    days = subjects.dates("first_dose_date", optional=True)
+    ends = " and ".join(f"{words} {day}" for words, day in (("from", first), ("up to", last)) if day)
+    notes.append(f"Only those first dosed {ends} are compared.")
+    return (days >= np.datetime64(first or datetime.date.min)) & (days <= np.datetime64(last or datetime.date.max))
+
+
 def _emergent(events: Sheet, subjects: Sheet, person: Ints, rows: Bools, notes: list[str]) -> Bools:
     if "emergent" in events:
         if events.missing("emergent").all():
@@ -209,15 +217,24 @@ def read_adam(
     population: str | None,
     emergent: str | None,
     cut: datetime.date | None,
+    dosed: tuple[datetime.date | None, datetime.date | None] = (None, None),
+    at_random: bool = False,
 ) -> EventRecords:
-    """`arms` holds the vaccine's codes and the control's. With None, everyone is pooled and no arm is read."""
+    """`arms` holds the vaccine's codes and the control's. With None, no arm is read, and everyone is pooled.
+
+    With `at_random` they are split in two by chance instead. `dosed` keeps those first dosed between two days.
+    """
     given = {ARM_FIELD.key: arm, "population": population, "emergent": emergent}
     unfiltered = {key for key in ("population", "emergent") if str(given[key]).lower() == EVERY_ROW}
     headings = {key: heading for key, heading in given.items() if heading is not None and key not in unfiltered}
     events, subjects = _read(adae, adsl, headings, by_arm=arms is not None)
     person, notes = _people(events, subjects), [*events.notes, *subjects.notes]
     counts = _population(subjects, "population" in unfiltered, cut)
+    if any(dosed):
+        counts &= _dosed_between(subjects, *dosed, notes)
     group = np.zeros(len(subjects), dtype=np.int64)
+    if at_random:
+        group[counts] = np.random.default_rng(1).permutation(int(counts.sum())) % 2
     if arms is not None:
         _need(subjects, ARM_FIELD.key, "the arm received, TRT01A or ACTARM", f"name it with {option('arm')}")
         codes = coded(subjects, ARM_FIELD.key)

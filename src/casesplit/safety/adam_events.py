@@ -1,5 +1,6 @@
 """Adverse events from ADaM, by arm or pooled, with the options checked."""
 
+import datetime
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,15 +42,31 @@ def adam_events(
     fdr: Percent = DEFAULT_FDR,
     method: str | None = None,
     names: Sequence[str] = ARM_NAMES,
+    dosed_from: datetime.date | None = None,
+    dosed_to: datetime.date | None = None,
+    rehearse: bool = False,
 ) -> EventsByArm:
-    """As `safety.events` with ADSL. `names` are what the tables call the two arms."""
+    """As `safety.events` with ADSL. `names` are what the tables call the two arms.
+
+    The two dates keep an arm's concurrent controls. To `rehearse` is to draw the arms at random, and read none.
+    """
     settings = (
         probability("level", level),
         probability("fdr", fdr),
         choice("method", method or "miettinen-nurminen", DIFFERENCE_METHODS),
     )
     least, day, arms = cut_off(min_risk), one_date("cut", cut) if cut else None, (_codes(vaccine), _codes(control))
-    records = read_adam(adae, adsl, arms=arms, arm=arm, population=population, emergent=emergent, cut=day)
+    records = read_adam(
+        adae,
+        adsl,
+        arms=None if rehearse else arms,
+        arm=arm,
+        population=population,
+        emergent=emergent,
+        cut=day,
+        dosed=(dosed_from, dosed_to),
+        at_random=rehearse,
+    )
     return EventsByArm(records, tuple(names), least, *settings)
 
 

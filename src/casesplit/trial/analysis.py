@@ -37,7 +37,7 @@ def arm_labels(plan: TrialPlan, derivation: Derivation) -> dict[str, str]:
     """By each arm's label in the data, with the controls last."""
     endpoints, study = derivation.endpoints.values(), plan.study
     controls = list(dict.fromkeys(label for own in endpoints for label in own.control))
-    labels = {}
+    labels: dict[str, str] = {}
     for own in sorted(endpoints, key=lambda own: len(own.vaccine)):
         named = plan.arms[own.endpoint.arm].label or (study.vaccine_label if len(plan.arms) == 1 else None)
         for label in own.vaccine:
@@ -123,9 +123,7 @@ def analyse(design: TrialDesign, inputs: Inputs, asked: Cut, earlier: Sequence[C
         monitoring=monitoring,
         cohorts={name: own.cohort for name, own in derivation.endpoints.items() if own.compared},
         changes=counting.changes_table(endpoints),
-        adverse_events=adverse_events.rehearsed(plan, events, labels)
-        if asked.rehearsal
-        else adverse_events.by_arm(plan, inputs, derivation, labels, date),
+        adverse_events=adverse_events.by_arm(plan, inputs, derivation, labels, date, rehearsal=asked.rehearsal),
         inputs=inputs.checksums,
         ended=asked.kind == "final" or monitoring.ended,
         notes=remarks,

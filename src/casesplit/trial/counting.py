@@ -50,7 +50,7 @@ def _counts(own: Derived, other: Derived | None, roster: pl.DataFrame, date: dat
         safety_only=not looking,
         conditions_met=not (by_model and fit[0] is None and vaccine and control),
         follow_up=days / DAYS_A_MONTH,
-        harm_cases=other and other.cohort.totals[0].tolist(),
+        harm_cases=other.cohort.totals[0].tolist() if other else None,
         log_ratio=fit[0],
         se=fit[1],
     )
@@ -61,7 +61,7 @@ def _harm(watched: Derived, design: Design) -> Signal | None:
         return None
     cases = watched.cohort.case_dates()
     signal = first_signal(design.harm, CaseRecord(*(cases[key].to_numpy() for key in ("date", "vaccine", "ratio"))))
-    return signal and Signal(**asdict(signal))
+    return Signal(**asdict(signal)) if signal else None
 
 
 def _by_id(cases: Sequence[str]) -> dict[str, tuple[datetime.date, bool]]:

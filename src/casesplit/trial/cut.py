@@ -9,7 +9,7 @@ import polars as pl
 
 from casesplit.core.table import Table
 from casesplit.participants.results import Cohort
-from casesplit.safety.adam_events import EventsByArm, PooledEvents
+from casesplit.safety.adam_results import EventsByArm, PooledEvents
 from casesplit.timeline.forecast import Forecast
 from casesplit.trial.design import TrialDesign
 from casesplit.trial.monitoring import TrialMonitoring

@@ -18,6 +18,7 @@ SET_ELSEWHERE = {
     "null": "write null_ve, beside the endpoint's name or at the top of the plan",
     "dosed_from": "write opens under [[arms]]",
     "dosed_to": "write closes under [[arms]]",
+    "rehearse": "ask for a rehearsal when the cut is run",
     "names": "write vaccine_label and control_label under [study]",
 }
 _WANTED: dict[str, tuple[tuple[type, ...], str]] = {

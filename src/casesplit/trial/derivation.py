@@ -124,6 +124,11 @@ def _derived(
     if "onset" in data:
         others = {one.data.get("onset") for one in plan.endpoints.values()} - {None, *map(str, data.values())}
         data["ignore"] = [*codes(data.get("ignore")), *sorted(others)]  # type: ignore[type-var]
+    if stand_ins:
+        # The blinded team's table may lack the column of arms that the plan names.
+        data["columns"] = dict(data.get("columns", {}))
+        named = data.pop("arm", None), data["columns"].pop("arm", None)
+        data["ignore"] = [*codes(data.get("ignore")), *filter(None, named)]
     keywords = {key: value for key, value in data.items() if key not in (*READING_KEYWORDS, *FILE_KEYS["data"])}
     first, last = arms.planned_window(plan, endpoint)
     lag, limit = planned.follow_up_for(endpoint.plan, keywords.get("lag"), keywords.get("follow_up_limit"))
@@ -136,7 +141,7 @@ def _derived(
     control = arms.control_of(plan, endpoint, labels, cut)
     if "control" not in data and len(everyone.follow_up.records.people["arm"].drop_nulls().unique()) > 2:  # type: ignore[index]
         everyone = cohort(table, **keywords, control=control)
-    _require_no_arm_among(described, everyone, data)
+    _require_no_arm_among(described, everyone, endpoint.data)
     people = people.filter(pl.col("enrolled") <= cut) if cut else people
     if people.is_empty():
         raise InputError(f"nobody had enrolled by the cut, {cut}", "give a later one", "cut")

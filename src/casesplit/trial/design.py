@@ -42,7 +42,7 @@ class TrialDesign(SolvedTrial, Result):
         return self._bounds
 
     def tables(self) -> Sequence[Table]:
-        return [design_text.endpoints(self), self._bounds]
+        return [design_text.endpoints(self), design_text.error_rates(self), self._bounds]
 
     def appendix(self) -> Sequence[Table]:
         return [table.within(name) for name, own in self.designs.items() for table in own.characteristics.tables()]

@@ -168,15 +168,14 @@ def bounds_by_alpha(trial: SolvedTrial) -> Table:
     for name, own in trial.designs.items():
         for at in trial.at_alphas[name]:
             levels = own.plan.success.nominal_alphas(own.hypothesis, own.schedule, at.alpha, at.bounds.success)
-            heading = (
-                f"{name}, alpha {nominal(at.alpha)}: exact alpha {error_rate(at.spent)}, power {percent(at.power)}"
-            )
             for look, (cases, success, futility) in enumerate(zip(at.bounds.cases, *at.bounds.listed(), strict=True)):
                 rows.append(
-                    {"heading": heading, "endpoint": name, "alpha": at.alpha, "look": look + 1, "count": own.plan.count}
+                    {"endpoint": name, "alpha": at.alpha, "look": look + 1, "count": own.plan.count}
                     | {"cases": int(cases), "success": success, "futility": futility, "nominal_alpha": levels[look]}
                 )
     columns = [
+        Column("Endpoint", "endpoint"),
+        Column("Alpha", "alpha", nominal),
         Column("Look", "look", whole),
         Column("Cases", "cases", whole),
         Column("Success at or better", ("success", "cases", "count"), split_at),
@@ -184,4 +183,12 @@ def bounds_by_alpha(trial: SolvedTrial) -> Table:
         Column("Futility at or worse", ("futility", "cases", "count"), split_at),
     ]
     data = {key: [row[key] for row in rows] for key in rows[0]}
-    return Table("Bounds at each alpha that an endpoint may get", data, columns, group="heading")
+    return Table("Bounds at each alpha that an endpoint may get", data, columns)
+
+
+def error_rates(trial: SolvedTrial) -> Table:
+    rows = [(name, at.alpha, at.spent, at.power) for name, own in trial.at_alphas.items() for at in own]
+    data = dict(zip(("endpoint", "alpha", "exact_alpha", "power"), map(list, zip(*rows, strict=True)), strict=True))
+    columns = [Column("Endpoint", "endpoint"), Column("Alpha", "alpha", nominal)]
+    columns += [Column("Exact alpha", "exact_alpha", error_rate), Column("Power", "power", percent)]
+    return Table("Exact alpha and power at each alpha that an endpoint may get", data, columns)

@@ -117,8 +117,8 @@ def _bounds_on(verdict: Verdict, date: datetime.date, alpha: float) -> tuple[int
 def decided(verdict: Verdict, date: datetime.date) -> Decision:
     alpha = verdict.monitoring.judged_at if verdict.monitoring else None
     success, futility = _bounds_on(verdict, date, alpha) if alpha else (None, None)
-    figures = {"alpha": verdict.alpha, "adjusted_p_value": verdict.adjusted_p_value, "judged_at": alpha}
-    return Decision(decision=verdict.decision, success=success, futility=futility, **figures)
+    figures = {"alpha": verdict.alpha, "adjusted_p_value": verdict.adjusted_p_value}
+    return Decision(decision=verdict.decision, judged_at=alpha, success=success, futility=futility, **figures)
 
 
 def require_past_stands(monitoring: TrialMonitoring, cuts: Sequence[Cut]) -> None:

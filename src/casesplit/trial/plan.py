@@ -116,7 +116,7 @@ class TrialPlan:
         found, mistakes = {}, dict[str, InputError]()
         for place, (entry, own) in enumerate(zip(self.sections.endpoints, self._own, strict=True)):
             share = float(self.graph.shares[place] or self.graph.possible_shares[place][-1])
-            keys = merged(self._top, own) | {"alpha": self.alpha_of(share)}
+            keys: dict[str, Any] = merged(self._top, own) | {"alpha": self.alpha_of(share)}
             if entry.follows and "futility" not in own:
                 keys.pop("futility", None)
             try:
@@ -144,8 +144,11 @@ class TrialPlan:
     @cached_property
     def arms(self) -> dict[tuple[str, ...], Arm]:
         """Each vaccine arm that an endpoint compares, by its codes."""
-        listed = {(arm.name,): arm for arm in self.sections.arms}
-        return {arm: listed.get(arm) or Arm(name=(" + ".join(arm) or "Vaccine")[:100]) for arm in self._arms}
+        listed: dict[tuple[str, ...], Arm] = {(arm.name,): arm for arm in self.sections.arms}
+        return {
+            arm: listed.get(arm) or Arm.model_validate({"name": (" + ".join(arm) or "Vaccine")[:100]})
+            for arm in self._arms
+        }
 
     @property
     def files(self) -> list[str]:

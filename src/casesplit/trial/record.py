@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from casesplit.core.errors import InputError
 
@@ -115,30 +115,28 @@ def _checksum(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def record_bytes(cuts: Sequence[Cut]) -> bytes:
-    content = {"kind": _KIND, "format": FORMAT, "cuts": [cut.model_dump(mode="json") for cut in cuts]}
+def _sealed(content: dict[str, Any]) -> bytes:
     return (json.dumps(content | {"sha256": _checksum(content)}, indent=1, ensure_ascii=False) + "\n").encode()
 
 
-def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated")
-    return found
+def record_bytes(cuts: Sequence[Cut]) -> bytes:
+    return _sealed({"kind": _KIND, "format": FORMAT, "cuts": [cut.model_dump(mode="json") for cut in cuts]})
 
 
 def read_record(path: Path) -> list[Cut]:
+    """Only the ends of its lines may have changed, as they do on the way to another system."""
     try:
-        content = json.loads(path.read_bytes(), object_pairs_hook=_distinct)
+        raw = path.read_bytes().replace(b"\r\n", b"\n")
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}", field="folder") from None
-    except (ValueError, RecursionError):
-        content = None
-    if isinstance(content, dict) and content.pop("sha256", None) == _checksum(content):
-        if content.get("format") != FORMAT:
-            problem = f"{path} has format {content.get('format')}, and this casesplit reads format {FORMAT}"
-            raise InputError(problem, "use the version that wrote it, or a later one", "folder")
-        try:
+    try:
+        content = {key: value for key, value in json.loads(raw).items() if key != "sha256"}
+        intact = _sealed(content) == raw
+        if intact and content["format"] == FORMAT:
             return [Cut.model_validate(cut) for cut in content["cuts"]]
-        except (ValidationError, KeyError, TypeError):
-            pass
+    except (ValueError, RecursionError, AttributeError, KeyError, TypeError):
+        intact = False
+    if intact:
+        problem = f"{path} has format {content['format']}, and this casesplit reads format {FORMAT}"
+        raise InputError(problem, "use the version that wrote it, or a later one", "folder")
     raise InputError(f"{path} has been edited or damaged: it does not match its checksum", _RESTORE, "folder")

@@ -93,8 +93,7 @@ def check_cut(request: Request, date: datetime.date | None, folder: str | Path |
     design = _design(plan, recorded or (earlier[-1] if earlier else None))
     derivation = derive(plan, inputs, date, rehearsal=request.rehearsal)
     adverse_events.pooled(plan, inputs, date)
-    if not request.rehearsal:
-        adverse_events.by_arm(plan, inputs, derivation, arm_labels(plan, derivation), date)
+    adverse_events.by_arm(plan, inputs, derivation, arm_labels(plan, derivation), date, rehearsal=request.rehearsal)
     pooled = {name: derivation.pooled(name) for name in plan.endpoints}
     return Checked(design, derivation.roster.height, pooled, [design.summary(), *open_notes(design, derivation)])
 

@@ -68,10 +68,12 @@ class EndpointKeys(Section):
 
 
 class TrialKeys(Section):
-    study: Study = Field(default_factory=Study, description="What reports say of the study.")
+    study: Study = Field(default_factory=lambda: Study.model_validate({}), description="What reports say of the study.")
     data: Mapping[str, Any] = Field(default_factory=dict, description="The participants' table, as for cohort.")
     safety: Mapping[str, Any] = Field(default_factory=dict, description="ADAE and ADSL, as for safety events.")
-    report: ReportKeys = Field(default_factory=ReportKeys, description="What the packs hold.")
+    report: ReportKeys = Field(
+        default_factory=lambda: ReportKeys.model_validate({}), description="What the packs hold."
+    )
     endpoints: tuple[EndpointKeys, ...] = Field((), description="The endpoints, in order.")
     arms: tuple[Arm, ...] = Field((), description="When each vaccine arm enrols.")
     share_alpha: Flag = Field(True, description="Whether the arms share alpha, or each has its own, as in a platform.")

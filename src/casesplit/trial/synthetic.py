@@ -44,7 +44,7 @@ def synthetic_trial(participants: int = 20_000, seed: int = 1) -> tuple[pl.DataF
                 USUBJID="id",
                 AEBODSYS=pl.lit(organ_class),
                 AEDECOD=pl.lit(term),
-                ASTDT=pl.min_horizontal(pl.col("dose_date") + pl.duration(days=days), "end_date"),
+                ASTDT=pl.min_horizontal(pl.col("dose_date") + pl.duration(days=pl.lit(days)), "end_date"),
                 AESEV=pl.Series(np.select([grave < max(serious, 0.02), grave < 0.3], ["SEVERE", "MODERATE"], "MILD")),
                 AESER=pl.Series(np.where(grave < serious, "Y", "N")),
                 TRTEMFL=pl.lit("Y"),
