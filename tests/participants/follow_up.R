@@ -40,7 +40,9 @@ daily <- transform(survSplit(Surv(from, to, case) ~ ., rows, cut = 1:400), u = s
 fit("linear adjusted", cox(Surv(from, to, case) ~ z + u + age + factor(sex) + strata(site), data = daily), 1:2)
 daily$window <- cut(daily$u, c(-1, 0, 60, 150, Inf))
 fit("windows", cox(Surv(from, to, case) ~ window + age + strata(site), data = daily), 1:3)
-fit("blinded", cox(Surv(from, to, case) ~ z, data = rows[rows$z == rows$arm, ]))
+last <- max(rows$v[rows$z == 1 & rows$arm == 0])  # the last crossover ends the blinded period
+blinded <- transform(rows[rows$z == rows$arm & rows$from < last, ], case = case * (to <= last), to = pmin(to, last))
+fit("blinded", cox(Surv(from, to, case) ~ z, data = blinded))
 times <- with(rows, (to - v)[z == 1 & case == 1])
 knots <- quantile(times, c(0.05, 0.35, 0.65, 0.95))
 basis <- function(t) cbind(1, ns(t, knots = knots[2:3], Boundary.knots = knots[c(1, 4)]))

@@ -158,3 +158,10 @@ def test_a_shared_table_describes_people_without_their_arms():
     nobody = cs.cohort(SharedTable(source, ["site"], lambda days: ["Other"] * len(days)), **options)
     assert not nobody.totals.any()
     assert nobody.people().drop("arm").equals(people.drop("arm"))
+
+
+def test_a_plan_shows_the_two_part_rule_only_on_request():
+    table, plan = cs.synthetic(3000), cs.Plan(target_ve="70%")
+    for options, shown in (({}, False), ({"min_estimate": "50%"}, True)):
+        result = cs.cohort(table, vaccine="Vaccine", plan=plan, **options)
+        assert ("two-part" in " ".join([str(result), *result.methods()])) == shown

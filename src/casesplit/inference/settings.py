@@ -41,14 +41,16 @@ class Settings:
     thresholds: tuple[float, ...]
     min_estimate: float
     min_lower: float
-    # The FDA's rule goes with its null of 30%. With another null it is shown only if the user set a part of it.
+    # The FDA's rule goes with its null of 30%. With another null, or under a plan, which has its own rule, it is shown
+    # only if the user set a part of it.
     two_part_rule_set: bool = False
     # A frequentist plan's report shows no posterior. The JSON still has it.
     shows_posterior: bool = True
+    under_a_plan: bool = False
 
     @property
     def shows_two_part_rule(self) -> bool:
-        return self.two_part_rule_set or self.null == FDA_LOWER
+        return self.two_part_rule_set or (self.null == FDA_LOWER and not self.under_a_plan)
 
 
 @public(group={"prior": "Analysis"}, declares=Options)

@@ -48,7 +48,8 @@ def options_under(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
 def under(cohort: Cohort, plan: Plan) -> Cohort:
     """With the plan's settings and its own analysis. A posterior is shown if the plan rests on one, or on request."""
     asked = not {"prior", "thresholds"}.isdisjoint(cohort.given)
-    chosen = replace(settings(**options_under(plan, cohort.given)), shows_posterior=asked or plan.rests_on_prior)
+    chosen = settings(**options_under(plan, cohort.given))
+    chosen = replace(chosen, shows_posterior=asked or plan.rests_on_prior, under_a_plan=True)
     statistic, choices = plan.success.test, cohort.choices
     if plan.clusters and not choices.cluster:
         raise InputError("the plan randomises clusters", f"name their column with {option('cluster')}", "cluster")
