@@ -14,7 +14,7 @@ from casesplit.charts.fonts import MissingFontWarning
 from casesplit.charts.metrics import ems
 from casesplit.core.rounding import percent, whole
 from casesplit.core.table import Column, Table
-from casesplit.reports import layout
+from casesplit.reports import layout, paper
 from casesplit.reports.document import Document, Heading, Paragraph, numbered
 from casesplit.reports.formats import as_file
 
@@ -32,7 +32,7 @@ MARKUP = [
     '"q"',
 ]
 NO_FONT = "\U0010fffd"  # for private use
-A4 = layout.Page(*layout.PAPERS["a4"])
+A4 = paper.Page(*paper.PAPERS["a4"])
 
 
 def figures(title, rows, columns):

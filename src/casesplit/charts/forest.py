@@ -120,7 +120,7 @@ def _left_side(
     """The words left of the plot; the row at which each entry starts; and the row after the last."""
     labels, groups = _wrapped([entry.label for entry in entries]), _wrapped([entry.group for entry in entries])
     remarks = [[entry.remark] if isinstance(entry.remark, str) else entry.remark for entry in entries]
-    texts, edges, edge = [], [], -float(_GAP)
+    texts, edges, edge = list[_Text](), list[float](), -float(_GAP)
     for column, heading in reversed(list(enumerate(remark_headings))):
         lines = [
             line for part in heading.split("\n") for line in textwrap.wrap(printable(part), _LABEL_LETTERS * 2 // 3)
@@ -206,8 +206,8 @@ def forest_of(
 def _text_layer(texts: Sequence[_Text], vertical: alt.Y) -> theme.Chart:
     rows = theme.data(dict(zip(_Text._fields, zip(*texts, strict=True), strict=True)))
     style = {"x": "datum.x", "align": "datum.align", "fontWeight": "datum.bold ? 700 : 400", "color": "datum.ink"}
-    marks = alt.Chart(rows).mark_text(**{key: {"expr": value} for key, value in style.items()})
-    return marks.encode(vertical, text="text:N")
+    by_row: dict[str, Any] = {key: {"expr": value} for key, value in style.items()}
+    return alt.Chart(rows).mark_text(**by_row).encode(vertical, text="text:N")
 
 
 def _marks(columns: dict[str, Any], keep: Any, **style: Any) -> theme.Chart:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from math import ceil
 from typing import NamedTuple
 
-from casesplit.core.table import Column, Line, Table, printable
+from casesplit.core.table import Column, Line, Span, Table, printable
 
 _NARROWEST_TEXT = 14  # letters; wrapped any tighter, a label is a column of single words
 _SHORT_HEADING = 7  # letters; a heading such as "At risk" stays on one line
@@ -50,7 +50,7 @@ def fit(table: Table, lines: Sequence[Line], ruler: Ruler, room: float) -> list[
     naming = list(takewhile(lambda index: table.columns[index].is_text, range(min(len(least) - 1, 2)))) or [0]
     free = room - sum(least[index] for index in naming)
     blocks: list[list[int]] = []
-    for _, start, stop in table.spans() or [("", index, index + 1) for index in range(len(least))]:
+    for _, start, stop in table.spans() or [Span("", index, index + 1) for index in range(len(least))]:
         block = list(range(max(start, len(naming)), stop))
         blocks += [block] if sum(least[index] for index in block) <= free else [[index] for index in block]
     shares: list[list[int]] = [[]]

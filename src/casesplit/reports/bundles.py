@@ -19,7 +19,6 @@ from casesplit.timeline.sizing import calendar
 from casesplit.trial.design import TrialDesign
 from casesplit.trial.monitoring import Decisions
 from casesplit.trial.plan import StudyPlan, TrialPlan
-from casesplit.trial.sections import Study
 
 UNBLINDED = "Unblinded. For the closed session of the monitoring committee only, until the trial is unblinded."
 BLINDED = "Blinded. Built from pooled data with no arm, so it says nothing of how the cases split."
@@ -108,11 +107,11 @@ def bundle(result: Result) -> Bundle:
         name, cut = "Efficacy analysis report", main.follow_up.cut
         if run := main.monitoring:
             name, designed = "Final analysis report" if run.ended else _CLOSED, run
-    study = _study(designed)
-    return Bundle(main, extras, name, study.title or "", study.protocol or "", cut)
+    return Bundle(main, extras, name, *_study(designed), cut)
 
 
-def _study(result: Result) -> Study:
-    """That of the plan behind a result, if there is one and it says."""
+def _study(result: Result) -> tuple[str, str]:
+    """The title and the protocol, if there is a plan behind the result and it gives them."""
     plan = getattr(getattr(result, "design", result), "plan", None)
-    return plan.trial.study if isinstance(plan, StudyPlan) else plan.study if isinstance(plan, TrialPlan) else Study()
+    whole = plan.trial if isinstance(plan, StudyPlan) else plan
+    return (whole.study.title or "", whole.study.protocol or "") if isinstance(whole, TrialPlan) else ("", "")

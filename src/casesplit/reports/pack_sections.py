@@ -65,7 +65,7 @@ class Shared:
         cut, planned = self.cut, self._first_plan.participants
         name, rows = next(iter(cut.endpoints.items()))
         of = f", of {whole(planned)} planned" if planned else ""
-        cases = counted(rows["case"].sum(), "case") + (f" of {self.label(name)}" if self.prefix(name) else "")
+        cases = counted(int(rows["case"].sum()), "case") + (f" of {self.label(name)}" if self.prefix(name) else "")
         enrolled = f"By {cut.date}, {counted(cut.people.height, 'participant')} had enrolled{of}."
         yield Paragraph(f"{enrolled} Over all the arms, the analysis counts {cases}.", "lead")
         if not isinstance(forecast := cut.forecasts.get(name, ""), str):

@@ -193,7 +193,10 @@ def final_pack(cut: ClosedCut, shared: Shared) -> Document:
         shared.cases(people),
         *([cut.changes] * bool(len(cut.changes))),
     ]
-    closing = {"All endpoints": [*together, *efficacy.notes()], "Design and stopping rules": shared.design}
+    closing: dict[str, list[Block]] = {
+        "All endpoints": [*together, *efficacy.notes()],
+        "Design and stopping rules": shared.design,
+    }
     for place, (title, own) in enumerate(closing.items(), start=len(cut.monitoring.endpoints) + 1):
         blocks += [Heading(f"14.2.{place}  {title}", 2), *numbered(own, f"14.2.{place}.")]
     blocks += [Heading("14.3  Safety data"), *_adverse_events(cut, cut.arm_labels, "14.3.1.")]

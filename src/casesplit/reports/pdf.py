@@ -11,9 +11,10 @@ import typst
 from casesplit.charts.fonts import SANS, installed
 from casesplit.charts.metrics import ems
 from casesplit.core.table import printable
-from casesplit.reports import layout
+from casesplit.reports import layout, paper
 from casesplit.reports.document import Document, Figure, Heading, Paragraph
-from casesplit.reports.layout import Grid, GridRow, Item, Page
+from casesplit.reports.layout import Grid, GridRow, Item
+from casesplit.reports.paper import Page
 
 _MAY_BREAK = "\u200b"
 # Tags let a screen reader follow a table, but they take most of the time and memory of a long one.
@@ -21,7 +22,7 @@ _MOST_CELLS_TAGGED = 10_000
 
 
 def as_pdf(document: Document) -> bytes:
-    page, runs = layout.upright(document), layout.runs(document)
+    page, runs = paper.upright(document), layout.runs(document)
     cells = sum(len(item.lines) * len(item.widths) for run in runs for _, item in run.items if isinstance(item, Grid))
     content = {
         "title": _breakable(printable(document.title), "title", page.room),
@@ -39,10 +40,10 @@ def as_pdf(document: Document) -> bytes:
             for run in runs
         ],
         "fonts": [*SANS, "Libertinus Serif"],
-        "styles": {name: style._asdict() for name, style in layout.STYLES.items()},
-        "colours": {"ink": layout.INK, "faint": layout.FAINT, "marking": layout.marking_colour(document)},
-        "margins": [layout.SIDE_MARGIN, layout.TOP_MARGIN, layout.BOTTOM_MARGIN, layout.COVER_DROP],
-        "cell": [layout.CELL_SIDE, layout.CELL_TOP, layout.INDENT],
+        "styles": {name: style._asdict() for name, style in paper.STYLES.items()},
+        "colours": {"ink": paper.INK, "faint": paper.FAINT, "marking": paper.marking_colour(document)},
+        "margins": [paper.SIDE_MARGIN, paper.TOP_MARGIN, paper.BOTTOM_MARGIN, paper.COVER_DROP],
+        "cell": [paper.CELL_SIDE, paper.CELL_TOP, paper.INDENT],
     }
     return typst.compile(
         files("casesplit.reports").joinpath("templates/report.typ").read_bytes(),
@@ -54,7 +55,7 @@ def as_pdf(document: Document) -> bytes:
 
 
 def _page(document: Document, page: Page) -> dict[str, Any]:
-    header, footer = layout.margin_lines(document, page)
+    header, footer = paper.margin_lines(document, page)
     return {"width": page.width, "height": page.height, "header": header, "footer": footer}
 
 
@@ -66,7 +67,7 @@ def _broken(text: str, bold: bool, room: float) -> str:
 
 
 def _breakable(text: str, style: str, room: float) -> str:
-    return _broken(text, layout.STYLES[style].bold, room / layout.STYLES[style].size)
+    return _broken(text, paper.STYLES[style].bold, room / paper.STYLES[style].size)
 
 
 def _item(place: int, item: Item, page: Page) -> dict[str, Any]:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from casesplit.core.table import printable
-from casesplit.reports import layout
+from casesplit.reports import layout, paper
 from casesplit.reports.document import Document, Figure, Heading, Paragraph
-from casesplit.reports.layout import Grid, Page, Run, twips
+from casesplit.reports.layout import Grid, Run
+from casesplit.reports.paper import Page, twips
 
-_COLOURS = (layout.INK, layout.GREY, layout.FAINT, layout.ACCENT, layout.ALERT)
+_COLOURS = (paper.INK, paper.GREY, paper.FAINT, paper.ACCENT, paper.ALERT)
 _SPECIAL = re.compile(r"[\\{}]|[^ -~]")
 # Of a page, left empty under each piece of a long table, in case a reader sets its rows a little deeper than ours.
 _SPARE = 0.04
@@ -16,7 +17,7 @@ _SPARE = 0.04
 
 def as_rtf(document: Document) -> bytes:
     colours = "".join(r"\red{}\green{}\blue{};".format(*bytes.fromhex(colour)) for colour in _COLOURS)
-    runs, upright = layout.runs(document), layout.upright(document)
+    runs, upright = layout.runs(document), paper.upright(document)
     first = upright if document.cover else runs[0].page
     sections = [_section(document, upright) + "".join(_front(document, upright))] if document.cover else []
     for index, run in enumerate(runs):
@@ -55,8 +56,8 @@ def _colour(colour: str) -> int:
 
 def _paragraph(content: str, style: str, extra: str = "") -> str:
     """`content` is RTF already."""
-    size, bold, colour, before, after = layout.STYLES[style]
-    words = rf"\pard\plain\sb{twips(before)}\sa{twips(after)}" + r"\keepn" * (style in layout.KEPT_WITH_NEXT)
+    size, bold, colour, before, after = paper.STYLES[style]
+    words = rf"\pard\plain\sb{twips(before)}\sa{twips(after)}" + r"\keepn" * (style in paper.KEPT_WITH_NEXT)
     words += r"\sl276\slmult1" * (style in ("body", "lead"))
     words += rf"\outlinelevel{int(style[-1]) - 1}" if style.startswith("heading") else ""
     font = rf"\f{int(style == 'listing')}\fs{round(2 * size)}\cf{_colour(colour)}" + r"\b" * bold
@@ -64,25 +65,25 @@ def _paragraph(content: str, style: str, extra: str = "") -> str:
 
 
 def _field(instruction: str, style: str) -> str:
-    size, bold, colour, _, _ = layout.STYLES[style]
+    size, bold, colour, _, _ = paper.STYLES[style]
     font = rf"\fs{round(2 * size)}\cf{_colour(colour)}" + r"\b" * bold
     return rf"{{\field{{\*\fldinst {{{font} {instruction}}}}}{{\fldrslt {{{font} ?}}}}}}"
 
 
 def _section(document: Document, page: Page) -> str:
-    ((study, marking), (name, cut)), source = layout.margin_lines(document, page)
+    ((study, marking), (name, cut)), source = paper.margin_lines(document, page)
 
     def line(left: str, right: str) -> str:
         return _paragraph(rf"{_escaped(left)}\tab {right}", "margin", rf"\tqr\tx{twips(page.room)}")
 
-    header = line(study, rf"{{\b\cf{_colour(layout.marking_colour(document))} {marking}}}") + line(name, cut)
+    header = line(study, rf"{{\b\cf{_colour(paper.marking_colour(document))} {marking}}}") + line(name, cut)
     footer = line(source, f"Page {_field('PAGE', 'margin')} of {_field('NUMPAGES', 'margin')}")
-    side, edge = twips(layout.SIDE_MARGIN), twips(layout.EDGE_TO_HEADER)
+    side, edge = twips(paper.SIDE_MARGIN), twips(paper.EDGE_TO_HEADER)
     return (
         r"\sectd\sbkpage"
         + r"\lndscpsxn" * page.landscape
         + rf"\pgwsxn{twips(page.width)}\pghsxn{twips(page.height)}\marglsxn{side}\margrsxn{side}"
-        rf"\margtsxn{twips(layout.TOP_MARGIN)}\margbsxn{twips(layout.BOTTOM_MARGIN)}\headery{edge}\footery{edge}"
+        rf"\margtsxn{twips(paper.TOP_MARGIN)}\margbsxn{twips(paper.BOTTOM_MARGIN)}\headery{edge}\footery{edge}"
         rf"{{\header {header}}}{{\footer {footer}}}"
     )
 
@@ -95,12 +96,12 @@ def _opening(document: Document, extra: str = "") -> str:
 
 def _front(document: Document, page: Page) -> Iterator[str]:
     assert document.cover is not None
-    yield _opening(document, rf"\sb{twips(layout.COVER_DROP)}")
+    yield _opening(document, rf"\sb{twips(paper.COVER_DROP)}")
     yield from _grid(layout.grids(document.cover, page)[0], page, "", "")
     yield _paragraph("Contents", "heading1", r"\pagebb")
     for place, text, is_section in document.contents():
         style = "section" if is_section else "entry"
-        stops = rf"\li{twips(0 if is_section else layout.INDENT)}\tqr\tldot\tx{twips(page.room)}"
+        stops = rf"\li{twips(0 if is_section else paper.INDENT)}\tqr\tldot\tx{twips(page.room)}"
         yield _paragraph(rf"{_escaped(text)}\tab " + _field(rf"PAGEREF block{place} \\h", style), style, stops)
 
 
@@ -115,7 +116,7 @@ def _body(run: Run, *, at_top: bool) -> Iterator[str]:
         pieces, turn = [], ""
         if isinstance(item, Grid):
             depth = page.depth * (1 - _SPARE)
-            above = sum(layout.paragraph_height(style, "-", page.room) for _, style in waiting)
+            above = sum(paper.paragraph_height(style, "-", page.room) for _, style in waiting)
             pieces = layout.paginated(item, depth, depth - above)
             turn = "" if at_top or item.kept_whole(page) else r"\pagebb"
         for text, style in waiting:
@@ -155,7 +156,7 @@ def _figure(figure: Figure, page: Page, mark: str) -> Iterator[str]:
 def _grid(grid: Grid, page: Page, mark: str, turn: str) -> Iterator[str]:
     yield _caption(mark + _escaped(grid.caption), grid.table.population, turn)
     edges = [twips(sum(grid.widths[:stop])) for stop in range(len(grid.widths) + 1)]
-    top, side = twips(layout.CELL_TOP), twips(layout.CELL_SIDE)
+    top, side = twips(paper.CELL_TOP), twips(paper.CELL_SIDE)
     for position, (row, under, kept) in enumerate(grid.ruled(page)):
         frames, texts = [], []
         for cell, below in zip(row.cells, under, strict=True):

@@ -16,9 +16,10 @@ from docx.oxml.ns import nsdecls
 from docx.shared import Pt, RGBColor
 
 from casesplit.core.table import printable
-from casesplit.reports import layout
+from casesplit.reports import layout, paper
 from casesplit.reports.document import Document, Figure, Heading, Paragraph
-from casesplit.reports.layout import Grid, Item, Page, twips
+from casesplit.reports.layout import Grid, Item
+from casesplit.reports.paper import Page, twips
 
 # Word's own names where it has one, so that pasted text takes on the look of the document that it joins.
 _STYLE_NAMES = {"heading1": "Heading 1", "heading2": "Heading 2", "body": "Normal", "lead": "Conclusion"}
@@ -27,8 +28,8 @@ _STYLE_NAMES = {"heading1": "Heading 1", "heading2": "Heading 2", "body": "Norma
 def as_word(document: Document) -> bytes:
     file, runs = _blank(document), layout.runs(document)
     if document.cover:
-        _set_page(file.sections[0], document, layout.upright(document))
-        _add_front(file, document, layout.upright(document))
+        _set_page(file.sections[0], document, paper.upright(document))
+        _add_front(file, document, paper.upright(document))
     for index, run in enumerate(runs):
         _set_page(file.add_section() if index or document.cover else file.sections[0], document, run.page)
         if not index and not document.cover and document.titled:
@@ -64,8 +65,8 @@ def _blank(document: Document) -> Any:
     about = file.core_properties
     about.title, about.author, about.comments = printable(document.title)[:250], "casesplit", ""
     about.created = about.modified = datetime.datetime.combine(document.date, datetime.time())
-    cell = layout.Style(9, False, layout.INK, layout.CELL_TOP, layout.CELL_TOP)
-    for key, (size, bold, colour, before, after) in {**layout.STYLES, "cell": cell, "number": cell}.items():
+    cell = paper.Style(9, False, paper.INK, paper.CELL_TOP, paper.CELL_TOP)
+    for key, (size, bold, colour, before, after) in {**paper.STYLES, "cell": cell, "number": cell}.items():
         name = _name(key)
         style = file.styles[name] if name in file.styles else file.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.element.get_or_add_rPr().clear()  # the template's theme fonts and rules would override ours
@@ -75,7 +76,7 @@ def _blank(document: Document) -> Any:
         spacing = style.paragraph_format
         spacing.space_before, spacing.space_after = Pt(before), Pt(after)
         spacing.line_spacing = 1.15 if key in ("body", "lead") else 1
-        spacing.keep_with_next, spacing.widow_control = key in layout.KEPT_WITH_NEXT, True
+        spacing.keep_with_next, spacing.widow_control = key in paper.KEPT_WITH_NEXT, True
         if key.startswith("heading"):
             style.element.pPr.append(_element("outlineLvl", f'w:val="{int(key[-1]) - 1}"'))
     file.styles["Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
@@ -85,9 +86,9 @@ def _blank(document: Document) -> Any:
 def _set_page(section: Any, document: Document, page: Page) -> None:
     section.orientation = WD_ORIENT.LANDSCAPE if page.landscape else WD_ORIENT.PORTRAIT
     section.page_width, section.page_height = Pt(page.width), Pt(page.height)
-    section.left_margin = section.right_margin = Pt(layout.SIDE_MARGIN)
-    section.top_margin, section.bottom_margin = Pt(layout.TOP_MARGIN), Pt(layout.BOTTOM_MARGIN)
-    section.header_distance = section.footer_distance = Pt(layout.EDGE_TO_HEADER)
+    section.left_margin = section.right_margin = Pt(paper.SIDE_MARGIN)
+    section.top_margin, section.bottom_margin = Pt(paper.TOP_MARGIN), Pt(paper.BOTTOM_MARGIN)
+    section.header_distance = section.footer_distance = Pt(paper.EDGE_TO_HEADER)
 
     def line(margin: Any, text: str) -> Any:
         paragraph = _add(margin, f"{text}\t", "margin")
@@ -97,9 +98,9 @@ def _set_page(section: Any, document: Document, page: Page) -> None:
     for margin in (section.header, section.footer):
         margin.is_linked_to_previous = False
         margin._element.remove(margin.paragraphs[0]._p)
-    ((study, marking), (name, cut)), source = layout.margin_lines(document, page)
+    ((study, marking), (name, cut)), source = paper.margin_lines(document, page)
     stamp = line(section.header, study).add_run(marking)
-    stamp.bold, stamp.font.color.rgb = True, RGBColor.from_string(layout.marking_colour(document))
+    stamp.bold, stamp.font.color.rgb = True, RGBColor.from_string(paper.marking_colour(document))
     line(section.header, name).add_run(cut)
     footer = line(section.footer, source)
     for words, field in (("Page ", "PAGE"), (" of ", "NUMPAGES")):
@@ -118,12 +119,12 @@ def _add_opening(file: Any, document: Document) -> Any:
 def _add_front(file: Any, document: Document, page: Page) -> None:
     """A contents field would stay empty, so each entry has a reference to its page, which Word fills on opening."""
     assert document.cover is not None
-    _add_opening(file, document).paragraph_format.space_before = Pt(layout.COVER_DROP)
+    _add_opening(file, document).paragraph_format.space_before = Pt(paper.COVER_DROP)
     _add_grid(file, layout.grids(document.cover, page)[0], page)
     _add(file, "Contents", "heading1").paragraph_format.page_break_before = True
     for place, text, is_section in document.contents():
         entry = _add(file, f"{text}\t", "section" if is_section else "entry")
-        entry.paragraph_format.left_indent = Pt(0 if is_section else layout.INDENT)
+        entry.paragraph_format.left_indent = Pt(0 if is_section else paper.INDENT)
         entry.paragraph_format.tab_stops.add_tab_stop(Pt(page.room), WD_TAB_ALIGNMENT.RIGHT, WD_TAB_LEADER.DOTS)
         entry._p.append(_field(rf"PAGEREF block{place} \h"))
     file.settings.element.insert_element_before(_element("updateFields", 'w:val="true"'), "w:compat")
@@ -171,9 +172,9 @@ def _table_xml(grid: Grid, page: Page) -> str:
     """Written as text, since the library takes seconds to build a long table cell by cell."""
     widths = list(map(twips, grid.widths))
     borders = _border("top", layout.OUTER_RULE) + _border("bottom", layout.OUTER_RULE)
-    margins = "".join(f'<w:{side} w:w="{twips(layout.CELL_SIDE)}" w:type="dxa"/>' for side in ("left", "right"))
+    margins = "".join(f'<w:{side} w:w="{twips(paper.CELL_SIDE)}" w:type="dxa"/>' for side in ("left", "right"))
     pieces = [
-        f'<w:tblPr><w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:tblInd w:w="{twips(layout.CELL_SIDE)}" w:type="dxa"/>'
+        f'<w:tblPr><w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:tblInd w:w="{twips(paper.CELL_SIDE)}" w:type="dxa"/>'
         f'<w:tblBorders>{borders}</w:tblBorders><w:tblLayout w:type="fixed"/><w:tblCellMar>{margins}</w:tblCellMar>'
         "</w:tblPr><w:tblGrid>",
         *(f'<w:gridCol w:w="{width}"/>' for width in widths),

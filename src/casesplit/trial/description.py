@@ -178,7 +178,7 @@ _TERMS = "SD: standard deviation. Q1, Q3: the quartiles."
 
 
 def _share(rows: Bools) -> Callable[[Bools], str]:
-    return lambda mask: count_with_percent(np.count_nonzero(rows & mask), np.count_nonzero(mask))
+    return lambda mask: count_with_percent(int(np.count_nonzero(rows & mask)), int(np.count_nonzero(mask)))
 
 
 def _same_people(one: Mapping[str, Bools], other: Mapping[str, Bools]) -> bool:

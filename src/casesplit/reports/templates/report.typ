@@ -58,15 +58,17 @@
     }
   }
   let heads = captions + item.head.len()
+  // A closure hashes all that it captures, so those that run for each row must not capture the whole table.
+  let (widths, long) = (item.widths, doc.long)
   let body = item.body.map(((row, bold)) => {
     let cells = row.map(((words, start, stop, side, extra)) => {
       let (words, inset) = (if bold { strong(words) } else { words }, (left: cell-side + extra * 1pt, right: cell-side))
-      if not doc.long { return table.cell(colspan: stop - start, align: sides.at(side), inset: inset, words) }
-      let width = item.widths.slice(start, stop).sum() * 1pt
+      if not long { return table.cell(colspan: stop - start, align: sides.at(side), inset: inset, words) }
+      let width = widths.slice(start, stop).sum() * 1pt
       box(width: width, inset: inset, if side == "left" { words } else { align(right, words) })
     })
     // A row of boxes looks the same as a row of cells, in much less time and memory.
-    if doc.long { cells = (table.cell(colspan: count, inset: (x: 0pt), box(width: 100% + 1pt, cells.join())),) }
+    if long { cells = (table.cell(colspan: count, inset: (x: 0pt), box(width: 100% + 1pt, cells.join())),) }
     // As a heading, it is never left alone at the foot of a page.
     if bold { table.header(level: 2, repeat: false, ..cells) } else { cells }
   })
