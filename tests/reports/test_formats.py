@@ -139,6 +139,13 @@ def test_the_same_document_gives_the_same_bytes(suffix, monkeypatch):
     assert as_file(short, suffix) == first
 
 
+def test_a_very_long_table_is_set_like_a_short_one(tmp_path, monkeypatch):
+    (tmp_path / "short.pdf").write_bytes(as_file(DOCUMENT, ".pdf"))
+    monkeypatch.setattr("casesplit.reports.pdf._MOST_CELLS_TAGGED", 0)
+    (tmp_path / "long.pdf").write_bytes(as_file(DOCUMENT, ".pdf"))
+    assert pages_of(tmp_path / "long.pdf") == pages_of(tmp_path / "short.pdf")
+
+
 def test_a_word_longer_than_its_column_overprints_nothing(tmp_path):
     table = Table("T", {"label": ["x" * 300], "n": [1234]}, [Column("Label", "label"), Column("N", "n", whole)])
     (tmp_path / "a.pdf").write_bytes(as_file(replace(DOCUMENT, blocks=[table], cover=None, study=""), ".pdf"))

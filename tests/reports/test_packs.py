@@ -116,7 +116,9 @@ def test_a_frequentist_plan_shows_no_posterior_unless_asked(documents, tmp_path)
     assert not any(re.search("credible|osterior (?:for|median|P)", words_of(document)) for document in documents)
     closed = all_packs(cut_of(tmp_path, keys={"report": {"prior": True}}))[1]
     assert "credible" in words_of(closed)
-    assert "credible" not in closed.blocks[1].text + closed.blocks[2].text
+    conclusion = closed.blocks[1].text + closed.blocks[2].text
+    assert "credible" not in conclusion
+    assert len(re.findall(r"VE is [\d.]+% \(|efficacy is", conclusion)) == 1
 
 
 @pytest.mark.parametrize("suffix", [".pdf", ".docx", ".rtf"])

@@ -53,6 +53,15 @@ class GridCell(NamedTuple):
     lines: int
 
 
+def _holding(frame: GridCell, text: str, bold: bool) -> GridCell:
+    if ems(text, bold) <= frame.room:
+        return GridCell(text, *frame[1:])
+    lines = wrapped(text, bold, frame.room)
+    deep = sum(max(ceil(ems(line, bold) / frame.room), 1) for line in lines)
+    # Left to itself, a word processor would also break at a hyphen, or inside "(N = 100)".
+    return frame._replace(text="\n".join(lines) if "-" in text or "(N" in text else text, lines=deep)
+
+
 class GridRow(NamedTuple):
     cells: Sequence[GridCell]
     heading: bool
@@ -74,29 +83,30 @@ class Grid:
     def caption(self) -> str:
         return self.table.caption + " (continued)" * self.continued
 
-    def _cell(self, text: str, start: int, stop: int, align: str, bold: bool, depth: int = 0) -> GridCell:
+    def _frame(self, start: int, stop: int, align: str, depth: int = 0) -> GridCell:
+        """An empty cell."""
         indent = INDENT * (follows_numbers(self.table, start) if start else depth) if align == "left" else 0
         room = (sum(self.widths[start:stop]) - 2 * CELL_SIDE - indent) / self.size
-        lines = wrapped(text, bold, room)
-        deep = sum(max(ceil(ems(line, bold) / room), 1) for line in lines)
-        # Left to itself, a word processor would also break at a hyphen, or inside "(N = 100)".
-        return GridCell(
-            "\n".join(lines) if "-" in text or "(N" in text else text, start, stop, align, indent, room, deep
-        )
+        return GridCell("", start, stop, align, indent, room, 1)
+
+    @cached_property
+    def _frames(self) -> list[GridCell]:
+        aligns = ("left" if column.is_text else "right" for column in self.table.columns)
+        return [self._frame(index, index + 1, align) for index, align in enumerate(aligns)]
 
     def _row(self, line: Line, *, heading: bool = False) -> GridRow:
+        frames = self._frames
         if line.spanning and not heading:
-            return GridRow([self._cell(line.cells[0], 0, len(self.widths), "left", True)], False, True)
-        cells = [
-            self._cell(text, index, index + 1, "left" if column.is_text else "right", line.bold, line.indent)
-            for index, (text, column) in enumerate(zip(line.cells, self.table.columns, strict=True))
-        ]
+            frames = [self._frame(0, len(frames), "left")]
+        elif line.indent:
+            frames = [self._frame(0, 1, frames[0].align, line.indent), *frames[1:]]
+        cells = [_holding(frame, text, line.bold) for frame, text in zip(frames, line.cells, strict=False)]
         return GridRow(cells, heading, line.bold)
 
     @cached_property
     def head(self) -> list[GridRow]:
         """The spans, if there are any, and the columns' own headings."""
-        spans = [self._cell(*span, "center", True) for span in self.table.spans()]
+        spans = [_holding(self._frame(start, stop, "center"), text, True) for text, start, stop in self.table.spans()]
         own = Line([printable(column.heading) for column in self.table.columns], None, bold=True)
         return [GridRow(spans, True, True)] * bool(spans) + [self._row(own, heading=True)] * self.table.has_headings
 
@@ -120,7 +130,8 @@ class Grid:
         return height + sum(map(self.height, self.head))
 
     def kept_whole(self, page: Page) -> bool:
-        return self.frame_height + sum(self.heights) < _KEPT_WHOLE * page.depth
+        most = _KEPT_WHOLE * page.depth
+        return len(self.lines) * self.size < most and self.frame_height + sum(self.heights) < most
 
     def ruled(self, page: Page) -> Iterator[tuple[GridRow, list[Stroke | None], bool]]:
         """For a word processor: each row, the rule under each of its cells, and whether it stays with the next."""

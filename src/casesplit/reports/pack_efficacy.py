@@ -12,11 +12,11 @@ from casesplit.core.table import Table
 from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.monitoring import monitor_tables
 from casesplit.participants.results import Cohort
-from casesplit.planning.design_tables import interval_level
 from casesplit.reports import sections
 from casesplit.reports.document import Block, Figure, Paragraph
 from casesplit.reports.pack_sections import Shared
 from casesplit.reports.sections import within
+from casesplit.trial import design_text, monitoring_text
 from casesplit.trial.cut import ClosedCut
 from casesplit.trial.description import EVERYONE
 from casesplit.trial.plan import SOLE_ENDPOINT
@@ -82,24 +82,12 @@ class Efficacy:
         return group if column is None else labels[column] + group.removeprefix(column)
 
     def decision(self) -> Iterator[Block]:
-        """The conclusion has one VE: that of the first endpoint's efficacy table."""
+        """Any harm, and the claims, lead. Each endpoint then has a paragraph, with the VE of the plan's own test."""
         monitoring = self.cut.monitoring
-        yield Paragraph(monitoring.summary(), "lead")
-        if (first := next(iter(monitoring.endpoints))) in self.cohorts:
-            named = f"{self.shared.heading(first)}, at this cut. " * bool(self.shared.prefix(first))
-            yield Paragraph(f"{named}{self.cut.cohorts[first].analysis.summary()} {self._at_the_looks_level(first)}")
-
-    def _at_the_looks_level(self, name: str) -> str:
-        """The interval that agrees with a frequentist plan's test, if that test was on this cut's data."""
-        if run := self.cut.monitoring.runs.get(name):
-            look, plan = run.deciding_look, run.design.plan
-            if look == run.looks.cases.size - 1 and not plan.success.bayesian and run.nominal_alphas[look] < 0.5:
-                lower = monitor_tables.limit_beside(plan.null_ve, run.repeated.lower[look])
-                return (
-                    f"At the level of this look's test, {interval_level(run.nominal_alphas[look])}, the confidence "
-                    f"interval is {lower} to {percent(run.repeated.upper[look])}."
-                )
-        return _UNADJUSTED
+        said, leading = monitoring_text.summary(monitoring.procedure), len(monitoring.harm) + 1
+        overall = design_text.error_controlled(monitoring.design.plan, monitoring.alpha)
+        yield Paragraph(" ".join([*said[:leading], overall]), "lead")
+        yield from map(Paragraph, said[leading:])
 
     def standing(self) -> Table:
         table = self.cut.monitoring.rows()
@@ -114,9 +102,9 @@ class Efficacy:
         )
 
     def overview(self) -> Iterator[Table]:
-        """The overall row of each endpoint's efficacy table, where there are several at one level."""
+        """The overall row of each endpoint's efficacy table, if they are all at one level."""
         each = {name: self.rows(name) for name in self.cohorts}
-        if len(each) < 2 or len({rows.interval.level for rows in each.values()}) > 1:
+        if len({rows.interval.level for rows in each.values()}) != 1:
             return
         splits, first = [rows.split.flat() for rows in each.values()], next(iter(each.values()))
         figures = np.array(

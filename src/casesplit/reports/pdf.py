@@ -94,8 +94,13 @@ def _words(caption: str, population: str, footnotes: list[str], room: float) -> 
 
 
 def _grid(grid: Grid, page: Page) -> dict[str, Any]:
-    def cells(row: GridRow) -> list[tuple[Any, ...]]:
-        return [(_broken(c.text, row.bold, c.room), c.start, c.stop, c.align, c.indent) for c in row.cells]
+    """Rows that are laid out alike share one list of frames, so that typst works each out once."""
+    frames: dict[tuple[tuple[int, int, str, float], ...], int] = {}
+
+    def row(each: GridRow) -> tuple[list[str], int, bool]:
+        texts = [_broken(cell.text, each.bold, cell.room) if cell.lines > 1 else cell.text for cell in each.cells]
+        own = tuple((cell.start, cell.stop, cell.align, cell.indent) for cell in each.cells)
+        return texts, frames.setdefault(own, len(frames)), each.bold
 
     return {
         "kind": "table",
@@ -103,7 +108,8 @@ def _grid(grid: Grid, page: Page) -> dict[str, Any]:
         "continued": grid.continued,
         "size": grid.size,
         "widths": grid.widths,
-        "head": list(map(cells, grid.head)),
-        "body": [(cells(row), row.bold) for row in grid.body],
+        "head": list(map(row, grid.head)),
+        "body": list(map(row, grid.body)),
+        "frames": list(frames),
         "whole": grid.kept_whole(page),
     }

@@ -3,6 +3,7 @@
 #let (side-margin, top-margin, bottom-margin, cover-drop) = doc.margins.map(length => length * 1pt)
 #let (cell-side, cell-top, indent) = doc.cell.map(length => length * 1pt)
 #let (ink, faint, stamp) = ("ink", "faint", "marking").map(name => rgb(doc.colours.at(name)))
+#let long = doc.long
 
 #set document(title: doc.title, author: "casesplit")
 // The edges and the leading give Word's line height. Without ligatures, a search finds every word.
@@ -48,8 +49,8 @@
   }
   let captions = head.len()
   let sides = (left: left, right: right, center: center)
-  for (position, row) in item.head.enumerate() {
-    for (words, start, stop, side, extra) in row {
+  for (position, (texts, frames, _)) in item.head.enumerate() {
+    for (words, (start, stop, side, extra)) in texts.zip(item.frames.at(frames)) {
       let rule = if position + 1 < item.head.len() and words != "" { (bottom: 0.5pt + ink) }
       let inset = (left: cell-side + extra * 1pt, y: 0pt)
       head.push(table.cell(colspan: stop - start, align: sides.at(side) + bottom, inset: inset, {
@@ -58,20 +59,26 @@
     }
   }
   let heads = captions + item.head.len()
-  // A closure hashes all that it captures, so those that run for each row must not capture the whole table.
-  let (widths, long) = (item.widths, doc.long)
-  let body = item.body.map(((row, bold)) => {
-    let cells = row.map(((words, start, stop, side, extra)) => {
-      let (words, inset) = (if bold { strong(words) } else { words }, (left: cell-side + extra * 1pt, right: cell-side))
-      if not long { return table.cell(colspan: stop - start, align: sides.at(side), inset: inset, words) }
-      let width = widths.slice(start, stop).sum() * 1pt
-      box(width: width, inset: inset, if side == "left" { words } else { align(right, words) })
-    })
-    // A row of boxes looks the same as a row of cells, in much less time and memory.
+  let widths = item.widths
+  // A row of boxes looks the same as a row of cells, in much less time and memory.
+  let makers = item.frames.map(frames => frames.map(((start, stop, side, extra)) => {
+    let inset = (left: cell-side + extra * 1pt, right: cell-side)
+    let width = widths.slice(start, stop).sum() * 1pt
+    let cell = table.cell.with(colspan: stop - start, align: sides.at(side), inset: inset)
+    if long { (box.with(width: width, inset: inset), side == "right") } else { (cell, false) }
+  }))
+  // Loops, since a closure for each row would hash all that it captures.
+  let body = ()
+  for (texts, frames, bold) in item.body {
+    let cells = ()
+    for (words, (make, pushed)) in texts.zip(makers.at(frames)) {
+      if bold { words = strong(words) }
+      cells.push(make(if pushed { align(right, words) } else { words }))
+    }
     if long { cells = (table.cell(colspan: count, inset: (x: 0pt), box(width: 100% + 1pt, cells.join())),) }
     // As a heading, it is never left alone at the foot of a page.
-    if bold { table.header(level: 2, repeat: false, ..cells) } else { cells }
-  })
+    if bold { body.push(table.header(level: 2, repeat: false, ..cells)) } else { body += cells }
+  }
   set text(size: item.size * 1pt)
   set table.cell(breakable: false)
   block(breakable: not item.whole, above: doc.styles.caption.before * 1pt, below: 8pt, {
@@ -83,7 +90,7 @@
       ..if head.len() > 0 {
         (table.header(table.hline(y: captions, stroke: 1pt + ink), ..head, table.hline(stroke: 0.5pt + ink)),)
       } else { (table.hline(stroke: 1pt + ink),) },
-      ..body.flatten(),
+      ..body,
       table.hline(stroke: 1pt + ink),
     )
     footnotes(item)
