@@ -133,7 +133,7 @@ def test_the_final_pack_reads_back_whole(documents, suffix, tmp_path):
     assert "SYN-" not in text
     # Poppler may close up the spaces in a cell as short as "1 v 9".
     printed, joined = set(text.split()), text.replace(" ", "")
-    for grid in (item for run in layout.runs(pack) for _, item in run.items if isinstance(item, layout.Grid)):
+    for grid in (item for run in layout.runs(pack) for _, item in run.items if isinstance(item, layout.SetTable)):
         for row in [*grid.head, *grid.body]:
             assert {word for cell in row.cells for word in cell.text.split() if len(word) > 1} <= printed
             if all(cell.lines == 1 for cell in row.cells):

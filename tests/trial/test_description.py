@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from casesplit.trial.description import Description, Outcome
+from casesplit.trial.description import Description, EndpointData
 
 START, CUT = datetime.date(2030, 1, 30), datetime.date(2030, 4, 15)
 
@@ -68,7 +68,7 @@ def test_a_column_that_names_people_is_not_shown():
 
 
 def test_disposition_gives_reasons_and_merges_endpoints_with_the_same_people():
-    everyone, some = (Outcome({"Analysed": rows}, FIRST, np.ones(6)) for rows in (np.ones(6, bool), FIRST))
+    everyone, some = (EndpointData({"Analysed": rows}, FIRST, np.ones(6)) for rows in (np.ones(6, bool), FIRST))
     rows = shown(Description(PEOPLE, CUT).disposition({"X": everyone, "Y": some, "Z": everyone}))
     assert list(rows)[-4:] == ["Withdrew", "Efficacy analysis: X; Z", "Analysed", "Efficacy analysis: Y"]
     assert rows["Follow-up ended"] == ["2 (33.3)"]
@@ -91,6 +91,6 @@ def test_follow_up_agrees_with_a_plain_count(seed):
 
 
 def test_cases_are_counted_pooled_and_by_arm():
-    outcome = Outcome({"Analysed": np.arange(6) > 0}, np.array([0, 1, 1, 0, 0, 1], bool), np.full(6, 365.25), 12)
+    outcome = EndpointData({"Analysed": np.arange(6) > 0}, np.array([0, 1, 1, 0, 0, 1], bool), np.full(6, 365.25), 12)
     assert Description(PEOPLE, CUT).cases({"X": outcome}).cells() == [["X", "5", "3", "6.0", "500.00", "12", "25.0%"]]
     assert BY_ARM.cases({"X": outcome}).cells() == [["X", "3", "2", "2", "1", "5", "3", "12", "25.0%"]]

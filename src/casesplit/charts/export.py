@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from casesplit.charts.fonts import missing_characters, report_missing, spelled_out
 from casesplit.core.errors import InputError, choice
 from casesplit.core.files import written
+from casesplit.core.options import public
 from casesplit.core.result import Result
 
 if TYPE_CHECKING:
@@ -19,10 +20,27 @@ CHART_FORMATS = (".png", ".svg", ".pdf", ".html")
 _PNG_SCALE = 3  # about 300 dots an inch at a journal's page width
 
 
+@public()
 def plot(result: Result, chart: str | None = None, *, file: str | Path | None = None) -> "Chart":
-    """One of `result.charts()`, by default the first, as an Altair chart; also saved if `file` is given."""
+    """Draw a result.
+
+    Args:
+        result: What a function such as `analyze`, `design` or `monitor` gave.
+        chart: One of `result.charts()`; by default the first.
+        file: Where to save it too, as .png, .svg, .pdf or .html.
+
+    Returns:
+        An Altair chart, which a notebook shows and which can be changed further.
+
+    Examples:
+        >>> import casesplit as cs
+        >>> cs.plot(cs.design(cs.Plan(target_ve="60%")), "bounds").title.text
+        'Stopping bounds'
+    """
     from casesplit.charts.theme import themed
 
+    if not isinstance(result, Result):
+        raise InputError("give a result to plot, such as the one that analyze, design or monitor returns")
     names = result.charts()
     if not names:
         raise InputError("this result has no chart")

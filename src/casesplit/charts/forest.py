@@ -26,7 +26,7 @@ _WRAPPED_LINE = 0.68  # of a row's height
 
 
 @dataclass(frozen=True)
-class Estimates:
+class Series:
     """One set of estimates and limits, with a value for each row; NaN where a row has none."""
 
     name: str
@@ -77,7 +77,7 @@ def _of_efficacy(efficacy: EfficacyRows, rows: slice, part: str = "") -> theme.C
     measure = "cases/at risk" if efficacy.has_participants else "cases"
     return forest_of(
         list(map(Row, data["label"], data["group"], zip(*counts, strict=True))),
-        [Estimates(f"VE and {efficacy.interval.name}", data["ve"], data["lower"], data["upper"])],
+        [Series(f"VE and {efficacy.interval.name}", data["ve"], data["lower"], data["upper"])],
         efficacy.null,
         title=efficacy.title + part,
         remark_heading=[f"{arm}\n{measure}" for arm in efficacy.arms],
@@ -146,7 +146,7 @@ def _left_side(
 
 def forest_of(
     entries: Sequence[Row],
-    series: Sequence[Estimates],
+    series: Sequence[Series],
     null: float,
     *,
     title: str = "Vaccine efficacy",

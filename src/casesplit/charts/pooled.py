@@ -3,7 +3,7 @@
 import numpy as np
 
 from casesplit.charts import theme
-from casesplit.charts.forest import Estimates, Row, forest_of
+from casesplit.charts.forest import Row, Series, forest_of
 from casesplit.core.rounding import p_value, versus
 from casesplit.inference.pooling import Pooling
 
@@ -26,5 +26,5 @@ def draw(pooling: Pooling) -> theme.Chart:
         f"Partially pooled VE and {pooled.credible.name}",
         f"Common VE and {pooled.confidence.name}",
     ]
-    series = [Estimates(name, *values) for name, values in zip(names, np.transpose(figures, (1, 2, 0)), strict=True)]
+    series = [Series(name, *values) for name, values in zip(names, np.transpose(figures, (1, 2, 0)), strict=True)]
     return forest_of(rows, series, analysis.settings.null, title=pooling.title, caveat=pooling.raw.efficacy.caveat)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from casesplit.charts import theme
-from casesplit.charts.forest import Estimates, Row, forest_of
+from casesplit.charts.forest import Row, Series, forest_of
 from casesplit.core.rounding import number, stated, versus, yes_no
 from casesplit.inference.sensitivity import Sensitivity
 
@@ -25,7 +25,7 @@ def draw(result: Sensitivity) -> theme.Chart:
                 values.append(value)
     return forest_of(
         rows,
-        [Estimates(f"Posterior median and {own.credible.name}", *map(np.array, figures))],
+        [Series(f"Posterior median and {own.credible.name}", *map(np.array, figures))],
         result.null,
         title=f"{versus(int(own.split.vaccine), int(own.split.control))} cases under each prior",
         caveat=own.efficacy.caveat,

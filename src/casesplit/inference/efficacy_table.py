@@ -1,13 +1,13 @@
 """The efficacy table as journals and regulators print it. The forest plot is drawn from the same rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from casesplit.core.interval import ConfidenceInterval, CredibleInterval
-from casesplit.core.rounding import counted, decimal, number, rate, stated, whole, with_limits
+from casesplit.core.rounding import ABSENT, counted, decimal, rate, stated, whole, with_limits
 from casesplit.core.split import ARMS, EQUAL_ARMS, RATIO_SOURCES, CaseSplit
 from casesplit.core.table import Column, Table
 
@@ -101,10 +101,17 @@ class EfficacyRows:
         if self.has_time and self.time_unit:
             measures += [("Person-years", "person_years", decimal), ("Rate", "rate", rate)]
         elif self.has_time:
-            measures += [("Time", "time", lambda time: number(time, 5)), ("Rate", "rate", rate)]
+            measures += [("Time", "time", self._time_format()), ("Rate", "rate", rate)]
         elif self.has_participants:
             measures.append(("Risk, %", "risk", lambda risk: rate(100 * risk)))
         return measures
+
+    def _time_format(self) -> Callable[[float], str]:
+        """With one number of decimals for all: none for whole times, and else enough for the least to have 3 digits."""
+        times = np.ravel(self.split.time)
+        times = times[times > 0]
+        places = 0 if (times % 1 == 0).all() else int(np.clip(2 - np.floor(np.log10(times.min())), 1, 12))
+        return lambda time: ABSENT if np.isnan(time) else f"{time:,.{places}f}"
 
     def footnotes(self) -> list[str]:
         terms = ["N: participants in the population."] if self.sizes else []

@@ -41,7 +41,7 @@ class Stroke(NamedTuple):
 OUTER_RULE, _HEADING_RULE, _INNER_RULE = Stroke(1, INK), Stroke(0.5, INK), Stroke(0.25, FAINT)
 
 
-class GridCell(NamedTuple):
+class SetCell(NamedTuple):
     """It covers the columns from `start` up to `stop`. Its text has a `room` in ems, and takes so many `lines`."""
 
     text: str
@@ -53,23 +53,23 @@ class GridCell(NamedTuple):
     lines: int
 
 
-def _holding(frame: GridCell, text: str, bold: bool) -> GridCell:
+def _holding(frame: SetCell, text: str, bold: bool) -> SetCell:
     if ems(text, bold) <= frame.room:
-        return GridCell(text, *frame[1:])
+        return SetCell(text, *frame[1:])
     lines = wrapped(text, bold, frame.room)
     deep = sum(max(ceil(ems(line, bold) / frame.room), 1) for line in lines)
     # Left to itself, a word processor would also break at a hyphen, or inside "(N = 100)".
     return frame._replace(text="\n".join(lines) if "-" in text or "(N" in text else text, lines=deep)
 
 
-class GridRow(NamedTuple):
-    cells: Sequence[GridCell]
+class SetRow(NamedTuple):
+    cells: Sequence[SetCell]
     heading: bool
     bold: bool
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class SetTable:
     """A table, or one of the parts of a wide one, with its widths and its size of type."""
 
     table: Table
@@ -83,38 +83,38 @@ class Grid:
     def caption(self) -> str:
         return self.table.caption + " (continued)" * self.continued
 
-    def _frame(self, start: int, stop: int, align: str, depth: int = 0) -> GridCell:
+    def _frame(self, start: int, stop: int, align: str, depth: int = 0) -> SetCell:
         """An empty cell."""
         indent = INDENT * (follows_numbers(self.table, start) if start else depth) if align == "left" else 0
         room = (sum(self.widths[start:stop]) - 2 * CELL_SIDE - indent) / self.size
-        return GridCell("", start, stop, align, indent, room, 1)
+        return SetCell("", start, stop, align, indent, room, 1)
 
     @cached_property
-    def _frames(self) -> list[GridCell]:
+    def _frames(self) -> list[SetCell]:
         aligns = ("left" if column.is_text else "right" for column in self.table.columns)
         return [self._frame(index, index + 1, align) for index, align in enumerate(aligns)]
 
-    def _row(self, line: Line, *, heading: bool = False) -> GridRow:
+    def _row(self, line: Line, *, heading: bool = False) -> SetRow:
         frames = self._frames
         if line.spanning and not heading:
             frames = [self._frame(0, len(frames), "left")]
         elif line.indent:
             frames = [self._frame(0, 1, frames[0].align, line.indent), *frames[1:]]
         cells = [_holding(frame, text, line.bold) for frame, text in zip(frames, line.cells, strict=False)]
-        return GridRow(cells, heading, line.bold)
+        return SetRow(cells, heading, line.bold)
 
     @cached_property
-    def head(self) -> list[GridRow]:
+    def head(self) -> list[SetRow]:
         """The spans, if there are any, and the columns' own headings."""
         spans = [_holding(self._frame(start, stop, "center"), text, True) for text, start, stop in self.table.spans()]
         own = Line([printable(column.heading) for column in self.table.columns], None, bold=True)
-        return [GridRow(spans, True, True)] * bool(spans) + [self._row(own, heading=True)] * self.table.has_headings
+        return [SetRow(spans, True, True)] * bool(spans) + [self._row(own, heading=True)] * self.table.has_headings
 
     @cached_property
-    def body(self) -> list[GridRow]:
+    def body(self) -> list[SetRow]:
         return list(map(self._row, self.lines))
 
-    def height(self, row: GridRow) -> float:
+    def height(self, row: SetRow) -> float:
         return max(cell.lines for cell in row.cells) * self.size * LINE_HEIGHT + 2 * CELL_TOP + 0.5
 
     @cached_property
@@ -133,7 +133,7 @@ class Grid:
         most = _KEPT_WHOLE * page.depth
         return len(self.lines) * self.size < most and self.frame_height + sum(self.heights) < most
 
-    def ruled(self, page: Page) -> Iterator[tuple[GridRow, list[Stroke | None], bool]]:
+    def ruled(self, page: Page) -> Iterator[tuple[SetRow, list[Stroke | None], bool]]:
         """For a word processor: each row, the rule under each of its cells, and whether it stays with the next."""
         for row in self.head:
             yield row, [_HEADING_RULE if cell.text or row is self.head[-1] else None for cell in row.cells], True
@@ -144,7 +144,7 @@ class Grid:
             yield row, [OUTER_RULE if last else _INNER_RULE] * len(row.cells), kept
 
 
-Item: TypeAlias = Heading | Paragraph | Grid | Figure
+Item: TypeAlias = Heading | Paragraph | SetTable | Figure
 
 
 class Run(NamedTuple):
@@ -154,7 +154,7 @@ class Run(NamedTuple):
     items: Sequence[tuple[int, Item]]
 
 
-def grids(table: Table, page: Page) -> list[Grid]:
+def grids(table: Table, page: Page) -> list[SetTable]:
     """Upright if that breaks no word; else in landscape; else in several parts."""
     lines = table.lines()
     learn("".join("".join(line.cells) for line in lines))
@@ -162,9 +162,9 @@ def grids(table: Table, page: Page) -> list[Grid]:
         for size in _TABLE_SIZES:
             parts = fit(table, lines, _ruler(size), way.room)
             if len(parts) == 1 and sum(parts[0].widths) <= way.room:
-                return [Grid(table, lines, _filled(parts[0], way.room, size), size, way.landscape)]
+                return [SetTable(table, lines, _filled(parts[0], way.room, size), size, way.landscape)]
     return [
-        Grid(part.table, part.lines, _filled(part, way.room, size), size, landscape=True, continued=index > 0)
+        SetTable(part.table, part.lines, _filled(part, way.room, size), size, landscape=True, continued=index > 0)
         for index, part in enumerate(parts)
     ]
 
@@ -196,7 +196,9 @@ def runs(document: Document) -> list[Run]:
     turned = [False] * len(items)
     starts = [index for index, (_, item) in enumerate(items) if isinstance(item, Heading) and item.level == 1]
     for start, stop in zip([0, *starts], [*starts, len(items)], strict=True):
-        wide = [index for index in range(start, stop) if isinstance(grid := items[index][1], Grid) and grid.landscape]
+        wide = [
+            index for index in range(start, stop) if isinstance(grid := items[index][1], SetTable) and grid.landscape
+        ]
         if not wide:
             continue
         first, last = wide[0], wide[-1] + 1
@@ -221,7 +223,11 @@ def _turn_short_stretches(items: Sequence[Item], turned: list[bool], page: Page)
             return paragraph_height(f"heading{item.level}", printable(item.text), page.room)
         if isinstance(item, Paragraph):
             return sum(paragraph_height(item.style, line, page.room) for line in item.lines)
-        return item.frame_height + sum(item.heights) if isinstance(item, Grid) and item.kept_whole(page) else page.depth
+        return (
+            item.frame_height + sum(item.heights)
+            if isinstance(item, SetTable) and item.kept_whole(page)
+            else page.depth
+        )
 
     for landscape, run in groupby(range(len(items)), list(turned).__getitem__):
         stretch = list(run)
@@ -239,7 +245,7 @@ def figure_size(figure: Figure, page: Page) -> tuple[float, float]:
     return width * scale, height * scale
 
 
-def paginated(grid: Grid, depth: float, first_depth: float) -> list[Grid]:
+def paginated(grid: SetTable, depth: float, first_depth: float) -> list[SetTable]:
     """The grid cut into pieces of a page each, for a format whose readers may not repeat the headings."""
     pieces: list[list[Line]] = [[]]
     left = first_depth - grid.frame_height

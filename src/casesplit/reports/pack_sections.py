@@ -22,7 +22,7 @@ from casesplit.reports.document import Block, Figure, Paragraph
 from casesplit.reports.sections import within
 from casesplit.timeline.population import planned_enrolment
 from casesplit.trial.cut import OpenCut
-from casesplit.trial.description import EVERYONE, Description, Outcome
+from casesplit.trial.description import EVERYONE, Description, EndpointData
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ class Shared:
         return [self._enrolment_figure, people.enrolment(self._planned), *filter(None, [people.sites()])]
 
     @cached_property
-    def _outcomes(self) -> dict[str, Outcome]:
+    def _outcomes(self) -> dict[str, EndpointData]:
         plan, outcomes = self.cut.design.plan, {}
         for name, rows in self.cut.endpoints.items():
             fates = {"Analysed": (rows["reason"] == "analysed").to_numpy()}
@@ -111,7 +111,9 @@ class Shared:
             own = self.cut.design.designs[name]
             # Only then are the pooled cases those that the looks count.
             planned = own.total if len(plan.arms) == 1 and own.plan.count == "all" else None
-            outcomes[self.heading(name)] = Outcome(fates, rows["case"].to_numpy(), rows["days"].to_numpy(), planned)
+            outcomes[self.heading(name)] = EndpointData(
+                fates, rows["case"].to_numpy(), rows["days"].to_numpy(), planned
+            )
         return outcomes
 
     def participants(self, people: Description) -> list[Table]:

@@ -13,7 +13,7 @@ from casesplit.charts.metrics import ems
 from casesplit.core.table import printable
 from casesplit.reports import layout, paper
 from casesplit.reports.document import Document, Figure, Heading, Paragraph
-from casesplit.reports.layout import Grid, GridRow, Item
+from casesplit.reports.layout import Item, SetRow, SetTable
 from casesplit.reports.paper import Page
 
 _MAY_BREAK = "\u200b"
@@ -23,7 +23,9 @@ _MOST_CELLS_TAGGED = 10_000
 
 def as_pdf(document: Document) -> bytes:
     page, runs = paper.upright(document), layout.runs(document)
-    cells = sum(len(item.lines) * len(item.widths) for run in runs for _, item in run.items if isinstance(item, Grid))
+    cells = sum(
+        len(item.lines) * len(item.widths) for run in runs for _, item in run.items if isinstance(item, SetTable)
+    )
     content = {
         "title": _breakable(printable(document.title), "title", page.room),
         "study": _breakable(printable(document.study), "subtitle", page.room),
@@ -93,11 +95,11 @@ def _words(caption: str, population: str, footnotes: list[str], room: float) -> 
     }
 
 
-def _grid(grid: Grid, page: Page) -> dict[str, Any]:
+def _grid(grid: SetTable, page: Page) -> dict[str, Any]:
     """Rows that are laid out alike share one list of frames, so that typst works each out once."""
     frames: dict[tuple[tuple[int, int, str, float], ...], int] = {}
 
-    def row(each: GridRow) -> tuple[list[str], int, bool]:
+    def row(each: SetRow) -> tuple[list[str], int, bool]:
         texts = [_broken(cell.text, each.bold, cell.room) if cell.lines > 1 else cell.text for cell in each.cells]
         own = tuple((cell.start, cell.stop, cell.align, cell.indent) for cell in each.cells)
         return texts, frames.setdefault(own, len(frames)), each.bold

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from casesplit.core.table import printable
 from casesplit.reports import layout, paper
 from casesplit.reports.document import Document, Figure, Heading, Paragraph
-from casesplit.reports.layout import Grid, Run
+from casesplit.reports.layout import Run, SetTable
 from casesplit.reports.paper import Page, twips
 
 _COLOURS = (paper.INK, paper.GREY, paper.FAINT, paper.ACCENT, paper.ALERT)
@@ -114,7 +114,7 @@ def _body(run: Run, *, at_top: bool) -> Iterator[str]:
             waiting.append((mark + _escaped(item.text), f"heading{item.level}"))
             continue
         pieces, turn = [], ""
-        if isinstance(item, Grid):
+        if isinstance(item, SetTable):
             depth = page.depth * (1 - _SPARE)
             above = sum(paper.paragraph_height(style, "-", page.room) for _, style in waiting)
             pieces = layout.paginated(item, depth, depth - above)
@@ -153,7 +153,7 @@ def _figure(figure: Figure, page: Page, mark: str) -> Iterator[str]:
     yield from _footnotes(figure.footnotes)
 
 
-def _grid(grid: Grid, page: Page, mark: str, turn: str) -> Iterator[str]:
+def _grid(grid: SetTable, page: Page, mark: str, turn: str) -> Iterator[str]:
     yield _caption(mark + _escaped(grid.caption), grid.table.population, turn)
     edges = [twips(sum(grid.widths[:stop])) for stop in range(len(grid.widths) + 1)]
     top, side = twips(paper.CELL_TOP), twips(paper.CELL_SIDE)

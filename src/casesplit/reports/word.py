@@ -18,7 +18,7 @@ from docx.shared import Pt, RGBColor
 from casesplit.core.table import printable
 from casesplit.reports import layout, paper
 from casesplit.reports.document import Document, Figure, Heading, Paragraph
-from casesplit.reports.layout import Grid, Item
+from casesplit.reports.layout import Item, SetTable
 from casesplit.reports.paper import Page, twips
 
 # Word's own names where it has one, so that pasted text takes on the look of the document that it joins.
@@ -36,7 +36,7 @@ def as_word(document: Document) -> bytes:
             _add_opening(file, document)
         for place, item in run.items:
             first = _add_item(file, item, run.page)
-            if document.cover and not (isinstance(item, Grid) and item.continued):
+            if document.cover and not (isinstance(item, SetTable) and item.continued):
                 first._p.append(_element("bookmarkStart", f'w:id="{place}" w:name="block{place}"'))
                 first._p.append(_element("bookmarkEnd", f'w:id="{place}"'))
     return _saved(file)
@@ -161,14 +161,14 @@ def _add_figure(file: Any, figure: Figure, page: Page) -> Any:
     return caption
 
 
-def _add_grid(file: Any, grid: Grid, page: Page) -> Any:
+def _add_grid(file: Any, grid: SetTable, page: Page) -> Any:
     caption = _add_caption(file, grid.caption, grid.table.population)
     file.element.body.sectPr.addprevious(_element("tbl", children=_table_xml(grid, page)))
     _add_footnotes(file, grid.table.notes())
     return caption
 
 
-def _table_xml(grid: Grid, page: Page) -> str:
+def _table_xml(grid: SetTable, page: Page) -> str:
     """Written as text, since the library takes seconds to build a long table cell by cell."""
     widths = list(map(twips, grid.widths))
     borders = _border("top", layout.OUTER_RULE) + _border("bottom", layout.OUTER_RULE)

@@ -24,7 +24,7 @@ _DAYS_A_YEAR = 365.25
 _MISSING = "Missing"
 
 
-class Entry(NamedTuple):
+class Measure(NamedTuple):
     """A row of a table: `cell` words it for those whom a mask picks. Without `cell` it only heads others."""
 
     label: str
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
     depth: int = 0
 
 
-class Outcome(NamedTuple):
+class EndpointData(NamedTuple):
     """An endpoint, for each person. `fates` picks those analysed, and then those left out for each reason."""
 
     fates: Mapping[str, Bools]
@@ -55,7 +55,7 @@ class Description:
         named = [*self.arms.items(), ("Total", everyone)] if self.arms else [("All participants", everyone)]
         return [(f"{name} (N = {mask.sum():,})", mask) for name, mask in named]
 
-    def _table(self, title: str, heading: str, entries: Sequence[Entry], *footnotes: str) -> Table:
+    def _table(self, title: str, heading: str, entries: Sequence[Measure], *footnotes: str) -> Table:
         data: dict[str, Any] = {
             "label": [entry.label for entry in entries],
             "depth": [entry.depth for entry in entries],
@@ -100,14 +100,14 @@ class Description:
         entries = list(_categories(self.people["site"], MAX_SITES, 0))
         return self._table("Enrolment by site", "Site, n (%)", entries)
 
-    def disposition(self, endpoints: Mapping[str, Outcome]) -> Table:
+    def disposition(self, endpoints: Mapping[str, EndpointData]) -> Table:
         """Endpoints that analyse the same people share their rows."""
         left = self._left()
         entries = [
-            Entry("Enrolled", lambda mask: whole(mask.sum())),
-            Entry("In follow-up at the data cut", _share(~left)),
+            Measure("Enrolled", lambda mask: whole(mask.sum())),
+            Measure("In follow-up at the data cut", _share(~left)),
         ]
-        entries.append(Entry("Follow-up ended", _share(left)))
+        entries.append(Measure("Follow-up ended", _share(left)))
         if "reason" in self.people.columns and left.any():
             entries += _reasons(self.people["reason"], left)
         alike: list[tuple[list[str], Mapping[str, Bools]]] = []
@@ -117,13 +117,13 @@ class Description:
                 alike.append((names := [], rows))
             names.append(name)
         for names, rows in alike:
-            entries.append(Entry("Efficacy analysis" + (f": {'; '.join(names)}" if len(alike) > 1 else "")))
-            entries += [Entry(reason, _share(mask), 1) for reason, mask in rows.items()]
+            entries.append(Measure("Efficacy analysis" + (f": {'; '.join(names)}" if len(alike) > 1 else "")))
+            entries += [Measure(reason, _share(mask), 1) for reason, mask in rows.items()]
         return self._table(
             "Disposition", "n (%)", entries, "Each exclusion is counted under the first reason that fits."
         )
 
-    def cases(self, endpoints: Mapping[str, Outcome]) -> Table:
+    def cases(self, endpoints: Mapping[str, EndpointData]) -> Table:
         outcomes = list(endpoints.values())
         data: dict[str, Any] = {"endpoint": list(endpoints)}
         columns = [Column("Endpoint", "endpoint")]
@@ -155,7 +155,7 @@ class Description:
         for key, label in labels.items():
             values = self.people[key]
             measured = values.dtype.is_numeric() and values.drop_nulls().n_unique() > 2
-            entries.append(Entry(label if measured else f"{label}, n (%)"))
+            entries.append(Measure(label if measured else f"{label}, n (%)"))
             entries += (
                 _summaries(values.cast(pl.Float64).to_numpy()) if measured else _categories(values, MAX_CATEGORIES, 1)
             )
@@ -165,11 +165,11 @@ class Description:
         end = pl.min_horizontal("left", pl.lit(self.cut)) if "left" in self.people.columns else pl.lit(self.cut)
         days = self.people.select((end - pl.col("enrolled")).dt.total_days().clip(0)).to_series().to_numpy()
         months = days * 12 / _DAYS_A_YEAR
-        entries = [Entry("Person-years", lambda mask: decimal(days[mask].sum() / _DAYS_A_YEAR))]
-        entries += [Entry("Months for each participant"), *_summaries(months, 1)]
+        entries = [Measure("Person-years", lambda mask: decimal(days[mask].sum() / _DAYS_A_YEAR))]
+        entries += [Measure("Months for each participant"), *_summaries(months, 1)]
         reached = [least for least in _FOLLOW_UP_MONTHS if (months >= least).any()]
-        entries += [Entry("Followed for at least, n (%)")] * bool(reached)
-        entries += [Entry(counted(least, "month"), _share(months >= least), 1) for least in reached]
+        entries += [Measure("Followed for at least, n (%)")] * bool(reached)
+        entries += [Measure(counted(least, "month"), _share(months >= least), 1) for least in reached]
         window = "From enrolment to the end of follow-up or the data cut, whichever is first. A month is 30.44 days."
         return self._table("Follow-up", "", entries, window, _TERMS)
 
@@ -192,12 +192,12 @@ def _in_order(label: str) -> tuple[Any, ...]:
     )
 
 
-def _categories(values: pl.Series, most: int, depth: int) -> Iterator[Entry]:
+def _categories(values: pl.Series, most: int, depth: int) -> Iterator[Measure]:
     text = values.cast(pl.String).str.strip_suffix(".0") if values.dtype.is_float() else values.cast(pl.String)
     labels = sorted(text.drop_nulls().unique().sort(), key=_in_order)
     # Values that mostly belong to one person each would be those people's rows.
     if len(labels) > most or 2 * (text.is_unique() & text.is_not_null()).sum() > max(text.count(), 2):
-        yield Entry(f"Not shown: its {len(labels):,} values do not put participants in groups", depth=depth)
+        yield Measure(f"Not shown: its {len(labels):,} values do not put participants in groups", depth=depth)
         return
     codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(len(labels)).to_numpy()
     counts: dict[int, Any] = {}
@@ -208,21 +208,21 @@ def _categories(values: pl.Series, most: int, depth: int) -> Iterator[Entry]:
         return count_with_percent(counts[id(mask)][code], counts[id(mask)].sum())
 
     for code, label in enumerate([*labels, *[_MISSING] * text.has_nulls()]):
-        yield Entry(label, partial(cell, code), depth)
+        yield Measure(label, partial(cell, code), depth)
 
 
-def _reasons(reasons: pl.Series, left: Bools) -> Iterator[Entry]:
+def _reasons(reasons: pl.Series, left: Bools) -> Iterator[Measure]:
     """The commonest first. Where there are very many, they are free text, and the rare ones go together."""
     text = reasons.cast(pl.String).fill_null("Reason not recorded").alias("reason")
     found = text.filter(left).value_counts().sort("count", "reason", descending=[True, False])
     kept = found if found.height <= _MOST_REASONS else found.filter(pl.col("count") > 1).head(_MOST_REASONS)
     for reason in kept["reason"]:
-        yield Entry(reason, _share(left & (text == reason).to_numpy()), 1)
+        yield Measure(reason, _share(left & (text == reason).to_numpy()), 1)
     if kept.height < found.height:
-        yield Entry("All other reasons", _share(left & ~text.is_in(kept["reason"].to_list()).to_numpy()), 1)
+        yield Measure("All other reasons", _share(left & ~text.is_in(kept["reason"].to_list()).to_numpy()), 1)
 
 
-def _summaries(values: Floats, places: int | None = None) -> Iterator[Entry]:
+def _summaries(values: Floats, places: int | None = None) -> Iterator[Measure]:
     """Limits have the data's own decimals, and the others one more. Quartiles are SAS's default, and R's type 2."""
     known = np.isfinite(values)
     own = next((n for n in range(4) if np.allclose(values[known], values[known].round(n), rtol=1e-12, atol=0)), None)
@@ -230,14 +230,14 @@ def _summaries(values: Floats, places: int | None = None) -> Iterator[Entry]:
         own = int(np.clip(2 - np.floor(np.log10(np.abs(values[known]).mean())), 0, 6))
     limits, finer = (own, own + 1) if places is None else (places, places)
 
-    def entry(label: str, pattern: str, decimals: int, figures: Callable[[Floats], Sequence[float]]) -> Entry:
+    def entry(label: str, pattern: str, decimals: int, figures: Callable[[Floats], Sequence[float]]) -> Measure:
         def cell(mask: Bools) -> str:
             # Sorted, so that the order of the rows cannot move a sum's last digit.
             if not (some := np.sort(values[mask & known])).size:
                 return ABSENT
             return pattern.format(*(ABSENT if np.isnan(each) else f"{each:,.{decimals}f}" for each in figures(some)))
 
-        return Entry(label, cell, 1)
+        return Measure(label, cell, 1)
 
     yield entry(
         "Mean (SD)", "{} ({})", finer, lambda some: [some.mean(), some.std(ddof=1) if some.size > 1 else np.nan]
@@ -245,7 +245,7 @@ def _summaries(values: Floats, places: int | None = None) -> Iterator[Entry]:
     yield entry("Median (Q1, Q3)", "{} ({}, {})", finer, _quartiles)
     yield entry("Minimum, maximum", "{}, {}", limits, lambda some: [some[0], some[-1]])
     if not known.all():
-        yield Entry(f"{_MISSING}, n (%)", _share(~known), 1)
+        yield Measure(f"{_MISSING}, n (%)", _share(~known), 1)
 
 
 def _quartiles(values: Floats) -> list[float]:
