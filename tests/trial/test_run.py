@@ -389,6 +389,7 @@ def test_check_writes_nothing_and_finds_what_run_would(trial):
         ("severe_date", "severe", "endpoint 'Severe': .*severe"),
         ('"Vaccine"', '"Vacine"', "nobody is in the arm 'Vacine'"),
         ("[success]", "analysis_at = 12\n[success]", "analysis_at, and no start_date"),
+        ("[success]", "ratio = 3\n[success]", "the plan's ratio is 3"),
         ("people.csv", "nobody.csv", "no such file"),
         ("formats = []", 'baseline = ["arm"]', "gives each participant's arm"),
     ]:

@@ -8,7 +8,7 @@ from scipy import stats
 
 import casesplit as cs
 from casesplit.data.looks import Looks
-from casesplit.trial.judgement import Entry
+from casesplit.trial.judgement import EndpointLooks
 from casesplit.trial.monitoring import judged
 
 HOLM = {"weight": 0.5, "passes": {"B": 1}}, {"weight": 0.5, "passes": {"A": 1}}
@@ -126,7 +126,7 @@ def claims(design, paths, final=()):
         vaccine, none = np.cumsum(path), np.zeros(len(path), dtype=bool)
         marked = (np.arange(len(path)) == len(path) - 1) & (name in final)
         looks = Looks(vaccine, own.bounds.cases[: len(path)] - vaccine, None, None, None, marked, none, ())
-        entries[name] = Entry(own, looks)
+        entries[name] = EndpointLooks(own, looks)
     procedure = judged(design, entries).procedure
     return {procedure.names[node] for node in procedure.claims}
 
@@ -209,3 +209,19 @@ def test_nor_does_an_earlier_look_that_is_claimed_only_later():
     design = trial({"weight": 0.5, "passes": {"B": 1}}, {}, {"weight": 0.5})
     result = monitor(design, A=[(30, 50, april), (45, 119, june)], B=[(10, 70, april)], C=[(22, 58, may | FINAL)])
     assert [str(own.claimed_on) for own in result.endpoints.values()] == ["2030-06-01", "2030-06-01", "2030-05-01"]
+
+
+def test_a_look_that_only_a_stop_brought_about_tests_nothing():
+    april, may, later = ({"date": f"2030-0{month}-01"} for month in (4, 5, 9))
+    design = trial({}, {"looks": [164]}, {"follows": "B"})
+    first = [(20, 30, april), (20, 80, may)]
+    sat_out = monitor(design, A=first, B=[(10, 90, may | FINAL)], C=[(0, 40, may)])
+    assert sat_out.decisions == {"A": "success", "B": "continue", "C": "not tested"}
+    assert "the look marked final tests nothing" in sat_out.summary()
+    for second, decision in [
+        ([(5, 45, april), (10, 90, may | FINAL)], "success"),
+        ([(10, 95, later | FINAL)], "continue"),
+        ([(15, 140, later | FINAL)], "success"),
+        ([(10, 90, may | FINAL), (20, 144, later)], "success"),
+    ]:
+        assert monitor(design, A=first, B=second).decisions["B"] == decision

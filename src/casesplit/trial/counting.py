@@ -15,7 +15,7 @@ from casesplit.monitoring.harm import CaseRecord, first_signal
 from casesplit.planning.design import Design
 from casesplit.planning.scenario import DAYS_A_MONTH
 from casesplit.trial.derivation import Derivation, Derived
-from casesplit.trial.record import Change, Counts, Cut, EndpointAtCut, Signal
+from casesplit.trial.record import Change, Cut, EndpointAtCut, LookRow, Signal
 
 
 def at_cut(
@@ -34,7 +34,9 @@ def at_cut(
     )
 
 
-def _counts(own: Derived, other: Derived | None, roster: pl.DataFrame, date: datetime.date, *, looking: bool) -> Counts:
+def _counts(
+    own: Derived, other: Derived | None, roster: pl.DataFrame, date: datetime.date, *, looking: bool
+) -> LookRow:
     (vaccine, control), (vaccine_time, control_time), _ = own.cohort.totals.tolist()
     by_model, fit = own.endpoint.plan.success.test in ("cox", "poisson"), (None, None)
     if by_model:
@@ -42,7 +44,7 @@ def _counts(own: Derived, other: Derived | None, roster: pl.DataFrame, date: dat
         with suppress(InputError):
             fit = own.cohort.looks([date]).select("log_ratio", "se").row(0)
     days = roster.select((pl.min_horizontal("left", pl.lit(date)) - pl.col("enrolled")).dt.total_days().median()).item()
-    return Counts(
+    return LookRow(
         vaccine_cases=vaccine,
         control_cases=control,
         vaccine_time=vaccine_time,

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from casesplit.core.errors import READING_KEYWORDS, InputError, quoted, worded_by
+from casesplit.core.errors import READING_KEYWORDS, InputError, option, quoted, worded_by
 from casesplit.participants import planned
 from casesplit.participants.cohort import cohort
 from casesplit.participants.layout import SharedTable
@@ -86,6 +86,8 @@ def derive(plan: TrialPlan, inputs: Inputs, cut: datetime.date | None, *, rehear
     described = list(dict.fromkeys(filter(None, [report.site, report.reason, *report.baseline])))
     stand_ins = arms.at_random(plan) if rehearsal else None
     for name, endpoint in plan.endpoints.items():
+        if cut is None and endpoint.data.get("ongoing"):
+            raise InputError("ongoing follow-up runs to the data cut", f"give {option('cut', 'DATE')}", "cut")
         try:
             with worded_by(as_plan_key):
                 found[name] = _derived(plan, endpoint, inputs, cut, () if found else described, stand_ins)
@@ -147,6 +149,11 @@ def _derived(
         raise InputError(f"nobody had enrolled by the cut, {cut}", "give a later one", "cut")
     vaccine = arms.spelled(labels, endpoint.arm)
     several = len(plan.arms) > 1 or len(labels) > len(vaccine) + len(control)
+    if not several and not stand_ins:
+        # Over the whole table, so that the count does not turn on who enrolled by the cut.
+        whole = replace(everyone.follow_up, cut=None, dosed=(None, None))
+        if all(whole.sizes):
+            planned.require_same_ratio(endpoint.plan, whole)
     return Derived(endpoint, planned.under(everyone, endpoint.plan), people, vaccine, control, several)
 
 

@@ -79,7 +79,8 @@ def multiplicity(trial: SolvedTrial) -> str:
     if trial.unmoved:
         said.append(f"The bounds for {listing(trial.unmoved)} do not widen with further alpha, which is passed on.")
     said.append(
-        "If the trial ends because of an early stop, no other endpoint spends more than it would at an interim."
+        "If the trial ends because of an early stop, another endpoint is tested at that cut only if it would have been "
+        "anyway, and spends no more than at an interim analysis."
     )
     return " ".join(said)
 

@@ -14,7 +14,7 @@ from casesplit.planning.design import Design, as_design
 from casesplit.planning.plan import Plan
 from casesplit.trial import monitoring_text
 from casesplit.trial.graph import Graph
-from casesplit.trial.judgement import Entry, Procedure
+from casesplit.trial.judgement import EndpointLooks, Procedure
 from casesplit.trial.monitoring import Decisions
 
 
@@ -85,7 +85,7 @@ def hierarchy(
         )
     designs = [as_design(plan) for plan in listed] * (len(endpoints) // len(listed))
     entries = {
-        name: Entry(design, monitor(design, table).looks)
+        name: EndpointLooks(design, monitor(design, table).looks)
         for design, (name, table) in zip(designs, endpoints.items(), strict=True)
     }
     alpha = max(design.plan.alpha for design in designs)

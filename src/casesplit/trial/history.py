@@ -15,10 +15,10 @@ from casesplit.planning.design import Design
 from casesplit.planning.plan_file import parse_keys
 from casesplit.trial import amendments
 from casesplit.trial.design import TrialDesign
-from casesplit.trial.judgement import Entry, Verdict
+from casesplit.trial.judgement import EndpointLooks, Verdict
 from casesplit.trial.monitoring import TrialMonitoring, judged
 from casesplit.trial.plan import TrialPlan
-from casesplit.trial.record import Counts, Cut, Decision
+from casesplit.trial.record import Cut, Decision, LookRow
 from casesplit.trial.solved import solve
 
 
@@ -26,12 +26,12 @@ def plan_at(cut: Cut, folder: str | Path = ".") -> TrialPlan:
     return TrialPlan(folder, **parse_keys("\n".join(cut.plan), "the recorded plan"))
 
 
-def _rows(cuts: Sequence[Cut], name: str, design: Design) -> tuple[list[tuple[Cut, Counts]], list[datetime.date]]:
+def _rows(cuts: Sequence[Cut], name: str, design: Design) -> tuple[list[tuple[Cut, LookRow]], list[datetime.date]]:
     """The cuts that are rows of its table of looks, and those left out since withdrawn cases lowered its count."""
-    rows: list[tuple[Cut, Counts]] = []
+    rows: list[tuple[Cut, LookRow]] = []
     fallen = []
 
-    def counted(counts: Counts) -> int:
+    def counted(counts: LookRow) -> int:
         return counts.control_cases + counts.vaccine_cases * (design.plan.count == "all")
 
     for cut in cuts:
@@ -46,7 +46,7 @@ def _rows(cuts: Sequence[Cut], name: str, design: Design) -> tuple[list[tuple[Cu
     return rows, fallen
 
 
-def _looks(rows: Sequence[tuple[Cut, Counts]]) -> Looks:
+def _looks(rows: Sequence[tuple[Cut, LookRow]]) -> Looks:
     def column(key: str) -> np.ndarray:
         return np.array([getattr(counts, key) for _, counts in rows])
 
@@ -99,7 +99,7 @@ def monitoring_of(design: TrialDesign, cuts: Sequence[Cut], remarks: Sequence[st
             before = [counts for cut, counts in rows if cut.date < date]
             if name in designs and not all(counts.safety_only for counts in before):
                 amended.append((designs[name], len(before)))
-        entries[name] = Entry(own, _looks(rows) if rows else None, every_case=True, harm=harm, amended=amended)
+        entries[name] = EndpointLooks(own, _looks(rows) if rows else None, every_case=True, harm=harm, amended=amended)
     return judged(design, entries, remarks=remarks)
 
 

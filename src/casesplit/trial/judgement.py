@@ -4,25 +4,32 @@ import datetime
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from casesplit.core.arrays import Floats, floats
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.percent import Percent
-from casesplit.data.looks import EXTRA, Looks
+from casesplit.data.looks import Looks
 from casesplit.monitoring.harm import CaseRecord, HarmSignal
 from casesplit.monitoring.monitor import Monitoring, monitor_looks
 from casesplit.planning.design import Design
+from casesplit.trial.following import following
 from casesplit.trial.graph import Claim, Graph
 from casesplit.trial.sequential_test import SequentialTest, first_rows
 
 # Says that harm was checked at every case. What that found is on record, so the cases are not needed again.
 _NO_SIGNAL = CaseRecord(None, np.zeros(0, dtype=bool), np.zeros(0))
+# With this share of its cases, a look some time after another endpoint's stop is its own planned final one.
+_ALL_BUT_PLANNED = 0.9
+
+# What becomes of a look that is marked final short of the planned total.
+Ending: TypeAlias = Literal["final", "cut short", "untested"]
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class EndpointLooks:
     """An endpoint as the procedure needs it. `looks` is None until it has one.
 
     `harm` is a signal from the participants' records, with its row. `amended` lists the designs that it had before,
@@ -51,6 +58,7 @@ class Verdict:
         claimed_on: The date by which it could be claimed, if the looks have dates.
         waiting: Whether it has had its last look, and can be claimed only if another endpoint is.
         cut_short: Whether a look that was marked final spent only its share, because another endpoint had stopped.
+        untested: Whether such a look tested nothing, because it would not have been taken but for that stop.
     """
 
     decision: str
@@ -62,6 +70,7 @@ class Verdict:
     claimed_on: datetime.date | None
     waiting: bool
     cut_short: bool
+    untested: bool
 
     @property
     def ended(self) -> bool:
@@ -73,13 +82,13 @@ class Verdict:
 class Procedure:
     """`graph` has the entries in order. `alpha_of` turns a share into an alpha."""
 
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, EndpointLooks]
     graph: Graph
     alpha_of: Callable[[float], float]
     co_primary: Sequence[str] = ()
     level: Percent | None = None
     at: Percent | Sequence[Percent] = ()
-    _made: dict[tuple[str, bool], SequentialTest | None] = field(default_factory=dict, init=False)
+    _made: dict[tuple[str, Ending], SequentialTest | None] = field(default_factory=dict, init=False)
 
     @cached_property
     def names(self) -> list[str]:
@@ -94,20 +103,23 @@ class Procedure:
         looks = self.entries[name].looks
         return float(looks.dates[row].astype(int)) if self.dated and looks and looks.dates is not None else row
 
-    def _test(self, name: str, cut_short: bool) -> SequentialTest | None:
-        if (name, cut_short) not in self._made:
+    def _test(self, name: str, ending: Ending) -> SequentialTest | None:
+        if (name, ending) not in self._made:
             try:
-                self._made[name, cut_short] = self._built(name, cut_short)
+                self._made[name, ending] = self._built(name, ending)
             except InputError as error:
                 raise error.within(f"endpoint {quoted(name)}") from None
-        return self._made[name, cut_short]
+        return self._made[name, ending]
 
-    def _built(self, name: str, cut_short: bool) -> SequentialTest | None:
+    def _built(self, name: str, ending: Ending) -> SequentialTest | None:
         entry, shares = self.entries[name], self.graph.possible_shares[self.names.index(name)]
         if (looks := entry.looks) is None:
             return None
         if entry.follows:
-            looks = _following(looks, entry, self._test(entry.follows, cut_short))
+            looks = following(looks, entry.follows, self._test(entry.follows, ending))
+        if ending == "untested":
+            first = looks.marked_final & ~looks.safety_only
+            looks = replace(looks, safety_only=looks.safety_only | (first & (first.cumsum() == 1)))
         alphas, test = floats([self.alpha_of(share) for share in shares.tolist()]), None
         for design, judged in [*entry.amended, (entry.design, None)]:
             size = looks.cases.size if judged is None else judged
@@ -125,7 +137,7 @@ class Procedure:
                 level=self.level,
                 at=self.at,
                 ends_at_total=not (entry.follows or test),
-                cut_short=cut_short,
+                cut_short=ending != "final",
                 harm=entry.harm if entry.harm and (judged is None or entry.harm[0] < size) else None,
                 cases=_NO_SIGNAL if entry.every_case else None,
             )
@@ -158,28 +170,36 @@ class Procedure:
         return stops
 
     @cached_property
-    def tests(self) -> dict[str, SequentialTest | None]:
+    def endings(self) -> dict[str, Ending]:
         """A look marked final short of the total spends all that is left, unless another endpoint stopped early.
 
         The trial may then have ended because of that stop, and an end that the data chose must not release alpha.
         Without dates, any such stop may have come first. Another arm of a platform counts only at the same cut.
         """
-        withheld = {name: self._test(name, cut_short=True) for name in self.names}
-        short = {name: test for name, test in withheld.items() if test and test.run.taken.cut_short}
-
-        def after_a_stop(name: str) -> bool:
-            end = self._time(name, short[name].run.tested - 1) if self.dated else np.inf
-            return any(
-                not self.dated or time == end or self.entries[other].family == self.entries[name].family
+        withheld = {name: self._test(name, "cut short") for name in self.names}
+        found: dict[str, Ending] = dict.fromkeys(self.names, "cut short")
+        for name in sorted(self.names, key=lambda name: self.entries[name].follows is not None):
+            entry, test = self.entries[name], withheld[name]
+            if test is None or not test.run.taken.cut_short:
+                continue
+            end = self._time(name, test.run.tested - 1) if self.dated else np.inf
+            stops = [
+                (own.run, time)
                 for other, time in self._early_stops(withheld, end).items()
-                if other != name
-            )
+                if other != name and (own := withheld[other])
+                if not self.dated or time == end or self.entries[other].family == entry.family
+            ]
+            if entry.follows and (leader := withheld[entry.follows]) and leader.run.taken.cut_short:
+                found[name] = found[entry.follows] if found[entry.follows] != "final" or not stops else "cut short"
+            elif self.dated and any(_taken_for_the_stop(test.run, *stop) for stop in stops):
+                found[name] = "untested"
+            elif not stops:
+                found[name] = "final"
+        return found
 
-        kept = {name for name in short if after_a_stop(name)}
-        return {
-            name: self._test(name, name in kept or entry.follows in kept) if name in short else withheld[name]
-            for name, entry in self.entries.items()
-        }
+    @cached_property
+    def tests(self) -> dict[str, SequentialTest | None]:
+        return {name: self._test(name, ending) for name, ending in self.endings.items()}
 
     @property
     def claims(self) -> set[int]:
@@ -220,6 +240,7 @@ class Procedure:
                 claimed_on=np.datetime64(int(time), "D").item() if self.dated and row is not None else None,
                 waiting=waiting,
                 cut_short=run is not None and run.taken.cut_short,
+                untested=self.endings[name] == "untested",
             )
         return found
 
@@ -246,6 +267,22 @@ class Procedure:
         return np.where(made, np.minimum(adjusted, alpha), np.maximum(adjusted, np.nextafter(alpha, 1)))
 
 
+def _taken_for_the_stop(run: Monitoring, stopped: Monitoring, time: float) -> bool:
+    """Whether an endpoint that sat out the other's looks is being tested only because that one stopped.
+
+    Trials that go on never pay for such a look, so even an interim's alpha there would be on top of the plan's.
+    """
+
+    def days(own: Monitoring) -> Floats:
+        assert own.looks.dates is not None
+        return floats(own.looks.dates[: own.tested][own.schedule.tested[: own.tested]].astype(np.int64))
+
+    own, theirs = days(run), days(stopped)
+    if own[-1] > time and run.schedule.cases[run.tested - 1] >= _ALL_BUT_PLANNED * run.design.total:
+        return False
+    return not np.isin(theirs[theirs <= time], own).all()
+
+
 def _as_interim(run: Monitoring) -> str:
     """The last row of a test that was cut short is a reason to stop only if it crosses a bound of its own."""
     row = run.tested - 1
@@ -264,30 +301,3 @@ def _decision(run: Monitoring | None, *, claimed: bool, in_play: bool, waiting: 
     if run is None or waiting:
         return "continue"
     return "futility" if run.ended else run.decision
-
-
-def _following(looks: Looks, entry: Entry, leader: SequentialTest | None) -> Looks:
-    """Each row takes its spending time, its planned look and its finality from the leader's row of that cut."""
-    theirs = leader.run.looks if leader else None
-    rows = np.arange(looks.cases.size)
-    if theirs and theirs.dates is not None and looks.dates is not None:
-        same = looks.dates[:, None] == theirs.dates
-        rows = np.where(same.any(axis=1), same.shape[1] - 1 - same[:, ::-1].argmax(axis=1), same.shape[1])
-    lacking = (rows >= (theirs.cases.size if theirs else 0)) & ~looks.safety_only
-    if lacking.any():
-        problem = f"it follows {quoted(entry.follows)}, which has no row for its look {lacking.argmax() + 1}"
-        raise InputError(problem, "give both a row for every cut, with the same date", "endpoint")
-    if leader is None:
-        return looks
-    run = leader.run
-    schedule, rows = run.schedule, np.minimum(rows, run.tested - 1)
-    times = schedule.times(getattr(run.design.plan.success, "spending_time", None))[rows]
-    last = (rows == run.tested - 1) & (run.taken.cut_short or run.tested == len(schedule))
-    planned = np.where(schedule.extra | schedule.final, EXTRA, schedule.slots + 1)[rows]
-    return replace(
-        looks,
-        spending_time=times,
-        planned_look=np.where(last, 0, planned),
-        marked_final=looks.marked_final | last,
-        safety_only=looks.safety_only | ~schedule.tested[rows],
-    )

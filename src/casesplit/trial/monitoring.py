@@ -13,7 +13,7 @@ from casesplit.monitoring import monitor_tables
 from casesplit.monitoring.monitor import MAX_MONITORED_CASES, Monitoring
 from casesplit.trial import design_text, monitoring_text
 from casesplit.trial.design import TrialDesign
-from casesplit.trial.judgement import Entry, Procedure, Verdict
+from casesplit.trial.judgement import EndpointLooks, Procedure, Verdict
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,7 +159,7 @@ class TrialMonitoring(Decisions):
 
 def judged(
     design: TrialDesign,
-    entries: Mapping[str, Entry],
+    entries: Mapping[str, EndpointLooks],
     *,
     level: Percent | None = None,
     at: Percent | Sequence[Percent] = (),
@@ -183,5 +183,5 @@ def monitor_trial(
     plans = {name: own.plan for name, own in design.designs.items()}
     harm = any(plan.harm or (plan.conditions and plan.conditions.harm_cases) for plan in plans.values())
     looks = read_endpoint_looks(table, MAX_MONITORED_CASES, {name: own.ratio for name, own in plans.items()}, harm=harm)
-    entries = {name: Entry(own, looks.get(name)) for name, own in design.designs.items()}
+    entries = {name: EndpointLooks(own, looks.get(name)) for name, own in design.designs.items()}
     return judged(design, entries, level=level, at=at)

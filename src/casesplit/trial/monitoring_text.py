@@ -52,6 +52,11 @@ def summary(trial: Procedure) -> list[str]:
             f"For {listing(short)} the look marked final spends only what an interim look would: it is short of the "
             "planned total, and another endpoint had stopped early."
         )
+    if untested := [name for name, verdict in verdicts.items() if verdict.untested and verdict.decision != "success"]:
+        said.append(
+            f"For {listing(untested)} the look marked final tests nothing: it sat out another endpoint's looks, and a "
+            "look taken only because that one stopped would add to the error. It can still be tested at its total."
+        )
     return list(filter(None, said))
 
 

@@ -33,7 +33,7 @@ class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class Counts(_Part):
+class LookRow(_Part):
     """A row of the table of looks. `follow_up` is the median, in months."""
 
     vaccine_cases: int
@@ -78,7 +78,7 @@ class Decision(_Part):
 class EndpointAtCut(_Part):
     """`counts` is None while an arm has no person-time. Each of `cases` is "date vaccine|control id"."""
 
-    counts: Counts | None
+    counts: LookRow | None
     harm: Signal | None
     decided: Decision | None = None
     changes: list[Change]
