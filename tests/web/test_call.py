@@ -143,6 +143,20 @@ def test_a_plans_mistake_stops_every_page_that_uses_it_and_points_to_the_plan(us
     assert [button.request["then"] for button in mistakes.buttons] == ["design"]
 
 
+@pytest.mark.parametrize(
+    ("job", "changes", "said"),
+    [
+        ("design", {}, "3 endpoints"),
+        ("simulate", {"trials": "500"}, "chance of a claim"),
+        ("enrol", {"by": "12"}, "participants"),
+        ("monitor", {"looks": "endpoint,vaccine_cases,control_cases\nAny,2,32"}, "Success"),
+    ],
+)
+def test_a_whole_trial_goes_through_the_same_pages(job, changes, said, user):
+    user.at(job).do("open_example_plan", text="whole-trial").do("take_plan")
+    assert said in user.type(changes).answer()[0].summary()
+
+
 def test_a_page_for_one_endpoint_says_where_a_whole_trial_goes(user):
     assert "Data cut" in user.at("forecast").do("open_example_plan", text="whole-trial").mistakes().messages[""]
 

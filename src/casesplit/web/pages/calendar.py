@@ -37,7 +37,6 @@ ENROL = Job(
         "ve": _TRUE_VE,
     },
     plan_keys=SCENARIO_KEYS,
-    for_whole_trial="For a whole trial, give a goal in the plan, and Design finds the participants.",
     examples=[Example("Pfizer/BioNTech's cases in six months", {"by": "6"}, OPENING)],
 )
 
