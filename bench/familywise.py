@@ -69,14 +69,11 @@ def checks() -> Iterator[Check]:
     yield Check(graph, doses, ["B any", "B severe", "C any", "C severe"])
     yield Check(graph, doses, ["B severe", "C severe"], "A any")
 
-    # The second endpoint is nearly the first, and the first is just effective enough to stop when the second is lucky.
-    for looks, keys in {
-        "with the first": {"follows": "Any"},
-        "its own": {"looks": [60, 120, 180]},
-        "one of its own": {"looks": [180]},
-    }.items():
-        order = plan([{"name": "Any", "null_ve": "10%", "protection": {"ve": "40%"}}, _part("B", 0.85, **keys)])
-        yield Check(f"Fixed order; the second's looks are {looks}", order, ["B"], "Any")
+    # The second endpoint is nearly the first, and the first stops early just when the second is lucky.
+    first = {"name": "Any", "null_ve": "26%", "protection": {"ve": "33%"}, "success": {"function": "obrien-fleming"}}
+    for words, keys in {"follows": {"follows": "Any"}, "has looks of its own": {"looks": [280, 580]}}.items():
+        order = plan([first, _part("B", 0.95, **keys)], looks=[200, 300, 400, 600])
+        yield Check(f"Fixed order, and the second {words}", order, ["B"], "Any")
 
 
 def familywise_error(check: Check, trials: int) -> tuple[float, float]:

@@ -74,13 +74,7 @@ PLANS = {
     "every case": (plan(OWN_LOOKS, looks="every", cases=25, target_ve="90%"), None),
     "co-primaries": (plan([{"name": name} for name in "ABC"], co_primary=["A", "B"], futility=FUTILITY), None),
     "a platform": (plan([arm("A"), arm("B")], share_alpha=False, arms=[{"name": "B", "opens": 1}]), None),
-    "a stop": (
-        plan(
-            [*OWN_LOOKS[:1], {**OWN_LOOKS[1], "passes": {"Older": 1}}, part("Older", 0.012, follows="Severe")],
-            futility=FUTILITY,
-        ),
-        "Any",
-    ),
+    "a stop": (plan([*followed()[:2], part("Older", 0.012, passes={"Severe": 1})], futility=FUTILITY), "Any"),
 }
 
 
@@ -108,13 +102,16 @@ def monitored(design, rows):
     return cs.monitor(design, table | ({"median_follow_up": [9] * len(rows)} if conditions else {}))
 
 
-def assert_as_monitor(whole, stop_on, trials, *, ve="52%", every=1):
+def assert_as_monitor(whole, stop_on, trials):
     design = cs.design(whole)
     seen = set()
-    for batch in SimulatedTrial(design, scenario_of(whole, ve=ve), stop_on=stop_on).batches(trials, 1):
-        for trial in range(0, len(batch.end), every):
-            early = stop_on and batch.looks[stop_on].last_month[trial] == np.inf
-            until = batch.closed[trial, 0] if early else batch.end[trial]
+    for batch in SimulatedTrial(design, scenario_of(whole, ve="52%"), stop_on=stop_on).batches(trials, 1):
+        for trial in range(len(batch.end)):
+            until = batch.end[trial]
+            if stop_on:
+                stop = min(batch.claimed[trial, 0], batch.closed[trial, 0])
+                assert until <= stop or stop == batch.looks[stop_on].last_month[trial]
+            early = stop_on and until < batch.looks[stop_on].last_month[trial]
             rows, times = table_of(batch, trial, until, stop_on if early else None)
             found = monitored(design, rows)
             for verdict, ending, month in zip(
@@ -286,7 +283,7 @@ def test_a_seed_gives_the_same_figures_and_the_endings_add_up():
         (plan([arm("A"), arm("B")], arms=[{"name": "B", "opens": 5}]), {}, "nobody enrols while the arm 'B'"),
         (plan([arm("A"), arm("B", enrolment={"start": 2})]), {}, "differ in their enrolment"),
         (plan([{"name": "A"}, {"name": "B", "ratio": 2}]), {}, "an arm has one size"),
-        (plan(followed()), {"stop_on": "Older"}, "looks of its own: 'Any'"),
+        (plan(followed()), {"stop_on": "Older"}, "starts with alpha: 'Any'"),
         (plan(followed()), {"true_nulls": ["Old"]}, "true_nulls names 'Old'"),
         (plan(followed()), {"person_time": True}, "one endpoint"),
         (plan(followed(), protection={"prior": "beta(6, 15)"}), {}, "drawn from a prior"),

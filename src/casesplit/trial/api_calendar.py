@@ -39,7 +39,7 @@ def simulate(
         participants: The participants, in place of the plan's.
         person_time: Apply the rule to each look's person-time, not to the planned ratio.
         drift: Let incidence start as written, and then drift as in real epidemics.
-        stop_on: An endpoint whose early success or futility ends the whole trial.
+        stop_on: An endpoint whose early stop, for success, futility or harm, ends the whole trial.
         true_nulls: The endpoints that are put at their nulls for the familywise error; by default all.
         progress: Called with the share that is done.
 

@@ -77,15 +77,6 @@ class OwnLooks:
             month[:, -1] = self._horizon
         return looks_at(times, month, month[:, -1] < np.inf, count)
 
-    def stopped(self, looks: TakenLooks, times: Times, stop: Floats) -> TakenLooks:
-        """The trial ends at `stop`, with a last look at all the cases by then, which is not the final one."""
-        month = np.where(looks.month <= stop[:, None], looks.month, np.inf)
-        final, latest = looks.final & (month[:, -1] < np.inf), month.max(axis=1, where=month < np.inf, initial=0)
-        rows = np.flatnonzero(~final & (latest < stop) & (stop >= self.opening) & (stop <= self._horizon))
-        following = ((month[rows] < np.inf) * np.arange(1, month.shape[1] + 1)).max(axis=1)
-        month[rows, following] = stop[rows]
-        return looks_at(times, month, final, self._design.bounds.count)
-
 
 def distinct(rows: Ints) -> tuple[Ints, Ints]:
     """The different rows, and which of them each row is. `np.unique` along an axis takes ten times as long."""

@@ -104,7 +104,7 @@ class SimulatedTest:
         theirs, rows = self._leader.schedule(key[: self._looks + 1]), slice(cases.size)
         times = theirs.times(getattr(self._leader._design.plan.success, "spending_time", None))[rows]
         tested = theirs.tested[rows] & (cases >= enough)
-        tested[-1] |= (final := final or bool(times[-1] >= 1 and theirs.tested[rows][-1]))
+        tested[-1] |= final
         stands_for = floats(np.where(theirs.extra | theirs.final, -1, theirs.slots)[rows])
         given = {"tested": tested, "stands_for": stands_for, "times": np.where(tested, times, np.nan)}
         return as_taken(design.reference, cases, ratios, ratios, final=final, **given)  # type: ignore[arg-type]

@@ -30,7 +30,7 @@ class Ending(IntEnum):
 class Batch:
     """By trial and endpoint: how it ends, the month of its claim, and that after which it takes no look.
 
-    `looks` are as if nothing but `stop_on` had stopped the trial. `harm` is when each endpoint's harm bound is crossed,
+    `looks` are as if nothing had stopped the trial. `harm` is when each endpoint's harm bound is crossed,
     and `end` when each trial has no look to come that could make a claim.
     """
 
@@ -73,7 +73,11 @@ def claims(graph: Graph, crossings: list[Crossings], closed: Floats) -> tuple[Fl
 
 
 class SimulatedTrial:
-    """Without `obey_futility`, only binding futility stops anything. An early stop of `stop_on` ends the trial."""
+    """Without `obey_futility`, only binding futility stops anything.
+
+    An early stop of `stop_on` ends the trial. It brings no other endpoint a look that it would not have had anyway,
+    since the trials that go on would never pay for the alpha of such a look.
+    """
 
     def __init__(
         self, trial: SolvedTrial, scenario: TrialScenario, *, obey_futility: bool = True, stop_on: str | None = None
@@ -104,18 +108,24 @@ class SimulatedTrial:
         random, done = np.random.Generator(np.random.SFC64(seed)), 0
         while done < trials:
             size = min(self._cases.trials_at_once, trials - done, max(done * 4, _FIRST_BATCH))
-            times, looks, harm = self._cases.draw(random, size, self._read)
-            batch = self._decided(looks, harm)
-            if self._stop_on and (stop := self._early_stop(batch, self._stop_on)).min() < np.inf:
-                own = {name: taking.stopped(looks[name], times[name], stop) for name, taking in self._own.items()}
-                batch = self._decided(self._with_followers(own, times), harm, stop)
+            looks, harm = self._cases.draw(random, size, self._read)
+            crossings = [self._tests[name](own, looks.get(self._leaders.get(name, ""))) for name, own in looks.items()]
+            batch = self._decided(looks, crossings, harm, np.full(size, np.inf))
+            if self._stop_on:
+                node = self._names.index(self._stop_on)
+                month = np.minimum(batch.claimed[:, node], batch.closed[:, node])
+                early = np.where(month < looks[self._stop_on].last_month, month, np.inf)
+                batch = self._decided(looks, crossings, harm, early)
             yield batch
             done += size
 
-    def _read(
-        self, times: Mapping[str, Times]
-    ) -> tuple[tuple[Mapping[str, Times], dict[str, TakenLooks], Floats], dict[str, Floats]]:
-        looks = self._with_followers({name: taking(times[name]) for name, taking in self._own.items()}, times)
+    def _read(self, times: Mapping[str, Times]) -> tuple[tuple[dict[str, TakenLooks], Floats], dict[str, Floats]]:
+        """The looks and the harm signals, and up to when they needed each endpoint's cases."""
+        taken = {name: taking(times[name]) for name, taking in self._own.items()}
+        for name, leader in self._leaders.items():
+            theirs = taken[leader]
+            taken[name] = looks_at(times[name], theirs.month, theirs.final, self._trial.designs[name].bounds.count)
+        looks = {name: taken[name] for name in self._names}
         until = {name: own.last_month for name, own in looks.items()}
         last = np.max(list(until.values()), axis=0)
         harm = np.full((last.size, len(self._names)), np.inf)
@@ -124,24 +134,9 @@ class SimulatedTrial:
             alarm = first_alarm(times[watched].vaccine, both, bounds)
             harm[:, self._names.index(name)] = np.where(alarm <= np.minimum(last, self._cases.horizon), alarm, np.inf)
             until[watched] = np.maximum(until[watched], np.minimum(nth(both, np.array([bounds.size - 1]))[:, 0], last))
-        return (times, looks, harm), until
+        return (looks, harm), until
 
-    def _with_followers(self, own: Mapping[str, TakenLooks], times: Mapping[str, Times]) -> dict[str, TakenLooks]:
-        following = {
-            name: looks_at(times[name], own[leader].month, own[leader].final, self._trial.designs[name].bounds.count)
-            for name, leader in self._leaders.items()
-        }
-        return {name: own.get(name) or following[name] for name in self._names}
-
-    def _early_stop(self, batch: Batch, name: str) -> Floats:
-        """When it is claimed or found futile before its final look."""
-        node, final = self._names.index(name), batch.looks[name].last_month
-        futile = np.where(batch.ending[:, node] == Ending.FUTILITY, batch.closed[:, node], np.inf)
-        month = np.minimum(batch.claimed[:, node], futile)
-        return np.where(month < final, month, np.inf)
-
-    def _decided(self, looks: Mapping[str, TakenLooks], harm: Floats, stop: Floats | None = None) -> Batch:
-        crossings = [self._tests[name](own, looks.get(self._leaders.get(name, ""))) for name, own in looks.items()]
+    def _decided(self, looks: Mapping[str, TakenLooks], crossings: list[Crossings], harm: Floats, stop: Floats) -> Batch:
         futile = {
             name: own.futility if self._obey or self._trial.designs[name].binding else np.inf
             for name, own in zip(looks, crossings, strict=True)
@@ -153,7 +148,7 @@ class SimulatedTrial:
         # Harm ends every endpoint of its arm, and comes before a look at the same case.
         alarm = _over(self._same_arm, harm, np.min)
         closed = np.minimum(np.transpose(ends), np.nextafter(alarm, 0, where=alarm < np.inf, out=alarm.copy()))
-        closed = closed if stop is None else np.minimum(closed, stop[:, None])
+        closed = np.minimum(closed, stop[:, None])
         claimed, left = claims(self._trial.graph, crossings, closed)
         won, in_play = claimed < np.inf, left > 0
         family_end = _over(self._same_family, np.where(won, claimed, np.where(in_play, closed, 0)), np.max)
@@ -181,11 +176,7 @@ def _require_simulable(trial: SolvedTrial, looks: Mapping[str, OwnLooks], stop_o
         if (leader := endpoint.keys.follows) and not set(looks[name].dates) <= set(looks[leader].dates):
             problem = f"{quoted(name)} follows {quoted(leader)}, but has conditions or an analysis_at of its own"
             raise InputError(problem, f"give them to {quoted(leader)}", "follows")
-    able = [
-        name
-        for (name, endpoint), share in zip(plan.endpoints.items(), trial.graph.shares, strict=True)
-        if share and not endpoint.keys.follows
-    ]
+    able = [name for name, share in zip(plan.endpoints, trial.graph.shares, strict=True) if share]
     if stop_on is not None and stop_on not in able:
-        remedy = f"name an endpoint that starts with alpha and has looks of its own: {quoted_list(able)}"
+        remedy = f"name an endpoint that starts with alpha: {quoted_list(able)}"
         raise InputError(f"stop_on is {quoted(stop_on)}", remedy, "stop_on")

@@ -170,7 +170,7 @@ def omissions(trial: SolvedTrial) -> Iterator[str]:
 
 
 def _conduct(run: TrialFigures) -> str:
-    stop = f" An early stop of {run.stop_on} ends the whole trial, with a last look at the others." * bool(run.stop_on)
+    stop = f" An early stop of {run.stop_on} ends the whole trial, and brings no extra look." * bool(run.stop_on)
     return (
         "The trial goes on while any endpoint that holds alpha has a look to come. Futility ends an endpoint and those "
         f"that follow it, and harm ends its arm.{stop}"
