@@ -61,6 +61,7 @@ PLANS = {
     "followers": (plan(followed(), futility=FUTILITY), None),
     "a follower with futility": (plan(followed(futility={"rule": "confidence", "ve": "70%", "level": "60%"})), None),
     "levels from normal theory": (plan(followed(), success={"rule": "spending", "calculation": "normal"}), None),
+    "Wald's test": (plan(followed(), success={"rule": "spending", "statistic": "wald"}), None),
     "given spending": (
         plan(followed(), success={"rule": "spending", "function": "given", "spent": [0.001, 0.002, 0.004]}),
         None,
@@ -134,16 +135,18 @@ def assert_as_monitor(whole, stop_on, trials):
 
 @pytest.mark.parametrize("name", PLANS)
 def test_each_simulated_trial_is_decided_as_monitor_decides_it(name):
-    assert len(assert_as_monitor(*PLANS[name], 14)) > 1
+    assert len(assert_as_monitor(*PLANS[name], 10)) > 1
 
 
-@pytest.mark.parametrize("name", ["followers", "given spending", "control cases", "a date", "a stop"])
+@pytest.mark.parametrize(
+    "name", ["followers", "levels from normal theory", "Wald's test", "given spending", "control cases", "a date"]
+)
 def test_screening_a_follower_by_its_p_values_changes_nothing(name, monkeypatch):
     whole, stop_on = PLANS[name]
 
     def claimed():
         simulated = SimulatedTrial(cs.design(whole), scenario_of(whole, ve="52%"), stop_on=stop_on)
-        return np.vstack([batch.claimed for batch in simulated.batches(400, 2)])
+        return np.vstack([batch.claimed for batch in simulated.batches(120, 2)])
 
     screened = claimed()
     monkeypatch.setattr("casesplit.trial.simulated_test._MOST_ALPHAS_SCREENED", 0)

@@ -83,7 +83,7 @@ class Arrivals:
             surely = np.maximum(surely, np.searchsorted(self.clock, self._timed_until))
             most = np.minimum(self.sizes, np.maximum(most, MAX_CASES))
         self._groups = [
-            Group.of(
+            CaseGroup.of(
                 arm,
                 int(size),
                 int(widths[arm, site]),
@@ -261,7 +261,7 @@ class _Place(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class CaseGroup:
     """One arm of one region. For each node, `table` holds the clock at even steps of the square root of H.
 
     `width` of its cases are drawn at first, and `most` are all that a trial can need.
@@ -288,7 +288,7 @@ class Group:
         dates: Floats,
         usual: Ints,
         surely: Ints,
-    ) -> "Group":
+    ) -> "CaseGroup":
         hazard = np.maximum(-np.log1p(-np.minimum(risk, 1 - 1e-13)), 1e-200)
         # Between nodes, H is stretched by how it changes from node to node, at the usual time of the last look.
         logs, slopes = np.log(hazard), np.zeros((2, usual.size))

@@ -5,17 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, singledispatch
 from itertools import product
-from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from casesplit.core import checks
 from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError, option, quoted
-from casesplit.core.options import public
-from casesplit.core.percent import Percent
-from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.core.rounding import counted, number, percent, stated, whole
 from casesplit.core.table import Column, Table
@@ -28,7 +24,6 @@ from casesplit.timeline.held_back import held_back, simulated_opening
 from casesplit.timeline.jobs import run_scenarios
 from casesplit.timeline.population import StudyPopulation, population, questioned
 from casesplit.timeline.ranges import Range, between, dates_of, when
-from casesplit.timeline.simulated_trials import DEFAULT_TRIALS
 from casesplit.timeline.simulation_text import with_error
 from casesplit.timeline.tally import chance_error, checked_trials, tally
 
@@ -38,54 +33,20 @@ MAX_SCENARIOS = 100_000
 SETTINGS = ("plan", "ve", "control_rate", "incidence_factor", "participants")
 
 
-@public(group={"trials": "Simulation", "jobs": "Where it runs"})
-def grid(
-    plans: Annotated[Plan | Design | Sequence[Plan | Design] | Mapping[str, Plan | Design], "plan"],
+def simulate_grid(
+    named: Mapping[str, Any],
+    values: Sequence[Any],
     *,
-    ve: Sequence[Percent] | Percent = (),
-    control_rate: Sequence[Rate] | Rate = (),
-    incidence_factor: Sequence[float] | float = (),
-    participants: Sequence[int] | int = (),
-    trials: int = DEFAULT_TRIALS,
-    seed: int | None = None,
-    person_time: bool = False,
-    drift: bool | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    checkpoint: str | Path | None = None,
-    progress: Progress | None = None,
+    trials: int,
+    person_time: bool,
+    drift: bool | None,
+    **where: Any,
 ) -> "ScenarioGrid":
-    """Simulate every combination of the plans and the values given. What is left out stays as each plan has it.
-
-    Args:
-        plans: Plans with enrolment and incidence, of one endpoint or of a whole trial: one, a list, or a dict by name.
-        ve: True VEs.
-        control_rate: Control-arm cases per person-year, such as 0.015 or 1.5%.
-        incidence_factor: Numbers to multiply every rate by, for incidence that differs by period or region.
-        participants: Numbers of participants.
-        trials: Trials for each scenario.
-        seed: The same seed gives the same numbers, wherever the grid runs.
-        person_time: Apply the rule to each look's person-time, not to the planned ratio.
-        drift: Let incidence start as written, and then drift as in real epidemics.
-        jobs: The cores to use; by default all.
-        scheduler: Run on the dask cluster with this scheduler, such as tcp://127.0.0.1:8786.
-        checkpoint: A folder in which finished scenarios are kept, and reused only for the very same inputs.
-        progress: Called with the share that is done.
-
-    Returns:
-        A row for each scenario, with its chances and dates.
-
-    Examples:
-        >>> import casesplit as cs
-        >>> plan = cs.read_plan(cs.example("pfizer-calendar.toml"))
-        >>> grid(plan, control_rate=["1%", "2%"], trials=100, seed=1, jobs=1).column("control_rate")
-        [0.01, 0.02]
-    """
+    """`values` are the VEs, control rates, incidence factors and sizes. `where` is for `run_scenarios`."""
     trials = checked_trials(trials)
-    sweeps = [_listed(values) for values in (ve, control_rate, incidence_factor, participants)]
+    sweeps = [_listed(own) for own in values]
     sweeps[1] = [None if value is None else rate("control_rate", value) for value in sweeps[1]]
     sweeps[2] = [1.0 if value is None else _factor(value) for value in sweeps[2]]
-    named = by_name(plans)
     if (size := len(named) * math.prod(map(len, sweeps))) > MAX_SCENARIOS:
         raise InputError(f"the grid has {size:,} scenarios", f"the limit is {MAX_SCENARIOS:,}")
     cells = []
@@ -97,11 +58,7 @@ def grid(
     done = run_scenarios(
         partial(_simulated, trials),
         [(fingerprint(cell.identity, trials, person_time), cell) for cell in cells],
-        seed=seed,
-        jobs=jobs,
-        scheduler=scheduler,
-        checkpoint=checkpoint,
-        progress=progress,
+        **where,
     )
     dated = any(cell.people.start_date for cell in cells)
     rows = [_row(cell, figures, dated) for cell, figures in zip(cells, done.figures, strict=True)]

@@ -40,7 +40,7 @@ def needed(scenario: TrialScenario, name: str, own: Design, deadline: Deadline) 
 
 
 @dataclass(frozen=True)
-class Share:
+class AtRatio:
     """A trial whose first vaccine arm has `ratio` participants for each control. The other arms keep in proportion.
 
     `separate` is the participants of a trial for each vaccine, at the same ratios, and `cases` each endpoint's total.
@@ -60,12 +60,12 @@ class Allocation:
     `separate` is the participants of a trial for each vaccine with equal arms.
     """
 
-    planned: Share
-    shares: tuple[Share, ...]
+    planned: AtRatio
+    shares: tuple[AtRatio, ...]
     separate: int
 
     @cached_property
-    def best(self) -> Share:
+    def best(self) -> AtRatio:
         return min((self.planned, *self.shares), key=lambda share: share.participants)
 
     @property
@@ -81,7 +81,7 @@ class Allocation:
 def control_share(scenario: TrialScenario) -> float:
     """Of all the participants."""
     people = scenario.diseases[0].everyone
-    return sum(site.weight for period in scenario.periods for site in scenario.control_sites(people, period))
+    return sum(site.weight for stage in scenario.stages for site in scenario.control_sites(people, stage))
 
 
 def allocation(scenario: TrialScenario, designs: Mapping[str, Design], deadlines: Mapping[str, Deadline]) -> Allocation:
@@ -89,7 +89,7 @@ def allocation(scenario: TrialScenario, designs: Mapping[str, Design], deadlines
     plans = {name: _resizable(name, designs[name]) for name in deadlines}
     solved: dict[str, Design] = {}
 
-    def at(ratios: Mapping[str, float]) -> Share:
+    def at(ratios: Mapping[str, float]) -> AtRatio:
         varied, sizes, cases = replace(scenario, ratios=ratios), {}, {}
         for name, deadline in deadlines.items():
             own, ratio = designs[name], sum(ratios[arm] for arm in scenario.arms(name))
@@ -99,7 +99,7 @@ def allocation(scenario: TrialScenario, designs: Mapping[str, Design], deadlines
             sizes[name], cases[name] = needed(varied, name, own, deadline), own.total
         alone = [[sizes[name][0] for name in sizes if scenario.arms(name) == (arm,)] for arm in ratios]
         whole = max(size for _, size in sizes.values())
-        return Share(ratios[first], control_share(varied), whole, sum(max(own, default=0) for own in alone), cases)
+        return AtRatio(ratios[first], control_share(varied), whole, sum(max(own, default=0) for own in alone), cases)
 
     first, shares = next(iter(scenario.ratios)), []
     for ratio in RATIOS:

@@ -1,14 +1,15 @@
 """`simulate`, `enrol` and `grid`, for either kind of plan."""
 
-import functools
+import datetime
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 from casesplit.core.errors import InputError, option
 from casesplit.core.options import public
 from casesplit.core.percent import Percent
 from casesplit.core.progress import Progress
-from casesplit.timeline import grid as scenario_grid
+from casesplit.timeline.grid import Rate, ScenarioGrid, by_name, simulate_grid
 from casesplit.timeline.simulated_trials import DEFAULT_TRIALS
 from casesplit.timeline.simulation import simulate as simulate_one
 from casesplit.timeline.sizing import enrol as enrol_one
@@ -66,8 +67,35 @@ def simulate(
     return simulate_trial(plan, stop_on=stop_on, true_nulls=nulls, progress=progress, **common)
 
 
-@functools.wraps(enrol_one)
-def enrol(plan: Any, **options: Any) -> Any:
+@public()
+def enrol(
+    plan: Annotated[Any, "plan"],
+    *,
+    by: str | float | datetime.date | None = None,
+    probability: Percent | None = None,
+    ve: Percent | None = None,
+    drift: bool | None = None,
+) -> Any:
+    """Find the fewest participants who give the last look's cases in time, or the plan's power by its analysis_at.
+
+    Enrolment keeps its timing, and grows or shrinks evenly.
+
+    Args:
+        plan: A plan with enrolment and incidence. For a whole trial, the endpoint that needs the most decides.
+        by: The month, date or year by which the last look's cases are wanted, in place of the plan's goal.
+        probability: The chance of having them by then. Without it, they come by then on average.
+        ve: The true VE, in place of the plan's.
+        drift: Let incidence start as written, and then drift as in real epidemics.
+
+    Returns:
+        The participants, and the expected date of each look. With several vaccine arms, the control's best share.
+
+    Examples:
+        >>> import casesplit as cs
+        >>> enrol(cs.read_plan(cs.example("pfizer-calendar.toml")), by=6).participants // 1000
+        48
+    """
+    options: dict[str, Any] = {"by": by, "probability": probability, "ve": ve, "drift": drift}
     if not is_whole_trial(plan):
         return enrol_one(plan, **options)
     from casesplit.trial.sizing import enrol_trial
@@ -75,9 +103,52 @@ def enrol(plan: Any, **options: Any) -> Any:
     return enrol_trial(plan, **options)
 
 
-@functools.wraps(scenario_grid.grid)
-def grid(plans: Any, **options: Any) -> scenario_grid.ScenarioGrid:
-    named = scenario_grid.by_name(plans)
+@public(group={"trials": "Simulation", "jobs": "Where it runs"})
+def grid(
+    plans: Annotated[Any, "plan"],
+    *,
+    ve: Sequence[Percent] | Percent = (),
+    control_rate: Sequence[Rate] | Rate = (),
+    incidence_factor: Sequence[float] | float = (),
+    participants: Sequence[int] | int = (),
+    trials: int = DEFAULT_TRIALS,
+    seed: int | None = None,
+    person_time: bool = False,
+    drift: bool | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    checkpoint: str | Path | None = None,
+    progress: Progress | None = None,
+) -> ScenarioGrid:
+    """Simulate every combination of the plans and the values given. What is left out stays as each plan has it.
+
+    Args:
+        plans: Plans with enrolment and incidence, of one endpoint or of a whole trial: one, a list, or a dict by name.
+        ve: True VEs.
+        control_rate: Control-arm cases per person-year, such as 0.015 or 1.5%.
+        incidence_factor: Numbers to multiply every rate by, for incidence that differs by period or region.
+        participants: Numbers of participants.
+        trials: Trials for each scenario.
+        seed: The same seed gives the same numbers, wherever the grid runs.
+        person_time: Apply the rule to each look's person-time, not to the planned ratio.
+        drift: Let incidence start as written, and then drift as in real epidemics.
+        jobs: The cores to use; by default all.
+        scheduler: Run on the dask cluster with this scheduler, such as tcp://127.0.0.1:8786.
+        checkpoint: A folder in which finished scenarios are kept, and reused only for the very same inputs.
+        progress: Called with the share that is done.
+
+    Returns:
+        A row for each scenario, with its chances and dates.
+
+    Examples:
+        >>> import casesplit as cs
+        >>> plan = cs.read_plan(cs.example("pfizer-calendar.toml"))
+        >>> grid(plan, control_rate=["1%", "2%"], trials=100, seed=1, jobs=1).column("control_rate")
+        [0.01, 0.02]
+    """
+    named = by_name(plans)
     if any(map(is_whole_trial, named.values())):
         import casesplit.trial.grid  # noqa: F401  (it tells the grid how to make a whole trial's scenarios)
-    return scenario_grid.grid(named, **options)
+    values = ve, control_rate, incidence_factor, participants
+    where = {"seed": seed, "jobs": jobs, "scheduler": scheduler, "checkpoint": checkpoint, "progress": progress}
+    return simulate_grid(named, values, trials=trials, person_time=person_time, drift=drift, **where)

@@ -23,7 +23,7 @@ _ROUNDING = 1e-9
 _RATIO_ROUNDING = 1e-3  # so that three arms at 0.667 make a pooled arm at 2
 
 
-class Period(NamedTuple):
+class Stage(NamedTuple):
     """A stretch of enrolment in which the same vaccine `arms` are open."""
 
     start: float
@@ -89,7 +89,7 @@ class TrialScenario:
         return [name for name, ve in self.true_ves.items() if ve <= self.plan.endpoints[name].plan.null_ve + _ROUNDING]
 
     @cached_property
-    def periods(self) -> list[Period]:
+    def stages(self) -> list[Stage]:
         windows = dict.fromkeys(self.ratios, (-math.inf, math.inf))
         for arm in self.plan.sections.arms:
             opens = -math.inf if arm.opens is None else month_of(arm.opens, self.start_date)
@@ -97,31 +97,29 @@ class TrialScenario:
             windows[arm.name] = opens, closes
         edges = sorted({-math.inf, math.inf, *(edge for window in windows.values() for edge in window)})
         return [
-            Period(start, end, tuple(arm for arm, (opens, closes) in windows.items() if opens <= start < closes))
+            Stage(start, end, tuple(arm for arm, (opens, closes) in windows.items() if opens <= start < closes))
             for start, end in pairwise(edges)
         ]
 
-    def control_share(self, period: Period) -> float:
-        return 1 / (1 + sum(self.ratios[arm] for arm in period.arms))
+    def control_share(self, stage: Stage) -> float:
+        return 1 / (1 + sum(self.ratios[arm] for arm in stage.arms))
 
-    def control_sites(self, people: StudyPopulation, period: Period) -> tuple[Site, ...]:
-        """The controls who enrol in that period. Each site's weight is their share of all the participants."""
+    def control_sites(self, people: StudyPopulation, stage: Stage) -> tuple[Site, ...]:
+        """The controls who enrol in that stage. Each site's weight is their share of all the participants."""
         found = []
         for site, weight in zip(people.sites, people.weights, strict=True):
-            ends = np.clip([period.start, period.end], site.months[0], site.months[-1])
+            ends = np.clip([stage.start, stage.end], site.months[0], site.months[-1])
             months = np.unique(np.clip(site.months, *ends))
             entered = np.interp(months, site.months, site.entered)
             if (share := float(entered[-1] - entered[0])) > _ROUNDING:
-                part = weight * share * self.control_share(period)
+                part = weight * share * self.control_share(stage)
                 found.append(Site(part, months, (entered - entered[0]) / share, site.hazard))
         return tuple(found)
 
     def comparison(self, name: str) -> tuple[StudyPopulation, float]:
         """An endpoint's arm and concurrent controls as a trial of two arms, and their share of the participants."""
         people, arms = self.people(name), self.arms(name)
-        sites = [
-            site for period in self.periods if arms[0] in period.arms for site in self.control_sites(people, period)
-        ]
+        sites = [site for stage in self.stages if arms[0] in stage.arms for site in self.control_sites(people, stage)]
         if not sites:
             remedy = "[enrolment] is that of the whole trial, and must cover every arm's dates"
             raise InputError(f"nobody enrols while the arm {quoted(arms[0])} is open", remedy, "arms")

@@ -1,6 +1,6 @@
 """Simulated case times for every endpoint of a whole trial.
 
-The widest diseases are drawn as `timeline.arrivals` draws them, for each arm and period of enrolment. Each of their
+The widest diseases are drawn as `timeline.arrivals` draws them, for each arm and stage of enrolment. Each of their
 cases is then one of a narrower disease with the chance that gives that disease its own incidence and VE.
 """
 
@@ -15,10 +15,10 @@ from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.rounding import whole
 from casesplit.planning.design import Design
-from casesplit.timeline.arrivals import NEVER, Group, count_by, drawn_nodes, first_reaching, in_order, plenty_for
+from casesplit.timeline.arrivals import NEVER, CaseGroup, count_by, drawn_nodes, first_reaching, in_order, plenty_for
 from casesplit.timeline.curves import Curves, curves, running
 from casesplit.timeline.population import StudyPopulation
-from casesplit.trial.scenario import Period, TrialScenario
+from casesplit.trial.scenario import Stage, TrialScenario
 
 # The cases of the widest diseases that one simulated trial may be expected to have by its last look.
 MAX_CASES_DRAWN = 200_000
@@ -33,7 +33,7 @@ _CASES_AT_ONCE = 1_500_000
 _Found = TypeVar("_Found")
 
 
-class Times(NamedTuple):
+class CaseTimes(NamedTuple):
     """An endpoint's case times, by trial and in order."""
 
     vaccine: Floats
@@ -43,14 +43,14 @@ class Times(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Cohort:
-    """Those who enrol in one period and one arm, or as controls with None, and their risk of one widest disease.
+    """Those who enrol in one stage and one arm, or as controls with None, and their risk of one widest disease.
 
     `parts` has, for that disease and each within it, the chance at each step that a case of the next wider is one.
     """
 
     disease: int
     arm: str | None
-    period: Period
+    stage: Stage
     size: int
     curves: Curves
     risk: Floats
@@ -58,11 +58,11 @@ class _Cohort:
 
 
 def _cohort_people(
-    scenario: TrialScenario, disease: int, arm: str | None, period: Period
+    scenario: TrialScenario, disease: int, arm: str | None, stage: Stage
 ) -> tuple[StudyPopulation, float]:
     own = scenario.diseases[disease]
     people = own.everyone if arm is None else own.people[arm]
-    sites = scenario.control_sites(people, period)
+    sites = scenario.control_sites(people, stage)
     size = people.enrolled(1) * sum(site.weight for site in sites) * (1 if arm is None else scenario.ratios[arm])
     return replace(people, sites=sites), size
 
@@ -84,10 +84,10 @@ class SimulatedCases:
         self._cohorts = [
             cohort
             for place, disease in enumerate(scenario.diseases)
-            for period in scenario.periods
-            if disease.within is None and (arms := [arm for arm in disease.people if arm in period.arms])
+            for stage in scenario.stages
+            if disease.within is None and (arms := [arm for arm in disease.people if arm in stage.arms])
             for arm in (None, *arms)
-            if (cohort := self._cohort(place, arm, period))
+            if (cohort := self._cohort(place, arm, stage))
         ]
         self._members = {name: self._of(name) for name in designs}
         usual, surely = (self._last_month(designs, until, enough) for enough in (float, plenty_for))
@@ -103,8 +103,8 @@ class SimulatedCases:
     def trials_at_once(self) -> int:
         return int(np.clip(_CASES_AT_ONCE // sum(self._widths), 16, 8_192))
 
-    def _cohort(self, disease: int, arm: str | None, period: Period) -> _Cohort | None:
-        people, size = _cohort_people(self._scenario, disease, arm, period)
+    def _cohort(self, disease: int, arm: str | None, stage: Stage) -> _Cohort | None:
+        people, size = _cohort_people(self._scenario, disease, arm, stage)
         if not round(size):
             return None
         table = curves(replace(people, horizon=self.horizon))
@@ -112,17 +112,17 @@ class SimulatedCases:
         for place, other in enumerate(self._scenario.diseases):
             if other.within in inside and (arm is None or arm in other.people):
                 inside.append(place)
-        steps = {place: self._hazards(place, arm, period, table.months) for place in inside if len(inside) > 1}
+        steps = {place: self._hazards(place, arm, stage, table.months) for place in inside if len(inside) > 1}
         parts = {disease: np.ones(len(table.months) - 1)}
         for place in inside[1:]:
             wide = steps[self._scenario.diseases[place].within or 0]
             # Where next to no case can arise, the quotient would be rounding error.
             parts[place] = steps[place] / np.maximum(wide, 1e-12 * wide.sum() + 1e-300)
-        return _Cohort(disease, arm, period, round(size), table, _mean_risk(people, table, arm), parts)
+        return _Cohort(disease, arm, stage, round(size), table, _mean_risk(people, table, arm), parts)
 
-    def _hazards(self, disease: int, arm: str | None, period: Period, months: Floats) -> Floats:
+    def _hazards(self, disease: int, arm: str | None, stage: Stage, months: Floats) -> Floats:
         """In proportion to the cases of each step, had nobody been ill before."""
-        people, size = _cohort_people(self._scenario, disease, arm, period)
+        people, size = _cohort_people(self._scenario, disease, arm, stage)
         if not people.sites:
             return np.zeros(len(months) - 1)
         people = replace(people.varied(factor=_UNDEPLETED), spread=0, drift=False, horizon=self.horizon)
@@ -134,7 +134,7 @@ class SimulatedCases:
         return [
             index
             for index, cohort in enumerate(self._cohorts)
-            if disease in cohort.parts and arms[0] in cohort.period.arms and cohort.arm in (*arms, None)
+            if disease in cohort.parts and arms[0] in cohort.stage.arms and cohort.arm in (*arms, None)
         ]
 
     def _share(self, cohort: _Cohort, disease: int) -> Floats:
@@ -182,10 +182,10 @@ class SimulatedCases:
             )
 
     @staticmethod
-    def _group(cohort: _Cohort, usual: Floats, surely: Floats) -> Group:
+    def _group(cohort: _Cohort, usual: Floats, surely: Floats) -> CaseGroup:
         months = cohort.curves.months
         places = [np.minimum(np.searchsorted(months, ends), len(months) - 1)[:, None] for ends in (usual, surely)]
-        return Group.of(0, cohort.size, 0, cohort.size, cohort.risk, months, np.zeros(0), *places)
+        return CaseGroup.of(0, cohort.size, 0, cohort.size, cohort.risk, months, np.zeros(0), *places)
 
     def _narrowing(self, cohort: _Cohort, usual: float, surely: float) -> dict[int, Floats]:
         """The cohort's `parts`, with one value for any that does not change while it matters."""
@@ -204,7 +204,7 @@ class SimulatedCases:
         self,
         random: np.random.Generator,
         trials: int,
-        read: Callable[[Mapping[str, Times]], tuple[_Found, Mapping[str, Floats]]],
+        read: Callable[[Mapping[str, CaseTimes]], tuple[_Found, Mapping[str, Floats]]],
     ) -> _Found:
         """What `read` makes of so many trials. It also says up to when it needed each endpoint's cases."""
         nodes = drawn_nodes(self._cohorts[0].curves, random, trials)
@@ -259,12 +259,12 @@ class SimulatedCases:
                 times = times[:, : np.count_nonzero(times.min(axis=0) < NEVER)].copy()
             drawn[place] = times
 
-    def _times(self, name: str, drawn: list[dict[int, Floats]], trials: int) -> Times:
+    def _times(self, name: str, drawn: list[dict[int, Floats]], trials: int) -> CaseTimes:
         parts: tuple[list[Floats], list[Floats]] = [], []
         for index in self._members[name]:
             times = drawn[index][self._scenario.counts[name]]
             parts[self._cohorts[index].arm is None].append(times)
-        return Times(
+        return CaseTimes(
             in_order(parts[0], trials), in_order(parts[1], trials), lambda: in_order([*parts[0], *parts[1]], trials)
         )
 

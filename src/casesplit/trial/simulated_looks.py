@@ -11,7 +11,7 @@ from casesplit.timeline.dated_analysis import refuse_control_count
 from casesplit.timeline.held_back import simulated_opening
 from casesplit.timeline.population import StudyPopulation
 from casesplit.timeline.simulated_looks import looks_taken
-from casesplit.trial.simulated_cases import Times
+from casesplit.trial.simulated_cases import CaseTimes
 
 NOT_TAKEN = -1
 
@@ -39,7 +39,7 @@ class TakenLooks:
         return np.where(self.final, self.month[:, -1], np.inf)
 
 
-def looks_at(times: Times, month: Floats, final: Bools, count: str) -> TakenLooks:
+def looks_at(times: CaseTimes, month: Floats, final: Bools, count: str) -> TakenLooks:
     taken = month < np.inf
     vaccine, control = (count_by(arm, np.where(taken, month, 0)) for arm in (times.vaccine, times.control))
     return TakenLooks(month, np.where(taken, control + vaccine * (count == "all"), NOT_TAKEN), vaccine, final)
@@ -59,7 +59,7 @@ class OwnLooks:
         """The months at which a look may come whatever the cases."""
         return [self.opening] * bool(self.opening) + [self._horizon] * self._dated
 
-    def __call__(self, times: Times) -> TakenLooks:
+    def __call__(self, times: CaseTimes) -> TakenLooks:
         planned, count = self._design.bounds.cases, self._design.bounds.count
         counted = times.both() if count == "all" else times.control
         month = nth(counted, planned - 1)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casesplit.core import binomial
 from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.planning.design import Design
 from casesplit.sequential.bounds import Bounds, most_vaccine
+from casesplit.sequential.levels import SplitTest
 from casesplit.sequential.rules.success.spending import AlphaSpending
 from casesplit.sequential.schedule import Schedule, as_taken
 from casesplit.sequential.spending import Budget, spend
@@ -20,7 +20,7 @@ from casesplit.trial.simulated_looks import NOT_TAKEN, TakenLooks, distinct
 _SCHEDULES_KEPT = 200_000
 # With more alphas than this, finding where the bounds change is quicker than going through them all.
 _MOST_ALPHAS_SCREENED = 24
-_ROUNDING = 1 + 1e-9
+_ROUNDING = 1 + 1e-6  # well beyond the error of normal theory's quadrature
 _NO_BOUNDS = np.array([[-1], [np.iinfo(np.int64).max]])
 
 
@@ -57,7 +57,7 @@ class SimulatedTest:
         self.schedule, self._steps = lru_cache(_SCHEDULES_KEPT // 100)(self._schedule), kept(self._bounds)
         self._allowed, self._spent = kept(self._allowances), kept(self._spending_bounds)
         plan, rule = design.plan, design.plan.success
-        spends = isinstance(rule, AlphaSpending) and not rule.from_theory and rule.min_estimate is None
+        spends = isinstance(rule, AlphaSpending) and rule.min_estimate is None
         plain = plan.futility is None and plan.min_cases is None and len(alphas) <= _MOST_ALPHAS_SCREENED
         self._screened = leader is not None and spends and plain
 
@@ -133,7 +133,7 @@ class SimulatedTest:
         return _Steps(by_look(own.bounds), list(changes), np.array(list(changes.values())))
 
     def _screen(self, looks: TakenLooks, leading: TakenLooks) -> tuple[Ints, Ints, Ints]:
-        """As `_judge`, for a follower that spends alpha exactly. Its counts differ in nearly every trial.
+        """As `_judge`, for a follower that spends alpha by a function. Its counts differ in nearly every trial.
 
         A look whose p-value is within what it adds to the allowance succeeds, and one whose p-value is beyond all
         the allowance so far does not. The bounds are worked out only for the few trials in between.
@@ -141,20 +141,33 @@ class SimulatedTest:
         keys, which = distinct(leading.schedules)
         theirs = list(map(tuple, keys.tolist()))
         allowed = floats([self._allowed(key) for key in theirs])
-        totals = looks.cases + looks.vaccine * (self._design.bounds.count == "control")
-        splits, place = distinct(np.column_stack([looks.vaccine.ravel(), totals.ravel()]))
-        p_values = binomial.at_most(*splits.T, self._design.plan.null_share)[place].reshape(totals.shape)
+        p_values, least = self._p_values(looks)
         first = np.empty((len(which), self._alphas.size), np.int64)
-        for step in range(self._alphas.size):
-            so_far = allowed[:, step]
-            added = np.diff(np.fmax.accumulate(np.nan_to_num(so_far), axis=1), prepend=0)
+        for step, alpha in enumerate(self._alphas.tolist()):
+            so_far, known = allowed[:, step], np.nan_to_num(allowed[:, step])
+            added = np.diff(np.maximum.accumulate(known, axis=1), prepend=0)
+            if self._design.plan.success.from_theory:
+                # Levels give way where their exact alpha would pass the whole. No look takes more than its level.
+                added = np.minimum(added, alpha - (known.cumsum(axis=1) - known))
             first[:, step] = _first(p_values * _ROUNDING < added[which])
-            doubtful = np.flatnonzero(_first(p_values <= so_far[which] * _ROUNDING) < first[:, step])
+            doubtful = np.flatnonzero(_first(least <= so_far[which] * _ROUNDING) < first[:, step])
             if doubtful.size:
                 schedules, own = distinct(np.column_stack([which[doubtful], looks.cases[doubtful]]))
                 bounds = np.array([self._spent(theirs[row[0]], step, tuple(row[1:])) for row in schedules.tolist()])
                 first[doubtful, step] = _first(looks.vaccine[doubtful] <= bounds[own])
         return np.broadcast_to(np.arange(self._alphas.size), first.shape), first, np.full(len(which), self._looks)
+
+    def _p_values(self, looks: TakenLooks) -> tuple[Floats, Floats]:
+        """Each look's, and the least that it may be judged by: Wald's best splits succeed with those that beat them."""
+        plan = self._design.plan
+        splits, place = distinct(np.column_stack([looks.vaccine.ravel(), looks.cases.ravel().clip(min=0)]))
+        vaccine, rows = splits[:, 0], np.arange(len(splits))
+        test = SplitTest(plan.success.test, plan.null_ve, Schedule.of(splits[:, 1], plan.ratio, plan.count))
+        least = own = test.p_values(rows, vaccine)
+        if plan.success.test != "exact":
+            rising = (vaccine > 1) & (test.p_values(rows, np.maximum(vaccine - 1, 0)) < own)
+            least = np.where(rising | (own >= 0.5), own, 0)
+        return own[place].reshape(looks.cases.shape), least[place].reshape(looks.cases.shape)
 
     def _allowances(self, leading: tuple[int, ...]) -> Floats:
         """By alpha and planned look, with NaN where it does not test. They do not depend on the follower's counts."""
@@ -168,6 +181,9 @@ class SimulatedTest:
         return found
 
     def _spending_bounds(self, leading: tuple[int, ...], step: int, counts: tuple[int, ...]) -> Ints:
+        if self._design.plan.success.from_theory:
+            found = self._steps(leading + counts)
+            return np.asarray(found.bounds[np.searchsorted(found.starts, step, side="right") - 1, 0])
         allowed, count = self._allowed(leading)[step], self._design.bounds.count
         tested, success = ~np.isnan(allowed), np.full(self._looks, -1)
         cases = np.array(counts)[tested]

@@ -11,7 +11,7 @@ from casesplit.core.errors import InputError, quoted, quoted_list
 from casesplit.timeline.arrivals import first_alarm, nth
 from casesplit.trial.graph import Graph, after_success
 from casesplit.trial.scenario import TrialScenario
-from casesplit.trial.simulated_cases import SimulatedCases, Times
+from casesplit.trial.simulated_cases import CaseTimes, SimulatedCases
 from casesplit.trial.simulated_looks import OwnLooks, TakenLooks, looks_at
 from casesplit.trial.simulated_test import Crossings, SimulatedTest
 from casesplit.trial.solved import SolvedTrial
@@ -119,7 +119,7 @@ class SimulatedTrial:
             yield batch
             done += size
 
-    def _read(self, times: Mapping[str, Times]) -> tuple[tuple[dict[str, TakenLooks], Floats], dict[str, Floats]]:
+    def _read(self, times: Mapping[str, CaseTimes]) -> tuple[tuple[dict[str, TakenLooks], Floats], dict[str, Floats]]:
         """The looks and the harm signals, and up to when they needed each endpoint's cases."""
         taken = {name: taking(times[name]) for name, taking in self._own.items()}
         for name, leader in self._leaders.items():
@@ -136,7 +136,9 @@ class SimulatedTrial:
             until[watched] = np.maximum(until[watched], np.minimum(nth(both, np.array([bounds.size - 1]))[:, 0], last))
         return (looks, harm), until
 
-    def _decided(self, looks: Mapping[str, TakenLooks], crossings: list[Crossings], harm: Floats, stop: Floats) -> Batch:
+    def _decided(
+        self, looks: Mapping[str, TakenLooks], crossings: list[Crossings], harm: Floats, stop: Floats
+    ) -> Batch:
         futile = {
             name: own.futility if self._obey or self._trial.designs[name].binding else np.inf
             for name, own in zip(looks, crossings, strict=True)

@@ -8,7 +8,6 @@ from typing import Any
 from casesplit.core import percent
 from casesplit.core.combined import Combined
 from casesplit.core.errors import InputError, option
-from casesplit.core.options import public
 from casesplit.core.percent import Percent
 from casesplit.core.result import Result
 from casesplit.core.table import Table
@@ -97,14 +96,13 @@ def _sizes(design: TrialDesign, scenario: TrialScenario, deadlines: Mapping[str,
     return {name: needed(scenario, name, design.designs[name], own)[1] for name, own in deadlines.items()}
 
 
-@public()
 def enrol_trial(
     plan: TrialPlan | TrialDesign,
     *,
-    by: str | float | datetime.date | None = None,
-    probability: Percent | None = None,
-    ve: Percent | None = None,
-    drift: bool | None = None,
+    by: str | float | datetime.date | None,
+    probability: Percent | None,
+    ve: Percent | None,
+    drift: bool | None,
 ) -> TrialCalendar:
     """`enrol`, for the endpoint that needs the most."""
     design, wanted = (
