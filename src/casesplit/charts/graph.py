@@ -12,7 +12,7 @@ from casesplit.trial.design_text import share
 from casesplit.trial.monitoring import TrialMonitoring
 
 # In pixels.
-_NODE, _BETWEEN_NODES, _LEAST_RADIUS, _BEND, _BESIDE, _ABOVE = 30, 95, 105, 22, 150, 85
+_NODE, _BETWEEN_NODES, _LEAST_RADIUS, _BEND, _BESIDE, _ABOVE = 30, 150, 105, 22, 150, 85
 _MOST_LABELLED_ARROWS = 30  # more labels would cover each other; the table of endpoints has them all
 _LINE_LENGTH = 20
 _FILLS = {"success": "#CDEBDD", "harm": "#F6D2BC", "not tested": "white"}

@@ -29,7 +29,7 @@ def _arguments(plan: TrialPlan, inputs: Inputs) -> dict[str, Any]:
 def pooled(plan: TrialPlan, inputs: Inputs, cut: datetime.date | None) -> PooledEvents | None:
     if not plan.sections.safety:
         return None
-    arguments = _arguments(plan, inputs) | {"cut": cut}
+    arguments: dict[str, Any] = _arguments(plan, inputs) | {"cut": cut}
     with worded_by(_IN_THE_PLAN):
         return pooled_events(**{key: arguments[key] for key in declared(pooled_events) if key in arguments})
 
