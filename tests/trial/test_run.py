@@ -15,6 +15,7 @@ import pytest
 
 import casesplit as cs
 from casesplit.trial import folder as folders
+from casesplit.trial import history
 from casesplit.trial.run import Request, run_cut
 from casesplit.trial.synthetic import synthetic_trial
 
@@ -269,6 +270,29 @@ def test_a_changed_plan_needs_an_amendment_and_keeps_its_past(trial):
     assert max(look["alpha_spent"] or 0 for look in final["looks"]) <= final["alpha"]
     assert json.loads(trial.files()["open/results.json"])["amendments"][0]["reason"] == "Incidence is high"
     assert cs.verify(trial.folder).agrees
+
+
+@pytest.mark.parametrize("looks", ["[30, 60, 90, 150]", "[50]"])
+def test_an_amendment_keeps_the_past_of_a_follower_and_of_every_alpha(trial, looks):
+    trial.edit("looks = [25, 50]", 'follows = "Any"')
+    trial.edit("severe_date", "onset_date")
+    trial.edit("looks = [60, 120]", "looks = [30, 60]")
+    trial.edit('rule = "spending"', 'rule = "spending"\nfunction = "pocock"')
+    trial.run("2030-04-20")
+    trial.run(FIRST)
+    trial.edit("looks = [30, 60]", f"looks = {looks}")
+    trial.edit("pocock", "obrien-fleming")
+    trial.run("2030-06-01", amend="More cases")
+    trial.run(THIRD, final=True)
+    cuts = folders.Folder(trial.folder).cuts()
+    before, after = (history.monitoring_of(cs.design(history.plan_at(own[-1])), own) for own in (cuts[:2], cuts))
+    for name, verdict in after.endpoints.items():
+        for alpha in (0.0125, 0.025):
+            past, run = before.endpoints[name].test.at(alpha), verdict.test.at(alpha)
+            assert run.bounds.success[:2].tolist() == past.bounds.success[:2].tolist()
+            assert past.alpha_spent[1] > 0
+            assert run.tested == len(run.bounds)
+            assert run.alpha <= alpha
 
 
 @pytest.mark.parametrize(

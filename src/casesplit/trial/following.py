@@ -9,8 +9,18 @@ from casesplit.data.looks import EXTRA, Looks
 from casesplit.trial.sequential_test import SequentialTest
 
 
-def following(looks: Looks, name: str, leader: SequentialTest | None) -> Looks:
-    """Each row takes its spending time, its planned look and its finality from the leader's row of that cut."""
+def _last_day(looks: Looks) -> int:
+    assert looks.dates is not None
+    return int(looks.dates[-1].astype(np.int64))
+
+
+def following(looks: Looks, name: str, leader: SequentialTest | None, *, in_the_past: bool) -> Looks:
+    """Each row takes its spending time, its planned look and its finality from the leader's row of that cut.
+
+    Rows `in_the_past`, before an amendment, go by the leader's design as it then was.
+    """
+    while in_the_past and leader and leader.earlier and _last_day(leader.earlier.run.looks) >= _last_day(looks):
+        leader = leader.earlier
     theirs = leader.run.looks if leader else None
     rows = np.arange(looks.cases.size)
     if theirs and theirs.dates is not None and looks.dates is not None:

@@ -115,15 +115,15 @@ class Procedure:
         entry, shares = self.entries[name], self.graph.possible_shares[self.names.index(name)]
         if (looks := entry.looks) is None:
             return None
-        if entry.follows:
-            looks = following(looks, entry.follows, self._test(entry.follows, ending))
-        if ending == "untested":
+        if ending == "untested" and not entry.follows:
             first = looks.marked_final & ~looks.safety_only
             looks = replace(looks, safety_only=looks.safety_only | (first & (first.cumsum() == 1)))
         alphas, test = floats([self.alpha_of(share) for share in shares.tolist()]), None
         for design, judged in [*entry.amended, (entry.design, None)]:
             size = looks.cases.size if judged is None else judged
             rows = first_rows(looks, size)
+            if entry.follows:
+                rows = following(rows, entry.follows, self._test(entry.follows, ending), in_the_past=judged is not None)
             if test and test.run.tested == len(test.run.bounds):
                 # Its final look was taken before the amendment, which comes too late for it.
                 design, test = test.run.design, test.earlier
