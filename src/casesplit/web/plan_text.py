@@ -56,7 +56,7 @@ def shown(value: Any) -> str:
         return ", ".join('"' + item.replace('"', '""') + '"' if set(item) & set(',"') else item for item in items)
     holder = tomlkit.inline_table()
     holder["value"] = value
-    return tomlkit.item(holder["value"]).as_string().removeprefix("{").removesuffix("}")
+    return str(tomlkit.item(holder["value"]).as_string()).removeprefix("{").removesuffix("}")
 
 
 def with_value(text: str, path: KeyPath, value: Any) -> str:
