@@ -5,22 +5,24 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.scales import reaches, ve_from_log_ratio
 from casesplit.data.looks import Looks
 from casesplit.monitoring.harm import HarmChecks
-from casesplit.monitoring.repeated import least_alpha
 from casesplit.monitoring.taken import Taken
 from casesplit.planning.design import Design
 from casesplit.sequential.bounds import Bounds
 from casesplit.sequential.levels import SplitTest, wald_p_values
 from casesplit.sequential.margins import margin_bounds
 from casesplit.sequential.recursion import alpha_by_look
+from casesplit.sequential.repeated import Repeating
 from casesplit.sequential.schedule import Schedule, Solution
 
-# A repeated p-value works out the bounds up to its look some dozens of times. This many looks in all keep that quick.
-MAX_LOOKS_REWORKED = 400
+# The work of repeated p-values grows with the square of the rows, and takes a second or so at this many.
+ROWS_WITH_REPEATED_P = 200
+_ROWS_AT_ONCE = 25  # which share their work
 
 
 class Margin(NamedTuple):
@@ -79,17 +81,11 @@ class Judgement:
         if not rule.takes_alpha:
             alpha = min(alpha, self.design.plan.alpha)
         if self.by_model.any():
-            levels = self._model_levels(self.schedule, alpha)
+            levels = rule.levels_at(self.design.hypothesis, self.schedule, alpha)
             return np.where(levels > 0, levels, np.nan)[: len(self.bounds)]
         return rule.nominal_alphas(self.design.hypothesis, self.schedule, alpha, self._as_scheduled.success)[
             : len(self.bounds)
         ]
-
-    def _model_levels(self, schedule: Schedule, alpha: float) -> Floats:
-        plan = self.design.plan
-        rule, scale = plan.success, 1 if plan.success.takes_alpha else alpha / plan.alpha
-        levels = rule.named_levels(self.design.hypothesis, schedule, alpha if rule.takes_alpha else plan.alpha)
-        return levels * scale
 
     @cached_property
     def model(self) -> tuple[Floats, Floats]:
@@ -201,37 +197,33 @@ class Judgement:
 
     @cached_property
     def repeated_p_values(self) -> Floats:
-        """At each tested row; NaN where it does not test for success, and at the earlier rows of a long table."""
-        found, rule = np.full(self.tested, np.nan), self.design.plan.success
-        testing = rule.tested(self.schedule) if rule.takes_alpha or rule.from_theory else self.own.bounds.success >= 0
-        work = 0
-        for row in dict.fromkeys([*range(self.deciding_look, -1, -1), *range(self.tested)]):
-            work += (row + 1) * testing[row]
-            if work > MAX_LOOKS_REWORKED:
-                break
-            if testing[row]:
-                found[row] = self._repeated_p_value(row, alone=bool(testing.sum() == 1))
+        """At each tested row; NaN where it does not test for success. A very long table has only the deciding one."""
+        rows = np.arange(self.tested) if self.tested <= ROWS_WITH_REPEATED_P else np.array([self.deciding_look])
+        found = np.full(self.tested, np.nan)
+        found[rows] = self.repeated_p_values_at(rows)
         return found
 
-    def _repeated_p_value(self, row: int, *, alone: bool) -> float:
-        design, rule, vaccine = self.design, self.design.plan.success, self.looks.vaccine[row]
-        kept = np.unique([*range(row + 1), len(self.schedule) - 1])
-        schedule, whole = self.schedule.only(kept), self.own.bounds
+    def repeated_p_values_at(self, rows: ArrayLike) -> Floats:
+        """At those tested rows, counted from 0 and in order, however long the table is."""
+        rule, asked = self.design.plan.success, np.arange(self.tested)[np.ravel(rows)]
+        testing = rule.tested(self.schedule) if rule.takes_alpha or rule.from_theory else self.own.bounds.success >= 0
+        found, blocks = np.full(asked.size, np.nan), np.where(testing[asked], asked // _ROWS_AT_ONCE, -1)
+        for block in np.unique(blocks[blocks >= 0]):
+            own = asked[blocks == block]
+            found[blocks == block] = self._repeating(int(own.max()) + 1).at(own, alone=bool(testing.sum() == 1))
+        return found
+
+    def _repeating(self, rows: int) -> Repeating:
+        design, rule, seen = self.design, self.design.plan.success, np.arange(rows)
+        kept, whole, vaccine = np.union1d(seen, len(self.schedule) - 1), self.own.bounds, self.looks.vaccine[seen]
+        schedule = self.schedule.only(kept)
         own = replace(self.own, bounds=schedule.bounds(whole.success[kept], whole.futility[kept]))
-
-        def succeeds(alpha: float) -> bool:
-            if self.by_model[row]:
-                return bool(
-                    self.p_values[row] < self._model_levels(schedule, alpha)[row] and self._estimate_reached[row]
-                )
-            if rule.takes_alpha:
-                bounds = rule.moved(own, design.hypothesis, schedule, alpha, design.binding).bounds
-            else:
-                bounds = rule.in_proportion(own.bounds, design.hypothesis, schedule, alpha, design.binding)
-            return bool(vaccine <= bounds.success[row])
-
-        alpha = design.plan.alpha if rule.takes_alpha or self.by_model[row] else design.reference.alpha
-        return least_alpha(succeeds, float(self.p_values[row]), alpha, alone=alone)
+        on_split = SplitTest(rule.test, design.plan.null_ve, schedule).levels_needed(seen, vaccine)
+        needed = np.where(self.by_model[seen], self.p_values[seen], on_split)
+        won = (self if self.judged_at == design.plan.alpha else self.at_alpha(design.plan.alpha)).successes[seen]
+        return Repeating(
+            rule, design.hypothesis, schedule, own, design.binding, vaccine, needed, self._estimate_reached[seen], won
+        )
 
     @cached_property
     def margins(self) -> list[Margin]:

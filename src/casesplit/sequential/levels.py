@@ -57,6 +57,21 @@ class SplitTest:
             control <= 0, 1.0, np.where(vaccine <= 0, (vaccine == 0) * (1 - share) ** np.abs(control), found)
         )
 
+    def levels_needed(self, looks: Ints, vaccine: Ints) -> Floats:
+        """The level above which each count is within its bound: its p-value, or a worse split's if that is lower."""
+        if self.statistic == "exact":
+            return self.p_values(looks, vaccine)
+        strongest = self._strongest()[looks]
+        return self.p_values(looks, np.maximum(vaccine, strongest))
+
+    def _strongest(self) -> Ints:
+        """The count at each look at which Wald's z is highest."""
+        looks, most = np.arange(len(self.schedule)), np.maximum(self.schedule.most, 1)
+        grid = np.maximum(np.minimum(np.geomspace(1, most, _WALD_GRID), most), 1).astype(np.int64)
+        grid = np.vstack([grid, np.clip(np.arange(1, _WALD_GRID)[:, None], 1, most)])
+        strongest: Ints = grid[self.p_values(looks, grid).argmin(axis=0), looks]
+        return strongest
+
     def bounds(self, levels: Floats, ceiling: Ints) -> Ints:
         """The most vaccine cases, up to `ceiling`, whose p-value is below each look's level.
 
@@ -69,11 +84,8 @@ class SplitTest:
         none = np.full_like(ceiling, -1)
         if self.statistic == "exact":
             return last_true(passes, none, ceiling)
-        looks, most = np.arange(ceiling.size), self.schedule.most
-        grid = np.maximum(np.minimum(np.geomspace(1, np.maximum(most, 1), _WALD_GRID), most), 1).astype(np.int64)
-        grid = np.vstack([grid, np.clip(np.arange(1, _WALD_GRID)[:, None], 1, np.maximum(most, 1))])
-        strongest = grid[self.p_values(looks, grid).argmin(axis=0), looks]
-        crosses = passes(looks, strongest)
+        strongest, most = self._strongest(), self.schedule.most
+        crosses = passes(np.arange(ceiling.size), strongest)
         return np.minimum(last_true(passes, np.where(crosses, strongest, none), np.where(crosses, most, 0)), ceiling)
 
     def levels_of(self, success: Ints) -> Floats:

@@ -7,13 +7,13 @@ on that look and those before it, so a later look never changes a past decision.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.sequential.bounds import Bounds
 from casesplit.sequential.futility_rule import FutilityRule, Stops
 from casesplit.sequential.implied import SAME_SPLIT
@@ -24,6 +24,8 @@ from casesplit.sequential.schema import Conflict, LookNumbers, PriorSpec, Sectio
 from casesplit.sequential.search import first_true, last_true
 from casesplit.sequential.spending import Budget, spend
 from casesplit.sequential.thresholds import estimate_ceiling
+
+_NO_SHARE = 1e-300  # dividing by less would overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,31 +142,57 @@ class SuccessRule(Section):
             if alpha > hypothesis.alpha:
                 return own
             return Solution(self.in_proportion(own.bounds, hypothesis, schedule, alpha, binding), own.thresholds)
-        futility = own.bounds.futility
-        ceiling = self.ceiling(schedule)
-        if binding:
-            ceiling[:-1] = np.minimum(ceiling, futility - 1)[:-1]
-
-        def obeyed(success: Ints) -> Bounds:
-            return schedule.bounds(success, futility if binding else None)
-
-        offer = self.offer(Terms(hypothesis, schedule, alpha, ceiling, binding, obeyed))
+        offer = self.offer(self.terms_beside(own.bounds, hypothesis, schedule, alpha, binding))
         budget = self._budget(offer, hypothesis, schedule, schedule.design.alpha * alpha / hypothesis.alpha)
-        widest = Bounds(schedule.cases, offer.bounds, futility, schedule.count)
+        widest = Bounds(schedule.cases, offer.bounds, own.bounds.futility, schedule.count)
         found = spend(widest, alpha=budget, beta=None, binding=binding, only_cut=offer.allowed is None)
         return Solution(found, offer.thresholds)
+
+    def terms_beside(
+        self, own: Bounds, hypothesis: Hypothesis, schedule: Schedule, alpha: float, binding: bool
+    ) -> Terms:
+        """Those at another alpha, with the futility bounds of `own`."""
+        ceiling, futility = self.ceiling(schedule), own.futility if binding else None
+        if binding:
+            ceiling[:-1] = np.minimum(ceiling, own.futility - 1)[:-1]
+        return Terms(hypothesis, schedule, alpha, ceiling, binding, lambda success: schedule.bounds(success, futility))
 
     def in_proportion(
         self, own: Bounds, hypothesis: Hypothesis, schedule: Schedule, alpha: float, binding: bool
     ) -> Bounds:
         """For a stated rule: the interim looks spend in proportion to what they do, and the last has the rest."""
         assert schedule.design is not None
-        shares, most = schedule.shares(hypothesis.null), schedule.design.alpha
-        spent = alpha_by_look(own, shares, binding).cumsum() * alpha / (schedule.design.own_alpha or most) * SAME_SPLIT
-        allowed = np.where(schedule.final, alpha, np.minimum(spent, alpha))
-        ceiling = own.success if alpha <= most else np.where(own.success < 0, -1, self.ceiling(schedule))
+        allowed = alpha * _proportions(own, hypothesis, schedule, binding)
+        ceiling = own.success
+        if alpha > schedule.design.alpha:
+            ceiling = np.where(own.success < 0, -1, self.ceiling(schedule))
         widest = Bounds(own.cases, ceiling, own.futility, own.count)
-        return spend(widest, alpha=Budget(allowed, shares), beta=None, binding=binding)
+        return spend(widest, alpha=Budget(allowed, schedule.shares(hypothesis.null)), beta=None, binding=binding)
+
+    def allowed_for_each_alpha(
+        self, own: Bounds, hypothesis: Hypothesis, schedule: Schedule, binding: bool
+    ) -> Floats | None:
+        """The share of the plan's alpha that may be spent by each look, if there is any limit."""
+        assert schedule.design is not None
+        if not self.takes_alpha:
+            return _proportions(own, hypothesis, schedule, binding)
+        offer = self.offer(self.terms_beside(own, hypothesis, schedule, hypothesis.alpha, binding))
+        budget = self._budget(offer, hypothesis, schedule, schedule.design.alpha)
+        return budget and budget.allowed / hypothesis.alpha
+
+    def alphas_allowing(self, spent: Floats, shares: Floats, schedule: Schedule) -> Floats:
+        """The overall alphas at which the looks may spend so much. Most rules keep their `shares` at any alpha."""
+        return floats(np.divide(spent, shares, out=np.ones_like(spent), where=~(shares <= _NO_SHARE)))
+
+    def least_alphas(self, terms: Terms, looks: Ints, vaccine: Ints) -> Floats | None:
+        """The repeated p-values of those splits, from a rule that has them without a search."""
+        return None
+
+    def levels_at(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
+        """The named levels at any alpha. Stated ones move in proportion."""
+        if self.takes_alpha:
+            return self.named_levels(hypothesis, schedule, alpha)
+        return np.minimum(self.named_levels(hypothesis, schedule, hypothesis.alpha) * (alpha / hypothesis.alpha), 1)
 
     def nominal_alphas(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float, success: Ints) -> Floats:
         """The one-sided level at which each look's test passes the counts up to its bound; NaN where none can."""
@@ -276,6 +304,18 @@ class SuccessRule(Section):
         elif offer.allowed is None:
             return None
         return Budget(allowed, schedule.shares(hypothesis.null))
+
+
+def _proportions(own: Bounds, hypothesis: Hypothesis, schedule: Schedule, binding: bool) -> Floats:
+    assert schedule.design is not None
+    whole = schedule.design.own_alpha or schedule.design.alpha
+    spent = _spent_by(own, schedule, hypothesis.null, binding)
+    return np.where(schedule.final, 1.0, np.minimum(spent / whole * SAME_SPLIT, 1))
+
+
+@lru_cache(maxsize=8)
+def _spent_by(own: Bounds, schedule: Schedule, null: float, binding: bool) -> Floats:
+    return alpha_by_look(own, schedule.shares(null), binding).cumsum()
 
 
 def _beta(stops: Stops, hypothesis: Hypothesis, schedule: Schedule) -> Budget | None:

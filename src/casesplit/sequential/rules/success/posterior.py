@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from casesplit.core.arrays import Ints
+from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.rounding import stated
 from casesplit.core.scales import share_from_ve
 from casesplit.sequential.bounds import Bounds
@@ -19,6 +19,7 @@ from casesplit.sequential.thresholds import PosteriorTest, estimate_ceiling
 
 # No threshold that keeps alpha passes this many times the null's expected count, even after a few more cases.
 _FAR_PAST_THE_NULL, _SPARE_CASES = 2, 5
+_JUST_BELOW = 1e-12  # a threshold is strict, and a posterior probability has rounding error
 
 
 class PosteriorSuccess(SuccessRule):
@@ -62,10 +63,7 @@ class PosteriorSuccess(SuccessRule):
         hypothesis, schedule = terms.hypothesis, terms.schedule
         test = PosteriorTest(hypothesis.prior, hypothesis.null, schedule)
         thresholds = np.where(schedule.final, self.final or np.nan, self.interim or np.nan)
-        ceiling = terms.ceiling
-        if schedule.count == "control":  # which leaves the vaccine count, and so the search, without an end
-            usual = (schedule.cases + _SPARE_CASES) * schedule.ratios * (1 - hypothesis.null)
-            ceiling = np.minimum(ceiling, (_FAR_PAST_THE_NULL * usual).astype(np.int64))
+        ceiling = _in_reach(hypothesis, schedule, terms.ceiling)
         free, none = np.isnan(thresholds) & self.tested(schedule), np.full_like(terms.ceiling, -1)
         success = test.bounds(thresholds, none, np.where(np.isnan(thresholds), none, terms.ceiling))
         calibrated = self.final or 1.0
@@ -100,6 +98,41 @@ class PosteriorSuccess(SuccessRule):
             left -= paths.at_most(bounds[look])
             paths = paths.between(bounds[look], futility[look])
 
+    def least_alphas(self, terms: Terms, looks: Ints, vaccine: Ints) -> Floats | None:
+        """The exact alpha of the threshold that each split just passes: as planned, or as the looks then stood."""
+        hypothesis, schedule, design = terms.hypothesis, terms.schedule, terms.schedule.design
+        if design is None or not self.takes_alpha:
+            return None
+        planned, size, planned_futility = design.schedule, len(design.schedule), design.solution.bounds.futility
+        futility = terms.obeyed(np.full(len(schedule), -1)).futility
+        seen = PosteriorTest(hypothesis.prior, hypothesis.null, schedule).probability(looks, vaccine) - _JUST_BELOW
+        at_plan = self._at_each(seen, hypothesis, planned, self.ceiling(planned))
+        at_taken = self._at_each(seen, hypothesis, schedule, terms.ceiling)
+        found, shares = [], schedule.shares(hypothesis.null)
+        for look, count, as_planned, as_taken in zip(looks.tolist(), vaccine.tolist(), at_plan, at_taken, strict=True):
+            stands = self.interim is not None and not schedule.final[look]
+            later = np.arange(size, size) if stands or schedule.final[look] else schedule.still_planned(look + 1)
+            then = Bounds.of(
+                np.maximum.accumulate(np.append(schedule.cases[: look + 1], planned.cases[later])),
+                np.append(as_taken[: look + 1], as_planned[later]),
+                np.append(futility[: look + 1], planned_futility[later]) if terms.binding else None,
+                schedule.count,
+            )
+            alpha = success_chance(then, np.append(shares[: look + 1], np.full(later.size, hypothesis.null_share)))
+            whole = planned.bounds(as_planned, planned_futility if terms.binding else None)
+            designed = 0 if stands else success_chance(whole, hypothesis.null_share)
+            found.append(max(alpha, designed) if count <= as_taken[look] else 1)
+        return floats(found)
+
+    def _at_each(self, thresholds: Floats, hypothesis: Hypothesis, schedule: Schedule, ceiling: Ints) -> Ints:
+        """A row of bounds for each value of the calibrated threshold."""
+        looks = np.tile(np.arange(len(schedule)), thresholds.size)
+        needed = np.where(schedule.final, thresholds[:, None], self.interim or thresholds[:, None]).ravel()
+        test = PosteriorTest(hypothesis.prior, hypothesis.null, schedule.only(looks))
+        return test.bounds(needed, np.full_like(looks, -1), _in_reach(hypothesis, schedule, ceiling)[looks]).reshape(
+            thresholds.size, -1
+        )
+
     def final_bounds(self, hypothesis: Hypothesis, totals: Schedule, design: Solution, planned: Schedule) -> Ints:
         assert design.thresholds is not None
         ceiling = estimate_ceiling(totals.cases, totals.ratios, self.min_estimate, totals.count)
@@ -114,6 +147,14 @@ class PosteriorSuccess(SuccessRule):
             f"Success is declared if the posterior probability that VE exceeds {stated(hypothesis.null)} is above "
             f"{levels}, under the prior {hypothesis.prior} ({hypothesis.prior.describe()})"
         )
+
+
+def _in_reach(hypothesis: Hypothesis, schedule: Schedule, ceiling: Ints) -> Ints:
+    """Looks that count control cases leave the vaccine count, and so a search, without an end."""
+    if schedule.count == "all":
+        return ceiling
+    usual = (schedule.cases + _SPARE_CASES) * schedule.ratios * (1 - hypothesis.null)
+    return np.minimum(ceiling, (_FAR_PAST_THE_NULL * usual).astype(np.int64))
 
 
 def _joining(schedule: Schedule, futility: Ints | None) -> Callable[[Ints], Bounds]:

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, PlainValidator
+from scipy import special
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Floats, floats
 from casesplit.core.percent import fraction
 from casesplit.core.rounding import listing
 from casesplit.sequential import normal
@@ -51,6 +52,13 @@ class AlphaSpending(LevelRule):
         between = np.interp(schedule.times(), np.append(0, planned.cases / planned.total), np.append(0, stated))
         own = np.where(schedule.extra | ~np.isnan(schedule.given_times), between, stated[schedule.slots])
         return np.maximum.accumulate(np.where(schedule.final, stated[-1], own) * self.tested(schedule))
+
+    def alphas_allowing(self, spent: Floats, shares: Floats, schedule: Schedule) -> Floats:
+        if self.function != "obrien-fleming" or self.from_theory:
+            return super().alphas_allowing(spent, shares, schedule)
+        # This function alone changes its shape with alpha.
+        times = np.maximum(schedule.times(self.spending_time), 1e-300)
+        return floats(2 * special.ndtr(special.ndtri(np.minimum(spent, 1) / 2) * np.sqrt(times)))
 
     def offer(self, terms: Terms) -> Offer:
         if self.from_theory:

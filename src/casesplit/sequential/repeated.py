@@ -1,0 +1,167 @@
+"""Repeated p-values: the least overall alpha at which each look would have succeeded.
+
+A look needs two things. The rule must offer it a wide enough bound, which it does from some alpha on. And the error
+spent by then must fit the budget, which it may do at one alpha and not at a higher one, because an earlier bound has
+widened by a whole count. So bisection would miss the least alpha, and the search climbs to it from below.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+from scipy import special
+
+from casesplit.core.arrays import Bools, Floats, Ints, floats
+from casesplit.sequential.bounds import Bounds
+from casesplit.sequential.implied import SAME_SPLIT
+from casesplit.sequential.recursion import reaching
+from casesplit.sequential.schedule import Hypothesis, Schedule, Solution
+from casesplit.sequential.success_rule import SuccessRule, Terms
+
+_SMALLEST, _LARGEST = 1e-300, 0.9999
+_CLOSE_Z = 1e-7
+# Among dozens of close looks the climb can creep. After so many tries it goes on by strides that all looks share.
+_EXACT_TRIES, _STRIDE = 12, 1.01
+# Likewise, later looks read their levels off a grid of alphas that they share. It is good to about six digits.
+_ROWS_BEFORE_INTERPOLATING, _NODE_SPACING = 8, 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Repeating:
+    """The first looks of `schedule` as they were seen. `own` has the bounds at the plan's alpha.
+
+    Attributes:
+        p_values: The level that each look would need, by the plan's statistic.
+        possible: False where no level would do, as where the estimate is below `min_estimate`.
+        won: Whether each succeeds at the plan's alpha.
+    """
+
+    rule: SuccessRule
+    hypothesis: Hypothesis
+    schedule: Schedule
+    own: Solution
+    binding: bool
+    vaccine: Ints
+    p_values: Floats
+    possible: Bools
+    won: Bools
+
+    def at(self, rows: Ints, *, alone: bool) -> Floats:
+        """For those rows, in order. One that is `alone` in testing for success has its own p-value."""
+        assert self.schedule.design is not None
+        rule, won, plain = self.rule, self.won[rows], self.p_values[rows]
+        by_levels = rule.from_theory and (rule.takes_alpha or rule.test != "exact")
+        alpha = self.hypothesis.alpha if rule.takes_alpha or by_levels else self.schedule.design.alpha
+        if alone and (won == (plain <= alpha)).all():
+            return np.where(self.possible[rows], plain, 1.0)
+        # A look that fails at the trial's own alpha is never given a lower one, though a lower one might have done.
+        least = np.where(self.possible[rows], np.where(won, _SMALLEST, alpha * SAME_SPLIT), 1.0)
+        if not by_levels and (known := rule.least_alphas(self._terms(alpha), rows, self.vaccine[rows])) is not None:
+            least = np.maximum(least, known)
+        else:
+            if by_levels or rule.takes_alpha:
+                search = self._reaching_level if by_levels else self._offering
+                least = floats([search(row, low) for row, low in zip(rows.tolist(), least.tolist(), strict=True)])
+            if by_levels:
+                # Levels from theory keep alpha of themselves, until looks off the plan have made one give way.
+                cut = np.logical_or.accumulate(np.resize(self.own.tightened, len(self.schedule)))[rows]
+                least[cut] = self._fitting_budget(rows[cut], least[cut])
+            elif self._allowance is not None:
+                least = self._fitting_budget(rows, least)
+        held = won & (rule.takes_alpha or not self.schedule.as_written)
+        return np.where(held, np.minimum(least, alpha), np.where(least < _LARGEST, least, 1.0))
+
+    def _terms(self, alpha: float) -> Terms:
+        return self.rule.terms_beside(self.own.bounds, self.hypothesis, self.schedule, alpha, self.binding)
+
+    def _reaching_level(self, row: int, low: float) -> float:
+        seen = float(special.ndtri(max(self.p_values[row], _SMALLEST)))
+
+        def excess(z: float) -> float:
+            if row >= _ROWS_BEFORE_INTERPOLATING:
+                nodes = (math.floor(z / _NODE_SPACING) + np.arange(-2, 4)) * _NODE_SPACING
+                if np.isfinite(near := [self._level_z(node)[row] for node in nodes.tolist()]).all():
+                    return float(np.polyfit(nodes - z, near, nodes.size - 1)[-1]) - seen
+            return float(self._level_z(z)[row]) - seen
+
+        return _rising_root(excess, low, seen)
+
+    @cached_property
+    def _level_z(self) -> Callable[[float], Floats]:
+        """From the normal quantile of alpha to that of each look's level, which is close to a straight line."""
+        return cache(lambda z: special.ndtri(self.rule.levels_at(self.hypothesis, self.schedule, special.ndtr(z))))
+
+    def _offering(self, row: int, low: float) -> float:
+        return _rising_root(lambda z: math.inf if self._offered(z)[row] >= self.vaccine[row] else -math.inf, low, None)
+
+    @cached_property
+    def _offered(self) -> Callable[[float], Ints]:
+        terms = self._terms(self.hypothesis.alpha)
+        return cache(lambda z: self.rule.offer(replace(terms, alpha=float(special.ndtr(z)))).bounds)
+
+    @cached_property
+    def _allowance(self) -> Floats | None:
+        return self.rule.allowed_for_each_alpha(self.own.bounds, self.hypothesis, self.schedule, self.binding)
+
+    def _bounds(self, alpha: float) -> Bounds:
+        if self.rule.takes_alpha:
+            return self.rule.moved(self.own, self.hypothesis, self.schedule, alpha, self.binding).bounds
+        return self.rule.in_proportion(self.own.bounds, self.hypothesis, self.schedule, alpha, self.binding)
+
+    def _wanted(self, alpha: float) -> Floats:
+        """With the earlier bounds as `alpha` has them: the alpha whose budget would cover each look's own count."""
+        assert self._allowance is not None
+        bounds, before, spent = self._bounds(alpha), 0.0, np.zeros(len(self.schedule))
+        looks = reaching(bounds if self.binding else bounds.without_futility(), self._null_shares)
+        for row, (vaccine, (paths, success, _)) in enumerate(zip(self.vaccine.tolist(), looks, strict=False)):
+            spent[row] = before + paths.at_most(vaccine)
+            before += paths.at_most(success)
+        return self.rule.alphas_allowing(spent, self._allowance, self.schedule)
+
+    @cached_property
+    def _null_shares(self) -> Floats:
+        return self.schedule.shares(self.hypothesis.null)
+
+    def _fitting_budget(self, rows: Ints, starts: Floats) -> Floats:
+        """Each try names the next alpha worth trying. A look uses those of earlier looks, and never of later ones."""
+        tried, found = dict[float, Floats](), []
+        for row, alpha in zip(rows.tolist(), starts.tolist(), strict=True):
+            for lower in sorted(tried):
+                if lower > alpha:
+                    break
+                alpha = max(alpha, float(tried[lower][row]))
+            for tries in itertools.count():
+                if alpha >= _LARGEST:
+                    break
+                if alpha not in tried:
+                    tried[alpha] = self._wanted(alpha * SAME_SPLIT)
+                if not tried[alpha][row] > alpha * SAME_SPLIT:
+                    break
+                alpha = float(tried[alpha][row])
+                if tries >= _EXACT_TRIES:
+                    alpha = _STRIDE ** math.ceil(math.log(alpha, _STRIDE))
+            found.append(alpha)
+        return floats(found)
+
+
+def _rising_root(excess: Callable[[float], float], least: float, guess: float | None) -> float:
+    """The alpha, from `least` up, at whose normal quantile `excess` turns positive; 1 if at none.
+
+    By secants where it is smooth, and by halves where it only has a sign.
+    """
+    low, high = special.ndtri([least, _LARGEST]).tolist()
+    if low >= high:
+        return 1.0
+    z, slope = max(low, min(low if guess is None else guess, high)), 1.0
+    now = excess(z)
+    while True:
+        low, high = (low, z) if now > 0 else (z, high)
+        step = -now / slope if slope > 0 else math.inf
+        if abs(step) < _CLOSE_Z or high - low < _CLOSE_Z:
+            return max(float(special.ndtr(z + step if abs(step) < _CLOSE_Z else high)), least)
+        step = step if low < z + step < high else (low + high) / 2 - z
+        z, before, now = z + step, now, excess(z + step)
+        slope = (now - before) / step if math.isfinite(now - before) else 0.0
