@@ -171,3 +171,27 @@ def test_each_margin_has_its_own_exact_alpha_and_power():
     for margin, null in zip(found.margins, (-0.5, 0, 0.3), strict=True):
         alone = design(null_ve=null, looks=[100])
         assert (margin.null, margin.alpha, margin.power) == pytest.approx((null, alone.alpha, alone.power))
+
+
+def test_robust_poisson_on_risks_needs_only_the_participants():
+    plan = cs.Plan(null_ve=0, target_ve=0.7, looks=[44], success={"statistic": "poisson"})
+    row = {"vaccine_cases": [15], "control_cases": [29], "vaccine_participants": [1357], "control_participants": [1327]}
+    found = cs.monitor(plan, row).repeated
+    assert [found.ve[0], found.lower[0], found.upper[0]] == pytest.approx([0.494, 0.061, 0.728], abs=6e-4)
+
+
+def test_a_level_or_threshold_of_zero_leaves_a_look_without_that_bound():
+    keys = {"target_ve": 0.6, "looks": [50, 100, 150]}
+    zeros = cs.Plan(
+        **keys,
+        success={"rule": "nominal", "levels": [0, 0.0025, 0.024]},
+        futility={"rule": "predictive", "below": [0.1, "none"]},
+    )
+    listed = cs.Plan(
+        **keys,
+        success={"rule": "nominal", "levels": [0.0025, 0.024], "at": [2, 3]},
+        futility={"rule": "predictive", "below": 0.1, "at": [1]},
+    )
+    assert cs.design(zeros).protocol() == cs.design(listed).protocol()
+    with pytest.raises(cs.InputError, match="none for the last look"):
+        zeros.changed(success={"levels": [0.01, 0.01, 0]})

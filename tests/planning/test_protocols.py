@@ -1,4 +1,3 @@
-import math
 from pathlib import Path
 
 import pytest
@@ -11,12 +10,8 @@ PAGE = (Path(__file__).parents[2] / "docs" / "protocols.md").read_text("utf-8")
 
 def figures(template):
     """The end of the template's row in the manual."""
-    written = cs.design(parse_plan(template_text(template)))
-    plan = written.plan
-    keys = {key: getattr(plan, key) for key in ("null_ve", "target_ve", "count", "min_cases")}
-    keys |= {"looks": "every", "cases": written.total} if plan.looks == "every" else {"looks": written.bounds.cases}
-    keys |= {"alpha": max(plan.alpha, written.alpha + 1e-9), "power": math.floor(1000 * written.power) / 1000}
-    best = cs.design(cs.Plan(**keys, success={"rule": "optimal"}))
+    written = cs.design(parse_plan(template_text(template)), savings=True)
+    best = written.alternatives["optimal"]
     cases = (", ".join(f"{value:.0f}" for value in design.hypotheses.expected_cases) for design in (written, best))
     saving = 1 - best.mean_cases / written.mean_cases
     return f"| {written.alpha:.4f} | {written.power:.1%} | {' | '.join(cases)} | {saving:.0%} |"

@@ -14,7 +14,7 @@ from casesplit.monitoring.harm import HarmChecks
 from casesplit.monitoring.taken import Taken
 from casesplit.planning.design import Design
 from casesplit.sequential.bounds import Bounds
-from casesplit.sequential.levels import SplitTest, wald_p_values
+from casesplit.sequential.levels import SplitTest, risk_estimates, wald_p_values
 from casesplit.sequential.margins import margin_bounds
 from casesplit.sequential.recursion import alpha_by_look
 from casesplit.sequential.repeated import Repeating
@@ -22,6 +22,7 @@ from casesplit.sequential.schedule import Schedule, Solution
 
 # The work of repeated p-values grows with the square of the rows, and takes a second or so at this many.
 ROWS_WITH_REPEATED_P = 200
+LAST_ROW_WITH_REPEATED_P = 1_000  # in a longer table only the deciding look has one, up to here
 _ROWS_AT_ONCE = 25  # which share their work
 
 
@@ -91,11 +92,15 @@ class Judgement:
     def model(self) -> tuple[Floats, Floats]:
         """The deciding model's log ratio and its standard error at each row; NaN where there is none."""
         looks, none = self.looks, np.full(self.looks.cases.size, np.nan)
-        if self.design.plan.success.test == "exact" or looks.log_ratio is None or looks.se is None:
-            return none, none
+        test = self.design.plan.success.test
+        log_ratio, se = (none if test == "exact" or own is None else own for own in (looks.log_ratio, looks.se))
+        if test == "poisson" and looks.participants:
+            log_ratio, se = np.where(
+                np.isnan(se), risk_estimates(looks.vaccine, looks.control, *looks.participants), [log_ratio, se]
+            )
         # With no case in an arm, a model's estimate is unbounded, whatever a program printed for it.
-        fits = (looks.vaccine > 0) & (looks.control > 0) & ~np.isnan(looks.log_ratio + looks.se)
-        return np.where(fits, looks.log_ratio, np.nan), np.where(fits, looks.se, np.nan)
+        fits = (looks.vaccine > 0) & (looks.control > 0) & (se > 0) & ~np.isnan(log_ratio)
+        return np.where(fits, log_ratio, np.nan), np.where(fits, se, np.nan)
 
     @cached_property
     def by_model(self) -> Bools:
@@ -197,8 +202,10 @@ class Judgement:
 
     @cached_property
     def repeated_p_values(self) -> Floats:
-        """At each tested row; NaN where it does not test for success. A very long table has only the deciding one."""
-        rows = np.arange(self.tested) if self.tested <= ROWS_WITH_REPEATED_P else np.array([self.deciding_look])
+        """At each tested row; NaN where it does not test for success, and at most rows of a very long table."""
+        rows = np.arange(self.tested)
+        if self.tested > ROWS_WITH_REPEATED_P:
+            rows = rows[(rows == self.deciding_look) & (rows < LAST_ROW_WITH_REPEATED_P)]
         found = np.full(self.tested, np.nan)
         found[rows] = self.repeated_p_values_at(rows)
         return found

@@ -29,7 +29,21 @@ _CONTRARY_Z = 2
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Monitoring(Findings, Result):
-    """The decision at each look that was taken, with its bounds, its intervals and the chances from here."""
+    """The decision at each look that was taken, with its bounds, its intervals and the chances from here.
+
+    Attributes:
+        decision: The one that stands: "continue", "success", "futility" or "harm".
+        decisions: That at each row.
+        ended: Whether the trial must stop.
+        bounds: Those of the looks taken, and then of the looks still planned.
+        nominal_alphas: The one-sided level of each look's test.
+        repeated_p_values: The least overall alpha at which each look would have succeeded.
+        alpha: The exact one, of the looks taken and still planned.
+        conditional_power: At the target VE, while the trial may go on.
+        predictive_any: The chance of success at any later look, averaged over the posterior.
+        predictive_final: Likewise, that the final count meets the final bound.
+        adjusted: After a stop, the stage-wise `p_value`, and the `lower`, `median` and `upper` VE.
+    """
 
     @property
     def title(self) -> str:
@@ -169,10 +183,13 @@ def _check_model(run: Monitoring) -> None:
     fitted, se = run.model[0][rows], run.model[1][rows]
     testing = run.design.plan.success.tested(run.schedule)[rows] & ~run.harm_signals[rows]
     if (missing := testing & run.by_model[rows] & np.isnan(fitted) & ~np.isnan(crude)).any():
+        on_risks = " (or, for a model of risks, vaccine_participants and control_participants)" * (
+            statistic == "poisson"
+        )
         raise InputError(
             f'the plan decides by statistic = "{statistic}", and row {missing.argmax() + 1} has no log_ratio and se',
-            "give the model's in the table of looks, analyse the participants' records, or write statistic = \"wald\" "
-            "to decide on the split",
+            f"give the model's in the table of looks{on_risks}, analyse the participants' records, or write "
+            'statistic = "wald" to decide on the split',
             "success.statistic",
         )
     if (contrary := (fitted * crude < 0) & (np.minimum(abs(fitted / se), abs(crude / crude_se)) > _CONTRARY_Z)).any():

@@ -6,6 +6,7 @@ from casesplit.core.rounding import counted, listing, p_value, percent, prose_pe
 from casesplit.inference.analysis_text import prose_chance
 from casesplit.monitoring.findings import Findings
 from casesplit.monitoring.harm import HarmSignal
+from casesplit.monitoring.judgement import LAST_ROW_WITH_REPEATED_P, ROWS_WITH_REPEATED_P
 from casesplit.monitoring.monitor_tables import limit_beside
 from casesplit.planning.design_tables import interval_level, nominal, shows_posterior
 from casesplit.planning.design_text import counterpart
@@ -43,10 +44,15 @@ def _harm_moment(run: Findings) -> str:
 def _needs(run: Findings) -> str:
     look, rule = run.deciding_look, run.design.plan.success
     bound, level = run.bounds.listed()[0][look], run.nominal_alphas[look]
-    if not run.by_model[look] or np.isnan(level):
-        return "this look has no success bound" if bound is None else f"success needs {bound:,} or fewer"
-    test = TEST_NAMES["exact" if np.isnan(run.model[0][look]) else rule.test]
     estimate = "" if rule.min_estimate is None else f" and a VE of at least {stated(rule.min_estimate)}"
+    if not run.by_model[look] or np.isnan(level):
+        if bound is None:
+            return "this look has no success bound"
+        short = estimate and run.p_values[look] < level and not run.successes[look]
+        return f"success needs {bound:,} or fewer" + (
+            f", for a VE of at least {stated(rule.min_estimate)}" if short else ""
+        )
+    test = TEST_NAMES["exact" if np.isnan(run.model[0][look]) else rule.test]
     return f"{test} gives p = {p_value(run.p_values[look])}, where success needs less than {nominal(level)}{estimate}"
 
 
@@ -190,6 +196,13 @@ def notes(run: Findings) -> list[str]:
             f"The last analysis is by date. The looks still planned and the chances from here take it to have "
             f"{run.bounds.cases[-1]:,} cases."
         )
+    if run.tested > ROWS_WITH_REPEATED_P:
+        said.append(
+            f"With more than {ROWS_WITH_REPEATED_P} rows, a repeated p-value is given only at the deciding look, and "
+            f"only up to row {LAST_ROW_WITH_REPEATED_P:,}."
+        )
+    if plan.success.test == "poisson" and table.participants and (table.se is None or np.isnan(table.se).any()):
+        said.append("Where a row has no log_ratio, the Poisson model is of each person's risk, with no covariate.")
     if run.taken.cut_short:
         said.append("Another test's stop closed this one, so its last look spent only what an interim look may.")
     if passed := [index + 1 for index, decision in enumerate(run.decisions[:look]) if decision == "futility"]:

@@ -17,6 +17,12 @@ MAX_DESIGNS = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DesignComparison(Result):
+    """Several designs' alpha, power and expected cases.
+
+    Attributes:
+        designs: Each design, by its name.
+    """
+
     designs: Mapping[str, Design]
 
     @property
@@ -81,8 +87,10 @@ class DesignComparison(Result):
         )
 
     def tables(self) -> Sequence[Table]:
-        own = ((name, found.rows(), found.characteristics.rows()) for name, found in self.designs.items())
-        return [self.rows(), *(table.within(name) for name, *tables in own for table in tables)]
+        own = (
+            (name, found.savings, found.rows(), found.characteristics.rows()) for name, found in self.designs.items()
+        )
+        return [self.rows(), *(table.within(name) for name, *tables in own for table in tables if table)]
 
     def methods(self) -> Sequence[str]:
         return [f"{name}: {found.protocol()}" for name, found in self.designs.items()]

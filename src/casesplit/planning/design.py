@@ -1,7 +1,8 @@
 """From a plan to a design: bounds at each look, and what they achieve."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -14,6 +15,7 @@ from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.core.table import Table
 from casesplit.planning import design_tables, design_text, robustness
+from casesplit.planning import savings as saving
 from casesplit.planning.asymptotic import Sizes, sizes
 from casesplit.planning.case_count import fewest_cases, solution_at
 from casesplit.planning.characteristics import Characteristics, asked_ves
@@ -29,7 +31,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design(SolvedPlan, Result):
-    """A plan's bounds at each look, with their exact alpha, power and expected cases."""
+    """A plan's bounds at each look, with their exact alpha, power and expected cases.
+
+    Attributes:
+        plan: The plan that was solved.
+        total: The cases at the last look.
+        bounds: At each look, its `cases`, the most vaccine cases for `success` and the fewest for `futility`.
+        nominal_alphas: The one-sided level of each look's test.
+        alpha: The exact one, with futility ignored unless it binds.
+        power: At the target VE, with futility and harm obeyed.
+        meets_alpha: Whether `alpha` is within the plan's.
+        meets_power: Whether `power` reaches the plan's.
+        characteristics: The chances of stopping, at several true VEs.
+        alternatives: Where savings were asked for, the "exact" and the "optimal" design.
+    """
+
+    alternatives: "Mapping[str, Design] | None" = None
+
+    @cached_property
+    def savings(self) -> Table | None:
+        """The cases that each alternative would save."""
+        return None if self.alternatives is None else saving.table(self, self.alternatives)
 
     @cached_property
     def sawtooth(self) -> Table | None:
@@ -65,6 +87,8 @@ class Design(SolvedPlan, Result):
 
     def summary(self) -> str:
         own = design_text.summary(self)
+        if self.alternatives is not None:
+            return f"{own} {saving.summary(self, self.alternatives)}"
         return f"{self.clusters.summary()} If people were randomised one by one: {own}" if self.clusters else own
 
     def protocol(self) -> str:
@@ -75,7 +99,7 @@ class Design(SolvedPlan, Result):
         return design_tables.looks(self)
 
     def tables(self) -> Sequence[Table]:
-        first = [design_tables.overview(self, self.sizes), self.rows(), design_tables.margins(self)]
+        first = [design_tables.overview(self, self.sizes), self.savings, self.rows(), design_tables.margins(self)]
         extras = [self.robustness, self.sawtooth, self.harm.table() if self.harm else None]
         return list(
             filter(
@@ -85,7 +109,8 @@ class Design(SolvedPlan, Result):
 
     def notes(self) -> Sequence[str]:
         first = self.clusters.notes() if self.clusters else []
-        return [*first, *design_text.notes(self), f"For the protocol: {self.protocol()}"]
+        offer = design_text.savings_offer(self) if self.alternatives is None else []
+        return [*first, *design_text.notes(self), *offer, f"For the protocol: {self.protocol()}"]
 
     def methods(self) -> Sequence[str]:
         return [self.protocol(), *self.characteristics.methods(), *design_text.search_methods(self)]
@@ -117,6 +142,7 @@ class Design(SolvedPlan, Result):
             "thresholds": self.thresholds and dict(zip(("interim", "final"), self.thresholds, strict=True)),
             "optimal": optimal,
             "sizes": self.sizes and {"asymptotic": self.sizes.asymptotic, **asdict(self.sizes)},
+            "savings": self.savings and self.savings.records(),
             "margins": margins and margins.records(),
             "assurance": self.assurance,
             "robustness": self.robustness.records(),
@@ -132,13 +158,18 @@ PlanLike: TypeAlias = Annotated[Plan | Design, "plan"]
 
 @public()
 def design(
-    plan: Annotated[Plan, "plan"], *, at: Percent | Sequence[Percent] = (), progress: Progress | None = None
+    plan: Annotated[Plan, "plan"],
+    *,
+    at: Percent | Sequence[Percent] = (),
+    savings: bool = False,
+    progress: Progress | None = None,
 ) -> Design:
     """Solve for what the plan leaves open, and evaluate the result.
 
     Args:
         plan: The hypotheses, looks and rules.
         at: True VEs at which to tabulate the chances of stopping.
+        savings: Also find the cases that exact spending and an optimal design would save.
         progress: Called with the fraction of a long search that is done.
 
     Returns:
@@ -149,10 +180,25 @@ def design(
         >>> found.total, found.bounds.success.tolist()
         (154, [51])
     """
+    if hasattr(getattr(plan, "plan", plan), "endpoints"):
+        remedy = "use run for a whole trial, or in Python give plan.endpoints[NAME].plan"
+        raise InputError("the plan has [[endpoints]], and this takes one endpoint's", remedy, "plan")
     if not isinstance(plan, Plan):
         raise InputError("plan is not a Plan", "read one with read_plan(path), or build one with Plan(...)", "plan")
-    ves = asked_ves(at)
     progress = progress or (lambda _: None)
+    found = _solved(plan, asked_ves(at), progress)
+    return with_savings(found, progress) if savings else found
+
+
+def with_savings(found: Design, progress: Progress | None = None) -> Design:
+    others = {}
+    for name, plan in saving.alternative_plans(found).items():
+        with suppress(InputError):  # no such design reaches the power, and the summary says so
+            others[name] = _solved(plan, (), progress or (lambda _: None))
+    return replace(found, alternatives=others)
+
+
+def _solved(plan: Plan, ves: tuple[float, ...], progress: Progress) -> Design:
     if plan.success.searched:
         from casesplit.planning.optimal.search import optimal_bounds
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from casesplit.core.arrays import Bools
+from casesplit.core.errors import option
 from casesplit.core.rounding import counted, decimal, listing, percent, stated
 from casesplit.planning.design_tables import shows_posterior
 from casesplit.planning.solved import SolvedPlan
@@ -119,6 +120,13 @@ def search_methods(design: SolvedPlan) -> list[str]:
     if design.plan.total is None and design.meets_alpha:
         return ["The total is the smallest at which these rules meet both alpha and power exactly."]
     return []
+
+
+def savings_offer(design: SolvedPlan) -> list[str]:
+    plan = design.plan
+    if not plan.success.from_theory or plan.analysis_at is not None or plan.clusters is not None:
+        return []
+    return [f"To see the cases that exact spending or an optimal design would save, add {option('savings', True)}."]
 
 
 def notes(design: SolvedPlan) -> list[str]:

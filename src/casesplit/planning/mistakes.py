@@ -18,6 +18,7 @@ _RULES = {
     "float_type": "it must be a number, without quotation marks",
     "bool_type": "it must be true or false",
     "tuple_type": "it must be a list in square brackets",
+    "dict_type": "it must be a table such as {{ key = value }}",
     "model_type": "it must be a section with keys of its own",
     "model_attributes_type": "it must be a section with keys of its own",
     "less_than_equal": "the limit is {le:,}",

@@ -73,13 +73,17 @@ class FutilityRule(Section):
 
 
 def in_turn(values: tuple[float, ...]) -> str:
-    return listing([f"{value:g}" for value in values]) + (" in turn" if len(values) > 1 else "")
+    given = [f"{value:g}" for value in values if value]
+    return listing(given) + (" in turn" if len(given) > 1 else "")
 
 
 class ThresholdRule(FutilityRule):
     """Stops when some chance is below a threshold."""
 
     below: ByLook = Field(description="Stop when the chance is below this; a list gives one for each futility look.")
+
+    def tested(self, schedule: Schedule) -> Bools:
+        return super().tested(schedule) & (self.by_look(self.below, schedule) > 0)
 
     def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
         yield from super().look_conflicts(looks, cases)

@@ -31,6 +31,12 @@ def wald_estimates(vaccine: Ints, control: Ints, ratios: Floats) -> tuple[Floats
     return np.log(own / other / ratios), np.sqrt(1 / own + 1 / other)
 
 
+def risk_estimates(vaccine: Ints, control: Ints, vaccinees: Floats, controls: Floats) -> tuple[Floats, Floats]:
+    """As `wald_estimates`, from a Poisson model of each person's risk with the arm alone and robust errors."""
+    log_ratio, se = wald_estimates(vaccine, control, vaccinees / controls)
+    return log_ratio, np.sqrt(np.maximum(se**2 - 1 / vaccinees - 1 / controls, 0))
+
+
 def wald_p_values(log_ratio: Floats, se: Floats, null: float) -> Floats:
     return floats(special.ndtr((log_ratio - np.log1p(-null)) / se))
 

@@ -9,6 +9,7 @@ Levels are one-sided, and a level of 0 means that the look has no bound. Informa
 
 import math
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ _REACH_SDS = 8.5
 # A bound this low already stops all but 1e-9 of the trials; a level this small is beyond floating point.
 _LOWEST_Z, _SMALLEST_LEVEL = -_DEPTH_SDS + 1e-3, 1e-300
 _TOLERANCE, _MOST_STEPS = 1e-10, 100
+_SECANT_PRODUCT = 1e-8
+_FEW_LOOKS, _MANY_LOOKS = 8, 100
 
 
 class _Running(NamedTuple):
@@ -140,13 +143,28 @@ def classical_levels(information: ArrayLike, alpha: float, delta: float) -> Floa
     0.9666
     """
     shape = (floats(information) / floats(information)[-1]) ** (delta - 0.5)
+    # A search for a size asks again and again for nearly even looks, so it starts from the answer for even ones.
+    near = _even_constant(shape.size, alpha, delta) if shape.size > _FEW_LOOKS else None
+    return floats(special.ndtr(-_classical_constant(information, shape, alpha, near)[0] * shape))
+
+
+@lru_cache(maxsize=256)
+def _even_constant(looks: int, alpha: float, delta: float) -> tuple[float, float]:
+    if looks > _MANY_LOOKS:
+        return _even_constant(_MANY_LOOKS, alpha, delta)
+    fractions = np.arange(1, looks + 1) / looks
+    return _classical_constant(fractions, fractions ** (delta - 0.5), alpha, None)
+
+
+def _classical_constant(
+    information: ArrayLike, shape: Floats, alpha: float, near: tuple[float, float] | None
+) -> tuple[float, float]:
     wanted = -float(special.ndtri(alpha))
 
     def overall_z(constant: float) -> float:
         return -float(special.ndtri(crossing(information, special.ndtr(-constant * shape)).sum()))
 
-    constant = _secant(overall_z, wanted, wanted / float(shape.min()))
-    return floats(special.ndtr(-constant * shape))
+    return _secant(overall_z, wanted, *(near or (wanted / float(shape.min()), 1.0)))
 
 
 def haybittle_peto_levels(information: ArrayLike, alpha: float, z: float = HAYBITTLE_PETO_Z) -> Floats:
@@ -163,16 +181,17 @@ def required_drift(information: ArrayLike, levels: ArrayLike, power: float) -> f
     def power_z(drift: float) -> float:
         return float(special.ndtri(min(sum(running.crossing(now, z, drift) for running, now, z in looks), 1 - 1e-16)))
 
-    return _secant(power_z, wanted, min((z + wanted) / math.sqrt(now) for _, now, z in looks))
+    return _secant(power_z, wanted, min((z + wanted) / math.sqrt(now) for _, now, z in looks), 1.0)[0]
 
 
-def _secant(rising: Callable[[float], float], wanted: float, start: float) -> float:
-    """For functions that are close to a line of slope one, where scipy.optimize's import would cost the most."""
-    x, gap, slope = start, rising(start) - wanted, 1.0
+def _secant(rising: Callable[[float], float], wanted: float, start: float, slope: float) -> tuple[float, float]:
+    """The root and the slope there, of a function that is close to a line. scipy.optimize's import would cost more."""
+    x, gap, before = start, rising(start) - wanted, 1.0
     for _ in range(_MOST_STEPS):
-        if abs(gap) < _TOLERANCE:
-            return x
         step = -gap / slope
+        # What a secant's step leaves is of the order of the last two gaps' product.
+        if abs(gap * before) < _SECANT_PRODUCT:
+            return x + step, slope
         x, before, gap = x + step, gap, rising(x + step) - wanted
         slope = (gap - before) / step
     raise ArithmeticError("the normal levels did not converge; please report the input that led here")

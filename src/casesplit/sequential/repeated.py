@@ -59,17 +59,18 @@ class Repeating:
             return np.where(self.possible[rows], plain, 1.0)
         # A look that fails at the trial's own alpha is never given a lower one, though a lower one might have done.
         least = np.where(self.possible[rows], np.where(won, _SMALLEST, alpha * SAME_SPLIT), 1.0)
-        if not by_levels and (known := rule.least_alphas(self._terms(alpha), rows, self.vaccine[rows])) is not None:
-            least = np.maximum(least, known)
-        else:
-            if by_levels or rule.takes_alpha:
-                search = self._reaching_level if by_levels else self._offering
-                least = floats([search(row, low) for row, low in zip(rows.tolist(), least.tolist(), strict=True)])
-            if by_levels:
-                # Levels from theory keep alpha of themselves, until looks off the plan have made one give way.
-                cut = np.logical_or.accumulate(np.resize(self.own.tightened, len(self.schedule)))[rows]
+        known = rule.least_alphas(self._terms(alpha), rows, self.vaccine[rows])
+        least = least if known is None else np.maximum(least, known)
+        if by_levels:
+            least = floats([self._reaching_level(*start) for start in zip(rows.tolist(), least.tolist(), strict=True)])
+            # Levels from theory keep alpha of themselves, until looks off the plan have made one give way.
+            if self.own.tightened.any():
+                cut = rows >= self.own.tightened.argmax()
                 least[cut] = self._fitting_budget(rows[cut], least[cut])
-            elif self._allowance is not None:
+        elif known is None:
+            if rule.takes_alpha:
+                least = floats([self._offering(*start) for start in zip(rows.tolist(), least.tolist(), strict=True)])
+            if self._allowance is not None:
                 least = self._fitting_budget(rows, least)
         held = won & (rule.takes_alpha or not self.schedule.as_written)
         return np.where(held, np.minimum(least, alpha), np.where(least < _LARGEST, least, 1.0))
@@ -115,7 +116,9 @@ class Repeating:
         """With the earlier bounds as `alpha` has them: the alpha whose budget would cover each look's own count."""
         assert self._allowance is not None
         bounds, before, spent = self._bounds(alpha), 0.0, np.zeros(len(self.schedule))
-        looks = reaching(bounds if self.binding else bounds.without_futility(), self._null_shares)
+        # The recursion need not tell apart the counts beyond every bound, so the last one is put past those seen.
+        ending = np.append(bounds.success[:-1], self.vaccine.max())
+        looks = reaching(self.schedule.bounds(ending, bounds.futility if self.binding else None), self._null_shares)
         for row, (vaccine, (paths, success, _)) in enumerate(zip(self.vaccine.tolist(), looks, strict=False)):
             spent[row] = before + paths.at_most(vaccine)
             before += paths.at_most(success)
@@ -156,12 +159,16 @@ def _rising_root(excess: Callable[[float], float], least: float, guess: float | 
     if low >= high:
         return 1.0
     z, slope = max(low, min(low if guess is None else guess, high)), 1.0
-    now = excess(z)
+    now, top = excess(z), high
     while True:
         low, high = (low, z) if now > 0 else (z, high)
         step = -now / slope if slope > 0 else math.inf
         if abs(step) < _CLOSE_Z or high - low < _CLOSE_Z:
             return max(float(special.ndtr(z + step if abs(step) < _CLOSE_Z else high)), least)
+        if high == top and not z + step < high:
+            if not excess(top) > 0:
+                return 1.0
+            top = math.inf
         step = step if low < z + step < high else (low + high) / 2 - z
         z, before, now = z + step, now, excess(z + step)
         slope = (now - before) / step if math.isfinite(now - before) else 0.0

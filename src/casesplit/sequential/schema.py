@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args, get
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -55,6 +56,17 @@ def _bound(value: Any, info: ValidationInfo) -> int | None:
     return count
 
 
+def _for_a_look(value: Any, info: ValidationInfo) -> float:
+    is_none = value is None or (value is not False and value == 0) or str(value).lower() in ("none", "0%")
+    return 0.0 if is_none else probability(info.field_name or "probability", value)
+
+
+def _not_all_none(values: tuple[float, ...], info: ValidationInfo) -> tuple[float, ...]:
+    if values and not any(values):
+        raise InputError(f"{info.field_name} is 0", "it must be above 0% and below 100%")
+    return values
+
+
 Ve: TypeAlias = Annotated[
     float, BeforeValidator(lambda value, info: plan_ve(info.field_name or "VE", value)), PlainSerializer(as_typed)
 ]
@@ -69,7 +81,9 @@ Bound: TypeAlias = Annotated[int | None, PlainValidator(_bound), PlainSerializer
 # Marks a list for which a single value will do.
 ONE_OR_MORE = BeforeValidator(_listed)
 LookNumbers: TypeAlias = Annotated[tuple[Count, ...], ONE_OR_MORE]
-Probabilities: TypeAlias = Annotated[tuple[Probability, ...], ONE_OR_MORE]
+# A look's level or threshold, which is 0 where the look has no such bound.
+_ForALook: TypeAlias = Annotated[float, BeforeValidator(_for_a_look)]
+Probabilities: TypeAlias = Annotated[tuple[_ForALook, ...], ONE_OR_MORE, AfterValidator(_not_all_none)]
 # One value for every look, or one for each. The first is written back as it came.
 ByLook: TypeAlias = Annotated[Probabilities, PlainSerializer(lambda values: values[0] if len(values) == 1 else values)]
 

@@ -185,7 +185,7 @@ class SuccessRule(Section):
         return floats(np.divide(spent, shares, out=np.ones_like(spent), where=~(shares <= _NO_SHARE)))
 
     def least_alphas(self, terms: Terms, looks: Ints, vaccine: Ints) -> Floats | None:
-        """The repeated p-values of those splits, from a rule that has them without a search."""
+        """The repeated p-values of those splits, if they need no search. From a rule of levels, only a floor."""
         return None
 
     def levels_at(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:

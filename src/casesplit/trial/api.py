@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeGuard
 
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, option
 from casesplit.core.options import public
 from casesplit.core.percent import Percent
 from casesplit.core.progress import Progress
@@ -62,13 +62,18 @@ def read_plan(path: str | Path) -> Any:
 
 @public()
 def design(
-    plan: Annotated[Any, "plan"], *, at: Percent | Sequence[Percent] = (), progress: Progress | None = None
+    plan: Annotated[Any, "plan"],
+    *,
+    at: Percent | Sequence[Percent] = (),
+    savings: bool = False,
+    progress: Progress | None = None,
 ) -> Any:
     """Solve for what the plan leaves open, and evaluate the result.
 
     Args:
         plan: A `Plan`, or a `TrialPlan` with several endpoints.
         at: True VEs at which to tabulate the chances of stopping.
+        savings: Also find the cases that exact spending and an optimal design would save.
         progress: Called with the fraction of a long search that is done.
 
     Returns:
@@ -87,9 +92,12 @@ def design(
         from casesplit.trial.design import TrialDesign, as_trial
         from casesplit.trial.solved import solve
 
+        if savings:
+            problem = f"{option('savings', True)} is for one endpoint's rule, and the plan is a whole trial's"
+            raise InputError(problem, "give that endpoint's keys as a plan of their own", "savings")
         ves, whole = asked_ves(at), as_trial(plan)
         return TrialDesign(whole, {name: replace(own, at=ves) for name, own in solve(whole, None, progress).items()})
-    found = of_one(plan, at=at, progress=progress)
+    found = of_one(plan, at=at, savings=savings, progress=progress)
     if plan.analysis_at is None:
         return found
     from casesplit.timeline.sizing import at_its_date

@@ -6,12 +6,14 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
+from scipy import special
 
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.sequential import normal
 from casesplit.sequential.schedule import Hypothesis, Schedule, Solution
 from casesplit.sequential.schema import Conflict, Number
 from casesplit.sequential.success_kinds import LevelRule, informative
+from casesplit.sequential.success_rule import Terms
 
 _DELTAS = {"pocock": 0.5, "obrien-fleming": 0.0}
 # The range of each parameter. Beyond these, Wang and Tsiatis's bounds all but close the first look or the last.
@@ -38,6 +40,15 @@ class Classical(LevelRule):
         looks, levels = informative(planned, self.tested(planned)), np.zeros(len(planned))
         levels[looks] = _levels(self.function, self.parameter, tuple(planned.cases[looks].tolist()), alpha)
         return schedule.by_slot(levels, None, 0)
+
+    def least_alphas(self, terms: Terms, looks: Ints, vaccine: Ints) -> Floats | None:
+        """Haybittle and Peto's interim bound is the same at any alpha that has room for it."""
+        if self.function != "haybittle-peto":
+            return None
+        interims = (self.tested(terms.schedule) & ~terms.schedule.final).cumsum()[looks]
+        return floats(
+            interims * special.ndtr(-(self.parameter or normal.HAYBITTLE_PETO_Z)) * ~terms.schedule.final[looks]
+        )
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
         name = {
