@@ -65,6 +65,7 @@ def test_a_column_that_names_people_is_not_shown():
         "Id, n (%)",
         "Not shown: its 6 values do not put participants in groups",
     ]
+    assert "Not shown: it names participants" in shown(Description(PEOPLE.drop("id"), CUT).baseline({"id": "Id"}))
 
 
 def test_disposition_gives_reasons_and_merges_endpoints_with_the_same_people():

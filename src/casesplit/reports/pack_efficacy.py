@@ -68,6 +68,8 @@ class Efficacy:
     def rows(self, name: str) -> EfficacyRows:
         rows, endpoint = self.cohorts[name].efficacy, self.cut.open.design.plan.endpoints[name]
         named = "" if endpoint.label == SOLE_ENDPOINT else self.shared.label(name)
+        if not endpoint.keys.label and len(self.cut.open.design.plan.arms) > 1:
+            named = f"the endpoint {name}"  # its name may well be its arm's, and no disease
         groups = list(map(self._group_heading, rows.groups))
         return replace(rows, endpoint=named, arms=self.arms(name), population=self._population(name), groups=groups)
 

@@ -72,7 +72,6 @@ class Shared:
             yield Paragraph(forecast.summary())
         if cut.adverse_events:
             yield Paragraph(cut.adverse_events.summary())
-        yield from (Paragraph(note, "note") for note in cut.notes)
 
     @cached_property
     def design(self) -> list[Block]:
@@ -138,7 +137,7 @@ class Shared:
             figures = figures or [within(prefix, figure) for figure in sections.figures(forecast)]
             table = replace(forecast.rows(), title="Forecast dates of the looks", footnotes=forecast.notes())
             detail.append(within(prefix, table))
-        return figures, detail
+        return figures, [*detail, *(Paragraph(note, "note") for note in self.cut.notes)]
 
     def forecast_methods(self) -> list[str]:
         made = [forecast for forecast in self.cut.forecasts.values() if not isinstance(forecast, str)]

@@ -150,9 +150,12 @@ class Description:
         return (self.people["left"] < self.cut).fill_null(False).to_numpy()
 
     def baseline(self, labels: Mapping[str, str]) -> Table | None:
-        """`labels` gives the name to print for each column."""
+        """`labels` gives the name to print for each column. The column of ids is never among the people's."""
         entries = []
         for key, label in labels.items():
+            if key not in self.people.columns:
+                entries += [Measure(label), Measure("Not shown: it names participants", depth=1)]
+                continue
             values = self.people[key]
             measured = values.dtype.is_numeric() and values.drop_nulls().n_unique() > 2
             entries.append(Measure(label if measured else f"{label}, n (%)"))
