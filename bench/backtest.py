@@ -121,7 +121,7 @@ def table(path: Path, trials: int, sizes: Sequence[int], *, tuning: bool) -> Ite
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--curves", type=Path, default=CURVES)
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=2000)
     parser.add_argument("--seen", type=int, nargs="+", default=[60, 20, 200, 0], help="0 is simulate, before the trial")
     parser.add_argument("--tuning", action="store_true", help="use the curves that the prior was tuned on")
     given = parser.parse_args()

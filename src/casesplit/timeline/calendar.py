@@ -24,7 +24,7 @@ from casesplit.timeline.ranges import date_of, in_words, when
 
 
 @dataclass(frozen=True)
-class Goal:
+class SolvedGoal:
     """`participants` is None where no number is enough. `achieved` is their chance of the cases by `month`."""
 
     cases: int
@@ -49,7 +49,7 @@ class Calendar(Result):
 
     design: Design
     people: StudyPopulation
-    goal: Goal | None = None
+    goal: SolvedGoal | None = None
     analysis: DatedPower | None = None
     beside_design: bool = False  # whose own conclusion gives the power
 
@@ -155,8 +155,8 @@ class Calendar(Result):
         text = "A look's time is when the expected cases, found by quadrature, reach its count."
         if self.goal:
             text += (
-                " The cases by a date are a sum of binomial counts, one for each arm and region; we took the fewest "
-                "participants that meet the goal under that distribution."
+                " The cases by a date are a sum of binomial counts, one for each arm and region; the participants are the "
+                "fewest that meet the goal under that distribution."
             )
         if self.analysis:
             text += (

@@ -201,8 +201,8 @@ def lag_note(found: Projection) -> str:
     if not own:
         return f"Cases count from {planned}."
     if own == found.history.enrolled.sum() and not found.risk_set.to_enrol:
-        return "Cases count from each person's start_date, which holds the lag."
-    return f"Cases count from each person's start_date, and for those without one from {planned}."
+        return "Each person's cases count from their own start date, at the end of any lag."
+    return f"Each person's cases count from their own start date, or else from {planned}."
 
 
 def follow_up_note(found: Projection) -> str:
@@ -217,14 +217,14 @@ def methods(found: Projection, shape: str) -> str:
         return (
             f"{opening} The hazard was estimated from the cases and person-time of {days}, with a Poisson likelihood "
             f"and Jeffreys' prior, and carried forward {f'in proportion to {shape}' if shape else 'at that level'}. "
-            "Given the hazard, further cases among those still or later at risk are binomial; we integrated over its "
-            "gamma posterior by quadrature to give equal-tailed predictive ranges for each look's date."
+            "Given the hazard, further cases among those still or later at risk are binomial; its gamma posterior "
+            "was integrated over by quadrature to give equal-tailed predictive ranges for each look's date."
         )
     return (
         f"{opening} The weekly log hazard{f', relative to {shape},' if shape else ''} had a damped random slope and a "
         "weak pull to its mean. The prior on the size of that drift was a mixture, from level incidence to sharp "
         "outbreaks, tuned on COVID-19 and campylobacter curves. It was updated by the Poisson likelihood of the "
         f"weekly cases in {days}, with Laplace's approximation. Given the hazard, further cases among those still or "
-        f"later at risk are binomial; we averaged over {PATHS:,} fixed paths from the posterior to give equal-tailed "
+        f"later at risk are binomial; {PATHS:,} fixed paths from the posterior were averaged to give equal-tailed "
         "predictive ranges for each look's date."
     )

@@ -14,7 +14,7 @@ from casesplit.planning.comparison import DesignComparison
 from casesplit.planning.design import Design, PlanLike, as_design
 from casesplit.planning.scenario import MAX_PARTICIPANTS, When, deadline, moment
 from casesplit.sequential.search import first_true
-from casesplit.timeline.calendar import Calendar, Goal
+from casesplit.timeline.calendar import Calendar, SolvedGoal
 from casesplit.timeline.calendar_comparison import CalendarComparison
 from casesplit.timeline.cases_by import CasesBy
 from casesplit.timeline.dated_analysis import DatedAnalysis
@@ -114,20 +114,24 @@ def with_calendar(found: Design | DesignComparison) -> Result:
 
 
 def _dated_calendar(
-    design: Design, people: StudyPopulation, analysis: DatedAnalysis, participants: int | None, goal: Goal | None = None
+    design: Design,
+    people: StudyPopulation,
+    analysis: DatedAnalysis,
+    participants: int | None,
+    goal: SolvedGoal | None = None,
 ) -> Calendar:
     """Without `participants`, they are found from the plan's power."""
     size = participants or analysis.fewest()
     return Calendar(design, people.varied(participants=size), goal, analysis.of(size, solved=not participants))
 
 
-def _calendar(design: Design, people: StudyPopulation, participants: int, goal: Goal | None) -> Calendar:
+def _calendar(design: Design, people: StudyPopulation, participants: int, goal: SolvedGoal | None) -> Calendar:
     people = people.varied(participants=participants)
     people.enrolled(design.total)
     return Calendar(design, people, goal)
 
 
-def goal_for(people: StudyPopulation, design: Design, by: When, probability: float | None) -> Goal:
+def goal_for(people: StudyPopulation, design: Design, by: When, probability: float | None) -> SolvedGoal:
     cases, month = design.total, deadline("by", by, people.start_date)
     if month <= 0:
         raise InputError(f"by is {by}", "it must come after the start of enrolment", "by")
@@ -139,7 +143,7 @@ def goal_for(people: StudyPopulation, design: Design, by: When, probability: flo
         needed = _fewest(lambda participants: count.mean(participants) >= cases, cases)
     else:
         needed = _fewest(lambda participants: count.chance(participants) >= probability, cases)
-    return Goal(cases, month, probability, needed, count.chance(needed) if needed else 0)
+    return SolvedGoal(cases, month, probability, needed, count.chance(needed) if needed else 0)
 
 
 def _fewest(enough: Callable[[int], bool], least: int) -> int | None:
