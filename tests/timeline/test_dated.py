@@ -55,6 +55,7 @@ def test_simulated_trials_have_the_mixtures_error_rates(keys):
         assert abs(rate.simulated - rate.exact) <= 4 * rate.mc_error
     assert result.looks[-1].month.median == result.decision.upper == 5
     assert result.undecided == 0
+    assert result.looks[-1].cases == pytest.approx(calendar(result.design).analysis.cases.median, abs=1)
 
 
 def test_looks_in_control_cases():

@@ -155,8 +155,8 @@ class Calendar(Result):
         text = "A look's time is when the expected cases, found by quadrature, reach its count."
         if self.goal:
             text += (
-                " The cases by a date are a sum of binomial counts, one for each arm and region; the participants are the "
-                "fewest that meet the goal under that distribution."
+                " The cases by a date are a sum of binomial counts, one for each arm and region; the participants are "
+                "the fewest that meet the goal under that distribution."
             )
         if self.analysis:
             text += (

@@ -92,7 +92,7 @@ class SimulatedTrials:
         counts, looks = self.tally, []
         planned = self.design.bounds.cases.tolist()
         if counts.cases_at_date is not None:
-            planned[-1] = round(counts.cases_at_date)
+            planned[-1] = counts.cases_at_date
         for index, cases in enumerate(planned):
             month = Range(*counts.months[index].tolist())
             chances = {key: float(getattr(counts, key)[index]) for key in ("reached", "success", "futility")}

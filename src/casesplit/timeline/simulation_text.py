@@ -29,7 +29,7 @@ def summary(run: SimulatedTrials) -> str:
         final = "the last look" if run.design.plan.conditions else f"{_case(run)} {whole(last.cases)}"
         text += f" Had the trial not stopped, {final} {around(last.month, start)}."
     else:
-        text += f" The last analysis has {counted(last.cases, 'case')} on average."
+        text += f" The last analysis has a median of {counted(last.cases, 'case')}."
     if run.harm:
         text += f" The harm bound stops {_share(run.harm)} of trials."
     if run.never_reached:

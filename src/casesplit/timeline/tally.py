@@ -1,6 +1,7 @@
 """Applying a design to simulated trials, and keeping count in bounded memory."""
 
 import secrets
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -30,8 +31,8 @@ class Outcome(IntEnum):
 class Tally:
     """`success`, `futility` and `reached` are chances by look; the last look's `futility` is failing there.
 
-    `harm` is the part of `futility` that stopped at the harm bound, since the look before. `cases_at_date` is the mean
-    at a last analysis that is set by its date.
+    `harm` is the part of `futility` that stopped at the harm bound, since the look before. `cases_at_date` is the
+    median at a last analysis that is set by its date.
     `months` and `month_errors` have a row for each look and then one for the decision, at `ranges.LEVELS`.
     """
 
@@ -42,7 +43,7 @@ class Tally:
     reached: Floats
     months: Floats
     month_errors: Floats
-    cases_at_date: float | None
+    cases_at_date: int | None
 
     @property
     def total_success(self) -> float:
@@ -98,7 +99,8 @@ def tally(
     """Without `obey_futility`, neither futility nor harm stops a trial."""
     taking = SimulatedLooks(design, people, person_time=person_time, harm=_harm(design) if obey_futility else None)
     looks = len(design.bounds)
-    stops, histogram, done, cases_at_end = np.zeros(len(Outcome) * looks, np.int64), None, 0, 0
+    stops, histogram, done = np.zeros(len(Outcome) * looks, np.int64), None, 0
+    at_date: Counter[int] = Counter()
     for drawn in _batches(taking.arrivals, trials, seed):
         batch = taking(drawn)
         outcome, look = _decisions(batch, obey_futility)
@@ -107,7 +109,8 @@ def tally(
         times = np.column_stack([batch.time, decided])
         histogram = histogram or Histogram(times)
         histogram.add(times)
-        cases_at_end += int(drawn.by_date[-1:].sum())
+        if taking.dated:
+            at_date.update(drawn.by_date[-1].sum(axis=0).tolist())
         done += len(look)
         if progress:
             progress(done / trials)
@@ -118,9 +121,12 @@ def tally(
     )
     reached = histogram.finite_share()[:-1]
     success, futility, _, harm = stops.reshape(-1, looks) / trials
-    return Tally(
-        trials, success, futility + harm, harm, reached, months, errors, cases_at_end / trials if taking.dated else None
-    )
+    return Tally(trials, success, futility + harm, harm, reached, months, errors, _median(at_date) if at_date else None)
+
+
+def _median(times_seen: Counter[int]) -> int:
+    values, times = np.array(sorted(times_seen.items())).T
+    return int(values[np.searchsorted(np.cumsum(times), times.sum() / 2)])
 
 
 def month_ranges(
