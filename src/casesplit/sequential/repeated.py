@@ -96,7 +96,7 @@ class Repeating:
         return cache(lambda z: special.ndtri(self.rule.levels_at(self.hypothesis, self.schedule, special.ndtr(z))))
 
     def _offering(self, row: int, low: float) -> float:
-        return _rising_root(lambda z: math.inf if self._offered(z)[row] >= self.vaccine[row] else -math.inf, low, None)
+        return _rising_root(lambda z: _sign(self._offered(z)[row] >= self.vaccine[row]), low, None)
 
     @cached_property
     def _offered(self) -> Callable[[float], Ints]:
@@ -148,6 +148,18 @@ class Repeating:
                     alpha = _STRIDE ** math.ceil(math.log(alpha, _STRIDE))
             found.append(alpha)
         return floats(found)
+
+
+def least_alpha(succeeds: Callable[[float], bool], alpha: float) -> float:
+    """By bisection, for any test. The answer is within `alpha` exactly when it succeeds there."""
+    if not succeeds(alpha):
+        return _rising_root(lambda z: _sign(succeeds(float(special.ndtr(z)))), alpha * SAME_SPLIT, None)
+    most = float(special.ndtri(alpha))
+    return min(_rising_root(lambda z: _sign(z >= most or succeeds(float(special.ndtr(z)))), _SMALLEST, None), alpha)
+
+
+def _sign(holds: bool) -> float:
+    return math.inf if holds else -math.inf
 
 
 def _rising_root(excess: Callable[[float], float], least: float, guess: float | None) -> float:

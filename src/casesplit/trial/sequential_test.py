@@ -7,7 +7,7 @@ import numpy as np
 from casesplit.core.arrays import Floats
 from casesplit.data.looks import Looks
 from casesplit.monitoring.monitor import Monitoring, monitor_looks
-from casesplit.monitoring.repeated import least_alpha
+from casesplit.sequential.repeated import least_alpha
 from casesplit.trial.graph import steps
 
 
@@ -86,4 +86,4 @@ class SequentialTest:
         least = float(np.nanmin(self.repeated_p_values(alpha)[~stopped], initial=1))
         if (least <= alpha) == (self.crossing(alpha) is not None):
             return least
-        return least_alpha(lambda tried: self.crossing(tried) is not None, least, alpha, alone=False)
+        return least_alpha(lambda tried: self.crossing(tried) is not None, alpha)
