@@ -225,3 +225,10 @@ def test_a_look_that_only_a_stop_brought_about_tests_nothing():
         ([(10, 90, may | FINAL), (20, 144, later)], "success"),
     ]:
         assert monitor(design, A=first, B=second).decisions["B"] == decision
+
+
+def test_the_only_analysis_of_a_plan_is_no_early_stop():
+    design = trial(HOLM[0], HOLM[1] | {"null_ve": 0}, looks=1)
+    result = monitor(design, A=[(40, 110, FINAL)], B=[(7, 21, FINAL)])
+    assert result.decisions == {"A": "success", "B": "success"}
+    assert result.adjusted_p_values["B"] == pytest.approx(stats.binom.cdf(7, 28, 0.5))

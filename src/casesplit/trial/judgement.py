@@ -162,7 +162,9 @@ class Procedure:
             run = test.at(self.alpha_of(share)) if share else test.run
             interim = run.decisions[: min(run.tested, len(run.schedule) - 1)]
             if run.taken.cut_short:
-                interim[-1] = _as_interim(run)
+                # The only analysis of a plan with no interim is the trial's end, and not a reason for it.
+                only = len(run.design.bounds) == run.schedule.tested[: run.tested].sum() == 1
+                interim[-1] = "continue" if only else _as_interim(run)
             reasons = {"harm", *(["futility"] if share else []), *(["success"] if node in claims else [])}
             times = [self._time(name, row) for row, decision in enumerate(interim) if decision in reasons]
             if times and times[0] <= by:
