@@ -1,6 +1,10 @@
+import math
 import pickle
+from contextlib import suppress
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import casesplit as cs
 from casesplit.cli.options import as_flag
@@ -53,3 +57,13 @@ def test_values_are_read_as_people_type_them():
 def test_an_impossible_risk_is_refused(text):
     with pytest.raises(cs.InputError, match="rate is"):
         risk("rate", text)
+
+
+@given(st.text("0123456789 ,.:/%-einprv\N{MINUS SIGN}", max_size=14) | st.text(max_size=8))
+@settings(max_examples=400)
+def test_typed_text_gives_a_value_or_a_message(text):
+    for read in (risk, fraction, checks.amount):
+        with suppress(cs.InputError):
+            assert math.isfinite(read("value", text))
+    with suppress(cs.InputError):
+        assert len(checks.pair("value", text)) == 2

@@ -1,4 +1,5 @@
 import math
+import re
 
 import casesplit as cs
 from casesplit.inference.confidence.exact import Exact
@@ -16,7 +17,7 @@ def test_the_report_lists_every_check(cli, tmp_path):
     checks = cli("validate --report a.html --json").json["checks"]
     page, known = (tmp_path / "a.html").read_text("utf-8"), sum(bool(check["known"]) for check in checks)
     assert (page.count(">pass</td>"), page.count(">known difference</td>")) == (len(checks) - known, known)
-    assert "Sputnik V, Moderate or severe: lower (%) is 93.5" in page
+    assert "Sputnik V, Moderate or severe: lower (%) is 93.46" in re.sub("<.*?>", "", page)
 
 
 def test_a_method_that_is_slightly_wrong_fails(cli, monkeypatch):

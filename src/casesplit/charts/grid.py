@@ -33,7 +33,7 @@ def draw(grid: ScenarioGrid) -> theme.Chart:
     if len(set(panels)) > MOST_PANELS:
         raise InputError(
             f"the chart would need {len(set(panels)):,} rows of panels, and the limit is {MOST_PANELS}; "
-            "sweep fewer values, or save the table with --output"
+            "sweep fewer values, or save the table instead"
         )
 
     values = grid.column(across) if numeric else [SETTING_COLUMNS[across].show(v) for v in grid.column(across)]

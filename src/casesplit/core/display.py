@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from html import escape
 from io import StringIO
-from typing import TYPE_CHECKING
 
 from rich import box
 from rich.cells import cell_len
@@ -11,17 +10,15 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from casesplit.core.content import Content
 from casesplit.core.table import MAX_ROWS_SHOWN, Column, Line, Table, printable
 from casesplit.core.widths import Part, Ruler, fit
-
-if TYPE_CHECKING:
-    from casesplit.core.result import Result
 
 PROSE_WIDTH = 100
 _TERMINAL = Ruler(lambda text, _: cell_len(text), gap=2, indent=2, longest_word=40, longest_line=PROSE_WIDTH)
 
 
-def show(result: "Result", console: Console) -> None:
+def show(result: Content, console: Console) -> None:
     def say(text: str, style: str = "") -> None:
         for line in Text(printable(text)).wrap(console, min(console.width, PROSE_WIDTH)):
             console.print(Text(line.plain.rstrip(), style=style))
@@ -88,7 +85,7 @@ def _terminal_table(part: Part, console: Console) -> Iterator[RichTable | Text]:
     yield shown
 
 
-def as_text(result: "Result") -> str:
+def as_text(result: Content) -> str:
     page = StringIO()
     show(result, Console(file=page, width=PROSE_WIDTH, force_terminal=False, force_jupyter=False))
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
@@ -128,7 +125,7 @@ def _row_html(tag: str, columns: Sequence[Column], line: Line) -> str:
     return ('<tr style="font-weight:bold">' if line.bold else "<tr>") + "".join(cells) + "</tr>"
 
 
-def as_html(result: "Result") -> str:
+def as_html(result: Content) -> str:
     tables = "".join(map(table_html, result.tables()))
     notes = "".join(f"<p><small>{escape(note)}</small></p>" for note in result.notes())
     lead = f"<p><strong>{escape(result.title)}</strong></p><p>{escape(result.summary())}</p>"

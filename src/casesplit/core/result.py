@@ -1,101 +1,20 @@
-"""What every result offers. Terminal, notebook, JSON, CSV, frames and reports all come from here."""
+"""What every function gives: its content, with the ways to show and save it."""
 
-import dataclasses
-import datetime
-import json
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from casesplit.core.table import Table
-
-if TYPE_CHECKING:
-    import polars as pl
-
-_PLAIN = (int, str, bool, type(None))
+from casesplit.core.content import Content
 
 
-class Result(ABC):
+class Result(Content):
     """What every function gives. Printing one shows its conclusion, tables and notes.
 
     On its attributes, an unbounded limit is infinite and a value that does not exist is NaN. In `to_dict` and JSON
     both are None.
     """
 
-    @property
-    @abstractmethod
-    def title(self) -> str: ...
-
-    @abstractmethod
-    def summary(self) -> str:
-        """The conclusion, in plain words."""
-
-    @abstractmethod
-    def rows(self) -> Table:
-        """The main table, which `to_csv` and `to_frame` give."""
-
-    @abstractmethod
-    def methods(self) -> Sequence[str]:
-        """Paragraphs for the methods section of a paper."""
-
-    @abstractmethod
-    def fields(self) -> Mapping[str, Any]:
-        """The JSON object. It may hold arrays, dates, dataclasses, NaN and infinities."""
-
-    def tables(self) -> Sequence[Table]:
-        """The tables that people see."""
-        return [self.rows()]
-
-    def notes(self) -> Sequence[str]:
-        """What a reader needs to know in order to trust the tables."""
-        return []
-
-    def columns(self) -> Mapping[str, str]:
-        """Where a table was read: the heading that filled each role."""
-        return {}
-
-    @property
-    def unblinded(self) -> bool:
-        """Whether this may tell how a trial's cases split. Only a result made without arms can say no."""
-        return True
-
-    def appendix(self) -> Sequence[Table]:
-        """Tables that are too long for a screen, and go only into a report."""
-        return []
-
-    def recipe(self) -> Mapping[str, str]:
-        """What a report must record, beyond the tables and the files, to be reproduced: the plan, the seed."""
-        return {}
-
-    def charts(self) -> Sequence[str]:
-        """Names of the modules in `casesplit.charts` that draw this result, the default first."""
-        return []
-
     def subject_of(self, chart: str) -> "Result":
         """The part of this result that the named chart draws."""
         return self
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain Python values; one that is infinite or does not exist is None."""
-        return dict(_strict({**self.fields(), **self.reading_fields()}))
-
-    def reading_fields(self) -> dict[str, Any]:
-        """The keys that every JSON object ends with."""
-        return {"notes": list(self.notes()), **({"columns": dict(columns)} if (columns := self.columns()) else {})}
-
-    def json_pieces(self) -> Iterator[str]:
-        yield json.dumps(self.to_dict(), allow_nan=False)
-
-    def to_json(self) -> str:
-        return "".join(self.json_pieces())
-
-    def to_frame(self) -> "pl.DataFrame":
-        """The main table as a polars frame, unrounded."""
-        return self.rows().to_frame()
 
     def to_csv(self) -> str:
         from casesplit.core.saving import spreadsheet_safe
@@ -122,23 +41,3 @@ class Result(ABC):
         from casesplit.core.display import as_html
 
         return as_html(self)
-
-
-def _strict(value: Any) -> Any:
-    if type(value) in _PLAIN:  # nearly every value, so it comes first
-        return value
-    if type(value) is float:
-        return value if math.isfinite(value) else None
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Result):
-        return value.to_dict()
-    if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    return _strict(float(value)) if isinstance(value, float) else value

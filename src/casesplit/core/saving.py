@@ -4,15 +4,16 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from casesplit.core.content import Content
+
 if TYPE_CHECKING:
     import polars as pl
 
-    from casesplit.core.result import Result
 
 TABLE_FORMATS = (".csv", ".json", ".parquet", ".xlsx")
 
 
-def write_result(result: "Result", path: Path) -> None:
+def write_result(result: Content, path: Path) -> None:
     if path.suffix == ".json":
         with path.open("w", encoding="utf-8") as file:
             file.writelines(result.json_pieces())

@@ -7,18 +7,16 @@ from dataclasses import replace
 from functools import cache
 from io import BytesIO
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 import xlsxwriter
 
+from casesplit.core.content import Content
 from casesplit.core.errors import InputError
 from casesplit.core.rounding import percent, percent_range, risk, risk_range, with_limits
 from casesplit.core.table import Column, Line, Table, printable
 from casesplit.core.widths import Ruler, fit
-
-if TYPE_CHECKING:
-    from casesplit.core.result import Result
 
 MAX_EXCEL_ROWS = 100_000
 MAX_ROWS_TO_READ = 5_000  # of one table, on the first sheet; the unrounded sheets hold all
@@ -27,7 +25,7 @@ _RULER = Ruler(lambda text, bold: len(text) * (1.1 if bold else 1), gap=3, inden
 _FIGURE = re.compile(r"-?[\d,]+(?:\.(?P<decimals>\d+))?(?P<exponent>e[-+]\d+)?(?P<percent>%)?")
 
 
-def workbook(result: "Result") -> bytes:
+def workbook(result: Content) -> bytes:
     main, shown = result.rows(), result.tables()
     if (longest := max(map(len, [main, *shown]))) > MAX_EXCEL_ROWS:
         raise InputError(f"the table has {longest:,} rows and the limit for xlsx is {MAX_EXCEL_ROWS:,}", "use .csv")
