@@ -292,12 +292,14 @@ def test_rows_that_only_look_like_totals(rows):
 
 
 def test_groups_are_chosen_by_their_names():
-    rows = [("all", "a", 1, 4), ("all", "b", 2, 6), ("ALL", "c", 5, 5), ("ALL", "d", 9, 1)]
-    assert sets_of(rows, ["ALL"]) == {"ALL": [2, 3]}
+    rows = [("all", "a", 1, 4), ("all", "b", 2, 6), ("Sex", "c", 5, 5), ("Sex", "d", 9, 1)]
+    assert sets_of(rows, ["SEX"]) == {"Sex": [2, 3]}
+    assert sets_of(rows, ["all"]) == {"all": [0, 1]}
+    assert sets_of([*rows[:3], ("SEX", "d", 9, 1)], ["sex"]).popitem()[1] == [2, 3]  # one group, in two spellings
     assert sets_of(rows[:2], []) == {"all": [0, 1]}
     with pytest.raises(cs.InputError, match="name each group"):
         sets_of(rows, [])
-    with pytest.raises(cs.InputError, match=r"use one of 'all', 'ALL'$"):
+    with pytest.raises(cs.InputError, match=r"use one of 'all', 'Sex'$"):
         sets_of(rows, ["Age"])
 
 

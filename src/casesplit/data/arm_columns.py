@@ -12,16 +12,21 @@ from casesplit.data.contents import Contents
 from casesplit.data.headings import AVERAGES, DAYS_IN, Field, candidates, is_rate, meaning, terms, time_unit, words
 from casesplit.data.totals import LIKE_TOTAL
 
-ARM_SIZE = re.compile(r"[(\[,]?\s*(?<![^\W_])[nN]\s*=\s*(\d{1,3}(?:[,.' ]\d{3})+|\d+)\s*[)\]]?")
+_SIZE, _PEOPLE = r"\d{1,3}(?:[,.' ]\d{3})+|\d+", r"\s*(?:participants|subjects|people|persons|patients)\b"
+# (N=15000), N: 15000, [N 15000] and (15000 participants).
+ARM_SIZE = re.compile(
+    rf"(?i)[(\[,]?\s*(?<![^\W_])(?:n\s*[=:]\s*|(?<=[(\[])(?:n\s+|(?=(?:{_SIZE}){_PEOPLE})))({_SIZE})(?:{_PEOPLE})?\s*[)\]]?"
+)
 INCREMENT = re.compile(
-    r"\b(new|additional|increment\w*|since (the )?(last|previous|prior)( \w+)?|per (look|period|interval)"
+    r"\b(new|additional|increment\w*|no(n|t )cum\w*|since (the )?(last|previous|prior)( \w+)?"
+    r"|(per|(at |in )?each) (look|period|interval)"
     r"|(in |during )?(this|current) (look|period|interval|month|week|quarter)|(in|during) (the )?(period|interval))\b"
 )
-CUMULATIVE = re.compile(r"\b(cum\w*|to date|so far|running|accrued)\b")
-_NUMBER = r"\d(?:[\d.,' ]*\d)?"
+CUMULATIVE = re.compile(r"\b(?<!not )(cum\w*|to date|so far|running|accrued)\b")
+NUMBER = r"\d(?:[\d.,' ]*\d)?"
 # 8/17411, perhaps with its percentage; and 420 (2.8), perhaps with its episodes.
-FRACTION = rf"^({_NUMBER})\s*(?:/|of)\s*({_NUMBER})\s*(?:\(.*\))?$"
-BRACKETED = rf"^({_NUMBER})\s*[(\[]\s*(<?\s*{_NUMBER}\s*%?)\s*[)\]],?\s*(?:\[?\d+\]?)?$"
+FRACTION = rf"^({NUMBER})\s*(?:/|of)\s*({NUMBER})\s*(?:\(.*\))?$"
+BRACKETED = rf"^({NUMBER})\s*[(\[]\s*(<?\s*{NUMBER}\s*%?)\s*[)\]],?\s*(?:\[?\d+\]?)?$"
 _WHOLE_ARM = re.compile(r"\bN\b|(?i:total|size|enrol|random|risk)")
 LONGEST_FOLLOW_UP_DAYS = 30 * 365  # more than this is a sum over people
 
@@ -46,6 +51,7 @@ def understood(columns: Sequence[Contents], *, sized: bool) -> list[Contents]:
     """The columns, with names that say what their headings leave to be seen. `sized`: the arms' sizes are known."""
     columns = renamed(columns, {column.position: _plain(column.name) for column in columns})
     columns = renamed(columns, _product_names(columns))
+    columns = renamed(columns, _names_by_neighbour(columns))
     for arm in ARMS:
         if cases := _cases_column(columns, arm, sized):
             columns = renamed(columns, {cases.position: f"{arm}_cases"})
@@ -79,6 +85,16 @@ def _product_names(columns: Sequence[Contents]) -> dict[int, str]:
                 if alike or len(twins[product]) > 1 or re.search(r"\d", "".join(product)):
                     sure.add(product)
     return next(iter(twins.values())) if len(twins) == 1 and sure else {}
+
+
+def _names_by_neighbour(columns: Sequence[Contents]) -> dict[int, str]:
+    """A heading with no arm, such as N, that comes straight after each arm's cases belongs to that arm."""
+    at = {column.position: column for column in columns}
+    cases = [filling(columns, f"{arm}_cases") for arm in ARMS]
+    after = [at[own[0].position + 1] for own in cases if len(own) == 1 and own[0].position + 1 in at]
+    if len(after) != len(ARMS) or after[0].name != after[1].name or after[0].arm or not after[0].name:
+        return {}
+    return {column.position: f"{arm} {column.name}" for arm, column in zip(ARMS, after, strict=True)}
 
 
 def _cases_column(columns: Sequence[Contents], arm: str, sized: bool) -> Contents | None:

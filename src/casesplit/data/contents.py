@@ -14,6 +14,7 @@ from casesplit.data.headings import arm_of, words
 
 _MOST = 0.6  # the share of filled cells that makes a column's kind, since a few may say "pending" or "see note"
 _SPELLINGS_TRIED = 30
+_UNIT = r"(?i)\s*(%|p\.?y\w*|(person|patient)\W?\w+)$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +53,10 @@ class Contents:
 
     @cached_property
     def numbers(self) -> Floats:
-        """NaN where a cell is no number. Beside an arm's name, a number may be followed by a unit or a bracket."""
+        """NaN where a cell is no number. It may have % or a unit of person-time; beside an arm's name, any unit."""
         if self.cells.dtype.is_numeric():
             return self.cells.cast(pl.Float64).to_numpy()
-        text = self.text.str.replace(r"\s*[%(\p{L}].*$" if self.arm else r"\s*%$", "")
+        text = self.text.str.replace(r"\s*[%(\p{L}].*$" if self.arm else _UNIT, "")
         readings = [numerals.parse_numbers(text, ".")]
         if readings[0].null_count() > text.null_count():
             readings.append(numerals.parse_numbers(text, ","))

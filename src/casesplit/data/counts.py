@@ -12,13 +12,13 @@ from casesplit.core.errors import InputError, quoted
 from casesplit.core.split import ARMS, CaseSplit, require_enough_people
 from casesplit.data.codes import unified
 from casesplit.data.exposure import (
-    ask_about_exposure,
     person_time_unit,
     read_amounts,
     read_pair,
     require_plausible_time,
 )
 from casesplit.data.headings import Field
+from casesplit.data.leftover_figures import ask_about_exposure
 from casesplit.data.sheet import Sheet
 from casesplit.data.source import TableLike
 from casesplit.data.tallies import check_percentages, has_percentages, read_tally, sizes_in_headings, with_sizes

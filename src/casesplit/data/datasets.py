@@ -89,6 +89,8 @@ def read_r(source: Source, file: BinaryIO, suffix: str, *, any_frame: bool) -> G
         problem = f"{source.label} has the data frames {quoted_list(list(frames), 20)}"
         raise InputError(problem, f"choose one with {option('sheet')}", "sheet")
     frame = frames[source.sheet or next(iter(frames))]
+    if not all(str(name).isdigit() for name in frame.index):  # row names, unheaded as write.csv gives them
+        frame = frame.rename(columns=str).reset_index(names="", allow_duplicates=True)
     return replace(callers_grid(frame.rename(columns=str)), sheets=list(frames) if len(frames) > 1 else ())
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from casesplit.core.errors import InputError
-from casesplit.data.grid import HEADER_WITHIN_ROWS, MAX_COLUMNS, Grid, Header, Score, find_header, require_one_table
+from casesplit.data.grid import HEADER_WITHIN_ROWS, MAX_COLUMNS, Grid, Header, Score, find_header, title_above
 
 SEPARATORS = ",;\t|"
 _SPACE, _SPACES = " ", "  "  # with the second, a single space stays within its cell
@@ -48,7 +48,7 @@ def _grid(label: str, content: bytes, score: Score) -> Grid:
         readings += filter(_evenly_spaced, (_reading(label, lines, mark, score) for mark in (_SPACE, _SPACES)))
     reading = max(readings, key=lambda reading: reading.header.score)
     header, separator = reading.header, reading.separator
-    require_one_table(label, reading.rows, header, score)
+    title = title_above(label, reading.rows, header, score)
     skipped = sum(line.endswith("\n") for line in lines[: reading.lines_used[header.end - 1] - 1]) + 1
     headings = [""] * _has_row_names(reading, lines[skipped:]) + header.headings
     width = len(headings)
@@ -58,7 +58,7 @@ def _grid(label: str, content: bytes, score: Score) -> Grid:
         tidied, body = io.StringIO(), content.decode().removesuffix("\n").split("\n")[skipped:]
         csv.writer(tidied, lineterminator="\n").writerows(_checked_rows(label, body, separator, width, header.end + 1))
         cells = _scan(tidied.getvalue().encode(), ",", width)
-    return Grid(headings, cells, first_row=header.end + 1, separator=separator[0])
+    return Grid(headings, cells, first_row=header.end + 1, separator=separator[0], title=title)
 
 
 def _split(lines: Iterable[str], separator: str) -> Any:

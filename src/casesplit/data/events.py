@@ -15,8 +15,8 @@ from casesplit.data.arm_columns import ARM_SIZE, filling, renamed
 from casesplit.data.codes import canonical, unified
 from casesplit.data.contents import Contents
 from casesplit.data.counts import CASE_FIELDS, PARTICIPANT_FIELDS
-from casesplit.data.exposure import figures_left, pairs_among
 from casesplit.data.headings import Field, is_rate, terms, words
+from casesplit.data.leftover_figures import figures_left, pairs_among
 from casesplit.data.sheet import Sheet
 from casesplit.data.source import TableLike
 from casesplit.data.tallies import check_percentages, read_tally, sizes_in_headings, with_sizes
@@ -33,6 +33,7 @@ EVENT_FIELDS = [
 ]
 # Stricter than elsewhere, since "Protein total" and "Total lung capacity decreased" are events.
 _TOTAL = r"(?i)^\W*(grand |sub-? ?)?(totals?|overall|sum|all)(\W+(number|of|all|adverse|events?|aes?))*\W*$"
+_NEARLY_ALL = 0.6  # no list of events has each one in a greater share of both arms
 _SUBSETS = {"serious", "severe", "related", "fatal", "mild", "moderate", "grade", "deaths", "withdrawn"}
 
 
@@ -62,6 +63,9 @@ def read_events(table: TableLike, participants: Any = None) -> EventTable:
     if np.array_equal(cases, people):
         rule = "it is the whole arm in every row, so it seems to be the arm's size and not the people with the event"
         sheet.refuse_extreme(np.ones(len(sheet), dtype=bool), "vaccine_cases", rule)
+    if "vaccine_participants" in sheet and (np.array(cases) > _NEARLY_ALL * np.array(people)).all():
+        rule = "it is close to the row's count, as in every row, so it seems to count the people with the event"
+        sheet.refuse_extreme(np.full(len(sheet), people[0].max() > 2 * people[0].min()), "vaccine_participants", rule)
     _ask_about_people(sheet, cases, people)
     sheet.refuse(sheet.text("label").is_null().to_numpy(), "label", "each event needs a name")
     groups = unified(sheet, "group") if "group" in sheet else pl.repeat("", len(sheet), eager=True)

@@ -33,7 +33,7 @@ class Grid:
 
     `first_row` and `first_column` place the cells as the user's own program does; only a workbook has the latter.
     `names` stand for the headings when roles are matched; None marks a column that another has settled.
-    `rows` gives each column's row numbers where the table has been reshaped.
+    `rows` gives each column's row numbers where the table has been reshaped. `title` is the text above the header.
     """
 
     headings: list[str]
@@ -46,6 +46,7 @@ class Grid:
     value_labels: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
     names: Sequence[str | None] | None = None
     rows: Sequence[Ints] | None = None
+    title: str = ""
 
     def select(self, positions: Sequence[int], rows: int | None = None) -> pl.LazyFrame:
         """These columns, with text trimmed and every kind of empty cell null."""
@@ -147,7 +148,7 @@ def _joined(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
     return headings
 
 
-def require_one_table(label: str, rows: Sequence[Sequence[str]], header: Header, score: Score) -> None:
+def title_above(label: str, rows: Sequence[Sequence[str]], header: Header, score: Score) -> str:
     """Above the header may stand titles and remarks, but no figures of another table."""
     headed = False
     for index, row in enumerate(rows[: header.start]):
@@ -159,3 +160,4 @@ def require_one_table(label: str, rows: Sequence[Sequence[str]], header: Header,
                 "put all rows under one header, or keep one table to a file",
             )
         headed = headed or score(row)[0] > 1
+    return " ".join(cell for row in rows[: header.start] for cell in row if cell)

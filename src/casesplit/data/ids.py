@@ -1,12 +1,14 @@
 """Participant ids."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from casesplit.core.arrays import Bools
 from casesplit.data.contents import Contents
+from casesplit.data.grid import SAMPLE_ROWS
 from casesplit.data.headings import Field
 from casesplit.data.sheet import Sheet
 
@@ -16,6 +18,7 @@ _LIKE_ID = re.compile(r"id$|\b(no|nr|num|number|code)$|subj|particip|patient|per
 _OF_GROUPS = re.compile(r"site|cent(er|re)|house|hh|famil|cluster|village|school|block|batch|lot|post|zip|\bage")
 # The share of distinct values above which a column names people, not groups: for any heading, and for a likely one.
 _DISTINCT, _DISTINCT_IF_NAMED = 0.7, 0.3
+_SCATTERED = 50  # numbers with a range of this many times their count seldom repeat, unless a row does
 _FEWEST_NUMBERS = 5  # fewer can run in order by chance
 
 
@@ -40,25 +43,42 @@ def require_distinct_ids(sheet: Sheet, rows: Bools, hint: str = "") -> None:
         return
     for column in sheet.in_full([column for column in sheet.leftovers if _holds_ids(sheet, column)]):
         twice = repeated(column.cells, rows & column.filled)
-        if twice is not None and _mostly_distinct(sheet, column):
+        if (
+            twice is not None
+            and _mostly_distinct(sheet, column)
+            and (_like_ids(column) or _copied(sheet, column, twice))
+        ):
             first = twice & (column.cells == column.cells[int(twice.argmax())]).fill_null(False).to_numpy()
             where = " and ".join(map(str, sheet.row_numbers[first][:2]))
             raise sheet.question([column], ["id"], f"the participants' ids, with one duplicated in rows {where}")
 
 
 def _holds_ids(sheet: Sheet, column: Contents) -> bool:
-    """Codes with digits, or whole numbers that are named as ids, are long, or run nearly without gaps."""
+    """Codes with digits, or whole numbers that are named as ids, long, scattered, or nearly without gaps."""
     if not column.heading or column.says(_OF_GROUPS) or column.filled.mean() < _DISTINCT:
         return False
     if not column.is_numbers:
-        coded = column.text.str.contains(r"^[\w./#-]*\d[\w./#-]*$").all() or column.says(_LIKE_ID)
+        coded = column.text.str.contains(r"^(\p{L}+ )?[\w./#-]*\d[\w./#-]*$").all() or column.says(_LIKE_ID)
         return bool(coded) and not column.is_dates and _mostly_distinct(sheet, column)
     if not column.is_whole or not _mostly_distinct(sheet, column):
         return False
-    values = np.unique(column.known)
+    return _like_ids(column) or bool(np.ptp(column.known) > _SCATTERED * column.known.size and not column.is_years)
+
+
+def _like_ids(column: Contents) -> bool:
+    """Other numbers may be measurements, which repeat by chance."""
+    head = replace(column, cells=column.cells.head(SAMPLE_ROWS))
+    if column.says(_LIKE_ID) or not head.is_numbers:
+        return True
+    values = np.unique(head.known)
     serial = np.mean(np.diff(values) == 1) >= _DISTINCT if values.size >= _FEWEST_NUMBERS else False
-    long = values[0] >= 1000 and not column.is_years and column.text.str.len_chars().n_unique() == 1
-    return bool(column.says(_LIKE_ID) or serial or long)
+    return bool(serial or (values[0] >= 1000 and not head.is_years and head.text.str.len_chars().n_unique() == 1))
+
+
+def _copied(sheet: Sheet, column: Contents, twice: Bools) -> bool:
+    """The rows that repeat a value are alike in all that is used, as rows entered twice are."""
+    rows = sheet.cells.select(list(sheet.positions)).with_columns(column.cells).filter(twice)
+    return bool(rows.is_duplicated().all())
 
 
 def _mostly_distinct(sheet: Sheet, column: Contents) -> bool:

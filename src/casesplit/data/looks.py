@@ -15,12 +15,12 @@ from casesplit.data.codes import coded
 from casesplit.data.counts import CASE_FIELDS, PARTICIPANT_FIELDS, RATIO_FIELD, TIME_FIELDS
 from casesplit.data.exposure import (
     FAR_FROM_EXPECTED,
-    ask_about_exposure,
     read_amounts,
     read_pair,
     require_plausible_time,
 )
 from casesplit.data.headings import DAYS_IN, Field, time_unit
+from casesplit.data.leftover_figures import ask_about_exposure
 from casesplit.data.look_columns import HARM_ALIASES, flags
 from casesplit.data.people import refuse_placeholders
 from casesplit.data.sheet import Sheet
@@ -141,7 +141,7 @@ def _as_table(table: TableLike) -> TableLike:
 
 def _looks(sheet: Sheet, most_cases: int, ratio: float | None, harm_rule: bool, total: int | None = None) -> Looks:
     sheet = _without_empty(sheet)
-    look_columns.refuse_totals(sheet, _counts(sheet, "cases"))
+    look_columns.refuse_totals(sheet, _counts(sheet, "cases"), read_pair(sheet, "time"))
     sheet = _cumulative(sheet)
     cases = _counts(sheet, "cases")
     sheet.refuse(cases[0] + cases[1] > most_cases, "control_cases", f"the limit is {most_cases:,} cases in all")

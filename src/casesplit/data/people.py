@@ -32,12 +32,15 @@ _NOT_PLAINLY_EXIT = re.compile(r"unblind|cross|visit|dos(e|ing)|vacc|treat")
 _DATE = re.compile(r"\bdate\b|dt\b")
 _ONSET = re.compile(r"onset|case|event|sympt|\bill|sick|diagnos|\bdx|infect|disease|sever|episode|positive")
 _AFTER_ONSET = re.compile(r"recover|resol|report|hospital|admi|discharg|confirm|adjudic|sever|\bend|death|died")
-_ROUTINE = re.compile(r"dos(e|ing)|vacc|inject|boost|visit|birth|\bdob|consent|rand|enrol|screen|sampl|blood|\btrt")
+_ROUTINE = re.compile(
+    r"dos(e|ing)|vacc|inject|boost|visit|birth|\bdob|consent|rand|enrol|screen|sampl|blood|\btrt|\bs?ae|adverse"
+)
 _ADAM_DATE = re.compile(r"[A-Z0-9]{1,6}DT[CM]?")
 _TIME = re.compile(r"time|day|\bdy\b|dur|follow|\bfu|fu$|tte|surv")
+_UNIT = re.compile(r"\b(unit[eéà]?s?|unidad|einheit)\b")
 _BASELINE = re.compile(
     r"\bage|bmi|weight|height|\bwt\b|site|cent(er|re)|id$|\b(no|nr|number|code)$|tit(er|re)|score|dose|group|region"
-    r"|strat|race|house|cluster|birth|\bdob"
+    r"|strat|race|house|cluster|birth|\bdob|zip|postcode|income"
 )
 
 
@@ -132,6 +135,11 @@ def settle_unit(sheet: Sheet, key: str, time_key: str) -> Sheet:
         words = words.filter(~words.is_in(NOT_GIVEN))
         return 0 < len(words) <= 2 * len(DAYS_IN) and all(word.isalpha() and time_unit(word) for word in words)
 
+    for column in sheet.leftovers:
+        beside = column.position == sheet.positions[time_key] + 1 or column.says(_TIME)
+        if beside and column.says(_UNIT) and not holds_units(column) and column.text.drop_nulls().n_unique() > 1:
+            raise sheet.question([column], [key], "the unit of each follow-up time")
+
     units = [own for own in sheet.leftovers if holds_units(own) and not own.heading.lower().startswith("age")]
     for column in sheet.in_full(units):
         if len(set(map(time_unit, column.text.drop_nulls().unique()))) > 1:
@@ -183,7 +191,11 @@ def refuse_odd_times(sheet: Sheet, key: str, time: Floats, arms: tuple[Bools, Bo
             )
         if re.fullmatch(r"9{3,}", f"{most:.15g}") and most > 2 * time[time < most].max(initial=0) > 0:
             sheet.refuse_extreme(arm & (time == most), key, "it is far above the other times, like a code for unknown")
-    if not unit and min(sizes) >= _FEWEST_FOR_PATTERN and max(longest) > UNIT_FACTOR * min(longest) > 0:
+    if not unit and max(longest) > UNIT_FACTOR * min(longest) > 0:
+        shorter, longer = (time[arms[at]] for at in np.argsort(longest))
+        converted = (np.nan_to_num(shorter) % 1).any() and not (np.nan_to_num(longer) % 1).any()
+        if min(sizes) < (2 if converted else _FEWEST_FOR_PATTERN):
+            return
         rule = f"the other arm's longest time is {min(longest):g}, so the arms' units seem to differ"
         sheet.refuse_extreme((time == max(longest)) & (arms[0] | arms[1]), key, rule)
 

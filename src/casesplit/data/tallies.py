@@ -23,6 +23,7 @@ Settle = Callable[[list[Contents]], list[Contents]]
 
 _UNHEADED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|[XV]\d?|column_\d+")  # as pandas, R and polars fill a blank
 _PERCENT = " percent"
+_DENOMINATOR_FACTOR = 2  # a row labelled N, with counts this many times any other row's, holds the arms' sizes
 
 
 def tally_grid(source: Source, grid: Grid, fields: Sequence[Field], settle: Settle = list, sized: bool = False) -> Grid:
@@ -151,8 +152,10 @@ def _refuse_measures_as_rows(sheet: Sheet, label: str) -> None:
         names = sheet.text(label).head(100).fill_null("")
         sizes = [meaning(name) in ({"participants"}, {"time"}) and "total" not in name.lower() for name in names]
         bare = not any("cases" in terms(sheet.headings[f"{arm}_cases"]) for arm in ARMS)
+        counts = Contents(0, "", "", sheet.cells["control_cases"].head(100)).numbers
+        largest = counts > _DENOMINATOR_FACTOR * np.nanmax(np.where(sizes, 0, counts), initial=0)
         rule = "that is a denominator, not a count of cases; give it a column for each arm"
-        sheet.refuse(np.pad(sizes, (0, len(sheet) - len(sizes))) & bare, label, rule)
+        sheet.refuse(np.pad(sizes & (largest | bare), (0, len(sheet) - len(sizes))), label, rule)
 
 
 def sizes_in_headings(sheet: Sheet) -> list[tuple[int, int]] | None:

@@ -19,6 +19,7 @@ _LONGEST_RUN = 200
 # A row's counts equal a run's by chance about once in (vaccine + 1)(control + 1) tries. A sum is believed when that
 # is this many times the number of rows.
 _AGAINST_CHANCE = 20
+_RUNS_AGAINST_CHANCE = 100  # two runs of like rows agree far more readily than one row and a run
 
 
 def is_total(label: str) -> bool:
@@ -27,6 +28,24 @@ def is_total(label: str) -> bool:
 
 def labelled(labels: pl.Series, pattern: str = TOTAL) -> Bools:
     return labels.fill_null("").str.contains(pattern).to_numpy()
+
+
+def counted_again(cases: Sequence[Ints], exposures: Sequence[Floats] = ()) -> tuple[range, range] | None:
+    """The first rows, and a run after them that adds up to the same: one set of people, divided in two ways."""
+    counts = np.column_stack(cases)
+    sums = counts.cumsum(axis=0)
+    for end in range(2, len(counts) - 1):
+        if np.prod(sums[end - 1] + 1.0) < _RUNS_AGAINST_CHANCE * len(counts):
+            continue
+        for last in np.flatnonzero((sums == 2 * sums[end - 1]).all(axis=1))[-1:].tolist():
+            first, second = range(end), range(end, last + 1)
+            alike = sorted(counts[first].tolist()) == sorted(counts[second].tolist())  # as in a made-up example
+            gaps = [abs(amount[first].sum() / amount[second].sum() - 1) for amount in exposures]
+            rest = np.unique(sums[-1] / np.maximum(sums[end - 1], 1))  # further divisions make up the table
+            whole = last == len(counts) - 1 or (rest.size == 1 and rest[0] % 1 == 0)
+            if len(second) > 1 and whole and not alike and not any(gap > EXPOSURE_ROUNDING for gap in gaps):
+                return first, second
+    return None
 
 
 def summed_runs(cases: Sequence[Ints], exposures: Sequence[Floats] = ()) -> dict[int, range]:
@@ -53,5 +72,7 @@ def summed_runs(cases: Sequence[Ints], exposures: Sequence[Floats] = ()) -> dict
     covered = {row for total, run in found.items() for row in (total, *run)}
     # Subtotals that between them take in every row are a pattern, however small their counts.
     tiled = len(found) > 1 and sum(len(run) + 1 for run in found.values()) == len(covered) == size
-    likely = np.prod(counts + 1.0, axis=1) >= _AGAINST_CHANCE * size
+    tries = np.full(size, size)
+    tries[[row for row, run in found.items() if len(run) == size - 1 > 2]] = 1  # the total of the whole table
+    likely = np.prod(counts + 1.0, axis=1) >= _AGAINST_CHANCE * tries
     return {row: run for row, run in sorted(found.items()) if measured or tiled or likely[row]}

@@ -13,7 +13,7 @@ import polars as pl
 
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.data.cells import NO_STORED_VALUE, column_letters
-from casesplit.data.grid import HEADER_WITHIN_ROWS, Grid, Score, by_position, find_header, require_one_table
+from casesplit.data.grid import HEADER_WITHIN_ROWS, Grid, Score, by_position, find_header, title_above
 from casesplit.data.source import Source
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -45,7 +45,7 @@ def read_workbook(source: Source, file: BinaryIO, score: Score, required: int | 
     if len(rivals) > 1 and required is not None:
         problem = f"{source.label} has such a table in the sheets {quoted_list(rivals)}"
         raise InputError(problem, f"choose with {option('sheet')}", "sheet")
-    require_one_table(source.label, rows, header, score)
+    grid = replace(grid, title=title_above(source.label, rows, header, score))
     return replace(grid, notes=[f"The table is from the sheet {quoted(chosen)}."] if len(candidates) > 1 else [])
 
 
@@ -67,7 +67,7 @@ def _read_sheets(source: Source, content: bytes) -> tuple[dict[str, tuple[pl.Dat
                 sheets[name] = (cells if zipped else _with_xls_errors(source, content, name, cells, first)), first
         return sheets, names
     except (zipfile.BadZipFile, zlib.error, fastexcel.FastExcelError) as error:
-        raise InputError(f"{source.label} cannot be read as a workbook: {error}") from None
+        raise InputError(f"{source.label} cannot be read as a workbook: {str(error).splitlines()[0]}") from None
 
 
 def _unzipped(source: Source, content: bytes) -> tuple[bytes, list[str]]:
@@ -129,8 +129,8 @@ def _with_xls_errors(source: Source, content: bytes, name: str, cells: pl.DataFr
 
     try:
         sheet = xlrd.open_workbook(file_contents=content, on_demand=True, logfile=io.StringIO()).sheet_by_name(name)
-    except (xlrd.XLRDError, xlrd.compdoc.CompDocError) as error:
-        raise InputError(f"{source.label} cannot be read as a workbook: {error}") from None
+    except Exception:  # the parser raises whatever a damaged file leads it into
+        raise InputError(f"{source.label} cannot be read as a workbook: it is damaged or cut short") from None
     for position, column in enumerate(cells.get_columns()[: sheet.ncols - first]):
         kinds = sheet.col_types(first + position)[: cells.height]
         if rows := [row for row, kind in enumerate(kinds) if kind == xlrd.XL_CELL_ERROR]:

@@ -8,7 +8,7 @@ import numpy as np
 from casesplit.core.arrays import Ints
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.data.counts import CountTable
-from casesplit.data.totals import EXPOSURE_ROUNDING, is_total, summed_runs
+from casesplit.data.totals import EXPOSURE_ROUNDING, counted_again, is_total, summed_runs
 
 ALL, ALL_ROWS = "all", "All rows"
 MAX_POOLED_ROWS, MAX_POOLED_CASES = 200, 10_000_000
@@ -67,9 +67,10 @@ def _check(table: CountTable, name: str, rows: Ints) -> None:
     entries = [(groups[at], table.labels[row], vaccine[row], control[row]) for at, row in enumerate(rows.tolist())]
     for at, entry in enumerate(entries) if not table.no_subtotals else ():
         if (earlier := entries.index(entry)) < at and _same_people(table, rows[[earlier]], rows[[at]]):
-            confirm = option("confirm", table.columns.get("label") or "label")
             problem = f"{table.row_name(int(rows[at]))} repeats {table.row_name(int(rows[earlier]))}"
-            raise InputError(problem, f"delete it or, if they are different people, say {confirm}", "confirm")
+            raise InputError(
+                problem, f"delete it or, if they are different people, say {_confirmation(table)}", "confirm"
+            )
     split = table.split.take(rows)
     runs = summed_runs([split.vaccine, split.control], [*split.time, *split.participants])
     if runs and not table.no_subtotals:
@@ -85,6 +86,19 @@ def _check(table: CountTable, name: str, rows: Ints) -> None:
                 f"the groups {quoted(first)} and {quoted(second)} add up to the same cases, so they divide the same "
                 "participants; pool each group by its name"
             )
+    again = counted_again([split.vaccine, split.control], [*split.time, *split.participants])
+    if again and not table.no_subtotals:
+        one, other = ([table.labels[int(row)] for row in rows[run]] for run in again)
+        raise InputError(
+            f"the rows {quoted_list(other)} add up to the same cases as {quoted_list(one)}, like subtotals or a second "
+            "division of the same participants",
+            f"leave one set out with {option('without', other)}; if that is chance, say {_confirmation(table)}",
+            "without",
+        )
+
+
+def _confirmation(table: CountTable) -> str:
+    return option("confirm", table.columns.get("label") or "label")
 
 
 def _counted_twice(table: CountTable, rows: Sequence[int], summed: bool) -> InputError:
@@ -94,8 +108,7 @@ def _counted_twice(table: CountTable, rows: Sequence[int], summed: bool) -> Inpu
     )
     remedy = f"leave {'it' if one else 'them'} out with {option('without', labels[0] if one else labels)}"
     if summed:
-        confirm = option("confirm", table.columns.get("label") or "label")
-        remedy += f"; if that is chance, give each row's person-time or participants, or say {confirm}"
+        remedy += f"; if that is chance, give each row's person-time or participants, or say {_confirmation(table)}"
     names = " and ".join(map(table.row_name, rows[:_ROWS_NAMED])) + " and more" * (len(rows) > _ROWS_NAMED)
     return InputError(f"{names} {what} of other rows, so pooling would count their cases twice", remedy, "without")
 
