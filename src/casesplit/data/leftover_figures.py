@@ -37,6 +37,7 @@ _DESCRIPTION = re.compile(
     r"\b(sites?|cent(er|re)s?|countr\w+|region|code|id|pmid|zip|page|table|version|phase|meeting|visit|season|doses"
     r"|lag|window)\b|^((study|calendar) )?(day|week|month|quarter|year)$"
 )
+_NOT_CASES = re.compile(r"\b(no|not|without|free|risk|evaluable|denom\w*|treated|total|n)\b")
 _RATIO = re.compile(r"ratio\b|alloc|randomi|share|relative")
 _CALENDAR = re.compile(r"\b(months?|weeks?|days?|years?|time|timing|t)\b")
 _BOTH_ARMS = rf"(?i)^({NUMBER})\s*(?:/|:|vs?\.?|versus)\s*({NUMBER})$"
@@ -249,6 +250,8 @@ def _could_be_exposure(pair: Sequence[Contents], cases: Sequence[Ints], ratio: F
             return not known and bool((gap[np.isfinite(gap)] > _RATES_AGREE).any())
         gap = np.abs(np.log(one / other / ratio))
     timed = any(map(is_timed, pair))
+    if all("cases" in terms(own.name) and not own.says(_NOT_CASES) for own in pair) and not timed:
+        return False
     if timed and np.array_equal(one, other, equal_nan=True):  # each person's follow-up, as the protocol sets it
         return False
     if (np.fmin(one, other) <= 0).any() or not (gap > 1e-9).any():
