@@ -20,6 +20,7 @@ LATEST_CUT_DAYS = 365  # a cut further than this past the last date is likelier 
 UNIT_FACTOR = 5  # follow-up that differs by more between the arms is likelier weeks against days
 _FEWEST_FOR_PATTERN = 5  # rows; with fewer, a sum or an extreme may well be chance
 _BLOCK = 32_768  # rows at a time, which stay in the processor's cache
+_MOST_UNFOLLOWED = 0.15  # a column with more zeros is no follow-up time
 _MOST_WHO_LEAVE = 0.5  # a date that would cut more follow-ups short is a visit or a dose, which most people have
 
 _EXIT = re.compile(
@@ -35,7 +36,7 @@ _AFTER_ONSET = re.compile(r"recover|resol|report|hospital|admi|discharg|confirm|
 _ROUTINE = re.compile(
     r"dos(e|ing)|vacc|inject|boost|visit|birth|\bdob|consent|rand|enrol|screen|sampl|blood|\btrt|\bs?ae|adverse"
 )
-_ADAM_DATE = re.compile(r"[A-Z0-9]{1,6}DT[CM]?")
+_ADAM_DATE = re.compile(r"(?i)[A-Z0-9]{1,6}DT[CM]?")
 _TIME = re.compile(r"time|day|\bdy\b|dur|follow|\bfu|fu$|tte|surv")
 _UNIT = re.compile(r"\b(unit[eéà]?s?|unidad|einheit)\b")
 _BASELINE = re.compile(
@@ -73,7 +74,7 @@ def settle_exit(sheet: Sheet, key: str, start: Floats, stop: Floats, rows: Bools
 
     Where the role `key` is empty, one that is plainly the exit fills it.
     """
-    empty, adam = key not in sheet, sheet.headings.get("id") == "USUBJID"
+    empty, adam = key not in sheet, sheet.headings.get("id", "").upper() in ("USUBJID", "SUBJID")
 
     def matters(column: Contents) -> bool:
         if adam and not empty and _ADAM_DATE.fullmatch(column.heading):  # ADaM's end allows for its other dates
@@ -120,7 +121,8 @@ def possible_times(sheet: Sheet) -> list[Contents]:
             return True
         timed = column.says(_TIME) or ("time" in terms(column.heading) and not column.is_years)
         varied = np.unique(column.known).size > 2 and not column.is_index and not column.is_years
-        return column.is_numbers and column.known.min() >= 0 and (timed or varied)
+        tally = column.is_whole and np.mean(column.known == 0) > _MOST_UNFOLLOWED  # as of children or illnesses
+        return column.is_numbers and column.known.min() >= 0 and (timed or (varied and not tally))
 
     return list(filter(possible, sheet.leftovers))
 
