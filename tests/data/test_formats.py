@@ -16,7 +16,7 @@ from casesplit.core.files import written
 from casesplit.data.counts import read_counts
 from casesplit.data.frames import write_frame
 from casesplit.data.preview import preview
-from casesplit.data.source import loaded
+from casesplit.data.source import Loaded
 
 PEOPLE = cs.synthetic(200, risk="50%")
 
@@ -58,9 +58,15 @@ def test_rows_from_a_program():
     assert totals(PEOPLE.to_dicts()) == totals([PEOPLE.columns, *PEOPLE.rows()]) == totals(PEOPLE)
 
 
+def test_a_saved_workbook_is_read_back(tmp_path):
+    counts = {"label": ["A", "B"], "vaccine_cases": [8, 3], "control_cases": [162, 30], "exposure_ratio": [1, 0.5]}
+    (first := cs.analyze_table(counts)).save(tmp_path / "t.xlsx")
+    assert cs.analyze_table(tmp_path / "t.xlsx").to_dict()["rows"] == first.to_dict()["rows"]
+
+
 def test_a_loaded_table_is_read_once(tmp_path):
     PEOPLE.write_csv(path := tmp_path / "t.csv")
-    first = totals(table := loaded(path))
+    first = totals(table := cs.Source(Loaded(path)))
     path.unlink()
     assert totals(table) == first
 

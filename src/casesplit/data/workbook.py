@@ -39,6 +39,10 @@ def read_workbook(source: Source, file: BinaryIO, score: Score, required: int | 
             candidates.append((header, name, rows, grid))
     if not candidates:
         raise InputError(f"{source.label} is empty")
+    if _is_saved_result(names):
+        candidates = [own for own in candidates if own[1] != names[0]] or candidates
+        best = max(own[0].score[0] for own in candidates)
+        candidates = [next(own for own in candidates if own[0].score[0] >= min(required or best, best))]
     header, chosen, rows, grid = max(candidates, key=lambda candidate: candidate[0].score)
     enough = max(1, min(required or header.score[0], header.score[0]))
     rivals = [name for other, name, *_ in candidates if other.score[0] >= enough]
@@ -46,7 +50,13 @@ def read_workbook(source: Source, file: BinaryIO, score: Score, required: int | 
         problem = f"{source.label} has such a table in the sheets {quoted_list(rivals)}"
         raise InputError(problem, f"choose with {option('sheet')}", "sheet")
     grid = replace(grid, title=title_above(source.label, rows, header, score))
-    return replace(grid, notes=[f"The table is from the sheet {quoted(chosen)}."] if len(candidates) > 1 else [])
+    return replace(grid, notes=[f"The table is from the sheet {quoted(chosen)}."] if len(sheets) > 1 else [])
+
+
+def _is_saved_result(names: list[str]) -> bool:
+    """casesplit's own workbooks show one result several times: as a report, then in numbered sheets, the main first."""
+    numbered = [name.startswith(f"{number} ") for number, name in enumerate(names[1:], 1)]
+    return names[:1] == ["Report"] and bool(numbered) and all(numbered)
 
 
 def _read_sheets(source: Source, content: bytes) -> tuple[dict[str, tuple[pl.DataFrame, int]], list[str]]:
