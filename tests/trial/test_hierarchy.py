@@ -56,3 +56,8 @@ def test_the_notes_of_each_table_are_kept(cli, tmp_path):
     result = cli("hierarchy plan.toml a.csv b.csv --json").json
     assert any(note.startswith("a: ") and "comment" in note for note in result["notes"])
     assert result["columns"]["vaccine_cases"] == "vaccine_cases"
+
+
+def test_the_overall_alpha_counts_the_looks_that_a_stop_took_away():
+    marked = {"vaccine_cases": [10], "control_cases": [70], "final": ["yes"]}
+    assert cs.hierarchy(PLAN, {"a": marked, "b": marked}).alpha == pytest.approx(cs.design(PLAN).alpha)

@@ -511,3 +511,21 @@ def test_init_replaces_nothing(cli, tmp_path):
     (tmp_path / "t-events.csv").write_text("mine")
     assert "exists already" in cli("init t.toml --template trial").refusal
     assert [file.name for file in tmp_path.iterdir()] == ["t-events.csv"]
+
+
+def test_an_endpoint_with_default_headings_leaves_the_others_columns_alone(tmp_path):
+    rash = pl.when(pl.int_range(pl.len()) % 40 == 0).then(pl.col("dose_date") + pl.duration(days=10))
+    people = PEOPLE.with_columns(rash_date=pl.when(pl.col("end_date") >= rash).then(rash))
+    plan = PLAN + ENDPOINTS.replace('data = { onset = "onset_date" }\n', "").replace("severe_date", "rash_date")
+    plan += '[[endpoints]]\nname = "Named"\nweight = 0\ndata = { onset = "onset_date" }\n'
+    found = Trial(tmp_path / "a", people, plan.replace("{ Any = 1 }", "{ Named = 1 }")).run(FIRST)
+    counts = [looks_of(found, endpoint, ("vaccine_cases", "control_cases")) for endpoint in (0, 2)]
+    assert counts == [[tuple(alone(PEOPLE, cut=FIRST).totals[0])]] * 2
+
+
+def test_a_later_version_verifies_a_folder_whatever_words_it_has(trial, monkeypatch):
+    trial.run(FIRST)
+    monkeypatch.setattr("casesplit.trial.analysis.open_notes", lambda *_: ["A note that is new."])
+    assert not cs.verify(trial.folder).agrees
+    monkeypatch.setattr("casesplit.trial.verification.__version__", "99.0")
+    assert cs.verify(trial.folder).agrees

@@ -232,3 +232,8 @@ def test_the_only_analysis_of_a_plan_is_no_early_stop():
     result = monitor(design, A=[(40, 110, FINAL)], B=[(7, 21, FINAL)])
     assert result.decisions == {"A": "success", "B": "success"}
     assert result.adjusted_p_values["B"] == pytest.approx(stats.binom.cdf(7, 28, 0.5))
+
+
+def test_harm_is_an_early_stop_even_with_one_analysis():
+    design = trial(HOLM[0] | {"harm": {"tail": 0.01}}, HOLM[1] | {"null_ve": 0}, looks=1)
+    assert monitor(design, A=[(20, 1, FINAL)], B=[(7, 21, FINAL)]).decisions == {"A": "harm", "B": "futility"}

@@ -24,3 +24,5 @@ def init(file: Path | None = None, /, **options: Any) -> None:
         print(f"Wrote {path} and its synthetic data. Try: casesplit run {plan} --cut 2030-04-15 --folder looks")
     else:
         print(f"Wrote {path}. Edit it, then run: casesplit design {plan}")
+        if "template" not in options:
+            print(f"For a whole synthetic trial with its data, use --template {WHOLE_TRIAL}")

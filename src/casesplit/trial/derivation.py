@@ -10,9 +10,10 @@ from typing import Any
 import polars as pl
 
 from casesplit.core.errors import READING_KEYWORDS, InputError, option, quoted, worded_by
+from casesplit.data.headings import candidates, spelling
 from casesplit.participants import planned
 from casesplit.participants.cohort import cohort
-from casesplit.participants.layout import SharedTable
+from casesplit.participants.layout import COLUMN_ROLES, SharedTable
 from casesplit.participants.results import Cohort
 from casesplit.trial import arms
 from casesplit.trial.data_keys import FILE_KEYS, as_plan_key, codes
@@ -113,6 +114,18 @@ def _require_runnable(plan: TrialPlan, endpoint: Endpoint) -> None:
         raise InputError("the plan does not say which other cases are watched for harm", remedy, "harm_cases")
 
 
+def _dates_of_others(plan: TrialPlan, data: Mapping[str, Any]) -> list[str]:
+    """The plan says what these columns are, so they are not taken for an earlier end of this endpoint's follow-up."""
+    named = {one.data[key] for one in plan.endpoints.values() for key in ("onset", "end") if key in one.data}
+    own = {spelling(str(value)) for value in (*data.values(), *data.get("columns", {}).values())}
+    unnamed = [COLUMN_ROLES[key] for key in ("onset", "end") if key not in data]
+    return sorted(
+        heading
+        for heading in named
+        if spelling(heading) not in own and not any(candidates(role, [heading]) for role in unnamed)
+    )
+
+
 def _derived(
     plan: TrialPlan,
     endpoint: Endpoint,
@@ -123,9 +136,7 @@ def _derived(
 ) -> Derived:
     _require_runnable(plan, endpoint)
     data = dict(endpoint.data)
-    if "onset" in data:
-        others = {one.data.get("onset") for one in plan.endpoints.values()} - {None, *map(str, data.values())}
-        data["ignore"] = [*codes(data.get("ignore")), *sorted(others)]  # type: ignore[type-var]
+    data["ignore"] = [*codes(data.get("ignore")), *_dates_of_others(plan, data)]
     if stand_ins:
         # The blinded team's table may lack the column of arms that the plan names.
         data["columns"] = dict(data.get("columns", {}))

@@ -34,7 +34,7 @@ def _in_pooled_cases(own: Design, factor: float) -> Design:
 
 
 def _in_the_plan(keyword: str, _: object) -> str:
-    return "enrolment.participants" if keyword == "participants" else f"forecast's {keyword}"
+    return f"forecast's {keyword}"
 
 
 def forecasts(design: TrialDesign, derivation: Derivation, cut: datetime.date) -> dict[str, Forecast | str]:
@@ -58,5 +58,6 @@ def forecasts(design: TrialDesign, derivation: Derivation, cut: datetime.date) -
             with worded_by(_in_the_plan):
                 found[name] = forecast(own, table, participants=total)
         except InputError as error:
-            found[name] = f"{str(error)[:1].upper()}{str(error)[1:]}."
+            why = f"{error.problem}; give enrolment.participants" if error.field == "participants" else str(error)
+            found[name] = f"{why[:1].upper()}{why[1:]}."
     return found

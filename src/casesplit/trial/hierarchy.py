@@ -28,8 +28,11 @@ class Hierarchy(Decisions):
 
     @property
     def alpha(self) -> float:
-        """A false claim needs the first true null to be rejected, so this is the largest single alpha."""
-        return max(run.alpha for run in self.runs.values())
+        """A false claim needs the first true null to be rejected, so this is the largest single alpha.
+
+        A test that a stop cut short would otherwise have gone on, so it counts with all that it might have spent.
+        """
+        return max(max(run.alpha, run.design.alpha * run.taken.cut_short) for run in self.runs.values())
 
     @property
     def title(self) -> str:

@@ -163,8 +163,9 @@ class Procedure:
             interim = run.decisions[: min(run.tested, len(run.schedule) - 1)]
             if run.taken.cut_short:
                 # The only analysis of a plan with no interim is the trial's end, and not a reason for it.
+                # Harm is watched throughout, so it still is one.
                 only = len(run.design.bounds) == run.schedule.tested[: run.tested].sum() == 1
-                interim[-1] = "continue" if only else _as_interim(run)
+                interim[-1] = "continue" if only and interim[-1] != "harm" else _as_interim(run)
             reasons = {"harm", *(["futility"] if share else []), *(["success"] if node in claims else [])}
             times = [self._time(name, row) for row, decision in enumerate(interim) if decision in reasons]
             if times and times[0] <= by:

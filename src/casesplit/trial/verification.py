@@ -76,7 +76,7 @@ class Verification(Result):
         return [
             f"With casesplit {__version__}, the record was checked against its checksum and each file against the "
             "record. Each cut's decisions were worked out again from the recorded counts and, where its data are "
-            "still there, the counts and results from those data."
+            "still there, the counts from those data, and the results too if this version wrote them."
         ]
 
     def fields(self) -> Mapping[str, Any]:
@@ -158,6 +158,9 @@ def _other_results(folder: Path, design: TrialDesign, inputs: Inputs, earlier: S
     found = analyse(design, inputs, cut, earlier, lambda *_: {})
     if not all(own.agrees_with(found.entry.endpoints[name]) for name, own in cut.endpoints.items()):
         return f"the data of {cut.date} do not give the recorded counts"
+    if cut.version != __version__:
+        # Another version words and lays out its results in its own way. Their checksums have been compared.
+        return ""
     for name, content in found.files.items():
         if hashlib.sha256(content).hexdigest() != cut.files.get(name):
             try:
@@ -165,6 +168,5 @@ def _other_results(folder: Path, design: TrialDesign, inputs: Inputs, earlier: S
             except (OSError, ValueError):
                 written = None
             if not same_figures(written, json.loads(content)):
-                other = f", which casesplit {cut.version} wrote" * (cut.version != __version__)
-                return f"the data do not give {name}{other}"
+                return f"the data do not give {name}"
     return ""

@@ -1,0 +1,45 @@
+"""A trial outlasts a release, so a record of format 1, which 0.2.0 wrote, must open and go on in every later one.
+
+Never write it again. A change to the record's fields needs a new format number, and a reader for this one. The record
+has a cut for safety, a look, late cases, an amendment, a harm signal, a follower and a Cox model.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import casesplit as cs
+from casesplit.trial.record import FORMAT, read_record, record_bytes
+
+STORED = Path(__file__).with_name("format-1")
+RECORD = "looks/closed/record.json"
+
+
+@pytest.fixture
+def trial(tmp_path):
+    return shutil.copytree(STORED, tmp_path / "trial")
+
+
+def test_what_is_written_as_format_1_is_still_format_1():
+    written = record_bytes(read_record(STORED / RECORD))
+    assert json.loads((STORED / RECORD).read_bytes())["format"] == 1
+    assert (written == (STORED / RECORD).read_bytes()) == (FORMAT == 1)
+
+
+def test_its_bounds_decisions_and_counts_come_out_again(trial):
+    # Of the folder, only the record is stored. So there are no results to compare with.
+    findings = cs.verify(trial / "looks").findings
+    assert [one.agrees for one in findings if one.check in ("Record", "Plan", "Bounds and decisions")] == [True] * 5
+    before = json.loads((trial / RECORD).read_bytes())["cuts"][-1]["endpoints"]
+    assert cs.run(trial / "trial.toml", cut="2030-08-15", folder=trial / "looks", formats="none").again
+    assert json.loads((trial / RECORD).read_bytes())["cuts"][-1]["endpoints"] == before
+
+
+def test_the_trial_goes_on(trial):
+    cs.run(trial / "trial.toml", cut="2030-12-31", folder=trial / "looks", final=True, formats="none")
+    endpoints = json.loads((trial / "looks/closed/results.json").read_bytes())["endpoints"]
+    assert [own["decision"] for own in endpoints] == ["success", "futility", "harm"]
+    looks = [(look["vaccine_cases"], look["control_cases"], look["success"]) for look in endpoints[0]["looks"]]
+    assert looks == [(1, 11, None), (6, 21, 1), (13, 36, 10), (25, 57, 26)]
