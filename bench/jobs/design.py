@@ -7,9 +7,8 @@ import numpy as np
 
 import casesplit as cs
 from bench.timing import Measurement, call, command, r_call, r_process
-from casesplit.sequential.normal import spending_levels
-from casesplit.sequential.recursion import binomial_step
-from casesplit.sequential.spending import spent
+from casesplit.sequential import normal, recursion
+from casesplit.sequential.rules.success import classical
 
 GSDESIGN = "library(gsDesign)"
 SOLVE_IN_R = (
@@ -19,6 +18,12 @@ SOLVE_IN_R = (
 BETA_SPENDING = {"rule": "spending", "function": "hsd", "parameter": -2}
 PROTOCOL_RULES = {
     "normal spending with a Cox test, 5 looks": {"looks": 5, "success": {"statistic": "cox"}},
+    "classical Pocock, 5 looks": {"looks": 5, "success": {"rule": "classical", "function": "pocock"}},
+    "nominal levels with posterior futility, 3 looks": {
+        "looks": 3,
+        "success": {"rule": "nominal", "levels": [0.001, 0.005, 0.022]},
+        "futility": {"rule": "posterior", "below": [0.05, 0.2]},
+    },
     "SPRT with confidence futility": {
         "looks": "every",
         "success": {"rule": "sprt"},
@@ -29,8 +34,9 @@ PROTOCOL_RULES = {
 
 
 def _afresh(job):
-    """Seconds with no binomial left over from an earlier repeat."""
-    return call(lambda: (binomial_step.cache_clear(), job()), 9)
+    """Seconds with no step or level left over from an earlier repeat."""
+    caches = (recursion.binomial_step, recursion.negative_binomial_step, classical._levels, normal._even_constant)
+    return call(lambda: ([cache.cache_clear() for cache in caches], job()), 9)
 
 
 def _characteristics(looks, success, futility, size: int) -> Measurement:
@@ -45,16 +51,23 @@ def _characteristics(looks, success, futility, size: int) -> Measurement:
 
 
 def _protocol_rules() -> Iterator[Measurement]:
-    def levels(looks: int) -> float:
-        information = np.arange(1, looks + 1) / looks
-        return call(lambda: spending_levels(information, spent("obrien-fleming", None, 0.025, information)), 9)
+    def levels(looks: int, **success) -> float:
+        plan = cs.Plan(target_ve=0.6, looks=looks, cases=200, success=success)
+        return _afresh(lambda: cs.design(plan).nominal_alphas)
 
-    peers = {
-        "`gsDesign`": r_call(GSDESIGN, "gsDesign(k = 5, test.type = 1, sfu = sfLDOF)"),
-        "rpact": r_call("library(rpact)", 'getDesignGroupSequential(kMax = 5, typeOfDesign = "asOF")'),
-    }
-    yield from (Measurement("Normal levels, 5 looks", levels(5), None, name, peer) for name, peer in peers.items())
-    yield Measurement("Normal levels, 100 looks", levels(100), most_seconds=1)
+    for job, success, spending, kind in (
+        ("Normal levels", {"calculation": "normal"}, "sfLDOF", "asOF"),
+        ("Classical Pocock levels", {"rule": "classical", "function": "pocock"}, '"Pocock"', "P"),
+    ):
+        peers = {
+            "`gsDesign`": r_call(GSDESIGN, f"gsDesign(k = 5, test.type = 1, sfu = {spending})"),
+            "rpact": r_call("library(rpact)", f'getDesignGroupSequential(kMax = 5, typeOfDesign = "{kind}")'),
+        }
+        for name, peer in peers.items():
+            yield Measurement(f"{job} and exact bounds, 5 looks", levels(5, **success), None, name, peer)
+    yield Measurement("Normal levels and exact bounds, 100 looks", levels(100, calculation="normal"), most_seconds=1)
+    cove = cs.Plan(target_ve=0.6, looks=[53, 106, 151], success={"calculation": "normal"})
+    yield Measurement("`design --savings`, COVE's levels", _afresh(lambda: cs.design(cove, savings=True).summary()))
     for name, keys in PROTOCOL_RULES.items():
         plan = cs.Plan(target_ve=0.6, **keys)
         fixed = plan.changed(cases=cs.design(plan).total)
