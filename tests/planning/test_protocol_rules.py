@@ -195,3 +195,8 @@ def test_a_level_or_threshold_of_zero_leaves_a_look_without_that_bound():
     assert cs.design(zeros).protocol() == cs.design(listed).protocol()
     with pytest.raises(cs.InputError, match="none for the last look"):
         zeros.changed(success={"levels": [0.01, 0.01, 0]})
+
+
+def test_the_conclusion_says_when_the_least_estimate_is_what_fails():
+    plan = cs.Plan(target_ve=0.6, looks=[400], success={"rule": "nominal", "levels": [0.025], "min_estimate": 0.5})
+    assert "success needs 133 or fewer, for a VE of at least 50%" in cs.monitor(plan, [(138, 262)]).summary()

@@ -20,7 +20,7 @@ from casesplit.sequential.recursion import alpha_by_look
 from casesplit.sequential.repeated import Repeating
 from casesplit.sequential.schedule import Schedule, Solution
 
-# The work of repeated p-values grows with the square of the rows, and takes a second or so at this many.
+# The work of repeated p-values grows with the square of the rows, and takes a few seconds at this many.
 ROWS_WITH_REPEATED_P = 200
 LAST_ROW_WITH_REPEATED_P = 1_000  # in a longer table only the deciding look has one, up to here
 _ROWS_AT_ONCE = 25  # which share their work

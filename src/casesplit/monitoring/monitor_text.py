@@ -48,10 +48,10 @@ def _needs(run: Findings) -> str:
     if not run.by_model[look] or np.isnan(level):
         if bound is None:
             return "this look has no success bound"
-        short = estimate and run.p_values[look] < level and not run.successes[look]
-        return f"success needs {bound:,} or fewer" + (
-            f", for a VE of at least {stated(rule.min_estimate)}" if short else ""
-        )
+        needs = f"success needs {bound:,} or fewer"
+        if rule.min_estimate is not None and run.p_values[look] < level and not run.successes[look]:
+            return f"{needs}, for a VE of at least {stated(rule.min_estimate)}"
+        return needs
     test = TEST_NAMES["exact" if np.isnan(run.model[0][look]) else rule.test]
     return f"{test} gives p = {p_value(run.p_values[look])}, where success needs less than {nominal(level)}{estimate}"
 

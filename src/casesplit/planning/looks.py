@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from casesplit.core.arrays import Bools, Ints, floats
+from casesplit.core.arrays import Ints, floats
 from casesplit.planning.plan import Plan
 from casesplit.sequential.schedule import Schedule
 
@@ -24,9 +24,3 @@ def rises(cases: Ints) -> bool:
 
 def planned_schedule(plan: Plan, cases: Ints) -> Schedule:
     return Schedule.of(cases, plan.ratio, plan.count, plan.min_cases or 1)
-
-
-def futility_looks(plan: Plan, cases: Ints) -> Bools:
-    """Which looks may stop for futility before the end."""
-    rule = plan.futility_rule
-    return rule.tested(planned_schedule(plan, cases)) if rule else np.zeros(cases.size, dtype=bool)

@@ -46,7 +46,7 @@ def _exact_rules(design: SolvedPlan, alpha: float) -> dict[str, Any]:
     """The same timing, shape of spending and futility rule, with the total left to be solved."""
     plan, cases = design.plan, design.bounds.cases
     own = plan.success.model_dump(exclude_none=True)
-    success = {key: own[key] for key in ("min_estimate", "prior") if key in own}
+    success: dict[str, Any] = {key: own[key] for key in ("min_estimate", "prior") if key in own}
     futility = plan.futility_rule.model_dump(exclude_none=True) if plan.futility_rule else None
     if futility and futility["rule"] in ("counts", "optimal"):  # counts mean nothing at another total
         futility = {"rule": "spending", "binding": plan.binding, "at": futility.get("at")}

@@ -178,7 +178,7 @@ class SuccessRule(Section):
             return _proportions(own, hypothesis, schedule, binding)
         offer = self.offer(self.terms_beside(own, hypothesis, schedule, hypothesis.alpha, binding))
         budget = self._budget(offer, hypothesis, schedule, schedule.design.alpha)
-        return budget and budget.allowed / hypothesis.alpha
+        return None if budget is None else budget.allowed / hypothesis.alpha
 
     def alphas_allowing(self, spent: Floats, shares: Floats, schedule: Schedule) -> Floats:
         """The overall alphas at which the looks may spend so much. Most rules keep their `shares` at any alpha."""

@@ -16,6 +16,7 @@ from casesplit.core.progress import Progress
 from casesplit.core.result import Result
 from casesplit.planning import plan_file
 from casesplit.planning.plan import Plan
+from casesplit.planning.scenario import Scenario
 
 if TYPE_CHECKING:
     from casesplit.planning.design import Design
@@ -108,7 +109,6 @@ def design(
 def as_shown(designs: "Mapping[str, Design | TrialDesign]") -> Result:
     """One design or several, as every interface shows them: with their dates, where the plans have a scenario."""
     from casesplit.planning.comparison import compare_designs
-    from casesplit.timeline.sizing import with_calendar
 
     first, *others = designs.values()
     if whole := [name for name, own in designs.items() if is_whole_trial(own)]:
@@ -117,4 +117,9 @@ def as_shown(designs: "Mapping[str, Design | TrialDesign]") -> Result:
         from casesplit.trial.sizing import with_sizing
 
         return with_sizing(first)  # type: ignore[arg-type]
-    return with_calendar(compare_designs(designs) if others else first)  # type: ignore[arg-type]
+    found = compare_designs(designs) if others else first  # type: ignore[arg-type]
+    if not any(own.plan.model_fields_set & Scenario.model_fields.keys() for own in designs.values()):  # type: ignore[union-attr]
+        return found  # with no calendar to import
+    from casesplit.timeline.sizing import with_calendar
+
+    return with_calendar(found)  # type: ignore[arg-type]

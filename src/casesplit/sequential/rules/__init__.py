@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, GetPydanticSchema
+from pydantic_core import core_schema
 
 from casesplit.sequential.futility_rule import FutilityRule
 from casesplit.sequential.schema import Section, spelled
@@ -33,8 +34,13 @@ def _union(rules: Mapping[str, type[Section]], default: str | None) -> Any:
         name = keys.get("rule") or default if isinstance(keys, Mapping) else None
         return keys if name is None else {**keys, "rule": spelled(name, rules)}
 
+    # Each class checks its own keys when it is first named. Building every rule's checks would slow each start.
+    checks: dict[str, Any] = {
+        name: core_schema.no_info_plain_validator_function(rule.model_validate) for name, rule in rules.items()
+    }
+    schema = core_schema.tagged_union_schema(checks, "rule", serialization=core_schema.simple_ser_schema("any"))
     members = functools.reduce(operator.or_, rules.values())
-    return Annotated[members, Field(discriminator="rule"), BeforeValidator(named)]
+    return Annotated[members, GetPydanticSchema(lambda *_: schema), BeforeValidator(named)]
 
 
 SUCCESS_RULES = _found("success", SuccessRule)
