@@ -1,11 +1,15 @@
 """The rules that real protocols state, against their published figures and their definitions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import slow
 from scipy import integrate, stats
 
 import casesplit as cs
+from casesplit.data.looks import read_looks
+from casesplit.monitoring.monitor import monitor_looks
 
 NORMAL = {"calculation": "normal"}
 HARM = {"tail": 0.05}
@@ -200,3 +204,11 @@ def test_a_level_or_threshold_of_zero_leaves_a_look_without_that_bound():
 def test_the_conclusion_says_when_the_least_estimate_is_what_fails():
     plan = cs.Plan(target_ve=0.6, looks=[400], success={"rule": "nominal", "levels": [0.025], "min_estimate": 0.5})
     assert "success needs 133 or fewer, for a VE of at least 50%" in cs.monitor(plan, [(138, 262)]).summary()
+
+
+def test_a_fit_that_opposes_the_split_is_refused_from_a_table_alone():
+    design = cs.design(cs.Plan(target_ve=0.6, looks=[150], success={"statistic": "cox"}))
+    typed = read_looks({"vaccine_cases": [40], "control_cases": [110], "log_ratio": [1.0], "se": [0.2]}, 1000)
+    with pytest.raises(cs.InputError, match="but its cases give"):
+        monitor_looks(design, typed)
+    assert monitor_looks(design, replace(typed, columns={})).decision == "futility"

@@ -192,7 +192,9 @@ def _check_model(run: Monitoring) -> None:
             'statistic = "wald" to decide on the split',
             "success.statistic",
         )
-    if (contrary := (fitted * crude < 0) & (np.minimum(abs(fitted / se), abs(crude / crude_se)) > _CONTRARY_Z)).any():
+    contrary = (fitted * crude < 0) & (np.minimum(abs(fitted / se), abs(crude / crude_se)) > _CONTRARY_Z)
+    # Only a table can have the arms swapped. A fit from the records may oppose the split, through its strata.
+    if contrary.any() and run.looks.columns:
         row = int(contrary.argmax())
         raise InputError(
             f"row {row + 1} has a log_ratio of {fitted[row]:.3g}, but its cases give {crude[row]:.3g}",
