@@ -227,6 +227,16 @@ def test_a_look_that_only_a_stop_brought_about_tests_nothing():
         assert monitor(design, A=first, B=second).decisions["B"] == decision
 
 
+def test_without_dates_fewer_rows_show_that_an_endpoint_sat_out_a_look():
+    design, first = trial({}, {"looks": [164]}), [(20, 30), (20, 80)]
+    for second, decision in [
+        ([(10, 90, FINAL)], "continue"),
+        ([(5, 45), (10, 90, FINAL)], "success"),
+        ([(15, 140, FINAL)], "success"),
+    ]:
+        assert monitor(design, A=first, B=second).decisions == {"A": "success", "B": decision}
+
+
 def test_the_only_analysis_of_a_plan_is_no_early_stop():
     design = trial(HOLM[0], HOLM[1] | {"null_ve": 0}, looks=1)
     result = monitor(design, A=[(40, 110, FINAL)], B=[(7, 21, FINAL)])

@@ -194,7 +194,7 @@ class Procedure:
             ]
             if entry.follows and (leader := withheld[entry.follows]) and leader.run.taken.cut_short:
                 found[name] = found[entry.follows] if found[entry.follows] != "final" or not stops else "cut short"
-            elif self.dated and any(_taken_for_the_stop(test.run, *stop) for stop in stops):
+            elif any(_taken_for_the_stop(test.run, *stop, dated=self.dated) for stop in stops):
                 found[name] = "untested"
             elif not stops:
                 found[name] = "final"
@@ -270,20 +270,23 @@ class Procedure:
         return np.where(made, np.minimum(adjusted, alpha), np.maximum(adjusted, np.nextafter(alpha, 1)))
 
 
-def _taken_for_the_stop(run: Monitoring, stopped: Monitoring, time: float) -> bool:
+def _taken_for_the_stop(run: Monitoring, stopped: Monitoring, time: float, *, dated: bool) -> bool:
     """Whether an endpoint that sat out the other's looks is being tested only because that one stopped.
 
     Trials that go on never pay for such a look, so even an interim's alpha there would be on top of the plan's.
+    Without dates, `time` is a row, and only the number of looks can show it.
     """
+    nearly_all = run.schedule.cases[run.tested - 1] >= _ALL_BUT_PLANNED * run.design.total
+    if not dated:
+        theirs = stopped.schedule.tested[: min(int(time) + 1, stopped.tested)]
+        return bool(not nearly_all and run.schedule.tested[: run.tested].sum() < theirs.sum())
 
     def days(own: Monitoring) -> Floats:
         assert own.looks.dates is not None
         return floats(own.looks.dates[: own.tested][own.schedule.tested[: own.tested]].astype(np.int64))
 
-    own, theirs = days(run), days(stopped)
-    if own[-1] > time and run.schedule.cases[run.tested - 1] >= _ALL_BUT_PLANNED * run.design.total:
-        return False
-    return not np.isin(theirs[theirs <= time], own).all()
+    own, cuts = days(run), days(stopped)
+    return not (nearly_all and own[-1] > time) and not np.isin(cuts[cuts <= time], own).all()
 
 
 def _as_interim(run: Monitoring) -> str:

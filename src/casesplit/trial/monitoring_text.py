@@ -55,7 +55,8 @@ def summary(trial: Procedure) -> list[str]:
     if untested := [name for name, verdict in verdicts.items() if verdict.untested and verdict.decision != "success"]:
         said.append(
             f"For {listing(untested)} the look marked final tests nothing: it sat out another endpoint's looks, and a "
-            "look taken only because that one stopped would add to the error. It can still be tested at its total."
+            "look taken only because that one stopped would add to the error. It can still be tested at its total. "
+            "If it did have those looks, give a row for each."
         )
     return list(filter(None, said))
 
