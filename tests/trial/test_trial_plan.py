@@ -154,3 +154,12 @@ def test_the_command_line_designs_a_trial_and_draws_its_graph(cli, tmp_path):
     assert "Once A succeeds, its alpha passes to B." in result["protocol"]
     assert ">0.0125<" in (tmp_path / "graph.svg").read_text()
     assert "design it alone" in cli(f"design t.toml {cs.example('pfizer.toml')}").refusal
+
+
+def test_a_followers_power_says_when_its_rate_is_assumed():
+    def assumed(leader, follower):
+        return "as common among controls" in " ".join(cs.design(trial(leader, follower | {"follows": "A"})).notes())
+
+    assert assumed({}, {})
+    assert not assumed({}, {"looks": [10, 20]})
+    assert not assumed({"incidence": {"control_rate": "2%"}}, {"incidence": {"control_rate": "0.5%"}})

@@ -126,6 +126,14 @@ def notes(trial: SolvedTrial) -> list[str]:
         found.append(
             f"For {listing(many)}, the bounds are shown at {MAX_ALPHAS_SHOWN} of the alphas that are possible."
         )
+    for name, endpoint in trial.plan.endpoints.items():
+        if (leader := endpoint.keys.follows) and not endpoint.sized:
+            pair = endpoint.plan, trial.designs[leader].plan
+            if not all(own.incidence and own.incidence.control_rate for own in pair):
+                found.append(
+                    f"The cases and power of {name} take it to be as common among controls as {leader}. If it is "
+                    "rarer, give each its incidence.control_rate, or give it the looks that it can expect."
+                )
     return found
 
 
