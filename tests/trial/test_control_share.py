@@ -4,6 +4,7 @@ import math
 import pytest
 
 import casesplit as cs
+from casesplit.trial.sizing import with_sizing
 
 SCENARIO = {"target_ve": "60%", "enrolment": {"months": 3}, "incidence": {"control_rate": 0.02}, "goal": {"by": 9}}
 
@@ -72,3 +73,12 @@ def test_the_bounds_are_shown_with_the_reason_for_no_recommendation(keys, note, 
     found = json.loads(cli("design two.toml --json").out)
     assert len(found["endpoints"]) == 2
     assert note in " ".join(found["notes"])
+
+
+def test_without_a_goal_each_arm_keeps_its_own_date():
+    arms = [{"name": "A", "closes": 3}, {"name": "B", "opens": 3}]
+    plan = vaccines("AB", goal=None, enrolment={"months": 6, "participants": 60_000}, arms=arms)
+    planned = with_sizing(cs.design(plan)).extras["calendar"].allocation.planned
+    # Arms that are never open together share nobody.
+    assert planned.participants == pytest.approx(60_000, abs=10)
+    assert planned.separate == pytest.approx(60_000, abs=10)

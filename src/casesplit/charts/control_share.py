@@ -20,9 +20,9 @@ def draw(calendar: TrialCalendar) -> theme.Chart:
         return alt.Chart(theme.data(columns)).encode(across.scale(zero=False, nice=False, padding=24), upward)
 
     curve = points([(share.control_share, share.participants, "") for share in shares])
-    fewest = points([(best.control_share, best.participants, f"{blocks(best.ratio)}, {whole(best.participants)}")])
+    fewest = points([(best.control_share, best.participants, f"{whole(best.participants)} at {blocks(best.ratio)}")])
     ends = [pick(share.control_share for share in shares) for pick in (min, max)]
-    label = f"Separate trials at 1 : 1, {whole(found.separate)}"
+    label = f"Separate trials need {whole(found.separate)} at 1 : 1"
     return alt.layer(
         curve.mark_line(color=theme.BLUE, point={"color": theme.BLUE}),
         points([(end, found.separate, "") for end in ends]).mark_line(color=theme.GREY, strokeDash=theme.DASHED),

@@ -46,20 +46,20 @@ class SizedTrial:
     def last_month(self) -> float:
         return max(float(months[-1]) for months in self.months.values())
 
+    def _as_expected(self) -> dict[str, Deadline]:
+        """With no goal, each arm keeps the date at which the plan expects its last look."""
+        arms = {name: self.scenario.arms(name) for name in self.months}
+        ends = {name: max(self.months[other][-1] for other in arms if arms[other] == arm) for name, arm in arms.items()}
+        return {name: Deadline(min(float(end), self.scenario.people(name).horizon)) for name, end in ends.items()}
+
     @cached_property
     def _allocation(self) -> Allocation | str | None:
         if sum(len(arm) == 1 for arm in self.design.plan.arms) < 2:
             return None
         if not self.deadlines and self.last_month >= YEARS[0]:
             return "the plan's last look is out of reach"
-        # With no goal, the date is that which the plan expects as it stands.
-        ends = {name: min(self.last_month, self.scenario.people(name).horizon) for name in self.months}
         try:
-            return allocation(
-                self.scenario,
-                self.design.designs,
-                self.deadlines or {name: Deadline(end) for name, end in ends.items()},
-            )
+            return allocation(self.scenario, self.design.designs, self.deadlines or self._as_expected())
         except InputError as error:
             return str(error)
 
