@@ -228,12 +228,13 @@ def _require_same_enrolment(one: Endpoint, other: Endpoint) -> None:
 
 def _require_one_trial(plan: TrialPlan, diseases: list[Disease]) -> None:
     everyone = [people for disease in diseases for people in disease.people.values()]
-    for key, values in {
+    found: dict[str, set[Any]] = {
         "start_date": {people.start_date for people in everyone},
         "incidence.uncertainty": {people.spread for people in everyone},
         "incidence.drift": {people.drift for people in everyone},
         "data.control": {codes(endpoint.data.get("control")) for endpoint in plan.endpoints.values()} - {()},
-    }.items():
+    }
+    for key, values in found.items():
         if len(values) > 1:
             raise InputError(f"the endpoints differ in {key}", "for dates, give it once, for the whole trial", key)
 

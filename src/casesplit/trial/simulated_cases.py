@@ -168,7 +168,7 @@ class SimulatedCases:
             if cohort.arm is None or design.bounds.count == "all":
                 own = running(np.diff(cohort.risk[:, 0]) * self._share(cohort, self._scenario.counts[name]))
                 expected += cohort.size * floats([np.interp(months, cohort.curves.months, row) for row in own])
-        return np.minimum(months[first_reaching(expected, cases)], self._scenario.people(name).horizon)
+        return floats(np.minimum(months[first_reaching(expected, cases)], self._scenario.people(name).horizon))
 
     def _require_few_enough(self, name: str, designs: Mapping[str, Design], until: Mapping[str, float]) -> None:
         leader = self._scenario.plan.endpoints[name].keys.follows or name

@@ -107,7 +107,7 @@ class SimulatedTest:
         tested[-1] |= final
         stands_for = floats(np.where(theirs.extra | theirs.final, -1, theirs.slots)[rows])
         given = {"tested": tested, "stands_for": stands_for, "times": np.where(tested, times, np.nan)}
-        return as_taken(design.reference, cases, ratios, ratios, final=final, **given)  # type: ignore[arg-type]
+        return as_taken(design.reference, cases, ratios, ratios, final=final, **given)
 
     def _bounds(self, key: tuple[int, ...]) -> _Steps:
         taken = np.array(key[: self._looks]) != NOT_TAKEN
@@ -126,7 +126,7 @@ class SimulatedTest:
             return by_look(design.plan.success.moved(own, design.hypothesis, schedule, alpha, design.binding).bounds)
 
         found = steps(self._alphas, at, lambda one, other: np.array_equal(one[0], other[0]))
-        changes = {}
+        changes: dict[int, Ints] = {}
         for alpha, bounds in found.items():
             if not changes or not np.array_equal(bounds, next(reversed(changes.values()))):
                 changes[int(self._alphas.searchsorted(alpha))] = bounds
@@ -185,7 +185,8 @@ class SimulatedTest:
             found = self._steps(leading + counts)
             return np.asarray(found.bounds[np.searchsorted(found.starts, step, side="right") - 1, 0])
         allowed, count = self._allowed(leading)[step], self._design.bounds.count
-        tested, success = ~np.isnan(allowed), np.full(self._looks, -1)
+        tested = ~np.isnan(allowed)
+        success: Ints = np.full(self._looks, -1)
         cases = np.array(counts)[tested]
         most = most_vaccine(cases, count)
         budget = Budget(allowed[tested], self._design.plan.null_share)
