@@ -196,4 +196,4 @@ class SimulatedTest:
 
 def _first(crossed: Bools) -> Ints:
     """In each row; the number of columns where there is none."""
-    return np.where(crossed.any(axis=1), crossed.argmax(axis=1), crossed.shape[1])
+    return np.asarray(np.where(crossed.any(axis=1), crossed.argmax(axis=1), crossed.shape[1]))
