@@ -28,7 +28,7 @@ _UNDEPLETED = 1e-9
 _NO_ROOM = 0.002
 _SAME_CHANCE = 1e-4
 _GROWTH = 1.25  # of the cases drawn, when a trial turns out to need more
-_CASES_AT_ONCE = 1_500_000
+_CASES_AT_ONCE = 600_000  # more leave the processor's cache, and fewer are slowed by Python
 
 _Found = TypeVar("_Found")
 
@@ -251,7 +251,8 @@ class SimulatedCases:
         for place, chances in self._chances[index].items():
             wide = new[self._scenario.diseases[place].within or 0]
             own = chances[np.searchsorted(cohort.curves.months[1:-1], wide)] if chances.size > 1 else chances
-            new[place] = np.maximum(wide, NEVER * (random.random(wide.shape, np.float32) >= own.astype(np.float32)))
+            left_out = NEVER * (random.random(wide.shape, np.float32) >= own.astype(np.float32))
+            new[place] = np.maximum(wide, left_out, out=left_out)
         for place, times in new.items():
             times = np.hstack([drawn[place], times]) if before else times
             if place != cohort.disease:
