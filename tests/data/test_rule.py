@@ -368,6 +368,7 @@ def test_a_flag_removes_extra_records():
     extra = pl.concat([adtte.with_columns(ANL01FL=pl.lit("Y")), adtte.head(9).with_columns(ANL01FL=None)])
     expected = cs.cohort(adtte, vaccine="Vaccine").totals.tolist()
     assert cs.cohort(extra, vaccine="Vaccine").totals.tolist() == expected
+    assert cs.cohort(extra.with_columns(ANL02FL="ANL01FL"), vaccine="Vaccine").totals.tolist() == expected
     assert (
         cs.cohort(extra.rename({"ANL01FL": "USEFL"}), vaccine="Vaccine", population="USEFL").totals.tolist() == expected
     )

@@ -197,3 +197,13 @@ def test_the_worst_outcome_is_given_no_estimate():
     run = cs.monitor(BINDING, [(20, 0)])
     assert "Allowing for the looks" not in run.summary()
     assert [table.title for table in run.tables()[1:]] == ["Efficacy at look 1 (20 v 0)"]
+
+
+def test_an_assumed_exposure_stands_in_the_conclusion_and_on_the_chart():
+    plan = cs.Plan(target_ve=0.6, looks=[50, 100])
+    run = cs.monitor(plan, [(10, 40)])
+    assert run.summary().endswith("Equal arms assumed.")
+    assert "Equal arms assumed." in cs.plot(run, "path").to_json()
+    assert cs.monitor(plan.changed(ratio=2), [(10, 40)]).summary().endswith("Exposure of 2:1 assumed, as planned.")
+    timed = {"vaccine_cases": [10], "control_cases": [40], "vaccine_time": [99], "control_time": [100]}
+    assert "assumed" not in cs.monitor(plan, timed).summary()

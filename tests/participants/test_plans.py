@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import casesplit as cs
-from casesplit.data.source import loaded
+from casesplit.data.source import Loaded
 from casesplit.participants.cohort import SharedTable
 
 TRIAL = cs.synthetic(6000, ve="60%", risk="8%", sites=4)
@@ -150,7 +150,10 @@ def test_the_blinded_table_is_the_same_whichever_arms_are_compared(cli):
 
 
 def test_a_shared_table_describes_people_without_their_arms():
-    source, options = loaded(TRIAL), {"vaccine": "Vaccine", "control": "Placebo", "lag": 7, "cut": "2030-03-01"}
+    source, options = (
+        cs.Source(Loaded(TRIAL)),
+        {"vaccine": "Vaccine", "control": "Placebo", "lag": 7, "cut": "2030-03-01"},
+    )
     result = cs.cohort(SharedTable(source, ["site"]), **options)
     people = result.people()
     assert [people["case"].sum(), people["time"].sum()] == result.totals[:2].sum(axis=1).tolist()

@@ -7,6 +7,7 @@ from casesplit.charts import theme
 from casesplit.charts.bounds import HARM, HARM_STYLE, STYLES, bound_layers, harm_layers, series_layers
 from casesplit.core.rounding import versus
 from casesplit.monitoring.monitor import Monitoring
+from casesplit.monitoring.monitor_text import assumed_exposure
 
 OBSERVED = "Observed"
 
@@ -25,5 +26,5 @@ def draw(run: Monitoring) -> theme.Chart:
     layers += [*bound_layers(run.bounds, styles), *series_layers(path, OBSERVED, styles, 0, count)]
     ahead = " Bounds beyond the last look are projected." if run.tested < len(run.bounds) else ""
     subtitle = f"Look {look + 1}, {versus(looks.vaccine[look], looks.control[look])}: {run.decision}.{ahead}"
-    title = theme.title("The split's path through the bounds", subtitle)
+    title = theme.title("The split's path through the bounds", subtitle, *filter(None, [assumed_exposure(run)]))
     return alt.layer(*layers).properties(width=theme.WIDTH, height=theme.HEIGHT, title=title)

@@ -1,7 +1,7 @@
 """Where a table comes from, and how to read what its own content leaves open."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -75,9 +75,3 @@ class Source:
 
 def as_source(table: TableLike) -> Source:
     return table if isinstance(table, Source) else Source(table)
-
-
-def loaded(table: TableLike) -> Source:
-    """The table for several readers in turn, which then all see the same content and parse it only once."""
-    source = as_source(table)
-    return source if isinstance(source.table, Loaded) else replace(source, table=Loaded(source.table))

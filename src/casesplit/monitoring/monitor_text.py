@@ -3,6 +3,7 @@
 import numpy as np
 
 from casesplit.core.rounding import counted, listing, p_value, percent, prose_percents, stated, versus
+from casesplit.core.split import EQUAL_ARMS
 from casesplit.inference.analysis_text import prose_chance
 from casesplit.monitoring.findings import Findings
 from casesplit.monitoring.harm import HarmSignal
@@ -150,6 +151,14 @@ def _alpha(run: Findings) -> str:
     return f"{cause} alpha past the plan's {run.judged_at:g}: it is {run.alpha:.4g}."
 
 
+def assumed_exposure(run: Findings) -> str:
+    """For the conclusion and the chart, where the table gives no exposure."""
+    if run.looks.time is not None or run.looks.ratio is not None:
+        return ""
+    ratio = run.design.plan.ratio
+    return f"{EQUAL_ARMS.capitalize()}." if ratio == 1 else f"Exposure of {ratio:g}:1 assumed, as planned."
+
+
 def summary(run: Findings, *, estimate: bool = True) -> str:
     said = [_decision(run)]
     if run.decision != "harm" and run.harm and run.harm.signal:
@@ -160,7 +169,8 @@ def summary(run: Findings, *, estimate: bool = True) -> str:
     if run.design.harm and not run.harm:
         said.append("Harm was not checked: it watches other cases, and the table has no harm cases.")
     said += _efficacy(run) if estimate else []
-    return " ".join(filter(None, [*said, _margins(run), _prospects(run), _next_step(run), _alpha(run)]))
+    assumed = [assumed_exposure(run)] if estimate else []
+    return " ".join(filter(None, [*said, _margins(run), _prospects(run), _next_step(run), _alpha(run), *assumed]))
 
 
 def _harm_note(run: Findings) -> str:

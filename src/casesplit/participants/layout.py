@@ -257,10 +257,12 @@ def require_one_row_each(columns: Columns, populations: list[Bools]) -> None:
         kept = {name: rows for name, rows in kept.items() if rows.any() and repeated(ids, rows) is None}
         for name, rows in kept.items():
             hint = f". To keep the flagged records, say {option('population', name)}"
-            if len(kept) == 1 and rows.sum() == ids.filter(columns.chosen).n_unique():
+            alike = all(np.array_equal(rows, other) for other in kept.values())
+            if alike and rows.sum() == ids.filter(columns.chosen).n_unique():
                 extra = int((columns.chosen & ~rows).sum())
                 columns.notes.append(f"{extra:,} extra records, which {quoted(name)} does not flag, are left out.")
                 columns.chosen = rows
+                break
     for rows in populations:
         require_distinct_ids(main, rows & columns.chosen, hint)
 

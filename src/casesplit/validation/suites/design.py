@@ -69,7 +69,7 @@ def _crossing() -> Iterator[Check]:
     """For each set and side, the probability that is furthest from its reference value."""
     for number, case in enumerate(json.loads((REFERENCE / "crossing.json").read_text("utf-8")), start=1):
         bounds, shares = (
-            Bounds(*(np.array(case[key]) for key in ("looks", "success", "futility"))),
+            Bounds(np.array(case["looks"]), np.array(case["success"]), np.array(case["futility"])),
             np.array(case["share"]),
         )
         source = "gsDesign 3.9.0, gsBinomialExact" if number <= _GSDESIGN_SETS else _ENUMERATION

@@ -76,7 +76,9 @@ def _after_two_looks() -> Iterator[Check]:
 
 
 def _adverse_events() -> Iterator[Check]:
-    figures = safety.events(example("synthetic-adverse-events.csv")).figures
+    events = safety.events(example("synthetic-adverse-events.csv"))
+    assert isinstance(events, safety.AdverseEvents)
+    figures = events.figures
     for name, source, printed in (
         ("p_value", "R, fisher.test", "0.0624875"),
         ("q_value", "R, p.adjust", "0.1249750"),
