@@ -118,7 +118,7 @@ def compare_designs(plans: Mapping[str, Plan | Design]) -> DesignComparison:
     Examples:
         >>> plans = {"fixed": Plan(target_ve=0.6), "three looks": Plan(target_ve=0.6, looks=3)}
         >>> compare_designs(plans).rows().data["cases"]
-        [154, 157]
+        [154, 155]
     """
     if not 1 <= len(plans) <= MAX_DESIGNS:
         raise InputError(f"there are {len(plans)} plans", f"compare from 1 to {MAX_DESIGNS}", "plans")
