@@ -32,7 +32,7 @@ LONGEST_FOLLOW_UP_DAYS = 30 * 365  # more than this is a sum over people
 
 
 def is_compound(column: Contents) -> bool:
-    return column.cells.dtype == pl.String and bool(column.text.str.contains(f"{FRACTION}|{BRACKETED}").any())
+    return column.cells.dtype == pl.String and bool(column.cells.str.contains(f"{FRACTION}|{BRACKETED}").any())
 
 
 def filling(columns: Sequence[Contents], key: str, aliases: tuple[str, ...] = ()) -> list[Contents]:
