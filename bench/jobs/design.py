@@ -104,7 +104,7 @@ def measurements(folder: Path) -> Iterator[Measurement]:
     for count in (5, "every"):
         path = saved(target_ve=0.5, looks=count, max_cases=500, success={"rule": "optimal"})
         yield Measurement(
-            f"`design`, optimal, 500 cases, looks = {count}, process", *command(f"design {path}", 1), most_seconds=10
+            f"`design`, optimal, 500 cases, looks = {count}, process", *command(f"design {path}", 3), most_seconds=1
         )
     path = saved(target_ve=0.37, looks=10, cases=5000, futility=BETA_SPENDING)
     yield Measurement("`design`, 5,000 cases evaluated, process", *command(f"design {path}", 3), most_megabytes=200)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from casesplit.core.arrays import Floats, Ints
+from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.planning.optimal.moves import Moves, Sweeper
 from casesplit.sequential.bounds import Bounds
 
@@ -17,6 +17,7 @@ _WORK = 600_000  # combinations weighed in all, shared between the looks
 _RESOLUTION = 2e-4  # combinations this close in both errors, as parts of their limits, count as one
 _CHANGES, _CHANGES_WITH_TIMING, _SAFE_CHANGES = 9, 60, 200  # the cheapest changes kept for each look
 _NARROWEST_BEAM = 100
+_SCREENED = 4  # times the beam, so that it is still full once those that count as one are merged
 _EXCESS_CHARGE = 20  # times its price, so that near misses get a turn only after the safe choices
 _ROUNDING = 1e-6  # kept back from each limit, since the effects are differences
 
@@ -53,38 +54,56 @@ def promising(sweeper: Sweeper, centre: Bounds, figures: Floats, prices: Floats,
     table = np.column_stack([centre.cases, centre.success, centre.futility])
     breadth = _CHANGES_WITH_TIMING if problem.free_timing else _CHANGES
     beam = max(_WORK // (looks * breadth), _NARROWEST_BEAM)
-    totals, history = figures[:, None].copy(), []
+    totals, history = figures[None, :], []
     for look, moves in sweeper.sweep(centre):
         choices, effects = _options(moves, table[look], priced, breadth)
         matters = np.asarray((np.abs(effects[:, 1:]) > _RESOLUTION * problem.limits).any(axis=1))
         matters[0] = True
-        if matters.sum() == 1:
-            continue
         choices, effects = choices[matters], effects[matters]
-        totals = (totals[:, :, None] + effects.T.copy()[:, None, :]).reshape(3, -1)
-        kept = _distinct_cheapest(totals.T.copy(), priced, problem.limits, beam) if look else None
-        totals = totals if kept is None else totals.take(kept, axis=1)
-        history.append((look, choices, kept))
-    score = totals[0].copy()
-    for errors, limit, price in zip(totals[1:], problem.limits, prices, strict=True):
-        score += np.maximum(errors - limit, 0) * (_EXCESS_CHARGE * price)
-    for index in _least(score, how_many).tolist():
-        design = table.copy()
+        if look == 0:
+            history.append((look, choices, _least(_scores(totals, effects, problem.limits, prices), how_many)))
+        elif len(choices) > 1:
+            kept, totals = _distinct_cheapest(totals, effects, priced, problem.limits, beam)
+            history.append((look, choices, kept))
+    for index in range(history[-1][2].size):
+        design, position = table.copy(), index
         for look, choices, kept in reversed(history):
-            index, option = divmod(index if kept is None else int(kept[index]), len(choices))
+            position, option = divmod(int(kept[position]), len(choices))
             design[look] = choices[option]
         if (np.diff(design[:, 0]) > 0).all():
             yield problem.bounds(*design.T)
 
 
-def _distinct_cheapest(sums: Floats, priced: Floats, limits: Floats, most: int) -> Ints:
-    costs = sums @ priced
-    some = np.argpartition(costs, 4 * most)[: 4 * most] if costs.size > 4 * most else np.arange(costs.size)
-    some.sort()
-    order = some[np.argsort(costs[some], kind="stable")]
-    cells = np.round(sums[order, 1:] / (limits * _RESOLUTION))
-    firsts = np.unique(cells[:, 0] * 1e7 + cells[:, 1], return_index=True)[1]
-    return order[np.sort(firsts)[:most]]
+def _scores(totals: Floats, effects: Floats, limits: Floats, prices: Floats) -> Floats:
+    """For every pairing, the expected cases plus a charge on any excess error. In place, since they are many."""
+    scores = np.add.outer(totals[:, 0], effects[:, 0])
+    excess = np.empty_like(scores)
+    for error, (limit, price) in enumerate(zip(limits, prices, strict=True), start=1):
+        np.add.outer(totals[:, error], effects[:, error].copy(), out=excess)
+        excess -= limit
+        np.maximum(excess, 0, out=excess)
+        excess *= _EXCESS_CHARGE * price
+        scores += excess
+    return floats(scores.ravel())
+
+
+def _distinct_cheapest(
+    totals: Floats, effects: Floats, priced: Floats, limits: Floats, most: int
+) -> tuple[Ints, Floats]:
+    """The pairings to keep, and their figures. Priced costs add up, so the dear ones need no figures."""
+    costs, screened = (
+        np.add.outer(totals @ priced, effects @ priced).ravel(),
+        min(_SCREENED * most, len(totals) * len(effects)),
+    )
+    some = np.flatnonzero(costs <= np.partition(costs, screened - 1)[screened - 1])
+    total, effect = np.divmod(some, len(effects))
+    sums = totals.take(total, axis=0) + effects.take(effect, axis=0)
+    order = np.argsort(sums @ priced, kind="stable")
+    alphas, betas = (
+        np.round(sums[:, 1 + error].take(order) / (limit * _RESOLUTION)) for error, limit in enumerate(limits)
+    )
+    kept = order[np.sort(np.unique(alphas * 1e7 + betas, return_index=True)[1])[:most]]
+    return some[kept], sums.take(kept, axis=0)
 
 
 def descend_within(sweeper: Sweeper, bounds: Bounds, figures: Floats, prices: Floats) -> Bounds:
