@@ -47,7 +47,8 @@ def trial(random: np.random.Generator, weekly: Floats, seen: int) -> tuple[Blind
     ill = np.searchsorted(hazard, hazard[entry] + random.standard_exponential(PEOPLE)) - 1
     first, none = np.datetime64(START), np.full(PEOPLE, "NaT", "datetime64[D]")
     cut = START + datetime.timedelta(CUT_DAYS - 1)
-    return Blinded(first + entry, none, np.where(ill < CUT_DAYS, first + ill, none), None, cut), np.sort(ill)
+    entered, onsets = (first + days.astype("timedelta64[D]") for days in (entry, ill))
+    return Blinded(entered, none, np.where(ill < CUT_DAYS, onsets, none), None, cut), np.sort(ill)
 
 
 def windows(random: np.random.Generator, curves: Sequence[Floats]) -> Iterator[Floats]:

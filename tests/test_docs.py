@@ -60,14 +60,14 @@ def test_examples_run(page, cli, tmp_path):
 
 
 def test_the_r_examples_run(tmp_path):
-    probe = ["Rscript", "-e", "library(jsonlite); library(reticulate)"]
-    if not os.environ.get("CI") and not (shutil.which("Rscript") and not subprocess.call(probe)):
-        pytest.skip("needs R, with jsonlite and reticulate")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    settings = os.environ | {"PATH": path, "RETICULATE_PYTHON": sys.executable}
+    probe = ["Rscript", "-e", "library(jsonlite); reticulate::import('sys')"]
+    if not os.environ.get("CI") and not (shutil.which("Rscript") and not subprocess.call(probe, env=settings)):
+        pytest.skip("needs R, with jsonlite and a reticulate that can start this Python")
     blocks = BLOCK.findall((ROOT / "docs" / "r.md").read_text("utf-8"))
     script = "".join(body for language, _, body in blocks if language == "r")
     (tmp_path / "page.R").write_text(script, "utf-8")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    settings = os.environ | {"PATH": path, "RETICULATE_PYTHON": sys.executable}
     ran = subprocess.run(["Rscript", "page.R"], cwd=tmp_path, env=settings, capture_output=True, text=True)
     assert (ran.returncode, ran.stdout.splitlines()) == (0, re.findall(r"^#> (.*)", script, re.MULTILINE)), ran.stderr
 

@@ -226,7 +226,7 @@ def test_an_analysis_at_a_date_takes_whatever_cases_came():
 
 
 def test_harm_between_looks_is_seen_only_in_the_record_of_cases():
-    days = np.datetime64("2030-01-01") + np.arange(60)
+    days = np.datetime64("2030-01-01") + np.arange(60).astype("timedelta64[D]")
     record = CaseRecord(days, np.arange(60) < 12, np.ones(60))
     looks = table((12, 48), date=["2030-06-01"])
     assert "checked only at 60 cases" in " ".join(cs.monitor(TWO, looks).notes())

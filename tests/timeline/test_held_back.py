@@ -101,8 +101,8 @@ def test_what_cannot_be_simulated_is_said():
 def test_enrol_and_forecast_give_the_day_on_which_the_conditions_are_met():
     plan = BASE.changed(conditions={"follow_up_months": 3})
     assert "first met on 2027-06-02" in cs.enrol(plan, by=9).summary()
-    entry = np.datetime64("2027-01-01") + np.arange(401) // 10
-    cases = np.where(np.arange(401) < 5, entry + 9, np.datetime64("NaT"))
+    entry = np.datetime64("2027-01-01") + (np.arange(401) // 10).astype("timedelta64[D]")
+    cases = np.where(np.arange(401) < 5, entry + np.timedelta64(9, "D"), np.datetime64("NaT", "D"))
     result = cs.forecast(plan, pl.DataFrame({"enrolment_date": entry, "case_date": cases}), cut="2027-03-01")
     assert result.to_dict()["conditions_met"] == str(datetime.date(2027, 1, 21) + datetime.timedelta(92))
 

@@ -18,7 +18,7 @@ _POINTS = 200
 def draw(people: Description, planned: Callable[[Any], Floats | None], start: datetime.date) -> theme.Chart:
     """`start` is the earlier of the planned start and the first enrolment."""
     since = np.unique(np.linspace(-1, (people.cut - start).days, _POINTS).round().astype(int))
-    days, months = np.datetime64(start) + since, (since + 1) / DAYS_A_MONTH
+    days, months = np.datetime64(start) + since.astype("timedelta64[D]"), (since + 1) / DAYS_A_MONTH
     curves = {"Enrolled": people.enrolled_by(days)}
     if (plan := planned(days)) is not None:
         curves["Planned"] = plan

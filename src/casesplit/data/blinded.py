@@ -81,7 +81,7 @@ def read_blinded(table: TableLike, *, cut: datetime.date | str | None = None) ->
     cuts = sheet.dates("cut_date", optional=True) if "cut_date" in sheet else enrolment[:0]
     day = _cut(sheet, cuts, cut)
     if np.isnat(cuts).all():
-        people.refuse_late_cut(sheet, day, np.fmax.reduce([np.fmax.reduce(own) for own in days.values()]))
+        people.refuse_late_cut(sheet, day, float(np.fmax.reduce([np.fmax.reduce(own) for own in days.values()])))
     if np.datetime64(day) < enrolment.min():
         raise InputError(f"the cut, {day}, is before the first enrolment, {enrolment.min()}")
     start = given.get("start_date", np.broadcast_to(np.datetime64("NaT", "D"), len(sheet)))

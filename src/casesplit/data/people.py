@@ -122,7 +122,7 @@ def possible_times(sheet: Sheet) -> list[Contents]:
         timed = column.says(_TIME) or ("time" in terms(column.heading) and not column.is_years)
         varied = np.unique(column.known).size > 2 and not column.is_index and not column.is_years
         tally = column.is_whole and np.mean(column.known == 0) > _MOST_UNFOLLOWED  # as of children or illnesses
-        return column.is_numbers and column.known.min() >= 0 and (timed or (varied and not tally))
+        return bool(column.is_numbers and column.known.min() >= 0 and (timed or (varied and not tally)))
 
     return list(filter(possible, sheet.leftovers))
 

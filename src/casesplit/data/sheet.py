@@ -78,7 +78,7 @@ class Sheet:
 
     def _row_numbers(self, position: int) -> Ints:
         rows = self.cells[ROW].fill_null(0).to_numpy().astype(np.int64)
-        return rows + self.grid.first_row if self.grid.rows is None else self.grid.rows[position][rows]
+        return np.asarray(rows + self.grid.first_row if self.grid.rows is None else self.grid.rows[position][rows])
 
     @property
     def lone(self) -> Bools:

@@ -81,7 +81,9 @@ def _with_labels(sheet: Sheet, label: str) -> Sheet:
 
 
 def _is_wordy(column: Contents) -> bool:
-    return not column.is_dates and column.known.size < column.filled.sum() and not (column.arm and column.is_numbers)
+    return bool(
+        not column.is_dates and column.known.size < column.filled.sum() and not (column.arm and column.is_numbers)
+    )
 
 
 def _with_groups_filled(sheet: Sheet, label: str) -> Sheet:

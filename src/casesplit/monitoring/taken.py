@@ -54,7 +54,7 @@ def taken(design: SolvedPlan, looks: Looks, *, held: Bounds | None, ends_at_tota
     ratios, periods = exposure_ratios(looks.time, plan.ratio if looks.ratio is None else looks.ratio, size)
     times = np.full(size, np.nan) if looks.spending_time is None else looks.spending_time
     stands_for = _stands_for(looks, len(design.bounds))
-    said_final = looks.marked_final | (stands_for == len(design.bounds) - 1) | (times >= 1)
+    said_final = np.asarray(looks.marked_final | (stands_for == len(design.bounds) - 1) | (times >= 1), dtype=bool)
     held_back = _held_back(plan, looks, cases, said_final)
     tests = ~looks.safety_only & np.array([not lacks for lacks in held_back])
     if plan.analysis_at is not None:

@@ -181,4 +181,4 @@ def least_of(person: Codes, values: Floats) -> Floats:
     """For each row, the least value among its person's rows."""
     least = np.full(int(person.max(initial=0)) + 1, np.inf)
     np.minimum.at(least, person, values)
-    return least[person]
+    return np.asarray(least[person])

@@ -130,7 +130,7 @@ def _require_plausible(columns: Columns, layout: Layout, dates: Mapping[str, Flo
     people.refuse_placeholders(dates, rows, columns.holder)
     if layout.cut:
         people.refuse_late_cut(
-            columns.main, layout.cut, np.fmax.reduce([np.fmax.reduce(own) for own in dates.values()])
+            columns.main, layout.cut, float(np.fmax.reduce([np.fmax.reduce(own) for own in dates.values()]))
         )
 
 

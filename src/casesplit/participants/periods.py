@@ -32,7 +32,7 @@ def people_of(columns: Columns, layout: Layout, populations: list[Bools]) -> Cod
     heads = ids.filter(np.diff(runs, prepend=-1) > 0)
     if repeated(heads, np.ones(len(heads), dtype=bool)) is not None:  # a person's rows do not lie together
         firsts = heads.to_frame("id").with_row_index().select(pl.col("index").first().over("id"))
-        return firsts.to_series().to_numpy().astype(np.int32).take(runs)
+        return np.asarray(firsts.to_series().to_numpy().astype(np.int32).take(runs))
     return runs if len(heads) < len(ids) else None
 
 

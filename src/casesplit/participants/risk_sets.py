@@ -39,7 +39,7 @@ class RiskSets:
 
     @cached_property
     def case_levels(self) -> Ints:
-        return self.level[self.case_rows].astype(np.int64)
+        return np.asarray(self.level[self.case_rows].astype(np.int64))
 
     @cached_property
     def cases(self) -> Ints:

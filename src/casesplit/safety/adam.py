@@ -159,7 +159,9 @@ def _emergent(events: Sheet, subjects: Sheet, person: Ints, rows: Bools, notes: 
         remedy = f"name it with {option('emergent')}, or count every row with {option('emergent', EVERY_ROW)}"
         _need(events, "emergent", "treatment-emergent events, TRTEMFL", remedy)
     notes.append("With no column TRTEMFL, an event is treatment-emergent unless it began before the first dose.")
-    return ~(events.dates("onset_date", optional=True) < subjects.dates("first_dose_date", optional=True)[person])
+    return np.asarray(
+        ~(events.dates("onset_date", optional=True) < subjects.dates("first_dose_date", optional=True)[person])
+    )
 
 
 def _severe(events: Sheet, rows: Bools, notes: list[str]) -> Bools:

@@ -141,7 +141,7 @@ class Schedule:
         places = np.array(sorted(numbers)) - 1 if numbers and len(numbers) == given.size else np.arange(given.size)
         exists = places < len(self.planned)
         spread[places[exists]] = given[exists]
-        return spread[self.slots]
+        return np.asarray(spread[self.slots])
 
     def times(self, stated: tuple[float, ...] | None = None) -> Floats:
         """Spending times: as given with the looks, else as `stated` in the plan, else the fraction of the total."""

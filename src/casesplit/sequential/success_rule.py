@@ -96,7 +96,7 @@ class SuccessRule(Section):
     def named_levels(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
         """The nominal levels that the rule itself names, with NaN where it names none. A lone test has all alpha."""
         tested = self.tested(schedule)
-        return np.where(tested & (tested.sum() == 1), alpha, np.nan)
+        return np.asarray(np.where(tested & (tested.sum() == 1), alpha, np.nan))
 
     def normal_levels(self, hypothesis: Hypothesis, schedule: Schedule) -> Floats | None:
         """Those from which normal theory would size the trial, if the rule has a form there."""

@@ -171,7 +171,7 @@ def risk_set_of(
         )
 
     incidence, learned = plan.incidence or PlannedIncidence(), past.dropouts is not None
-    rate = (past.dropouts or 0) * DAYS_A_YEAR / max(past.at_risk.sum(), 1) if learned else incidence.dropout_rate
+    rate = (past.dropouts or 0) * DAYS_A_YEAR / max(float(past.at_risk.sum()), 1) if learned else incidence.dropout_rate
     source = "as seen so far" if learned else "as planned" if rate else "since neither the table nor the plan gives one"
     evaluable = 1 - (plan.enrolment or Enrolment()).non_evaluable
     risk_set = RiskSet(past, more * going_on, pace, evaluable, incidence.lag_days, plan.follow_up_months, rate)

@@ -16,8 +16,8 @@ def log_ratios(years: Floats, taken: Bools) -> Floats:
     """
     years = np.maximum.accumulate(np.where(taken, years, 0), axis=2)
     vaccine, control = np.maximum(np.concatenate([years, np.diff(years, prepend=0)], axis=2), 1e-12)
-    return np.where(
-        np.tile(taken, 2), np.clip(np.log(vaccine / control), -_WIDEST_LOG_RATIO, _WIDEST_LOG_RATIO), np.nan
+    return np.asarray(
+        np.where(np.tile(taken, 2), np.clip(np.log(vaccine / control), -_WIDEST_LOG_RATIO, _WIDEST_LOG_RATIO), np.nan)
     )
 
 

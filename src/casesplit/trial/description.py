@@ -18,6 +18,7 @@ EVERYONE = "All participants enrolled by the data cut"
 MAX_CATEGORIES = 50  # of a baseline column; one with more is free text or an id
 MAX_SITES = 2_000
 _MOST_REASONS = 20
+_DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _MOST_MONTHS = 36  # a longer enrolment is shown by quarter
 _FOLLOW_UP_MONTHS = (1, 2, 3, 6, 12, 24, 36, 60)
 _DAYS_A_YEAR = 365.25
@@ -74,10 +75,10 @@ class Description:
     def enrolment(self, planned: Callable[[Any], Floats | None]) -> Table:
         """`planned` gives the plan's total by the end of each day, if it has one."""
         first, last = self.people["enrolled"].to_numpy().min(), np.datetime64(self.cut)
-        months = np.arange(first.astype("datetime64[M]"), last.astype("datetime64[M]") + 1)
+        months = np.arange(first.astype("datetime64[M]"), last.astype("datetime64[M]") + _MONTH)
         if months.size > _MOST_MONTHS:
             months = months[(months.astype(int) % 3 == 2) | (months == months[-1])]
-        ends = np.minimum((months + 1).astype("datetime64[D]") - 1, last)
+        ends = np.minimum((months + _MONTH).astype("datetime64[D]") - _DAY, last)
         total, plan = self.enrolled_by(ends), planned(ends)
         moving = np.diff(total, prepend=0) + (0 if plan is None else np.diff(np.rint(plan), prepend=0))
         shown = slice(np.flatnonzero(moving)[-1] + 1)
@@ -104,7 +105,7 @@ class Description:
         """Endpoints that analyse the same people share their rows."""
         left = self._left()
         entries = [
-            Measure("Enrolled", lambda mask: whole(mask.sum())),
+            Measure("Enrolled", lambda mask: whole(int(mask.sum()))),
             Measure("In follow-up at the data cut", _share(~left)),
         ]
         entries.append(Measure("Follow-up ended", _share(left)))

@@ -107,7 +107,7 @@ class Course:
         """The exact interval at the level of the latest look's own test."""
         looks = np.flatnonzero(np.diff(self.counts.sizes, prepend=0) > 0)
         if looks.size and self.bounds[looks[-1]] < NO_BOUND:
-            counts = self.counts.head(looks[-1] + 1)
+            counts = self.counts.head(int(looks[-1]) + 1)
             at_bound = replace(counts, cases=np.append(counts.cases[:-1], self.bounds[looks[-1]]))
             tail = 1 - self._unadjusted(at_bound)(self.rule.baseline.null)[0]
             if tail > _ROUNDING:

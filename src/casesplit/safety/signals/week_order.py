@@ -76,7 +76,7 @@ def in_order(sheet: Sheet) -> tuple[Sheet, Ints, list[str | None]]:
     firsts = np.flatnonzero(np.diff(codes[order], prepend=-1))
     sheet = sheet.take(pl.Series(order))
     _require_later(sheet, firsts)
-    return sheet, firsts, [names[code] if names else None for code in codes[order][firsts]]
+    return sheet, firsts, [names[code] if names else None for code in codes[order][firsts].tolist()]
 
 
 def _with_dates(sheet: Sheet) -> Sheet:
