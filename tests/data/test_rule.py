@@ -16,17 +16,6 @@ from casesplit.data.totals import summed_runs
 CASES = "vaccine_cases,control_cases"
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text):
-        """Rows are parted by bars."""
-        path = tmp_path / "t.csv"
-        path.write_text(text.replace("|", "\n") + "\n", "utf-8")
-        return path
-
-    return save
-
-
 @pytest.mark.parametrize(
     ("text", "ratio"),
     [
