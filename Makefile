@@ -34,6 +34,7 @@ lint: $(READY)
 docs: $(READY)
 	$(BIN)/python tools/limits.py
 	$(BIN)/python tools/synonyms.py
+	$(BIN)/python tools/examples.py
 	$(BIN)/zensical build --clean
 
 bench: $(READY)

@@ -1,14 +1,5 @@
-"""Every example in the manual runs, page by page, in an empty folder.
+"""The manual's examples run, and its output, pictures and links are today's. tools/examples.py has the rules."""
 
-- A block marked `console` holds commands after `$ `. The lines below a command must appear in its output, in
-  order, apart from spacing; `...` stands for anything.
-- A block marked `pycon` is a doctest.
-- A block marked `title="name"` is saved as that file first.
-- The blocks marked `r` run as one script, which must print the lines after `#> `.
-- Blocks marked `sh` install or serve, and are left to the tests of those jobs.
-"""
-
-import doctest
 import inspect
 import os
 import re
@@ -25,40 +16,31 @@ import pytest
 
 import casesplit as cs
 from casesplit.core.options import declared
+from tools.examples import BLOCK, CHART, PAGES, REPORT_PAGE, ROOT, with_real_output, words_on_page
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
-
-
-def squeezed(text):
-    return " ".join(text.split())
+DOCS = ROOT / "docs"
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
-)
-def test_examples_run(page, cli, tmp_path):
-    shutil.copytree(cs.example("pfizer.toml").parent, tmp_path, dirs_exist_ok=True)
-    names = {}
-    for language, title, body in BLOCK.findall(page.read_text("utf-8")):
-        if title:
-            Path(title).write_text(body, "utf-8")
-        elif language == "pycon":
-            test = doctest.DocTestParser().get_doctest(body, names, page.name, None, 0)
-            report = []
-            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
-            assert not runner.run(test, out=report.append, clear_globs=False).failed, "".join(report)
-            names = test.globs
-        elif language == "console":
-            for example in re.split(r"^\$ casesplit ", body.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
-                command, _, shown = example.partition("\n")
-                outcome = cli(command)
-                assert outcome.status == (2 if shown.startswith("casesplit:") else 0), outcome.err
-                parts = [re.escape(squeezed(part)) for part in re.split(r"\n|\.\.\.", shown) if part.strip()]
-                assert re.search(".*?".join(parts), squeezed(outcome.out + outcome.err)), f"{command}\n{outcome.out}"
-        else:
-            assert language != "python", "mark Python examples pycon, so that they run"
+def words_of_chart(path):
+    """Its labels, and its description of each mark, which has the values drawn. Positions depend on the fonts."""
+    svg = path.read_text("utf-8")
+    return re.findall(r">([^<>]+)</t(?:ext|span)>", svg), re.sub(
+        r"(\.\d{4})\d+", r"\1", " ".join(re.findall(r'aria-label="(.*?)"', svg))
+    )
+
+
+@every_page
+def test_a_page_shows_what_its_examples_give(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text("utf-8")
+    assert with_real_output(text) == text, "run make docs"
+    for link in CHART.findall(text):
+        assert words_of_chart(Path(Path(link).name)) == words_of_chart(page.parent / link), "run make docs"
+    if os.environ.get("CI") or shutil.which("pdftotext"):
+        for link, report, number in REPORT_PAGE.findall(text):
+            kept = (page.parent / link).with_suffix(".txt").read_text("utf-8")
+            assert words_on_page(report, number) == kept, "run make docs"
 
 
 def test_the_r_examples_run(tmp_path):
@@ -67,17 +49,32 @@ def test_the_r_examples_run(tmp_path):
     probe = ["Rscript", "-e", "library(jsonlite); reticulate::import('sys')"]
     if not os.environ.get("CI") and not (shutil.which("Rscript") and not subprocess.call(probe, env=settings)):
         pytest.skip("needs R, with jsonlite and a reticulate that can start this Python")
-    blocks = BLOCK.findall((ROOT / "docs" / "r.md").read_text("utf-8"))
+    blocks = BLOCK.findall((DOCS / "r.md").read_text("utf-8"))
     script = "".join(body for language, _, body in blocks if language == "r")
     (tmp_path / "page.R").write_text(script, "utf-8")
     ran = subprocess.run(["Rscript", "page.R"], cwd=tmp_path, env=settings, capture_output=True, text=True)
     assert (ran.returncode, ran.stdout.splitlines()) == (0, re.findall(r"^#> (.*)", script, re.MULTILINE)), ran.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    text = (ROOT / "CHANGELOG.md" if page.name == "changelog.md" else page).read_text("utf-8")
+    headings = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", text))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@every_page
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)# ]*)#?([^) ]*)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{file}#{anchor}")
+    assert broken == []
+
+
+def test_every_picture_is_on_a_page():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [path.name for path in (DOCS / "img").iterdir() if f"img/{path.stem}." not in text] == []
 
 
 PUBLIC = {name: getattr(cs, name) for name in cs.__all__}
@@ -87,7 +84,7 @@ for package in ("safety", "immunogenicity"):
 
 
 def test_the_reference_names_everything_public():
-    entries = re.findall(r"(?m)^::: casesplit\.(\S+)", (ROOT / "docs" / "api.md").read_text("utf-8"))
+    entries = re.findall(r"(?m)^::: casesplit\.(\S+)", (DOCS / "reference" / "api.md").read_text("utf-8"))
     assert set(PUBLIC) - set(entries) == set()
 
 
@@ -127,8 +124,8 @@ def test_a_public_class_says_what_it_is(name):
 
 
 def test_every_page_is_in_the_sites_menu():
-    listed = re.findall(r'"([\w-]+\.md)"', (ROOT / "zensical.toml").read_text("utf-8"))
-    assert sorted(listed) == sorted(page.name for page in PAGES[1:])
+    listed = re.findall(r'"([\w/-]+\.md)"', (ROOT / "zensical.toml").read_text("utf-8"))
+    assert sorted(listed) == sorted(page.relative_to(DOCS).as_posix() for page in PAGES[1:])
 
 
 @pytest.mark.parametrize("script", ["limits.py", "synonyms.py"])

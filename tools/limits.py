@@ -1,10 +1,10 @@
-"""Bring the numbers in docs/limits.md up to date. Each is followed by a comment that names its constant."""
+"""Bring the numbers in docs/reference/limits.md up to date. Each is followed by a comment that names its constant."""
 
 import re
 from importlib import import_module
 from pathlib import Path
 
-PAGE = Path(__file__).parents[1] / "docs" / "limits.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "limits.md"
 CITED = re.compile(r"[\d,]+<!--([\w.]+)\.(\w+)-->")
 
 

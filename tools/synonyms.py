@@ -1,11 +1,11 @@
-"""Print the table of synonyms in `casesplit.data.roles` into docs/headings.md, below its introduction."""
+"""Print the table of synonyms in `casesplit.data.roles` into docs/reference/headings.md, below its introduction."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from casesplit.data.roles import REACTION_WORDS, ROLES, TIME_UNITS, WORDS
 
-PAGE = Path(__file__).parents[1] / "docs" / "headings.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "headings.md"
 MARK = "<!-- The rest is written by make docs. -->\n"
 
 

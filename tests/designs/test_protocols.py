@@ -6,7 +6,7 @@ import casesplit as cs
 from casesplit.plan.file import template_text
 from casesplit.plan.plan import parse_plan
 
-PAGE = (Path(__file__).parents[2] / "docs" / "protocols.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "reference" / "protocols.md").read_text("utf-8")
 
 
 def figures(template):

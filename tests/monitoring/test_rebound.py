@@ -1,4 +1,4 @@
-"""Bounds at looks that are off the plan, against the rules as docs/monitor.md states them."""
+"""Bounds at looks that are off the plan, against the rules as docs/reference/monitoring.md states them."""
 
 from functools import cache
 

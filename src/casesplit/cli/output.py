@@ -33,9 +33,11 @@ class Wanted(NamedTuple):
     write: Callable[[Path], object]
 
 
-@Parameter(name="*", group="Output")
+@Parameter(name="*", group="Output", show_default=False)
 @dataclass(frozen=True, kw_only=True)
 class Output:
+    details: bool = False
+    "Print every table and note, and not only the main ones."
     json: bool = False
     "Print one JSON object and nothing else."
     output: Path | None = None
@@ -103,7 +105,7 @@ class Output:
             sys.stdout.writelines(result.json_pieces())
             print()
         else:
-            show(result, Console(width=None if sys.stdout.isatty() else 200))
+            show(result, Console(width=None if sys.stdout.isatty() else 200), details=self.details)
 
 
 TERMINAL = Output()

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 _PLAIN = (int, str, bool, type(None))
 
 
+class Detail(str):
+    """A note that is printed only on request. Nothing that could change a reader's conclusion is a detail."""
+
+
 class Content(ABC):
     @property
     @abstractmethod
@@ -40,11 +44,11 @@ class Content(ABC):
         """The JSON object. It may hold arrays, dates, dataclasses, NaN and infinities."""
 
     def tables(self) -> Sequence[Table]:
-        """The tables that people see."""
+        """The tables that people see. All but the one or two that most users want are marked as details."""
         return [self.rows()]
 
     def notes(self) -> Sequence[str]:
-        """What a reader needs to know in order to trust the tables."""
+        """What a reader needs to know in order to trust the tables. One that most readers can skip is a `Detail`."""
         return []
 
     def columns(self) -> Mapping[str, str]:
@@ -74,7 +78,7 @@ class Content(ABC):
 
     def reading_fields(self) -> dict[str, Any]:
         """The keys that every JSON object ends with."""
-        fields: dict[str, Any] = {"notes": list(self.notes())}
+        fields: dict[str, Any] = {"notes": [str(note) for note in self.notes()]}
         if columns := self.columns():
             fields["columns"] = dict(columns)
         return fields

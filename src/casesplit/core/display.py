@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from html import escape
 from io import StringIO
+from typing import NamedTuple
 
 from rich import box
 from rich.cells import cell_len
@@ -10,16 +11,38 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from casesplit.core.content import Content
+from casesplit.core.content import Content, Detail
+from casesplit.core.rounding import counted
 from casesplit.core.table import MAX_ROWS_SHOWN, Column, Line, Table, printable
 from casesplit.core.widths import Part, Ruler, fit
 
 PROSE_WIDTH = 100
+_IN_PYTHON = "print this result's .details()"
 _TERMINAL = Ruler(lambda text, _: cell_len(text), gap=2, indent=2, longest_word=40, longest_line=PROSE_WIDTH)
 
 
-def show(result: Content, console: Console) -> None:
+class Shown(NamedTuple):
+    """The tables and notes to print. Without the details, the last note says how to get them."""
+
+    tables: Sequence[Table]
+    notes: Sequence[str]
+
+    @classmethod
+    def of(cls, result: Content, details: bool, how_to_ask: str) -> "Shown":
+        tables, notes = result.tables(), result.notes()
+        if details:
+            return cls(tables, notes)
+        main_tables = [table for table in tables if not table.detail]
+        main_notes = [note for note in notes if not isinstance(note, Detail)]
+        left_out = counted(len(tables) - len(main_tables), "more table"), counted(len(notes) - len(main_notes), "note")
+        if more := " and ".join(part for part in left_out if not part.startswith("0 ")):
+            main_notes.append(f"For {more}, {how_to_ask}.")
+        return cls(main_tables, main_notes)
+
+
+def show(result: Content, console: Console, *, details: bool = False, how_to_ask: str = "add --details") -> None:
     """Print a result's title, conclusion, tables and notes."""
+    shown = Shown.of(result, details, how_to_ask)
 
     def say(text: str, style: str = "") -> None:
         for line in Text(printable(text)).wrap(console, min(console.width, PROSE_WIDTH)):
@@ -27,7 +50,7 @@ def show(result: Content, console: Console) -> None:
 
     say(result.title, "bold")
     say(result.summary())
-    for table in result.tables():
+    for table in shown.tables:
         console.print()
         if table.caption:
             say(table.caption, "bold")
@@ -41,9 +64,9 @@ def show(result: Content, console: Console) -> None:
                 console.print(piece, crop=False)
         for note in table.notes(MAX_ROWS_SHOWN):
             say(note)
-    if notes := result.notes():
+    if shown.notes:
         console.print()
-        for note in notes:
+        for note in shown.notes:
             say(note)
 
 
@@ -88,9 +111,10 @@ def _terminal_table(part: Part, console: Console) -> Iterator[RichTable | Text]:
     yield grid
 
 
-def as_text(result: Content) -> str:
+def as_text(result: Content, *, details: bool = False) -> str:
     page = StringIO()
-    show(result, Console(file=page, width=PROSE_WIDTH, force_terminal=False, force_jupyter=False))
+    console = Console(file=page, width=PROSE_WIDTH, force_terminal=False, force_jupyter=False)
+    show(result, console, details=details, how_to_ask=_IN_PYTHON)
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
@@ -129,8 +153,22 @@ def _row_html(tag: str, columns: Sequence[Column], line: Line) -> str:
     return ('<tr style="font-weight:bold">' if line.bold else "<tr>") + "".join(cells) + "</tr>"
 
 
-def as_html(result: Content) -> str:
-    tables = "".join(map(table_html, result.tables()))
-    notes = "".join(f"<p><small>{escape(note)}</small></p>" for note in result.notes())
+def as_html(result: Content, *, details: bool = False) -> str:
+    shown = Shown.of(result, details, _IN_PYTHON)
+    tables = "".join(map(table_html, shown.tables))
+    notes = "".join(f"<p><small>{escape(note)}</small></p>" for note in shown.notes)
     lead = f"<p><strong>{escape(result.title)}</strong></p><p>{escape(result.summary())}</p>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{lead}{tables}{notes}</div>'
+
+
+class Details:
+    """Shows a result with every table and note."""
+
+    def __init__(self, result: Content) -> None:
+        self._result = result
+
+    def __repr__(self) -> str:
+        return as_text(self._result, details=True)
+
+    def _repr_html_(self) -> str:
+        return as_html(self._result, details=True)

@@ -13,9 +13,11 @@ from casesplit.core.table import Table
 if TYPE_CHECKING:
     from altair import TopLevelMixin as Chart
 
+    from casesplit.core.display import Details
+
 
 class Result(Content):
-    """What every function gives. Printing one shows its conclusion, tables and notes.
+    """What every function gives. Printing one shows its conclusion and main tables, and `details()` the rest.
 
     On its attributes, an unbounded limit is infinite and a value that does not exist is NaN. In `to_dict` and JSON
     both are None.
@@ -45,6 +47,12 @@ class Result(Content):
     def report(self, file: str | Path, **options: Any) -> None:
         """Write a report as .html, .docx, .pdf or .rtf. The options are those of `casesplit.report`."""
         casesplit.report(self, file, **options)
+
+    def details(self) -> "Details":
+        """Every table and note, to print or to show in a notebook."""
+        from casesplit.core.display import Details
+
+        return Details(self)
 
     def __str__(self) -> str:
         from casesplit.core.display import as_text

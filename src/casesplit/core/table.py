@@ -81,6 +81,7 @@ class Table:
 
     `group` is the key of a column of text: each run of rows with the same text is indented under a line that gives it.
     `indent` is the key of a column of depths, for rows that head others and have figures of their own.
+    A `detail` is printed only on request; files and reports hold it all the same.
     """
 
     title: str
@@ -92,6 +93,7 @@ class Table:
     footnotes: Sequence[str] = ()
     number: str = ""
     population: str = ""
+    detail: bool = False
 
     @classmethod
     def of_facts(cls, title: str, facts: Sequence[tuple[str, str]]) -> "Table":
@@ -160,6 +162,9 @@ class Table:
     def within(self, name: str) -> "Table":
         """The same table, with what it belongs to in front of its title."""
         return replace(self, title=f"{name}: {self.title}" if self.title else name)
+
+    def as_detail(self) -> "Table":
+        return replace(self, detail=True)
 
     def records(self) -> list[dict[str, Any]]:
         """The unrounded rows, for JSON."""
