@@ -1,4 +1,4 @@
-"""When a plan's [conditions] first allow a look."""
+"""When a plan's [conditions] first allow an analysis."""
 
 import datetime
 import math
@@ -15,7 +15,7 @@ from casesplit.plan.scenario import month_of
 
 
 def planned_opening(plan: EndpointPlan, people: StudyPopulation) -> float | None:
-    """The month from which the scenario meets the conditions of time; None for a date with no start to count from."""
+    """The month from which the conditions of time are expected to be met; None for a date with no start_date."""
     months = np.unique(np.concatenate([site.months for site in people.sites]))
     entered = people.weights @ floats([np.interp(months, site.months, site.entered) for site in people.sites])
     return opening(plan, people.start_date, months, entered, people.dropout_rate)
@@ -48,14 +48,14 @@ def opening(
 
 
 def simulated_opening(plan: EndpointPlan, people: StudyPopulation) -> float:
-    """As `planned_opening`, for a plan that must be able to take a look."""
+    """As `planned_opening`, for a plan that must be able to hold an analysis."""
     month = planned_opening(plan, people)
     if month is None:
         raise InputError("conditions.date needs start_date", "put it at the top of the plan", "start_date")
     if month > people.horizon:
         raise InputError(
-            f"the plan's conditions are {_met(month, people.start_date)}, so no look comes before the trial ends",
-            "ask for less, or let the follow-up and the trial last longer",
+            f"the plan's conditions are {_met(month, people.start_date)}, so the trial would end with no analysis",
+            "relax them, or let the follow-up and the trial last longer",
             "conditions",
         )
     return month
@@ -68,16 +68,16 @@ def _met(month: float, start: datetime.date | None) -> str:
 def conditions_note(
     plan: EndpointPlan, month: float | None, start: datetime.date | None, *, simulated: bool = False
 ) -> str:
-    """What the conditions do to the dates, given the `month` from which they allow a look; empty if there are none."""
+    """What the conditions do to the dates, given the `month` from which they are met; empty if there are none."""
     if plan.conditions is None or not (plan.conditions.wanted() or plan.conditions.cases):
         return ""
     sentences, harm_cases = [plan.conditions.describe()], plan.conditions.harm_cases
     awaited = [counted(harm_cases, "harm case")] if harm_cases else []
     awaited += plan.conditions.wanted_cases().values()
     if month:
-        sentences.append(f"{'Those cases apart, that' if awaited else 'That'} is {_met(month, start)}.")
+        sentences.append(f"{'Apart from those cases, the' if awaited else 'The'} conditions are {_met(month, start)}.")
     if not simulated:
-        sentences.append("The other dates here are for the cases alone.")
+        sentences.append("The other dates here allow only for the number of cases.")
     elif awaited:
-        sentences.append(f"The wait for {listing(awaited)} is not simulated, so looks may come later.")
+        sentences.append(f"The wait for {listing(awaited)} is not simulated, so analyses may be later than shown.")
     return " ".join(sentences)

@@ -1,4 +1,4 @@
-"""A plan's scenario as numbers, with time in months from the start."""
+"""A plan's assumptions as numbers, with time in months from the start."""
 
 import datetime
 import math
@@ -103,12 +103,11 @@ class StudyPopulation:
     def enrolled(self, cases: int) -> int:
         """The number of participants. It is refused if missing, or if too few to give `cases`."""
         if self.participants is None:
-            raise InputError(
-                "enrolment.participants is missing", "give it, or find it with enrol", "enrolment.participants"
-            )
+            remedy = "give the sample size under [enrolment], or find it with enrol"
+            raise InputError("enrolment.participants is missing", remedy, "enrolment.participants")
         if self.participants < cases:
             raise InputError(
-                f"enrolment.participants is {self.participants:,}, fewer than the {cases:,} cases of the last look",
+                f"enrolment.participants is {self.participants:,}, fewer than the final analysis's {cases:,} cases",
                 "enrol more, or plan fewer cases",
                 "enrolment.participants",
             )
@@ -175,10 +174,10 @@ def population(plan: EndpointPlan) -> StudyPopulation:
     sites = []
     for where, weight, pace, rates in _regions(plan):
         if not _has_pace(pace):
-            remedy = "give months or periods under [enrolment]"
+            remedy = "under [enrolment], write the accrual period, such as months = 6, or give periods"
             raise InputError(f"{where} does not say when people enrol", remedy, "enrolment.months")
         if not _has_rates(rates):
-            remedy = "give control_rate or periods under [incidence]"
+            remedy = "under [incidence], write the cases per person-year, such as control_rate = 0.02, or give periods"
             raise InputError(f"{where} gives no incidence", remedy, "incidence.control_rate")
         _refuse_years(pace, rates)
         sites.append(Site(weight, *_entry(pace, plan.start_date), _hazard(rates, plan.start_date)))

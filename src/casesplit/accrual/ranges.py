@@ -61,13 +61,13 @@ def in_words(month: float, start: datetime.date | None) -> str:
 
 
 def around(months: Range[float], start: datetime.date | None) -> str:
-    """The end of a sentence about when something comes."""
+    """The end of a sentence about when an analysis is expected: the median, with its 95% range."""
     if math.isinf(months.median):
-        return "is more likely than not to be out of reach"
+        return "is more likely than not never to be reached"
     if months.lower == months.upper:
-        return f"comes {'on' if start else 'at'} {in_words(months.median, start)}"
+        return f"is {'on' if start else 'at'} {in_words(months.median, start)}"
     limits = between(months.lower, months.upper, start)
-    return f"comes around {in_words(months.median, start)} (95% range {limits})"
+    return f"is expected around {in_words(months.median, start)} (95% range {limits})"
 
 
 class Histogram:

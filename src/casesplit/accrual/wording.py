@@ -1,4 +1,4 @@
-"""A scenario in words."""
+"""A plan's assumptions about enrolment, incidence, dropout and protection, in words."""
 
 import math
 from collections.abc import Sequence
@@ -8,15 +8,15 @@ from scipy import special
 from casesplit.accrual.population import Site, StudyPopulation
 from casesplit.accrual.trial import TrialScenario
 from casesplit.core.effect_scale import EffectScale
-from casesplit.core.rounding import counted, listing, number, stated
+from casesplit.core.rounding import counted, duration, listing, number, risk, stated
 from casesplit.plan.scenario import DAYS_A_MONTH, MAX_MONTHS
 
 MONTHS_NOTE = "Months are counted from the start of the trial; a month is a twelfth of 365.25 days."
 MODEL = (
-    "Participants enter independently, following the enrolment curve of their region. They are at risk from the end "
-    "of the lag until they fall ill, drop out or finish their follow-up, so the cohort is finite and is depleted "
-    "by its cases. The hazard is the control arm's incidence at that calendar time, lowered in the vaccine arm by "
-    "the protection at that time since enrolment."
+    "Participants enrol independently, following the accrual curve of their region. Each is at risk from the day on "
+    "which their cases start to count until they become a case, drop out or complete follow-up, so the cohort is "
+    "depleted by its cases. The hazard in the control arm is the incidence at that calendar time. In the vaccine arm "
+    "it is reduced by the protection at that time since enrolment."
 )
 
 
@@ -28,13 +28,13 @@ def true_ve(people: StudyPopulation, effect: EffectScale) -> str:
 
 
 def counted_case(count: str) -> str:
-    """What the looks count, in the singular."""
+    """The kind of case that sets the time of the analyses, in the singular."""
     return "control case" if count == "control" else "case"
 
 
 def within(people: StudyPopulation) -> str:
     """How long the trial can last: "within 24 months", or "ever"."""
-    return f"within {number(people.horizon)} months" if people.horizon < MAX_MONTHS else "ever"
+    return f"within {duration(people.horizon, 'months')}" if people.horizon < MAX_MONTHS else "ever"
 
 
 def scenario(people: StudyPopulation) -> str:
@@ -42,44 +42,58 @@ def scenario(people: StudyPopulation) -> str:
     return _sentence(_clauses(people))
 
 
-def _sentence(clauses: Sequence[str]) -> str:
-    return f"Assumed: {'; '.join(clauses)}."
+def _sentence(clauses: Sequence[str], endpoints: Sequence[str] = ()) -> str:
+    heading = f"Assumptions for {listing(endpoints)}" if endpoints else "Assumptions"
+    return f"{heading}: {'; '.join(clauses)}."
 
 
 def _clauses(people: StudyPopulation) -> list[str]:
-    """Each assumption in words: the enrolment, then the incidence, then the rest."""
-    first, last = min(site.months[0] for site in people.sites), max(site.months[-1] for site in people.sites)
-    enrolment = f"everyone enrolled at month {number(first)}"
-    if last - first > 1e-6:
-        enrolment = f"enrolment from month {number(first)} to {number(last)}"
-    if len(people.sites) > 1:
-        enrolment += f" in {counted(len(people.sites), 'region')}"
-    parts = [enrolment, _incidence(people.sites)]
+    """Each assumption in words, with its unit: the enrolment, then the incidence, then the rest."""
+    parts = [_enrolment(people.sites), _incidence(people)]
     if people.spread:
         factor = math.exp(people.spread * special.ndtri(0.975))
         parts.append(f"incidence uncertain by a factor of {number(factor)} either way (95% range, lognormal)")
     if people.drift:
-        parts.append("incidence that starts as written and then drifts as in real epidemics")
+        parts.append("incidence that drifts from that level as in real epidemics")
     if people.follow_up < math.inf:
-        parts.append(f"each person followed for {number(people.follow_up)} months")
-    parts.append(f"a dropout hazard of {number(people.dropout_rate)} a year" if people.dropout_rate else "no dropout")
-    if people.lag:
-        parts.append(f"cases counted from {number(people.lag * DAYS_A_MONTH)} days after enrolment")
-    else:
-        parts.append("no lag")
+        parts.append(f"each participant followed for {duration(people.follow_up, 'months')}")
+    parts.append(f"dropout of {per_100_years(people.dropout_rate)}" if people.dropout_rate else "no dropout")
+    delay = f"{duration(round(people.lag * DAYS_A_MONTH, 6), 'days')} after " if people.lag else ""
+    parts.append(f"cases counted from {delay}enrolment")
     if people.evaluable < 1:
         parts.append(f"{stated(1 - people.evaluable)} of participants not evaluable")
-    parts.append(" ".join([f"{people.protection.kind} protection", *_changes(people)]))
+    parts.append(f"{people.protection.kind} protection that {_changes(people) or 'does not wane'}")
     if people.horizon < MAX_MONTHS:
-        parts.append(f"an end after {number(people.horizon)} months at the latest")
+        parts.append(f"a trial of at most {duration(people.horizon, 'months')}")
     return parts
 
 
-def _incidence(sites: tuple[Site, ...]) -> str:
-    rates = [rate for site in sites for rate in site.hazard.rates[_first_rate(site) :]]
-    size = number(rates[0]) if min(rates) == max(rates) else f"{number(min(rates))} to {number(max(rates))}"
-    seasonal = ", with a seasonal wave" if any(site.hazard.amplitude for site in sites) else ""
-    return f"{size} cases per person-year in the control arm{seasonal}"
+def per_100_years(rate: float, digits: int = 4) -> str:
+    """A rate per person-year, as reports give it: "1.3 per 100 person-years"."""
+    return f"{number(100 * rate, digits)} per 100 person-years"
+
+
+def _enrolment(sites: Sequence[Site]) -> str:
+    first, last = min(site.months[0] for site in sites), max(site.months[-1] for site in sites)
+    if last - first <= 1e-6:
+        text = f"everyone enrolled at {f'month {number(first)}' if first else 'the start'}"
+    elif first:
+        text = f"enrolment from month {number(first)} to month {number(last)}"
+    else:
+        text = f"enrolment over {duration(last, 'months')}"
+    return f"{text} in {counted(len(sites), 'region')}" if len(sites) > 1 else text
+
+
+def _incidence(people: StudyPopulation) -> str:
+    """The control arm's incidence. One that is constant is also given as the attack rate over a year."""
+    rates = [rate for site in people.sites for rate in site.hazard.rates[_first_rate(site) :]]
+    lowest = f"{number(100 * min(rates))} to " if min(rates) < max(rates) else ""
+    text = f"control-arm incidence of {lowest}{per_100_years(max(rates))}"
+    if any(site.hazard.amplitude for site in people.sites):
+        return f"{text}, with a seasonal wave"
+    if lowest or people.drift:
+        return text
+    return f"a constant {text} (an attack rate of {risk(-math.expm1(-rates[0]))} a year)"
 
 
 def _first_rate(site: Site) -> int:
@@ -87,19 +101,19 @@ def _first_rate(site: Site) -> int:
     return int((site.hazard.starts <= 0).sum()) - 1
 
 
-def _changes(people: StudyPopulation) -> list[str]:
-    """How protection changes with time, as a list of one clause; empty if it is constant."""
+def _changes(people: StudyPopulation) -> str:
+    """How protection changes with time, such as "halves every 12 months"; empty if it is constant."""
     protection = people.protection
     if protection.curve:
-        return ["that follows the plan's curve"]
-    changes = [f"builds up over {number(protection.ramp_days)} days"] if protection.ramp_days else []
+        return "follows the plan's curve"
+    changes = [f"builds up over {duration(protection.ramp_days, 'days')}"] if protection.ramp_days else []
     if protection.half_life_months:
-        changes.append(f"halves every {number(protection.half_life_months)} months")
-    return [f"that {' and then '.join(changes)}"] if changes else []
+        changes.append(f"halves every {duration(protection.half_life_months, 'months')}")
+    return " and then ".join(changes)
 
 
 def assumptions(trial: TrialScenario) -> list[str]:
-    """Each different scenario once, with its endpoints. One that differs from the first in incidence alone says so."""
+    """A sentence for each distinct set of assumptions, naming its endpoints. It is short if only incidence differs."""
     names_by_clauses: dict[tuple[str, ...], list[str]] = {}
     for name in trial.disease_of:
         names_by_clauses.setdefault(tuple(_clauses(trial.people(name))), []).append(name)
@@ -107,11 +121,11 @@ def assumptions(trial: TrialScenario) -> list[str]:
     if not others:
         return [_sentence(first)]
     _, first_incidence, *_ = first
-    sentences = [f"{listing(names)}. {_sentence(first)}"]
+    sentences = [_sentence(first, names)]
     for clauses, names in others:
         enrolment, incidence, *rest = clauses
         if (enrolment, first_incidence, *rest) == first:
-            sentences.append(f"{listing(names)}: the same, with {incidence}.")
+            sentences.append(f"For {listing(names)} they are the same, but with {incidence}.")
         else:
-            sentences.append(f"{listing(names)}. {_sentence(clauses)}")
+            sentences.append(_sentence(clauses, names))
     return sentences
