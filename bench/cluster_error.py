@@ -1,6 +1,7 @@
 """The type I error, power and coverage of the clustered test, simulated: `python -m bench.cluster_error`.
 
-It prints the two tables of docs/reference/clusters.md, and fails if a type I error is over two standard errors above alpha.
+It prints the two tables of docs/reference/clusters.md, and fails if a type I error is over two standard
+errors above alpha.
 """
 
 import itertools

@@ -10,31 +10,33 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from casesplit import __version__
+from casesplit.cli.mistakes import explained
 from casesplit.cli.options import as_flag
 from casesplit.cli.output import COMMAND_LINE
 from casesplit.core.errors import InputError, worded_by
+from casesplit.core.table import printable
 
 # Each command, with the module that has a function of its name, and its line of help.
 COMMANDS = {
-    "analyze": ("counts", "Estimate efficacy from case counts, or from each row of a table."),
-    "compare": ("compare", "Show several case splits side by side."),
-    "prior": ("counts", "Say what a prior believes, on the VE, share and log-ratio scales."),
-    "decode": ("counts", "List the splits that fit a press release."),
-    "explain": ("counts", "Show how the case split carries the evidence."),
     "init": ("init", "Write a commented plan, or a whole synthetic trial, to start from."),
-    "design": ("planning", "Turn a plan into bounds and their exact operating characteristics."),
-    "monitor": ("monitoring", "Apply a plan to the looks that were taken."),
-    "run": ("datacut", "Analyse a data cut of a whole trial, and write its open and closed packs."),
-    "verify": ("datacut", "Work out a trial's folder again from its inputs."),
-    "hierarchy": ("monitoring", "Test several endpoints or populations in a fixed order."),
-    "safety": ("safety", "Rare events, adverse-event tables, harm bounds and surveillance after licensure."),
+    "design": ("planning", "Find a plan's number of cases, sample size, stopping boundaries and power."),
+    "monitor": ("monitoring", "Test the cases at an interim or final analysis against the plan's boundaries."),
+    "cohort": ("cohort", "Estimate vaccine efficacy and the hazard ratio from participant records."),
+    "run": ("datacut", "Analyse a data cut, and write the DSMB's open and closed reports or the CSR tables."),
+    "safety": ("safety", "Adverse events, solicited reactions, rare events, harm boundaries and surveillance."),
     "immunogenicity": ("immunogenicity", "Antibody titres by arm, immunobridging, and its sample size."),
-    "cohort": ("cohort", "Go from participant records to the efficacy tables."),
+    "analyze": ("counts", "Estimate vaccine efficacy from case counts, or from each row of a table."),
+    "decode": ("counts", "List the case splits that fit a press release."),
+    "compare": ("compare", "Show several case splits side by side."),
+    "explain": ("counts", "Show how the case split carries the evidence."),
+    "prior": ("counts", "Describe a prior distribution, with its effective sample size."),
+    "enrol": ("planning", "Find the sample size that reaches the cases by a date."),
+    "simulate": ("planning", "Simulate the dates and outcomes of a plan's analyses."),
+    "grid": ("planning", "Simulate a plan under many sets of assumptions."),
+    "forecast": ("forecast", "Predict the dates of a running trial's analyses from its blinded cases."),
+    "hierarchy": ("monitoring", "Test several endpoints in a fixed sequence, each from its own table."),
+    "verify": ("datacut", "Recompute a trial's folder of reports from its inputs."),
     "synthetic": ("cohort", "Write a file of synthetic participants to practise on."),
-    "simulate": ("planning", "Simulate a plan's calendar and outcomes."),
-    "enrol": ("planning", "Find the participants needed to reach the cases by a date."),
-    "forecast": ("forecast", "Forecast the coming looks from a running trial's blinded cases."),
-    "grid": ("planning", "Simulate many scenarios into one table."),
     "serve": ("installation", "Open the web app, on this computer only."),
     "validate": ("installation", "Check this installation against published and reference values."),
 }
@@ -52,16 +54,19 @@ def run(tokens: Sequence[str]) -> int:
     for position, (name, (module, summary)) in enumerate(COMMANDS.items()):
         app.command(f"casesplit.cli.{module}:{name}", name=name, help=summary, sort_key=position)
     COMMAND_LINE.set(shlex.join(["casesplit", *tokens]))
+    if tokens and tokens[0] == "help":
+        tokens = [*tokens[1:], "--help"]
     # The parser would take -10% for an option. With a true minus sign it is a value.
     tokens = [re.sub(r"^-(?=[\d.,]+%$)", "\N{MINUS SIGN}", token) for token in tokens]
     try:
         with worded_by(as_flag):
             return int(app(tokens, exit_on_error=False, print_error=False) or 0)
-    except (InputError, CycloptsError) as error:
-        from casesplit.core.table import printable
-
-        print("casesplit:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
-        return 2
+    except CycloptsError as error:
+        refusal = explained(error, list(COMMANDS))
+    except InputError as error:
+        refusal = error
+    print("casesplit:", "\n".join(map(printable, str(refusal).split("\n"))), file=sys.stderr)
+    return 2
 
 
 def main() -> None:

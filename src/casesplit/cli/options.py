@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeAlias
 
 from cyclopts import Parameter
 
-from casesplit.core.errors import InputError, quoted
+from casesplit.core.errors import InputError, quoted, typed_values
 from casesplit.core.options import TYPED_KINDS, Option, declared
 from casesplit.core.table import printable
 from casesplit.data.source import Source
@@ -32,8 +32,7 @@ def as_flag(keyword: str, value: object) -> str:
     flag = "--column" if keyword == "columns" else "--" + keyword.replace("_", "-")
     if isinstance(value, dict):
         value = [f"{role}={heading}" for role, heading in value.items()]
-    values = [] if value is None or value is True else value if isinstance(value, list | tuple) else [value]
-    return " ".join([flag, *(shlex.quote(printable(str(item))) for item in values)])
+    return " ".join([flag, *(shlex.quote(printable(str(item))) for item in typed_values(value))])
 
 
 def _parameter(option: Option) -> inspect.Parameter:

@@ -68,6 +68,13 @@ def option(keyword: str, value: object = None) -> str:
     return _VOCABULARY.get()(keyword, dict(value) if isinstance(value, Mapping) else value)
 
 
+def typed_values(value: object) -> Sequence[object]:
+    """The values that follow an option's name when it is typed: none for a flag, else one or several."""
+    if value is None or value is True:
+        return []
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def vocabulary() -> Vocabulary:
     """How options are worded at present."""
     return _VOCABULARY.get()

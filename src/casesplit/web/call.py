@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from casesplit.core.errors import InputError
+from casesplit.core.errors import InputError, typed_values
 from casesplit.web.fields import Button, FormField
 from casesplit.web.form import Form
 from casesplit.web.job import USE_PLAN
@@ -40,9 +40,8 @@ class Argument:
 
     @classmethod
     def of(cls, value: Any) -> "Argument":
-        items = value if isinstance(value, list | tuple) else [] if value is True else [value]
         # A split is one word, such as 8v86.
-        words = ["v".join(map(str, item)) if isinstance(item, tuple) else str(item) for item in items]
+        words = ["v".join(map(str, item)) if isinstance(item, tuple) else str(item) for item in typed_values(value)]
         return cls(value, words, repr(value))
 
 

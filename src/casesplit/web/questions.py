@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from casesplit.core.errors import InputError, quoted, worded_by
+from casesplit.core.errors import InputError, quoted, typed_values, worded_by
 from casesplit.data.columns import its_headings
 from casesplit.data.questions import for_blinded_reader
 from casesplit.web.fields import ONE_OR_SEVERAL, Button, label_of
@@ -57,8 +57,8 @@ def _wording(form: Form, keyword: str, value: object) -> str:
         return " and ".join(roles) or "the pickers below the table"
     if keyword == "ignore" and value is not None:
         return f"the {named('Ignore')} box"
-    values = value if isinstance(value, list | tuple) else [] if value is None or value is True else [value]
-    told = [quoted(item) if isinstance(item, str) else str(item) for item in values if item not in _PLACEHOLDERS]
+    values = [item for item in typed_values(value) if item not in _PLACEHOLDERS]
+    told = [quoted(item) if isinstance(item, str) else str(item) for item in values]
     return label(keyword) + (f" set to {', '.join(told)}" if told else "")
 
 
