@@ -19,7 +19,7 @@ SCENARIO = {"Participants": "30,000", "Months": "3", "Control rate": "1.5%"}
 
 def own_design(tab, **more):
     tab.press("New trial").settled("mistaken")
-    return tab.fill({"Target VE": "60%", "Looks": "3", **more}).settled()
+    return tab.fill({"Target VE": "60%", "Analyses": "3", **more}).settled()
 
 
 def saved_plan(tab):
@@ -43,7 +43,7 @@ def test_a_trial_from_its_plan_to_its_stop_with_a_restart_and_the_command_line_b
             tab.open("design")
         else:
             tab = request.getfixturevalue("new_tab")("design", address=server.address)
-        tab.fill({"Looks": "30, 45, 400"}).press("Save plan")
+        tab.fill({"Analyses": "30, 45, 400"}).press("Save plan")
         tab.until(lambda: "[30, 45, 400]" in plan.read_text())
         tab.open("cut", "mistaken").fill({"Participant file": "people.csv", "Cut date": "2030-06-01"})
         shows(tab.tick("Vaccine arm", "Vaccine").press("Save the plan and take this cut"), ".summary", "Cut 1")
@@ -126,7 +126,7 @@ def test_an_uploaded_plan_through_both_views_an_example_a_reload_and_another_tab
     first.fill({"Open an example plan": "spending", "Null VE": "10%"})
     expect(first.announcement).to_contain_text("only the example")
     first.page.reload()
-    expect(first.settled().field("Looks")).to_have_value("32, 50")
+    expect(first.settled().field("Analyses")).to_have_value("32, 50")
     assert saved_plan(first) == PLAN.replace("80%", "85%").replace("164", "50")
     second = new_tab("monitor", "mistaken")
     expect(second.field("Analyses so far")).to_have_value("")
@@ -135,7 +135,7 @@ def test_an_uploaded_plan_through_both_views_an_example_a_reload_and_another_tab
 
 
 def test_uploaded_looks_can_be_edited_are_never_stored_and_are_not_left_unasked(new_tab):
-    tab = own_design(new_tab("design"), **{"Looks": "32, 64, 164"}).open("monitor", "mistaken")
+    tab = own_design(new_tab("design"), **{"Analyses": "32, 64, 164"}).open("monitor", "mistaken")
     book, content = openpyxl.Workbook(), io.BytesIO()
     for row in (["vaccine_cases", "control_cases"], [13, 19]):
         book.active.append(row)

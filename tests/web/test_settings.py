@@ -37,13 +37,13 @@ def notice(user):
 def test_a_lag_a_limit_and_an_adsl_go_with_their_file_and_can_be_taken_up_again(user, people):
     user.at("participants").upload("table", "first.csv", people).upload("adsl", "adsl.csv", ADSL)
     user.type({**ONE_ROW_EACH, "lag": "14", "follow_up_limit": "90"}).upload("table", "second.csv", people)
-    assert "Kind of file, Vaccine arm, Lag and Follow up limit" in user.workspace.announcement
+    assert "Kind of file, Vaccine arm, Days before cases count and Follow up limit" in user.workspace.announcement
     assert user.type(ONE_ROW_EACH).answer()[1].command == "casesplit cohort second.csv --vaccine Vaccine"
     assert listed(user.type({"lag": "7"}).do("earlier_settings")) == {
         "Set by you, for second.csv": {
             "Vaccine arm": "Vaccine",
             "ADSL": "adsl.csv",
-            "Lag": "7",
+            "Days before cases count": "7",
             "Follow up limit": "90",
         }
     }
@@ -100,7 +100,7 @@ def test_each_setting_says_where_it_came_from_and_is_cleared_by_its_button(user)
 
 def test_the_keys_of_the_plan_that_a_page_reads_are_listed_and_can_be_cleared(user):
     user.at("design").type({"plan": PLAN, "plan:futility.rule": "conditional-power"}).at("monitor")
-    keys = {"Null VE": "50%", "Allocation ratio": "2", "Looks": "30, 60", "Futility rule": "conditional-power"}
+    keys = {"Null VE": "50%", "Allocation ratio": "2", "Analyses": "30, 60", "Futility rule": "conditional-power"}
     assert listed(user) == {"From your plan": keys}
     for setting in settings_of(user.form)["From your plan"]:
         user.press(setting.clearing)

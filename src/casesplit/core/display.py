@@ -22,27 +22,34 @@ _TERMINAL = Ruler(lambda text, _: cell_len(text), gap=2, indent=2, longest_word=
 
 
 class Shown(NamedTuple):
-    """The tables and notes to print. Without the details, the last note says how to get them."""
+    tables: list[Table]
+    notes: list[str]
 
-    tables: Sequence[Table]
-    notes: Sequence[str]
 
-    @classmethod
-    def of(cls, result: Content, details: bool, how_to_ask: str) -> "Shown":
-        tables, notes = result.tables(), result.notes()
-        if details:
-            return cls(tables, notes)
-        main_tables = [table for table in tables if not table.detail]
-        main_notes = [note for note in notes if not isinstance(note, Detail)]
-        left_out = counted(len(tables) - len(main_tables), "more table"), counted(len(notes) - len(main_notes), "note")
-        if more := " and ".join(part for part in left_out if not part.startswith("0 ")):
-            main_notes.append(f"For {more}, {how_to_ask}.")
-        return cls(main_tables, main_notes)
+def main_and_details(result: Content) -> tuple[Shown, Shown]:
+    """The tables and notes that every reader is shown, and those shown on request."""
+    main, details = Shown([], []), Shown([], [])
+    for table in result.tables():
+        (details if table.detail else main).tables.append(table)
+    for note in result.notes():
+        (details if isinstance(note, Detail) else main).notes.append(note)
+    return main, details
+
+
+def _to_print(result: Content, details: bool, how_to_ask: str) -> Shown:
+    """Without the details, the last note says how to get them."""
+    if details:
+        return Shown(list(result.tables()), list(result.notes()))
+    main, left_out = main_and_details(result)
+    kinds = {"more table": left_out.tables, "more note": left_out.notes}
+    if more := [counted(len(items), kind) for kind, items in kinds.items() if items]:
+        main.notes.append(f"For {' and '.join(more)}, {how_to_ask}.")
+    return main
 
 
 def show(result: Content, console: Console, *, details: bool = False, how_to_ask: str = "add --details") -> None:
     """Print a result's title, conclusion, tables and notes."""
-    shown = Shown.of(result, details, how_to_ask)
+    shown = _to_print(result, details, how_to_ask)
 
     def say(text: str, style: str = "") -> None:
         for line in Text(printable(text)).wrap(console, min(console.width, PROSE_WIDTH)):
@@ -154,7 +161,7 @@ def _row_html(tag: str, columns: Sequence[Column], line: Line) -> str:
 
 
 def as_html(result: Content, *, details: bool = False) -> str:
-    shown = Shown.of(result, details, _IN_PYTHON)
+    shown = _to_print(result, details, _IN_PYTHON)
     tables = "".join(map(table_html, shown.tables))
     notes = "".join(f"<p><small>{escape(note)}</small></p>" for note in shown.notes)
     lead = f"<p><strong>{escape(result.title)}</strong></p><p>{escape(result.summary())}</p>"

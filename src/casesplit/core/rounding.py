@@ -84,7 +84,7 @@ def p_value(value: float | None) -> str:
 
 
 def error_rate(value: float | None) -> str:
-    """As `p_value`, for a rate that is truly zero where a look has no bound."""
+    """As `p_value`, for a rate that is truly zero where an analysis has no boundary."""
     return "0" if value == 0 else p_value(value)
 
 

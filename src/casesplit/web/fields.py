@@ -28,7 +28,18 @@ Texts: TypeAlias = Mapping[str, str]
 Widget: TypeAlias = Literal["text", "lines", "pair", "choice", "flag", "picker", "radio", "ticks", "document", "upload"]
 _SHORT_KINDS = ("count", "number", "ratio", "duration", "percent", "date")
 _WORDS = {"ve": "VE", "adsl": "ADSL", "id": "ID", "poisson": "Poisson", "min": "minimum", "max": "maximum", "se": "SE"}
-_WORDS |= {word: word.upper() for word in ("adae", "ancova", "lloq", "uloq", "sd", "gmt")}
+_WORDS |= {word: word.upper() for word in ("adae", "ancova", "lloq", "uloq", "sd", "gmt", "cv", "icc", "vs")}
+# The field's words for keys that would otherwise be labelled as they are spelled.
+_PHRASES = {
+    "looks": "Analyses",
+    "planned_look": "Planned analysis",
+    "timing": "Information fractions",
+    "success": "Efficacy",
+    "lag": "Days before cases count",
+    "lag_days": "Days before cases count",
+    "population": "Analysis set",
+    "analyses": "Supporting analyses",
+}
 _LABELS = {"cut": "Cut date", "null": "Null VE", "fdr": "False discoveries", "param": "Endpoint (PARAMCD)"}
 _COLUMN_LABELS = {
     "vaccine": "Vaccine arm",
@@ -244,7 +255,7 @@ def label_of(key: str) -> str:
     >>> label_of("null_ve")
     'Null VE'
     """
-    words = " ".join(_WORDS.get(word, word) for word in key.split("_"))
+    words = _PHRASES.get(key) or " ".join(_WORDS.get(word, word) for word in key.split("_"))
     return words[:1].upper() + words[1:]
 
 

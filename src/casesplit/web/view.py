@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from casesplit import __version__
 from casesplit.charts.export import plot, render
-from casesplit.core.display import table_html
+from casesplit.core.display import main_and_details, table_html
 from casesplit.core.errors import InputError
 from casesplit.core.result import Result
 from casesplit.datacut.summary import purpose
@@ -46,6 +46,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["whole_dates"] = lambda text: Markup(
     re.sub(r"\b\d{4}-\d\d-\d\d\b", r'<span class="date">\g<0></span>', str(escape(text)))
 )
+_TEMPLATES.filters["table_html"] = lambda table: Markup(table_html(table))
 _TEMPLATES.tests["quoted_in"] = lambda label, message: named(label) in message
 _TEMPLATES.globals |= {"key_facts": key_facts, "settings_of": settings_of, "rows_of": Rows.of, "label_of": label_of}
 _TEMPLATES.globals["other_reports"] = {
@@ -54,7 +55,7 @@ _TEMPLATES.globals["other_reports"] = {
 _CHART_LABELS = {
     "observed": "Observed VE",
     "bounds": "Boundaries",
-    "incidence": "Cumulative incidence",
+    "incidence": "Kaplan-Meier",
     "bayes": "Bayes' rule",
     "share": "Share of cases",
     "predicted": "Predicted splits",
@@ -138,13 +139,13 @@ def result_html(result: Result, call: LibraryCall, address: str) -> dict[str, st
     parts, form = _macros("result.html"), call.form
     names = sorted(result.charts(), key=lambda name: name != form.job.chart)
     charts = {name: _CHART_LABELS.get(name, label_of(name)) for name in names}
-    tables = [(table, table_html(table)) for table in result.tables()]
+    main, further = main_and_details(result)
     plain = result.plain_summary() if form.job.function == "analyze" and isinstance(result, Analysis) else ""
     facts = key_facts(form.workspace.plan.text) if form.uses_plan else ""
     return {
         "lead": str(parts.lead(result, plain, form, facts, next_steps(result, call), extracts(result), address)),
         "picker": str(parts.picker(charts)),
-        "details": str(parts.details(result, plain, tables, call, address)),
+        "details": str(parts.details(result, plain, main, further, call, address)),
     }
 
 

@@ -1,4 +1,4 @@
-"""Bounds, stopping probabilities and solved designs."""
+"""Boundaries, stopping probabilities and solved designs."""
 
 import json
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from casesplit.validation.check import REFERENCE, Check, as_printed
 
 _PROTOCOL = "Pfizer's protocol C4591001, recomputed to more digits"
 _ENUMERATION = "an independent enumeration"
-# At each true VE: the chances of success and of futility at each look, the power, and the expected cases.
+# At each true VE: the chances of success and of futility at each analysis, the power, and the expected cases.
 _PFIZER_TABLE = {
     0.3: (".006379 .002746 .002158 .002187 .007497", ".314656 .231063 .239347", ".020968", "80.29"),
     0.5: (".054378 .051415 .062625 .075167 .195668", ".077669 .056493 .102603", ".439252", "120.36"),
@@ -63,9 +63,16 @@ def _pfizer() -> Iterator[Check]:
     design = sole_design(read_plan(example("pfizer.toml")))
     bounds = design.bounds
     for look, bound in enumerate((6, 15, 25, 35, 53)):
-        yield Check("posterior rule", f"Pfizer: success at look {look + 1}", _PROTOCOL, bound, bounds.success[look], 0)
+        yield Check(
+            "posterior rule",
+            f"Pfizer: efficacy boundary at analysis {look + 1}",
+            _PROTOCOL,
+            bound,
+            bounds.success[look],
+            0,
+        )
     for look, bound in enumerate((15, 26, 35)):
-        yield Check("predictive futility", f"Pfizer: look {look + 1}", _PROTOCOL, bound, bounds.futility[look], 0)
+        yield Check("predictive futility", f"Pfizer: analysis {look + 1}", _PROTOCOL, bound, bounds.futility[look], 0)
     assurance = sole_design(design.plan.changed(design_prior="beta(5, 12)")).assurance or 0
     source = "gsBinomialExact, integrated in R"
     yield as_printed("assurance", "Pfizer under beta(5, 12)", source, "0.6354514", assurance)
@@ -75,7 +82,7 @@ def _pfizer() -> Iterator[Check]:
         case = f"Pfizer at {ve:.0%}"
         for name, printed, obtained in (("success", success, at.success[0]), ("futility", futility, at.futility[0])):
             for look, figure in enumerate(printed.split()):
-                yield as_printed("recursion", f"{case}: {name}, look {look + 1}", _PROTOCOL, figure, obtained[look])
+                yield as_printed("recursion", f"{case}: {name}, analysis {look + 1}", _PROTOCOL, figure, obtained[look])
         yield as_printed("recursion", f"{case}: power", _PROTOCOL, power, at.power[0])
         yield as_printed("recursion", f"{case}: expected cases", _PROTOCOL, cases, at.expected_cases[0])
 
@@ -109,11 +116,11 @@ def _crossing() -> Iterator[Check]:
 
 
 def _solved() -> Iterator[Check]:
-    """The fewest cases that give the power with one look, and an optimal design's mean cases."""
+    """The fewest cases that give the power with one analysis, and an optimal design's mean cases."""
     settings = [(0.7, 0.3, 3, 62), (0.6, 0.3, 1, 154), (0.5, 0.3, 1, 400), (0.3, 0, 2, 359)]
     for (target, null, ratio, total), rule in product(settings, ("spending", "posterior")):
         design = sole_design(EndpointPlan(target_ve=target, null_ve=null, ratio=ratio, looks=1, success={"rule": rule}))
-        case = f"one look, {target:.0%} v {null:.0%}, {rule} rule"
+        case = f"one analysis, {target:.0%} v {null:.0%}, {rule} rule"
         yield Check("fewest cases", case, _ENUMERATION, total, design.total, 0)
     best = sole_design(EndpointPlan(target_ve=0.7, ratio=3, looks=[24, 44, 68], success={"rule": "optimal"}))
     case = "70% v 30% at 3:1: mean cases"

@@ -26,7 +26,7 @@ def _monitoring() -> Iterator[Check]:
     pfizer = sole_design(read_plan(example("pfizer.toml")))
     history = monitor_endpoint(pfizer, example("pfizer-looks.csv"))
     for look, bound in enumerate((26, 56)):
-        case = f"Pfizer as run: bound at look {look + 1}"
+        case = f"Pfizer as run: boundary at analysis {look + 1}"
         yield Check("monitoring", case, _INDEPENDENT, bound, history.bounds.success[look], 0)
     yield as_printed("monitoring", "Pfizer as run: alpha", _INDEPENDENT, "0.01905", history.alpha)
     predictive = monitor_endpoint(pfizer, [(20, 42)]).predictive_final or 0
@@ -35,12 +35,16 @@ def _monitoring() -> Iterator[Check]:
     yield as_printed("conditional power", "40 v 80, at 60%", "R, pbinom", "0.6296892", power)
     adjusted = monitor_endpoint(pfizer, [(8, 86)]).adjusted
     assert adjusted is not None
-    yield as_printed("stage-wise interval", "8 v 86 at the first look: lower", _INDEPENDENT, "0.808", adjusted.lower)
-    yield as_printed("stage-wise interval", "8 v 86 at the first look: upper", _INDEPENDENT, "0.961", adjusted.upper)
+    yield as_printed(
+        "stage-wise interval", "8 v 86 at the first analysis: lower", _INDEPENDENT, "0.808", adjusted.lower
+    )
+    yield as_printed(
+        "stage-wise interval", "8 v 86 at the first analysis: upper", _INDEPENDENT, "0.961", adjusted.upper
+    )
 
 
 def _safety() -> Iterator[Check]:
-    """Rare events, and the harm bound in Pfizer's protocol."""
+    """Rare events, and the harm boundary in Pfizer's protocol."""
     seen = safety.detect(rate="0.02%", participants=15000).probability
     yield as_printed("rare event", "1 in 5,000 among 15,000", _INDEPENDENT, "0.9502", seen)
     needed = safety.detect(rate="0.02%", probability=0.95).participants
@@ -50,15 +54,17 @@ def _safety() -> Iterator[Check]:
     alarm = safety.harm(tail=0.05, min_cases=5, max_cases=15)
     source, published = "Pfizer's protocol C4591001", (5, 6, 7, 7, 8, 9, 9, 10, 10, 11, 12)
     for cases, expected, obtained in zip(alarm.rule.cases, published, alarm.rule.bounds, strict=True):
-        yield Check("harm bound", f"Pfizer, at {cases} severe cases", source, expected, obtained, 0)
-    yield as_printed("harm bound", "Pfizer: false alarms", _INDEPENDENT, "0.079", alarm.false_alarm)
+        yield Check("harm boundary", f"Pfizer, at {cases} severe cases", source, expected, obtained, 0)
+    yield as_printed("harm boundary", "Pfizer: false alarms", _INDEPENDENT, "0.079", alarm.false_alarm)
 
 
 def _after_two_looks() -> Iterator[Check]:
     run = monitor_endpoint(read_plan(example("pfizer.toml")), [(9, 23), (13, 49)])
     expected = {"p_value": "0.0066923", "lower": "0.4165915", "median": "0.7055965", "upper": "0.8580797"}
     for name, printed in expected.items():
-        yield as_printed("stage-wise interval", f"13 v 49 at look 2: {name}", _R, printed, getattr(run.adjusted, name))
+        yield as_printed(
+            "stage-wise interval", f"13 v 49 at analysis 2: {name}", _R, printed, getattr(run.adjusted, name)
+        )
     yield as_printed("repeated interval", "13 v 49 at a nominal 0.0041: lower", _R, "0.4006548", run.repeated.lower[1])
     yield as_printed("confidence sequence", "13 v 49: lower", _R, "0.3227867", run.sequence[0][1])
 

@@ -60,7 +60,7 @@ def _cove() -> Iterator[Check]:
     planned = sole_design(_plan("cove"))
     on_split = sole_design(_plan("cove", success={"statistic": "exact"}))
     yield from _printed("COVE at 106 cases: nominal alpha", source, "0.007415", planned.nominal_alphas[1])
-    yield from _printed("COVE, exact test: bound", source, "9 30 49", on_split.bounds.success)
+    yield from _printed("COVE, exact test: boundary", source, "9 30 49", on_split.bounds.success)
     yield from _printed("COVE, exact test: alpha", source, "0.0183", on_split.alpha)
     yield from _printed("COVE, exact test: power", source, "0.876", on_split.power)
     interim = monitor_endpoint(on_split, [(5, 90)])
@@ -76,7 +76,7 @@ def _cove() -> Iterator[Check]:
 
 def _herald() -> Iterator[Check]:
     source = "Kremsner and others 2022, table 2"
-    # Only the interim looks' totals matter to the levels; their splits here are made up.
+    # Only the interim analyses' totals matter to the levels; their splits here are made up.
     looks = {"vaccine_cases": [22, 50, 83], "control_cases": [37, 84, 145]}
     timed = looks | {"vaccine_time": [440, 1100, 1735.29], "control_time": [400, 1000, 1569.87]}
     written, true = (monitor_endpoint(_plan("herald", as_written=kept), timed) for kept in (True, False))
@@ -94,8 +94,8 @@ def _ensemble() -> Iterator[Check]:
     source = _RECOMPUTED.format("ENSEMBLE's analysis plan")
     design = sole_design(_plan("ensemble", futility=None))
     line = np.floor(0.3469452 * design.bounds.cases[:-1] - 6.4035344)
-    yield from _printed("ENSEMBLE: bounds off the line", source, "0", np.sum(design.bounds.success[:-1] != line))
-    yield from _printed("ENSEMBLE: last bound", source, "49", design.bounds.success[-1])
+    yield from _printed("ENSEMBLE: boundaries off the line", source, "0", np.sum(design.bounds.success[:-1] != line))
+    yield from _printed("ENSEMBLE: last boundary", source, "49", design.bounds.success[-1])
     yield from _printed("ENSEMBLE without futility: alpha", source, "0.023976", design.alpha)
     yield from _printed("ENSEMBLE without futility: power", source, "0.8622", design.power)
     result = analyze(116, 348, time=(3116.6, 3096.1))
@@ -116,7 +116,7 @@ def _solidarity() -> Iterator[Check]:
     yield from _printed("Solidarity: alpha", source, "0.035625", design.alpha)
     yield from _printed("Solidarity: power", source, "0.9196", design.power)
     run = monitor_endpoint(design, [(14, 40), (33, 70), (50, 100)])
-    yield from _printed("Solidarity, on plan: success at look", source, "0 0 1", run.successes)
+    yield from _printed("Solidarity, on plan: efficacy boundary at analysis", source, "0 0 1", run.successes)
 
 
 def _fluzone() -> Iterator[Check]:
@@ -154,4 +154,4 @@ def _several_endpoints() -> Iterator[Check]:
     ):
         case, look = f"{trial}, {endpoint['name'].lower()}", endpoint["looks"][0]
         yield from _limits(case, source, figures, (look["ve"], look["repeated_lower"], look["repeated_upper"]))
-        yield from _printed(f"{case}: claimed", source, claimed, endpoint["decision"] == "success")
+        yield from _printed(f"{case}: null rejected", source, claimed, endpoint["decision"] == "success")

@@ -1,4 +1,4 @@
-"""The calendar: expected months, participants needed and simulated ranges."""
+"""The calendar: expected months, sample size and simulated ranges."""
 
 import math
 from collections.abc import Iterator
@@ -60,4 +60,4 @@ def checks() -> Iterator[Check]:
     fewest = next(n for n in range(30, 1000) if special.bdtrc(29, n, -math.expm1(-0.5)) >= 0.9)
     needed = enrol(alike, by=3, probability=0.9, ve=0).participants
     case = "30 cases by month 3 with 90% probability"
-    yield Check("participants needed", case, "the binomial tail", fewest, needed, 0)
+    yield Check("sample size", case, "the binomial tail", fewest, needed, 0)

@@ -93,7 +93,7 @@ SIMULATE = Job(
 ENROL = Job(
     "enrol",
     "Sample size",
-    "Find how many people to enrol for the final analysis to have its cases in time.",
+    "Find the sample size at which the final analysis has its cases in time.",
     "enrol",
     {"Goal": ("by", "probability", "ve")},
     changes={**_GOAL, "ve": _TRUE_VE},
@@ -134,7 +134,7 @@ CALENDAR_PAGE = WebPage("Calendar", [SIMULATE, ENROL, FORECAST])
 CUT = Job(
     "cut",
     "Data cut",
-    "Run the whole trial at a data cut, and get the open and closed reports. Nothing is spent until you take the cut.",
+    "Run the whole trial at a data cut, and get the open and closed reports. No alpha is spent until you take the cut.",
     "run",
     {"The cut": ("cut", "safety_only", "endpoints", "final", "stop", "rehearse", "folder")},
     changes={
@@ -158,7 +158,7 @@ CUT = Job(
 VERIFY = Job(
     "verify",
     "Verify",
-    "Work out a trial's folder again from its inputs, and see whether it agrees.",
+    "Recompute a trial's folder from its inputs, and see whether it agrees.",
     "verify",
     {"The record": ("folder",)},
     changes={"folder": _FOLDER},

@@ -26,7 +26,7 @@ MOST_ROWS = 20  # a longer list is easier to read as text
 _PRIORS = "Design priors"
 _TITLES = {
     "Hypotheses": ("target_ve", "null_ve", "alpha", "power", "ratio"),
-    "Interim and final analyses": ("looks",),
+    "Interim and final analyses": ("looks", "timing"),
     _PRIORS: ("design_prior", "assurance"),
 }
 # Sections that are shown unfolded, each with its keys that are; a rule's own keys are too, unless seldom used.
@@ -45,8 +45,8 @@ _FIRST_WITHIN: dict[str, tuple[str, ...]] = {
 }
 _ENDPOINTS = "endpoints"
 _SELDOM = ("statistic", "calculation", "spending_time")
-_LABELS = {"at": "At looks", "below": "Stop below", "count": "Looks count", "ratio": "Allocation ratio"}
-_LABELS |= {"design_prior": "Design priors", "surveillance.ratio": "Ratio of the windows"}
+_LABELS = {"at": "At analyses", "below": "Stop below", "count": "Cases counted in", "ratio": "Allocation ratio"}
+_LABELS |= {"design_prior": "Design priors", "surveillance.ratio": "Ratio of the windows", "alpha": "One-sided alpha"}
 _USUAL_RULES = ("spending", "posterior", "optimal")
 _PERCENTS = ("null_ve", "alpha", "power")
 
@@ -112,7 +112,7 @@ class PlanField(FormField):
             return "\n".join(map(shown, value if isinstance(value, list) else [value]))
         if self.shape.scalars == {str}:
             return shown([value] if self.shape.is_list and isinstance(value, str) else value)
-        # One look at 50 cases is not 50 looks.
+        # One analysis at 50 cases is not 50 analyses.
         is_list_of_one = self.shape.is_lone and isinstance(value, list) and len(value) == 1
         return f"[{shown(value)}]" if is_list_of_one else shown(value)
 
@@ -311,14 +311,14 @@ def _with_rule(text: str, field: PlanField, rule: str | None) -> str:
             text = without(text, (*section, key))
     futility = (*section[:-1], "futility")
     given = value_at(keys_of(text), (*futility, RULE))
-    # The optimal rule sets both bounds, so no other futility rule goes with it, nor it with another.
+    # The optimal rule sets both boundaries, so no other futility rule goes with it, nor it with another.
     if section[-1] == "success" and given and (given == _OPTIMAL) != (rule == _OPTIMAL):
         text = without(text, futility)
     return text
 
 
 def _for_other_looks(text: str, where: KeyPath, before: Any, after: Any, example: Mapping[str, Any]) -> str:
-    """Look numbers for futility go if they were the example's, or if they only said "each interim look"."""
+    """The analyses named for futility go if they were the example's, or if they only said "each interim"."""
     if _count(before) == _count(after):
         return text
     path = (*where, "futility", "at")

@@ -74,7 +74,7 @@ def _joined(name: str, *models: type[BaseModel], **sections: Any) -> type[BaseMo
 _SECTIONS = {name: _section(name) for name in SECTION_SETTINGS}
 _ENDPOINT = _joined("Endpoint", EndpointKeys, EndpointPlan, data=_SECTIONS["data"])
 WHOLE_PLAN = _joined("WholePlan", EndpointPlan, TrialKeys, **_SECTIONS, endpoints=tuple[_ENDPOINT, ...])  # type: ignore[valid-type]
-# The keys that say when the cases come. The bounds depend on them only where the analysis is at a date.
+# The keys that say when the cases come. The boundaries depend on them only where the analysis is at a date.
 SCENARIO_KEYS = tuple(key for key in Scenario.model_fields if key != "analysis_at")
 PLAN_KEYS = tuple(sorted(WHOLE_PLAN.model_fields, key=SCENARIO_KEYS.__contains__))
 # The keys that the boundaries and the decisions depend on.
