@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from casesplit.core.arrays import Bools, Floats, Ints
-from casesplit.core.rounding import counted, listing
+from casesplit.core.rounding import counted, stated
 from casesplit.inference.primary import ExactTest, PrimaryAnalysis
 from casesplit.sequential import conditional_power
 from casesplit.sequential.schedule import Hypothesis, Schedule
-from casesplit.sequential.schema import ByLook, Conflict, Flag, LookNumbers, Section
+from casesplit.sequential.schema import ByLook, Conflict, Flag, LookNumbers, Section, analyses
 from casesplit.sequential.spending import implied_beta, interpolate_spending
 
 
@@ -65,8 +65,8 @@ class FutilityRule(Section):
     bayesian: ClassVar[bool] = False
 
     rule: str
-    binding: Flag = Field(False, description="If true, alpha counts on the trial stopping, and it must.")
-    at: LookNumbers | None = Field(None, description="The looks that test it, from 1; by default every interim one.")
+    binding: Flag = Field(False, description="If true, the trial must stop, and the type I error relies on that.")
+    at: LookNumbers | None = Field(None, description="The analyses that test it, from 1; by default all interims.")
 
     def propose(self, hypothesis: Hypothesis, schedule: Schedule, final_bounds: Ints) -> FutilityProposal:
         """The futility boundaries, or the type II error to spend, at the looks of `schedule`.
@@ -102,11 +102,9 @@ class FutilityRule(Section):
         """The mistake, if the list under `key` has neither one value nor one for each futility look."""
         wanted = len(self._interims(looks or 0)) if looks or self.at else None
         if len(values) not in (1, wanted) or not values:
-            there = (
-                f"futility is tested at {counted(wanted, 'look')}" if wanted is not None else "looks is not a number"
-            )
+            there = f"futility is tested at {analyses(wanted)}" if wanted is not None else "looks is not a number"
             problem = f"{key} has {counted(len(values), 'value')}, but {there}"
-            yield Conflict(key, problem, "give one value, or one for each futility look", ("at",))
+            yield Conflict(key, problem, "give one value, or one for each futility analysis", ("at",))
 
     def _interims(self, looks: int) -> tuple[int, ...]:
         """The numbers, from 1, of the looks that test futility in a plan with that many `looks`."""
@@ -114,20 +112,18 @@ class FutilityRule(Section):
 
 
 def no_such_look(number: int, looks: int) -> Conflict:
-    problem = f"at has {number}, but there {'is 1 look' if looks == 1 else f'are {looks} looks'}"
-    return Conflict("at", problem, "give look numbers, from 1")
+    return Conflict("at", f"at has {number}, but the plan has {analyses(looks)}", "number the analyses from 1")
 
 
 def in_turn(values: tuple[float, ...]) -> str:
-    """The thresholds that are not 0, in words: "0.1 and 0.3 in turn"."""
-    given = [f"{value:g}" for value in values if value]
-    return listing(given) + (" in turn" if len(given) > 1 else "")
+    """The thresholds that are not 0, in words: "10%, then 30%"."""
+    return ", then ".join(stated(value) for value in values if value)
 
 
 class ThresholdRule(FutilityRule):
     """Stops when some chance is below a threshold."""
 
-    below: ByLook = Field(description="Stop when the chance is below this; a list gives one for each futility look.")
+    below: ByLook = Field(description="Stop below this probability, or give one for each futility analysis.")
 
     def chance(self, interim: Interim) -> float:
         """The chance that is held against the threshold, by a primary analysis that is not the crude split."""

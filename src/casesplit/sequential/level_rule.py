@@ -1,4 +1,4 @@
-"""Success rules that compare a p-value with a nominal level, and their type I error by normal theory."""
+"""Efficacy rules that compare a p-value with a nominal level, and their type I error by normal theory."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from casesplit.core.rounding import counted
 from casesplit.sequential import normal
 from casesplit.sequential.levels import TEST_NAMES, SplitTest, Statistic
 from casesplit.sequential.schedule import Hypothesis, Schedule
-from casesplit.sequential.schema import Conflict
+from casesplit.sequential.schema import Conflict, analyses
 from casesplit.sequential.success_rule import EfficacyProposal, RuleInputs, SuccessRule
 
 MAX_NORMAL_LOOKS = 1_000
@@ -19,12 +19,12 @@ _SAME_LEVEL = 1 + 1e-6  # well beyond the error of the quadrature
 
 
 class LevelRule(SuccessRule):
-    """Succeeds when a one-sided p-value is below the look's nominal level. A subclass gives `stated_levels`."""
+    """Rejects the null when a one-sided p-value is below the analysis's nominal level. A subclass gives `stated_levels`."""
 
     on_crude_split = False
 
     statistic: Statistic = Field(
-        "exact", description="The test that is compared with the level: exact, or Wald's, in a model or not."
+        "exact", description="The test: exact binomial, Wald on the case split, or Wald from a Cox or Poisson model."
     )
 
     @property
@@ -71,16 +71,16 @@ class LevelRule(SuccessRule):
         )
 
     @property
-    def judged_by(self) -> str:
-        return f"Success is judged by {TEST_NAMES[self.statistic]}"
+    def tested_with(self) -> str:
+        return f"Efficacy is tested with {TEST_NAMES[self.statistic]}"
 
     def list_conflicts(self, key: str, values: tuple[float, ...], looks: int | None) -> Iterator[Conflict]:
         """The mistake, if the list under `key` has neither a value for each look nor one for each of `at`."""
         if looks is None:
             yield Conflict(key, f'{key} does not go with looks = "every"', "give looks as a number or a list")
         elif len(values) not in (looks, len(set(self.at or ())) or looks):
-            problem = f"{key} has {counted(len(values), 'value')}, but the plan has {counted(looks, 'look')}"
-            yield Conflict(key, problem, "give one for each look that tests for success", ("at",))
+            problem = f"{key} has {counted(len(values), 'value')}, but the plan has {analyses(looks)}"
+            yield Conflict(key, problem, "give one for each analysis that tests efficacy", ("at",))
 
     @property
     def look_numbers(self) -> tuple[int, ...] | None:
@@ -91,7 +91,7 @@ def informative(schedule: Schedule, tested: Bools) -> Ints:
     """The tested looks that normal theory can tell apart: of several with the same cases, the last."""
     looks = np.flatnonzero(tested & (schedule.cases > 0))
     if looks.size > MAX_NORMAL_LOOKS:
-        problem = f"there are {looks.size:,} looks, and the limit for levels from normal theory is {MAX_NORMAL_LOOKS:,}"
+        problem = f"there are {looks.size:,} analyses, and normal theory gives levels for at most {MAX_NORMAL_LOOKS:,}"
         raise InputError(problem, "take fewer, or spend alpha exactly", "looks")
     return looks[np.diff(schedule.cases[looks], append=np.inf) > 0]
 

@@ -18,9 +18,9 @@ from casesplit.sequential.spending import Budget, spend
 Statistic: TypeAlias = Literal["exact", "wald", "cox", "poisson"]
 TEST_NAMES = {
     "exact": "the exact binomial test",
-    "wald": "Wald's test on the log rate ratio",
-    "cox": "Wald's test in a Cox model",
-    "poisson": "Wald's test in a robust Poisson model",
+    "wald": "the Wald test of the log rate ratio",
+    "cox": "the Wald test from a Cox model",
+    "poisson": "the Wald test from a robust Poisson model",
 }
 # Wald's z stops growing as the vaccine count falls towards zero. The counts at which it turns are sought below this.
 _WALD_GRID = 40
@@ -125,7 +125,7 @@ def margin_bounds(null: float, statistic: Statistic, schedule: Schedule, levels:
     """The boundaries for one of several nulls that are tested in rising order, at the analyses' nominal `levels`.
 
     A false claim needs the lowest true null to be ruled out, so the overall alpha is at most the largest single one.
-    Counts fall differently at another null, so the boundaries stop short of passing `alpha`.
+    Counts fall differently at another null, so the boundaries are tightened where they would exceed `alpha`.
     """
     bounds = schedule.bounds(SplitTest(statistic, null, schedule).bounds(np.nan_to_num(levels), schedule.most))
     if statistic != "exact" or schedule.as_written:

@@ -133,3 +133,8 @@ class Section(BaseModel):
     def conflicts(self) -> Iterator[Conflict]:
         """Mistakes that involve several keys. The plan collects these from every section, however deep."""
         yield from ()
+
+
+def analyses(how_many: int) -> str:
+    """A number of analyses in words: "1 analysis", "3 analyses"."""
+    return f"{how_many:,} {'analysis' if how_many == 1 else 'analyses'}"

@@ -20,10 +20,10 @@ from casesplit.sequential.schedule import Schedule
 from casesplit.sequential.schema import Conflict
 
 FUNCTIONS = {
-    "obrien-fleming": "O'Brien-Fleming type",
-    "pocock": "Pocock type",
-    "hsd": "Hwang-Shih-DeCani",
-    "power": "power family",
+    "obrien-fleming": "the Lan-DeMets spending function approximating O'Brien-Fleming boundaries",
+    "pocock": "the Lan-DeMets spending function approximating Pocock boundaries",
+    "hsd": "the Hwang-Shih-DeCani spending function with gamma = {:g}",
+    "power": "the Kim-DeMets (power family) spending function with rho = {:g}",
 }
 _RANGES = {"hsd": (-40.0, 40.0), "power": (0.001, 40.0)}  # of the parameter, for each function that takes one
 _USUAL_PARAMETERS = {"hsd": -4, "power": 3}
@@ -31,7 +31,7 @@ SAME_SPLIT = 1 + 1e-9  # lets an error that was spent in the design be spent aga
 
 
 def spent(function: str, parameter: float | None, total: float, fractions: ArrayLike) -> Floats:
-    """How much of `total` may be spent by each fraction of the cases.
+    """How much of `total` may be spent by each information fraction.
 
     >>> spent("power", 2, 0.025, [0.5, 1]).tolist()
     [0.00625, 0.025]
@@ -70,7 +70,7 @@ def parameter_conflicts(function: str, parameter: float, ranges: dict[str, tuple
 
 
 def function_name(function: str, parameter: float | None) -> str:
-    return f"the {FUNCTIONS[function]} function" + ("" if parameter is None else f" with parameter {parameter:g}")
+    return FUNCTIONS[function].format(parameter)
 
 
 @dataclass(frozen=True)

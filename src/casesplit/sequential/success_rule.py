@@ -69,8 +69,8 @@ class SuccessRule(Section):
     too_lenient: ClassVar[Conflict | None] = None
 
     rule: str
-    at: LookNumbers | None = Field(None, description="The looks that test for success, from 1; by default all.")
-    min_estimate: Ve | None = Field(None, description="Success also needs an observed VE of at least this.")
+    at: LookNumbers | None = Field(None, description="The analyses that test efficacy, from 1; by default all.")
+    min_estimate: Ve | None = Field(None, description="The observed VE must also be at least this.")
     prior: PriorSpec | None = Field(None, description="The prior of the analysis. Only a posterior rule decides by it.")
 
     def propose(self, inputs: RuleInputs) -> EfficacyProposal:
@@ -78,7 +78,7 @@ class SuccessRule(Section):
         raise NotImplementedError
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
-        """A sentence for the protocol, without its full stop."""
+        """The rule as the SAP text states it, without the last full stop."""
         raise NotImplementedError
 
     @property
@@ -110,11 +110,11 @@ class SuccessRule(Section):
         if self.at is None:
             return
         if looks is None:
-            yield Conflict("at", 'at does not go with looks = "every"', "use min_cases to put off the first look")
+            yield Conflict("at", 'at does not go with looks = "every"', "use min_cases to put off the first analysis")
         elif max(self.at, default=0) > looks:
             yield no_such_look(max(self.at), looks)
         elif looks not in self.at:
-            yield Conflict("at", "at leaves out the last look, which always decides", f"add {looks}")
+            yield Conflict("at", "at leaves out the final analysis, which must test efficacy", f"add {looks}")
 
     def alpha_conflicts(self, alpha: float) -> Iterator[Conflict]:
         yield from ()

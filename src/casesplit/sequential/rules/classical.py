@@ -26,11 +26,11 @@ _LEAST_ALPHA, _MOST_ALPHA = 1e-12, 0.499
 
 
 class Classical(LevelRule):
-    """Classical group sequential bounds."""
+    """Classical group sequential boundaries."""
 
     rule: Literal["classical"]
     function: Literal["pocock", "obrien-fleming", "wang-tsiatis", "haybittle-peto"] = Field(
-        "obrien-fleming", description="The shape of the bounds."
+        "obrien-fleming", description="The shape of the boundaries."
     )
     parameter: Number | None = Field(
         None, description="For wang-tsiatis, delta, such as 0.25; for haybittle-peto, the interim z, by default 3."
@@ -52,14 +52,15 @@ class Classical(LevelRule):
         return np.where(inputs.schedule.final[looks], 0.0, interims * level)
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
+        interim_z = self.parameter or normal.HAYBITTLE_PETO_Z
         name = {
-            "pocock": "Pocock's classical bounds",
-            "obrien-fleming": "O'Brien and Fleming's classical bounds",
-            "wang-tsiatis": f"Wang and Tsiatis's bounds with delta {self.parameter or 0:g}",
-            "haybittle-peto": f"Haybittle and Peto's bounds (z = {self.parameter or normal.HAYBITTLE_PETO_Z:g} at an "
-            "interim analysis, and the rest of alpha at the last)",
+            "pocock": "classical Pocock boundaries",
+            "obrien-fleming": "classical O'Brien-Fleming boundaries",
+            "wang-tsiatis": f"Wang-Tsiatis boundaries with delta = {self.parameter or 0:g}",
+            "haybittle-peto": f"Haybittle-Peto boundaries (Z = {interim_z:g} at each interim analysis, and the "
+            "remaining alpha at the final analysis)",
         }[self.function]
-        return f"{self.judged_by}, at the nominal levels of {name}"
+        return f"{self.tested_with}, at the nominal levels of {name}"
 
     def conflicts(self) -> Iterator[Conflict]:
         if self.parameter is not None:
@@ -87,7 +88,7 @@ class Nominal(LevelRule):
     """Stated nominal levels."""
 
     rule: Literal["nominal"]
-    levels: Probabilities = Field(description="The one-sided nominal alpha of each look, or 0 for no test.")
+    levels: Probabilities = Field(description="The one-sided nominal level of each analysis, or 0 for no test.")
 
     @property
     def takes_alpha(self) -> bool:
@@ -104,7 +105,7 @@ class Nominal(LevelRule):
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
         levels = [f"{level:g}" for level in self.levels if level]
         noun = "levels" if len(levels) > 1 else "level"
-        return f"{self.judged_by}, at the one-sided nominal {noun} {listing(levels)}"
+        return f"{self.tested_with}, at the one-sided nominal {noun} {listing(levels)}"
 
     def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
         yield from super().look_conflicts(looks, cases)
@@ -112,7 +113,7 @@ class Nominal(LevelRule):
 
     def conflicts(self) -> Iterator[Conflict]:
         if self.levels[-1:] == (0,):
-            yield Conflict("levels", "levels has none for the last look, which always decides", "give it one")
+            yield Conflict("levels", "levels has none for the final analysis, which must test efficacy", "give it one")
         if (most := max(self.levels, default=0)) >= 0.5:
             remedy = "give one-sided alphas, such as 0.0167 for a 96.66% interval"
             yield Conflict("levels", f"levels has {most:g}", remedy)

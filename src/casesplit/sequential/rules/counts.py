@@ -8,7 +8,7 @@ from pydantic import Field
 
 from casesplit.core.rounding import counted
 from casesplit.sequential.schedule import Hypothesis, Solution
-from casesplit.sequential.schema import ONE_OR_MORE, Bound, Conflict, Number
+from casesplit.sequential.schema import ONE_OR_MORE, Bound, Conflict, Number, analyses
 from casesplit.sequential.spending import implied_alpha, interpolate_spending
 from casesplit.sequential.success_rule import EfficacyProposal, RuleInputs, SuccessRule
 
@@ -45,12 +45,13 @@ def count_conflicts(key: str, bounds: tuple[int | None, ...], cases: tuple[int, 
     if cases is None:
         yield Conflict(key, f"{key} needs looks as a list of case counts")
     elif len(bounds) != len(cases):
-        problem = f"{key} has {counted(len(bounds), 'value')}, but there are {len(cases)} looks"
-        yield Conflict(key, problem, 'give one for each, with "none" for no bound')
+        problem = f"{key} has {counted(len(bounds), 'value')}, but the plan has {analyses(len(cases))}"
+        yield Conflict(key, problem, 'give one for each, with "none" for no boundary')
     else:
         for bound, most in zip(bounds, cases, strict=True):
             if bound is not None and bound > most:
-                yield Conflict(key, f"{key} has {bound} where looks has only {most} cases", 'write "none" for no bound')
+                problem = f"{key} has {bound} where looks has only {most} cases"
+                yield Conflict(key, problem, 'write "none" for no boundary')
 
 
 class StatedSuccess(SuccessCounts):
@@ -58,7 +59,7 @@ class StatedSuccess(SuccessCounts):
 
     rule: Literal["counts"]
     at_most: Annotated[tuple[Bound, ...], ONE_OR_MORE] = Field(
-        description='The most vaccine cases that succeed at each look, or "none".'
+        description='The most vaccine-arm cases that show efficacy at each analysis, or "none".'
     )
 
     def propose(self, inputs: RuleInputs) -> EfficacyProposal:
@@ -67,11 +68,13 @@ class StatedSuccess(SuccessCounts):
         return EfficacyProposal(np.minimum([-1 if bound is None else bound for bound in self.at_most], inputs.ceiling))
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
-        return "Success is judged by fixed case splits"
+        return "The efficacy boundaries are prespecified as case splits"
 
     def conflicts(self) -> Iterator[Conflict]:
         if self.at is not None:
-            yield Conflict("at", 'at does not go with rule = "counts"', 'write "none" in at_most for the other looks')
+            yield Conflict(
+                "at", 'at does not go with rule = "counts"', 'write "none" in at_most for the other analyses'
+            )
 
     def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
         yield from count_conflicts("at_most", self.at_most, cases)
@@ -92,6 +95,6 @@ class OptimalSuccess(SuccessCounts):
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
         return (
-            "The bounds were chosen to minimise the expected number of cases, with weight "
-            f"{self.null_weight:g} on the null and {1 - self.null_weight:.10g} on the target"
+            "The boundaries are case splits, chosen to minimise the expected number of cases, with weight "
+            f"{self.null_weight:g} on the null hypothesis and {1 - self.null_weight:.10g} on the alternative"
         )

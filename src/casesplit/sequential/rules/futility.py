@@ -10,7 +10,6 @@ from casesplit.core import binomial
 from casesplit.core.arrays import Bools, Ints
 from casesplit.core.defaults import DEFAULT_LEVEL
 from casesplit.core.percent import as_typed
-from casesplit.core.rounding import listing, stated
 from casesplit.core.scales import share_from_ve
 from casesplit.sequential import conditional_power
 from casesplit.sequential.futility_rule import (
@@ -60,11 +59,11 @@ class ConditionalPower(FinalSuccessRule):
         effect = hypothesis.effect
         names = {"target": f"the target {effect.noun}", "estimate": f"the observed {effect.noun}"}
         assumed = names[self.ve] if isinstance(self.ve, str) else effect.of(self.ve)
-        return f" if the chance of meeting the final bound at {assumed} is below {in_turn(self.below)}"
+        return f" if the conditional power for the final analysis, assuming {assumed}, is below {in_turn(self.below)}"
 
 
 class Predictive(FinalSuccessRule):
-    """Predictive probability of meeting the final bound."""
+    """Predictive probability of efficacy at the final analysis."""
 
     bayesian = True
 
@@ -79,7 +78,7 @@ class Predictive(FinalSuccessRule):
 
     def describe(self, hypothesis: Hypothesis) -> str:
         return (
-            " if the predictive probability of meeting the final bound, under the prior "
+            " if the predictive probability of showing efficacy at the final analysis, under the prior "
             f"{self.prior or hypothesis.prior}, is below {in_turn(self.below)}"
         )
 
@@ -90,7 +89,7 @@ class PosteriorFutility(ThresholdRule):
     bayesian = True
 
     rule: Literal["posterior"]
-    ve: Ve | None = Field(None, description="The VE whose chance of being exceeded is judged; by default the null.")
+    ve: Ve | None = Field(None, description="The VE that must probably be exceeded; by default the null.")
     prior: PriorSpec | None = Field(None, description="By default that of the analysis.")
 
     def _test(self, hypothesis: Hypothesis, schedule: Schedule) -> PosteriorTest:
@@ -123,7 +122,7 @@ class ConfidenceFutility(FutilityRule):
     rule: Literal["confidence"]
     ve: Ve = Field(description="Stop when the upper confidence limit is below this VE.")
     level: ByLook = Field(
-        (DEFAULT_LEVEL,), description="The level of the two-sided interval; a list gives one for each futility look."
+        (DEFAULT_LEVEL,), description="The two-sided confidence level, or a list with one for each futility analysis."
     )
 
     def propose(self, hypothesis: Hypothesis, schedule: Schedule, final_bounds: Ints) -> FutilityProposal:
@@ -141,11 +140,9 @@ class ConfidenceFutility(FutilityRule):
         return interim.analysis.interval(level)[1] < self.ve
 
     def describe(self, hypothesis: Hypothesis) -> str:
-        levels = listing([stated(level) for level in self.level])
-        turn = ", in turn," if len(self.level) > 1 else ""
         effect = hypothesis.effect
-        limit = f"the {effect.hopeful_limit} limit of the {levels} confidence interval"
-        return f" if {limit}{turn} is {effect.worse} {effect.stated(self.ve)}"
+        limit = f"the {effect.hopeful_limit} limit of the {in_turn(self.level)} confidence interval for {effect.name}"
+        return f" if {limit} is {effect.worse} {effect.stated(self.ve)}"
 
     def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
         yield from super().look_conflicts(looks, cases)
@@ -157,13 +154,13 @@ class ConfidenceFutility(FutilityRule):
 
 
 class BetaSpending(FutilityRule):
-    """Spend the type II error by a function."""
+    """Beta spending function."""
 
     rule: Literal["spending"]
     function: Literal["obrien-fleming", "pocock", "hsd", "power"] = Field(
-        "obrien-fleming", description="How 1 - power is spent over the looks."
+        "obrien-fleming", description="The function that spends the type II error, 1 - power."
     )
-    parameter: Number | None = Field(None, description="For hsd, such as -2; for power, such as 3.")
+    parameter: Number | None = Field(None, description="For hsd, gamma, such as -2; for power, rho, such as 3.")
 
     def propose(self, hypothesis: Hypothesis, schedule: Schedule, final_bounds: Ints) -> FutilityProposal:
         allowed = spent(self.function, self.parameter, 1 - hypothesis.power, schedule.times())
@@ -174,7 +171,7 @@ class BetaSpending(FutilityRule):
         return interim.is_beyond_boundary(interim.hypothesis.target)
 
     def describe(self, hypothesis: Hypothesis) -> str:
-        return f", spending the type II error by {function_name(self.function, self.parameter)}"
+        return f", with the type II error (beta) spent according to {function_name(self.function, self.parameter)}"
 
     def conflicts(self) -> Iterator[Conflict]:
         yield from function_conflicts(self.function, self.parameter)
@@ -187,7 +184,7 @@ class StatedFutility(FutilityCounts):
 
     rule: Literal["counts"]
     at_least: Annotated[tuple[Bound, ...], ONE_OR_MORE] = Field(
-        description='The fewest vaccine cases that stop at each look, or "none".'
+        description='The fewest vaccine-arm cases that show futility at each analysis, or "none".'
     )
 
     def tested(self, schedule: Schedule) -> Bools:
@@ -203,14 +200,16 @@ class StatedFutility(FutilityCounts):
 
     def conflicts(self) -> Iterator[Conflict]:
         if self.at is not None:
-            yield Conflict("at", 'at does not go with rule = "counts"', 'write "none" in at_least for the other looks')
+            yield Conflict(
+                "at", 'at does not go with rule = "counts"', 'write "none" in at_least for the other analyses'
+            )
 
     def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
         yield from count_conflicts("at_least", self.at_least, cases)
 
 
 class OptimalFutility(FutilityCounts):
-    """Chosen with an optimal success rule."""
+    """Chosen with an optimal efficacy rule."""
 
     searched = True
 

@@ -1,4 +1,4 @@
-"""Success when the posterior probability that VE exceeds the null is above a threshold, as in Pfizer's trial."""
+"""Efficacy when the posterior probability that VE exceeds the null is above a threshold, as in Pfizer's trial."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ from casesplit.sequential.schedule import Hypothesis, Schedule, Solution
 from casesplit.sequential.schema import Conflict, Probability
 from casesplit.sequential.success_rule import EfficacyProposal, RuleInputs, SuccessRule
 
-# No threshold that keeps alpha passes this many times the null's expected count, even after a few more cases.
+# No threshold that keeps alpha exceeds this many times the null's expected count, even after a few more cases.
 _FAR_PAST_THE_NULL, _SPARE_CASES = 2, 5
 _JUST_BELOW = 1e-12  # a threshold is strict, and a posterior probability has rounding error
 
@@ -30,8 +30,8 @@ class PosteriorSuccess(SuccessRule):
     )
 
     rule: Literal["posterior"]
-    interim: Probability | None = Field(None, description="The threshold at interim looks; left out, it is calibrated.")
-    final: Probability | None = Field(None, description="The threshold at the last look; left out, it is calibrated.")
+    interim: Probability | None = Field(None, description="The threshold at interim analyses; by default calibrated.")
+    final: Probability | None = Field(None, description="The threshold at the final analysis; by default calibrated.")
 
     @property
     def takes_alpha(self) -> bool:
@@ -164,9 +164,9 @@ class PosteriorSuccess(SuccessRule):
         assert solution.thresholds is not None
         interim, final = (f"{value:.15g}" for value in solution.thresholds)
         same = len(solution.bounds) == 1 or interim == final
-        levels = final if same else f"{interim} at an interim analysis or {final} at the final one"
+        levels = final if same else f"{interim} at an interim analysis or {final} at the final analysis"
         return (
-            f"Success is declared if the posterior probability that {hypothesis.effect.exceeding(hypothesis.null)} is "
+            f"Efficacy is declared if the posterior probability that {hypothesis.effect.exceeding(hypothesis.null)} is "
             f"above {levels}, under the prior {hypothesis.prior} ({hypothesis.prior.describe()})"
         )
 

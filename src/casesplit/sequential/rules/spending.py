@@ -25,19 +25,19 @@ _Fractions = Annotated[
 
 
 class AlphaSpending(LevelRule):
-    """Spend alpha by a function."""
+    """Alpha spending function."""
 
     rule: Literal["spending"]
     function: Literal["obrien-fleming", "pocock", "hsd", "power", "given"] = Field(
-        "obrien-fleming", description="How alpha is spent over the looks."
+        "obrien-fleming", description="The alpha spending function."
     )
-    parameter: Number | None = Field(None, description="For hsd, such as -4; for power, such as 3.")
-    spent: _Fractions | None = Field(None, description="For given: the alpha spent by each look, cumulative.")
+    parameter: Number | None = Field(None, description="For hsd, gamma, such as -4; for power, rho, such as 3.")
+    spent: _Fractions | None = Field(None, description="For given: the cumulative alpha at each analysis.")
     calculation: Literal["exact", "normal"] = Field(
-        "exact", description="Spend by the exact distribution of the split, or take levels from normal theory."
+        "exact", description="Compute the boundaries from the exact distribution of the split, or by normal theory."
     )
     spending_time: _Fractions | None = Field(
-        None, description="Where the function is read at each look, ending at 1; by default its share of the cases."
+        None, description="The spending time of each analysis, ending at 1; by default its information fraction."
     )
 
     @property
@@ -104,21 +104,23 @@ class AlphaSpending(LevelRule):
         return self.stated_levels(hypothesis, schedule, hypothesis.alpha)
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
-        if len(solution.bounds) == 1:
-            return self.judged_by
+        if len(solution.bounds) == 1 or len(set(self.at or ())) == 1:
+            return self.tested_with
         if self.spent is not None:
-            how = f"so that it adds up to {listing([f'{value:g}' for value in self.spent])} in turn"
+            how = f"so that its cumulative total is at most {listing([f'{value:g}' for value in self.spent])}"
         else:
-            how = f"by {function_name(self.function, self.parameter)}"
+            how = f"according to {function_name(self.function, self.parameter)}"
         if self.spending_time:
-            how += f" at the times {listing([f'{value:g}' for value in self.spending_time])}"
-        theory = ", with nominal levels from normal theory (Lan and DeMets)" if self.from_theory else ""
-        return f"{self.judged_by}, spending alpha {how}{theory}"
+            how += f", at the spending times {listing([f'{value:g}' for value in self.spending_time])}"
+        source = "by normal theory" if self.from_theory else "from the exact distribution of the case split"
+        return f"{self.tested_with}. Alpha is spent {how}, and the boundaries are computed {source}"
 
     def conflicts(self) -> Iterator[Conflict]:
         yield from function_conflicts(self.function, self.parameter)
         if self.function == "given" and self.spent is None:
-            yield Conflict("spent", "spent is missing", 'function = "given" needs the alpha spent by each look')
+            yield Conflict(
+                "spent", "spent is missing", 'function = "given" needs the cumulative alpha at each analysis'
+            )
         if self.spent is not None and self.function != "given":
             problem = f'spent does not go with function = "{self.function}"'
             yield Conflict("spent", problem, 'write function = "given"', ("function",))
@@ -139,8 +141,8 @@ class AlphaSpending(LevelRule):
         if self.spent is not None:
             yield from self.list_conflicts("spent", self.spent, looks)
         if self.spending_time is not None and len(self.spending_time) != looks:
-            problem = f"spending_time has {len(self.spending_time)} values, which is not the number of looks"
-            yield Conflict("spending_time", problem, "give one for each look")
+            problem = f"spending_time has {len(self.spending_time)} values, which is not the number of analyses"
+            yield Conflict("spending_time", problem, "give one for each analysis")
 
     def alpha_conflicts(self, alpha: float) -> Iterator[Conflict]:
         if self.spent and self.spent[-1] > alpha * (1 + 1e-12):

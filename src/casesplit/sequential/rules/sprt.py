@@ -40,9 +40,10 @@ class Sprt(SuccessRule):
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
         return (
-            "Success is judged by a truncated sequential probability ratio test: it is declared once the likelihood "
-            f"ratio of {hypothesis.effect.of(hypothesis.target)} against {hypothesis.effect.stated(hypothesis.null)} "
-            f"reaches {hypothesis.power / hypothesis.alpha:.6g}, and the last analysis takes the alpha that is left"
+            "Efficacy is tested with a truncated sequential probability ratio test (SPRT). The null hypothesis is "
+            f"rejected once the likelihood ratio of {hypothesis.effect.of(hypothesis.target)} to "
+            f"{hypothesis.effect.of(hypothesis.null)} reaches {hypothesis.power / hypothesis.alpha:.6g}, and the final "
+            "analysis uses the remaining alpha"
         )
 
     def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
