@@ -10,7 +10,7 @@ from read_back import Page, pages_of, squeezed
 import casesplit as cs
 from casesplit.core.table import Table
 from casesplit.datacut.analysis import RecordedCut
-from casesplit.datacut.reports import reports as packs
+from casesplit.datacut.reports import reports
 from casesplit.datacut.reports.shared_sections import Shared
 from casesplit.datacut.synthetic import synthetic_trial
 from casesplit.reports.document import Figure, label_of
@@ -45,7 +45,7 @@ KEYS = tomllib.loads(PLAN)
 
 
 def cut_of(folder, people=PEOPLE, keys=None, cut="2030-04-20", **options):
-    """What a run hands to the packs."""
+    """What a run hands to the reports."""
     folder.mkdir(exist_ok=True)
     people.write_csv(folder / "people.csv")
     EVENTS.write_csv(folder / "events.csv")
@@ -57,9 +57,9 @@ def cut_of(folder, people=PEOPLE, keys=None, cut="2030-04-20", **options):
     return handed[0]
 
 
-def all_packs(cut):
+def all_reports(cut):
     shared = Shared(cut.open)
-    return packs.open_pack(shared), packs.closed_pack(cut, shared), packs.final_pack(cut, shared)
+    return reports.open_report(shared), reports.closed_report(cut, shared), reports.final_report(cut, shared)
 
 
 def labelled(document):
@@ -79,10 +79,10 @@ def final(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def documents(final):
-    return all_packs(final)
+    return all_reports(final)
 
 
-def test_the_closed_pack_has_the_open_tables_by_arm_under_the_same_numbers(documents):
+def test_the_closed_report_has_the_open_tables_by_arm_under_the_same_numbers(documents):
     pooled, by_arm = map(labelled, documents[:2])
     assert {label: block.title for label, block in pooled.items()} == {label: by_arm[label].title for label in pooled}
     for label in ("Table 3.2", "Table 4.1", "Table 4.2", "Table 4.3"):
@@ -108,7 +108,7 @@ def test_the_efficacy_table_agrees_with_a_count_of_the_file(documents):
     assert table.lines()[1].cells[0].startswith("Gender")
 
 
-def test_the_final_pack_is_numbered_in_section_14_with_no_number_twice(documents):
+def test_the_final_report_is_numbered_in_section_14_with_no_number_twice(documents):
     numbers = [label_of(block) for block in documents[2].blocks if isinstance(block, Table | Figure) and block.number]
     assert len(set(numbers)) == len(numbers)
     assert {label.split()[1][:4] for label in numbers} == {"14.1", "14.2", "14.3"}
@@ -117,7 +117,7 @@ def test_the_final_pack_is_numbered_in_section_14_with_no_number_twice(documents
 
 def test_a_frequentist_plan_shows_no_posterior_unless_asked(documents, tmp_path):
     assert not any(re.search("credible|osterior (?:for|median|P)", words_of(document)) for document in documents)
-    closed = all_packs(cut_of(tmp_path, keys={"report": {"prior": True}}))[1]
+    closed = all_reports(cut_of(tmp_path, keys={"report": {"prior": True}}))[1]
     assert "credible" in words_of(closed)
     conclusion = closed.blocks[1].text + closed.blocks[2].text
     assert "credible" not in conclusion
@@ -125,30 +125,29 @@ def test_a_frequentist_plan_shows_no_posterior_unless_asked(documents, tmp_path)
 
 
 @pytest.mark.parametrize("suffix", [".pdf", ".docx", ".rtf"])
-def test_the_final_pack_reads_back_whole(documents, suffix, tmp_path):
-    pack, path = documents[2], tmp_path / f"a{suffix}"
-    path.write_bytes(as_file(pack, suffix))
+def test_the_final_report_reads_back_whole(documents, suffix, tmp_path):
+    report, path = documents[2], tmp_path / f"a{suffix}"
+    path.write_bytes(as_file(report, suffix))
     pages = list(map(squeezed, pages_of(path)))
     for number, page in enumerate(pages, start=1):
-        assert page.startswith(f"P-1: {pack.study} Closed (unblinded) {pack.title} Data cut: 2030-12-01")
+        assert page.startswith(f"P-1: {report.study} Closed (unblinded) {report.title} Data cut: 2030-12-01")
         assert page.endswith(f"Source: people.csv, events.csv Page {number} of {len(pages)}")
     text = " ".join(pages)
     assert "SYN-" not in text
     # Poppler may close up the spaces in a cell as short as "1 v 9".
     printed, joined = set(text.split()), text.replace(" ", "")
-    for grid in (item for run in layout.runs(pack) for _, item in run.items if isinstance(item, layout.SetTable)):
+    for grid in (item for run in layout.runs(report) for _, item in run.items if isinstance(item, layout.SetTable)):
         for row in [*grid.head, *grid.body]:
             assert {word for cell in row.cells for word in cell.text.split() if len(word) > 1} <= printed
             if all(cell.lines == 1 for cell in row.cells):
                 assert "".join(cell.text for cell in row.cells).replace(" ", "") in joined
 
 
-def test_every_table_of_the_final_pack_has_its_own_file(final, documents, tmp_path):
-    files = packs.final_files(final, Shared(final.open), ["html"])
+def test_every_table_of_the_final_report_has_its_own_file(final, documents, tmp_path):
+    files = reports.final_files(final, Shared(final.open), ["html"])
     numbers = [block.number for block in labelled(documents[2]).values() if isinstance(block, Table)]
     assert b"SYN-" in files.pop("closed/final-listings.html")
-    reports = {"closed/final-report.html"}
-    assert set(files) == reports | {f"closed/tables/table-{number}.rtf" for number in numbers}
+    assert set(files) == {"closed/final-report.html"} | {f"closed/tables/table-{number}.rtf" for number in numbers}
     assert not any(b"SYN-" in content for content in files.values())
     (tmp_path / "a.rtf").write_bytes(files["closed/tables/table-14.2.1.rtf"])
     (page,) = map(squeezed, pages_of(tmp_path / "a.rtf"))
@@ -156,20 +155,20 @@ def test_every_table_of_the_final_pack_has_its_own_file(final, documents, tmp_pa
     assert " ".join(labelled(documents[2])["Table 14.2.1"].cells()[0]) in page
 
 
-def test_the_open_pack_is_the_same_whoever_is_in_which_arm(tmp_path):
+def test_the_open_report_is_the_same_whoever_is_in_which_arm(tmp_path):
     harmful = pl.when(pl.col("onset_date").is_not_null()).then(pl.lit("Vaccine")).otherwise("arm")
     cuts = [cut_of(tmp_path / "a"), cut_of(tmp_path / "b", PEOPLE.with_columns(arm=harmful))]
     assert cuts[0].monitoring.decisions != cuts[1].monitoring.decisions
-    first, second = (packs.open_pack(Shared(cut.open)) for cut in cuts)
+    first, second = (reports.open_report(Shared(cut.open)) for cut in cuts)
     assert as_file(first, ".pdf") == as_file(second, ".pdf")
     (tmp_path / "a.html").write_bytes(as_file(first, ".html"))
     assert not re.search("mRNA-1|Saline|Placebo|Closed", Page(tmp_path / "a.html").text)
-    assert "Stop for harm" in packs.closed_pack(cuts[1], Shared(cuts[1].open)).blocks[1].text
+    assert "Stop for harm" in reports.closed_report(cuts[1], Shared(cuts[1].open)).blocks[1].text
 
 
 def test_coded_arms_are_named_only_in_the_key(tmp_path):
     cut = cut_of(tmp_path, keys={"report": {"coded_arms": True}})
-    files = packs.closed_files(cut, Shared(cut.open), ["html"])
+    files = reports.closed_files(cut, Shared(cut.open), ["html"])
     assert not re.search(b"mRNA-1|Saline|Placebo", files["closed/closed-report.html"])
     assert not re.search(b"mRNA-1|Saline|Placebo|Vaccine", files["closed/closed-listings.html"])
     key = dict(line.split(": ")[::-1] for line in files["closed/arm-codes.txt"].decode().splitlines())
@@ -179,16 +178,16 @@ def test_coded_arms_are_named_only_in_the_key(tmp_path):
 
 
 def test_a_cut_for_safety_has_no_efficacy_table(tmp_path):
-    closed = labelled(all_packs(cut_of(tmp_path, safety_only=True))[1])
+    closed = labelled(all_reports(cut_of(tmp_path, safety_only=True))[1])
     assert not [block.title for block in closed.values() if "efficacy" in block.title.lower()]
     assert "Harm at or worse" in [column.heading for column in closed["Table 6.1.1"].columns]
 
 
 def test_the_plan_may_renumber_and_retitle(tmp_path):
     own = {"numbers": {"Table 14.2.1": "../A 1", "Table 14.2.2": "../a 1"}, "titles": {"Table 4.1": "Fates"}}
-    opened, _, final = all_packs(cut_of(tmp_path, keys={"report": own}))
+    opened, _, final = all_reports(cut_of(tmp_path, keys={"report": own}))
     assert labelled(opened)["Table 4.1"].title == "Fates"
-    names = [name for name, _ in packs.single_tables(final)]
+    names = [name for name, _ in reports.single_tables(final)]
     assert len(set(names)) == len(names)
     assert all(Path(name).name == name for name in names)
     assert "Table ../A 1" in labelled(final)
@@ -212,8 +211,8 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_each_shape_of_trial_has_its_packs(shape, tmp_path):
-    documents = all_packs(cut_of(tmp_path, **SHAPES[shape]))
+def test_each_shape_of_trial_has_its_reports(shape, tmp_path):
+    documents = all_reports(cut_of(tmp_path, **SHAPES[shape]))
     for document in documents:
         assert {"Disposition", "Cases of each endpoint"} <= {block.title for block in labelled(document).values()}
         assert not re.search(r"\bnan\b|\bNone\b|\binf\b|left out:", words_of(document))

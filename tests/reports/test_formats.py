@@ -13,7 +13,8 @@ import casesplit as cs
 from casesplit.charts.fonts import MissingFontWarning, ems
 from casesplit.core.rounding import percent, whole
 from casesplit.core.table import Column, Table
-from casesplit.reports.document import Document, Heading, Paragraph, numbered
+from casesplit.reports.arrangement import numbered
+from casesplit.reports.document import Document, Heading, Paragraph
 from casesplit.reports.formats import layout, paper
 from casesplit.reports.formats.write import as_file
 

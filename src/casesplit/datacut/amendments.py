@@ -98,7 +98,7 @@ def _share_alike(old: Plan, new: Plan) -> bool:
 
 def require_allowed(old: Plan, new: Plan) -> None:
     """Once efficacy has been analysed, alpha is spent on certain hypotheses. An amendment cannot take that back."""
-    remedy = "that cannot be amended once efficacy has been analysed; looks, rules, data and new endpoints can"
+    remedy = "that cannot be amended once efficacy has been analysed, though the schedule, rules and data can"
     if gone := [name for name in old.endpoints if name not in new.endpoints]:
         raise InputError(f"the endpoint {quoted(gone[0])} is no longer in the plan", remedy, "endpoints")
     fixed = {
@@ -111,10 +111,10 @@ def require_allowed(old: Plan, new: Plan) -> None:
         after = new.endpoints[name]
         fixed[f"the null of {quoted(name)}"] = before.plan.nulls == after.plan.nulls
         fixed[f"the arm of {quoted(name)}"] = before.arm == after.arm
-        fixed[f"what the looks of {quoted(name)} count"] = before.plan.count == after.plan.count
+        fixed[f"the count key of {quoted(name)}"] = before.plan.count == after.plan.count
         fixed[f"the statistic of {quoted(name)}"] = before.plan.success.test == after.plan.success.test
-        fixed[f"whether futility binds for {quoted(name)}"] = before.plan.binding == after.plan.binding
-        fixed[f"what {quoted(name)} follows"] = before.keys.follows == after.keys.follows
+        fixed[f"whether futility is binding for {quoted(name)}"] = before.plan.binding == after.plan.binding
+        fixed[f"the follows key of {quoted(name)}"] = before.keys.follows == after.keys.follows
     for what, same in fixed.items():
         if not same:
             raise InputError(f"{what} has changed", remedy, "amend")

@@ -82,8 +82,8 @@ def open_notes(design: TrialDesign, derivation: Derivation) -> list[str]:
     notes = []
     if any(pooled_per_counted(design, name) != 1 for name in design.designs):
         notes.append(
-            "The cases that the analyses count are not known without the arms. The cases here are those of all arms, "
-            "and the next analysis is put at the number of them that it would take if every VE were its target."
+            "The cases that each analysis counts cannot be given without unblinding, so those shown are pooled over "
+            "all arms. The next analysis is forecast at the pooled number expected if every VE equals its target."
         )
     return [*notes, *derivation.notes]
 
@@ -109,7 +109,7 @@ class RecordedCut:
         ended = as_planned or history.has_ended(self.cuts, self.stop)
         # What a stop has taken away is known only to those who know of the stop.
         asked = [name for name in design.designs if name in entry.looking or name in entry.after_stop]
-        confirmed = [f"It was confirmed that {doubt}." for doubt in entry.confirmed]
+        confirmed = [f"The extract was confirmed as complete, although {doubt}." for doubt in entry.confirmed]
         return OpenCut(
             design=design,
             date=entry.date,
@@ -175,27 +175,27 @@ class RecordedCut:
     def _remarks(self) -> Iterator[str]:
         entry = self.entry
         if entry.rehearsal:
-            yield "This is a rehearsal. The arms were drawn at random, so no figure here means anything."
+            yield "This is a rehearsal. The arms were assigned at random, so no result by arm is the trial's."
         waiting = [name for name in entry.endpoints if name not in entry.looking and name not in entry.after_stop]
         if entry.kind == "look" and waiting:
-            why = "not named" if entry.named else "not due for a planned analysis"
-            yield f"{listing(waiting)}: {why}, and so not tested at this cut."
+            why = "only other endpoints were requested" if entry.named else "no planned analysis was due"
+            yield f"Efficacy was not tested for {listing(waiting)} at this cut, because {why}."
         for name, derived in self.derivation.endpoints.items():
             at_cut, (first, last) = entry.endpoints[name], derived.cohort.follow_up.dosed
             if at_cut.counts is None:
-                yield f"{name}: an arm has no person-time yet, so there is no analysis at this cut."
+                yield f"{name} is not analysed at this cut, because an arm has no person-time yet."
             elif not at_cut.counts.conditions_met and name in entry.looking:
-                yield f"{name}: the plan's model could not be fitted, so it was not tested. Name it at a later cut."
+                yield f"{name} was not tested, because the prespecified model could not be fitted."
             if (first, last) != derived.everyone.follow_up.dosed:
                 ends = listing([f"{words} {day}" for words, day in (("from", first), ("up to", last)) if day])
                 yield (
-                    f"{name}: by the data, its arm was open only {ends}, so it is compared with the controls of that "
-                    "time. To fix the dates, give opens and closes under [[arms]]."
+                    f"For {name}, the data show that the vaccine arm enrolled only {ends}, so it is compared with the "
+                    "controls randomised in that period. The plan does not give the dates on which the arm was open."
                 )
             if at_cut.changes:
                 kinds = ["added late" if case.change == "added" else case.change for case in at_cut.changes]
                 parts = [f"{counted(kinds.count(kind), 'case')} {kind}" for kind in dict.fromkeys(kinds)]
-                yield f"{name}: changes since the cut before, which count from this one: {listing(parts)}."
+                yield f"For {name}, these changes since the previous cut count from this one: {listing(parts)}."
 
     def results(self) -> dict[str, bytes]:
         """The content of the open and the closed results."""

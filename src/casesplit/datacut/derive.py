@@ -394,11 +394,11 @@ def _columns_read(tables: Sequence[SubjectTable], sections: Mapping[str, Section
 def _notes(plan: Plan, tables: Sequence[SubjectTable], safety: SafetyData | None, listed: pl.DataFrame) -> list[str]:
     notes = []
     if undated := listed["randomised"].null_count():
-        notes.append(f"Counted as randomised by the cut, though the data give no date for them: {undated:,}.")
+        notes.append(f"Participants with no date of randomisation are counted as randomised by the cut: {undated:,}.")
     says_who_left = any(column in table.headings for table in tables for column in ("status", "reason", "left"))
     if not says_who_left and participants.disposition(listed)["discontinued"]:
         notes.append(
-            "No column gives each participant's status, so those whose follow-up stops early count as discontinued."
+            "The data give no end-of-study status, so participants whose follow-up ends early count as discontinued."
         )
     has_windows = len(plan.arms) > 1 or any(arm.opens or arm.closes for arm in plan.arms.values())
     if has_windows and not any("randomised" in table.headings for table in tables):
@@ -407,5 +407,5 @@ def _notes(plan: Plan, tables: Sequence[SubjectTable], safety: SafetyData | None
             "dose. To name the column, give data.randomised."
         )
     if safety and not safety.subjects()["id"].is_in(listed["id"].implode()).any():
-        notes.append("The ids of [safety] match none of those of [data], so the safety set stands apart from the list.")
+        notes.append("The ids of [safety] match none of those of [data], so the safety set is counted separately.")
     return notes

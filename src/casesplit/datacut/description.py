@@ -25,7 +25,7 @@ _MOST_MONTHS = 36  # a longer enrolment is shown by quarter
 _FOLLOW_UP_MONTHS = (1, 2, 3, 6, 12, 24, 36, 60)
 _DAYS_A_YEAR = 365.25
 _MISSING = "Missing"
-_TERMS = "SD: standard deviation. Q1, Q3: the quartiles."
+_TERMS = "SD: standard deviation. Q1, Q3: first and third quartiles."
 
 Days = NDArray[np.datetime64]
 
@@ -88,15 +88,15 @@ class Description:
         columns = [Column("Up to", "date"), Column("Newly randomised", "new", whole)]
         for index, (name, members) in enumerate(self._columns):
             data[f"column_{index}"] = self.enrolled_by(ends[shown], members)
-            columns.append(Column(name, f"column_{index}", whole, span="Randomised so far"))
-        footnotes = [] if shown.stop == ends.size else ["Nobody has been randomised since the last date shown."]
+            columns.append(Column(name, f"column_{index}", whole, span="Cumulative number randomised"))
+        footnotes = [] if shown.stop == ends.size else ["No participant has been randomised since the last date shown."]
         if undated := self.people["randomised"].null_count():
-            footnotes.append(f"The last row includes {counted(undated, 'participant')} whom the data give no date.")
+            footnotes.append(f"The last row includes {counted(undated, 'participant')} with no recorded date.")
         if plan is None:
-            footnotes.append("The plan does not say how many enrol, and when.")
+            footnotes.append("The plan gives no enrolment schedule to compare with.")
         else:
             data |= {"planned": plan[shown], "of_plan": (total / np.where(plan >= 0.5, plan, np.nan))[shown]}
-            columns += [Column("Planned so far", "planned", whole), Column("Share of plan", "of_plan", percent)]
+            columns += [Column("Planned", "planned", whole), Column("Actual / planned", "of_plan", percent)]
         return Table("Enrolment against plan", data, columns, population=EVERYONE, footnotes=footnotes)
 
     def sites(self, label: str) -> Table | None:
@@ -123,7 +123,7 @@ class Description:
         if any(planned_totals):
             data["planned"] = planned = np.array([total or np.nan for total in planned_totals])
             data["share"] = cases / planned
-            columns += [Column("Planned total", "planned", whole), Column("Share reached", "share", percent)]
+            columns += [Column("Planned cases", "planned", whole), Column("Information fraction", "share", percent)]
         return Table("Cases of each endpoint", data, columns, population=EVERYONE, footnotes=footnotes)
 
     def baseline(self, labels: Mapping[str, str]) -> Table | None:
@@ -142,11 +142,13 @@ class Description:
         days = self.people.select(length.dt.total_days().clip(0).cast(pl.Float64)).to_series().to_numpy()
         months = days * 12 / _DAYS_A_YEAR
         measures = [Measure("Person-years", lambda members: decimal(np.nansum(days[members]) / _DAYS_A_YEAR))]
-        measures += [Measure("Months for each participant"), *_summaries(months, 1)]
+        measures += [Measure("Follow-up per participant, months"), *_summaries(months, 1)]
         if reached := [least for least in _FOLLOW_UP_MONTHS if (months >= least).any()]:
             measures.append(Measure("Followed for at least, n (%)"))
             measures += [Measure(counted(least, "month"), _share(months >= least), 1) for least in reached]
-        window = "From randomisation to leaving the trial or the data cut, whichever is first. A month is 30.44 days."
+        window = (
+            "Follow-up runs from randomisation to the earlier of study exit and the data cut. A month is 30.44 days."
+        )
         return self._table("Follow-up", "", measures, window, _TERMS)
 
 
@@ -166,7 +168,7 @@ def _categories(values: pl.Series, most: int, depth: int) -> Iterator[Measure]:
     labels = sorted(text.drop_nulls().unique().sort(), key=_natural_order)
     # Values that mostly belong to one person each would be those people's rows.
     if len(labels) > most or 2 * (text.is_unique() & text.is_not_null()).sum() > max(text.count(), 2):
-        yield Measure(f"Not shown: its {len(labels):,} values do not put participants in groups", depth=depth)
+        yield Measure(f"Not shown: {len(labels):,} distinct values are too many to tabulate", depth=depth)
         return
     codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(len(labels)).to_numpy()
     counts_by_column: dict[int, Ints] = {}  # with 2,000 sites, counting for each cell anew would be slow

@@ -30,16 +30,16 @@ def estimand_table(plan: Plan, headings: Mapping[str, str]) -> Table:
     for heading, estimand in estimands.items():
         rows += [(heading, key, text) for key, text in estimand.items() if key not in shared]
     data = dict(zip(("endpoint", "attribute", "text"), zip(*rows, strict=True), strict=True))
-    columns = [Column("Attribute", "attribute"), Column("As the plan defines it", "text")]
+    columns = [Column("Attribute", "attribute"), Column("Definition", "text")]
     return Table("Estimands" if len(estimands) > 1 else "Estimand", data, columns, group="endpoint")
 
 
 def _estimand(plan: Plan, endpoint: Endpoint) -> dict[str, str]:
     """It names an arm only where there are several, since the open report has this table too."""
     data, arm = endpoint.settings, plan.arms[endpoint.arm]
-    treatments = "The vaccine against the control"
+    treatments = "Vaccine compared with control"
     if len(plan.arms) > 1:
-        treatments = f"{arm.label or plan.report.label_of(arm.name)} against the controls randomised concurrently"
+        treatments = f"{arm.label or plan.report.label_of(arm.name)} compared with concurrently randomised controls"
     disease = endpoint.keys.label or (
         "the endpoint" if endpoint.name == SOLE_ENDPOINT else f"the endpoint {endpoint.name}"
     )
@@ -50,7 +50,7 @@ def _estimand(plan: Plan, endpoint: Endpoint) -> dict[str, str]:
         "Treatments": treatments,
         "Population": endpoint.keys.population
         or analysis_set_of(plan, endpoint.data)
-        or "Everyone randomised who was at risk",
+        or "All randomised participants who were at risk",
         "Variable": f"{occurrence} of {disease}, {_window(plan, data)}",
         "Intercurrent events": plan.study.intercurrent_events or _intercurrent_events(plan, data),
         "Summary measure": _summary_measure(plan, endpoint),
@@ -62,7 +62,7 @@ def _window(plan: Plan, data: DataSettings) -> str:
     names = {spelling(heading): f"dose {number}" for number, heading in enumerate(codes(data.doses), start=1)}
     names |= {spelling(heading): "randomisation" for heading in ("RANDDT", *codes(data.randomised))}
     if data.dose is None:
-        origin = f"the start date of the parameter {data.param}" if data.param else "the dose or start date"
+        origin = f"the time origin of parameter {data.param}" if data.param else "the dose or start date"
     elif plan.report.label_of(data.dose) == data.dose:
         origin = names.get(spelling(data.dose), f"the date in {data.dose}")
     else:
@@ -81,9 +81,9 @@ def _intercurrent_events(plan: Plan, data: DataSettings) -> str:
     if len(ends) > 1:
         said = [f"Time at risk is censored at the earliest of {listing(ends)}"]
     if data.lag and not data.episodes:
-        said.append("A case before cases count takes the participant out of the analysis")
+        said.append("A participant with a case before the day from which cases count is excluded")
     if analysis_set_of(plan, vars(data)):
-        said.append("Anyone outside the population is left out altogether")
+        said.append("Participants outside the analysis set are excluded")
     if data.vaccinated:
         said.append("A control who crosses over counts as vaccinated from then on")
     return ". ".join(said)
@@ -155,7 +155,7 @@ def supporting_table(
     keys = [endpoint.data, *({**endpoint.data, **analysis.data} for analysis in endpoint.keys.analyses)]
     footnotes = []
     for result, data in zip(results, keys, strict=True):
-        parts = [analysis_set_of(plan, data) or "everyone with a record", _window(plan, DataSettings(**data))]
+        parts = [analysis_set_of(plan, data) or "All participants with a record", _window(plan, DataSettings(**data))]
         if data.get("end") != endpoint.data.get("end"):
             parts.append(f"censored at {listing(list(map(plan.report.label_of, codes(data.get('end')))))}")
         if data.get("vaccinated"):
@@ -163,8 +163,8 @@ def supporting_table(
         parts.append(result["method"] if level else f"{result['method']}, {stated(result['level'])} CI")
         footnotes.append(f"{result['label']}: {'; '.join(parts)}.")
     footnotes.append(
-        f"p-value: one-sided, for whether {effect.exceeding(endpoint.plan.null_ve)}. Nothing here allows for the "
-        "interim analyses, and a supporting analysis decides nothing."
+        f"The p-value is one-sided, and tests whether {effect.exceeding(endpoint.plan.null_ve)}. Intervals and "
+        "p-values in this table are descriptive: they are not adjusted for interim analyses or multiplicity."
     )
     data = {key: [result[key] for result in results] for key in results[0]}
     return Table("Primary and supporting analyses, at the data cut", data, columns, footnotes=footnotes)

@@ -27,15 +27,15 @@ _STATUSES = {
 }
 _NOT_ANALYSED = {
     "another_arm": "In another arm",
-    "not_concurrent": "Randomised while the vaccine arm was not open",
-    NOT_DOSED: "Has not had the dose from which cases count",
+    "not_concurrent": "Not randomised concurrently with the vaccine arm",
+    NOT_DOSED: "Did not receive the dose from which cases count",
     "outside_population": "Outside the analysis set",
     NO_RECORD: "No record of this endpoint",
-    "missing_value": "A value that the analysis needs is missing",
+    "missing_value": "Missing a value that the analysis needs",
     "dosed_after_cut": "Follow-up for cases starts after the data cut",
-    "case_before_lag": "A case before cases began to count",
+    "case_before_lag": "Had a case before cases began to count",
     "no_follow_up": "Not followed to the day from which cases count",
-    "not_at_risk": "Never at risk: outside the risk windows, or in a blackout or a lag",
+    "not_at_risk": "Never at risk: outside the risk windows, or in an excluded period",
 }
 
 
@@ -107,7 +107,7 @@ def _why_excluded(flag: str, people: pl.DataFrame) -> pl.Series:
         reasons.append(pl.when(pl.col("first_dose").is_null()).then(pl.lit("Received no dose")))
     if numbered := dose_columns(people.columns):
         missed = pl.any_horizontal(pl.col(numbered).is_null())
-        reasons.append(pl.when(missed).then(pl.lit("Has not had every dose")))
+        reasons.append(pl.when(missed).then(pl.lit("Did not receive every dose")))
     return people.with_columns(why=pl.coalesce(*reasons, pl.lit(None, pl.String)))["why"]
 
 

@@ -16,7 +16,7 @@ from casesplit.safety.adverse_events.values import Span
 
 _AGE_AND_SEX = ("age", "sex", "gender")
 _BY_TREATMENT = "The arm is the treatment received or, for those who had none, the arm allocated."
-_DAY = "The day of a dose is its day 1."
+_DAY = "Day 1 is the day of the dose."
 
 
 def _listing(title: str, rows: pl.DataFrame, arms: Arms, *footnotes: str) -> Table:
@@ -123,5 +123,5 @@ def case_listing(arms: Arms, endpoint: str, label: str) -> Table:
     listed = rows_for(cases["id"], arms.participants.select("id", "arm", dose=arms.outcomes[endpoint]["dose"]))
     rows = listed.select("id", pl.col("arm").replace(arms.labels), Onset=cases["date"])
     rows = rows.with_columns((cases["date"] - listed["dose"]).dt.total_days().alias("Days after the dose"))
-    note = f"{counted(rows.height, 'case')}. The dose is that from which this endpoint's time runs."
+    note = f"{counted(rows.height, 'case')}. Days are counted from this endpoint's time origin."
     return _listing(f"Cases of {label}", rows, arms, note)

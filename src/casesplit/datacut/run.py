@@ -19,7 +19,7 @@ from casesplit.datacut.folder import RECORD, Folder
 from casesplit.datacut.inputs import Inputs
 from casesplit.datacut.record import Amended, Cut, Kind, Record, Revision, Stop, checksums
 from casesplit.datacut.same_cases import require_distinct_endpoints
-from casesplit.datacut.summary import KINDS, NO_EFFICACY, Checked, CutSummary
+from casesplit.datacut.summary import NO_EFFICACY, Checked, CutSummary, in_words
 from casesplit.designs.solve import PlanLike, as_plan, solve
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.plan.plan import Plan
@@ -52,15 +52,15 @@ def run(
         plan: A plan with a [data] section, or its file.
         cut: The last day that the data cover.
         folder: The trial's folder, the same for every cut. It holds the record, and open and closed parts.
-        safety_only: Check for harm and describe the trial, but test no endpoint and spend no alpha.
-        final: The trial ends with this cut, even if it is short of the planned cases.
-        endpoints: Test just these, even if they are not due. By default, those that have reached a planned analysis.
-        stop: Why the sponsor or the DSMB stops the trial at the latest cut on record. It writes the final report.
-        amend: The reason for a change to the plan since the cut before.
+        safety_only: A safety review: check for harm and describe the trial, but test no efficacy and spend no alpha.
+        final: This cut is the final analysis, even if the planned number of cases has not been reached.
+        endpoints: Test only these, even if they are not due. By default, those that have reached a planned analysis.
+        stop: Record that the trial stops at the latest cut, for this reason, and write the final report.
+        amend: The reason for an amendment to the plan since the previous cut.
         confirm_extract: Accept data with fewer participants than the last cut had, or that end weeks before the cut.
         check: Only validate the plan and the data. Nothing is tested or written.
-        rehearse: Draw the arms at random in place of the data's, so that a blinded team can review every output.
-        formats: Those of the reports: pdf, docx, rtf, html or none. By default the plan's, or else pdf.
+        rehearse: A dry run: assign dummy arms at random, so that a blinded team can review every report.
+        formats: The reports' formats: pdf, docx, rtf, html or none. By default the plan's, or else pdf.
         files: The path of each file that the plan names. No other path is then read.
 
     Returns:
@@ -69,7 +69,7 @@ def run(
     Examples:
         >>> import tempfile, casesplit as cs
         >>> plan = cs.init(Path(tempfile.mkdtemp(), "trial.toml"), template="trial")
-        >>> run(plan, cut="2030-06-01", folder=plan.parent / "looks", formats="none").cut.number
+        >>> run(plan, cut="2030-06-01", folder=plan.parent / "cuts", formats="none").cut.number
         1
     """
     trial = as_plan(plan)
@@ -96,8 +96,8 @@ def run(
     if date is None:
         raise InputError("no cut is given", f"give the last day that the data cover, as {option('cut', 'DATE')}", "cut")
     if folder is None:
-        raise InputError("no folder is given", f"give the trial's own, as {option('folder', 'FOLDER')}", "folder")
-    return replace(_take(request, date, Folder(folder)), folder=Path(folder))
+        raise InputError("no folder is given", f"say where the reports go, with {option('folder', 'FOLDER')}", "folder")
+    return replace(_take(request, date, Folder(folder)), folder=Path(folder), formats=request.formats)
 
 
 def _named_endpoints(plan: Plan, names: Sequence[str]) -> list[str]:
@@ -146,7 +146,7 @@ def _check(request: _Request, date: datetime.date | None, folder: Folder | None)
         design, derivation, entry = _new_cut(request, record, date, folder or Folder("."))
         if _must_ask(design, derivation, entry):
             question = due.nothing_due(design, [*record.cuts, entry])
-            remarks.append(f"As it stands, this cut would not be taken: {question}.")
+            remarks.append(f"This cut would be refused: {question}.")
     pooled = {name: derivation.pooled(name) for name in request.plan.endpoints}
     remarks += [design.summary() if design.designs else NO_EFFICACY, *open_notes(design, derivation)]
     checked = Checked(design, derivation.participants.height, pooled, remarks, bool(request.stop), question)
@@ -211,8 +211,8 @@ def _new_cut(
 
     doubts = list(completeness.doubts(derivation, date, folder.last_enrolment(record)))
     if doubts and not request.confirmed:
-        remedy = f"give a complete one or, if this is right, say so with {option('confirm_extract', True)}"
-        raise InputError(listing(doubts), f"an analysis is recorded for good, so {remedy}", "confirm_extract")
+        remedy = f"give a complete extract or, if this one is right, say so with {option('confirm_extract', True)}"
+        raise InputError(listing(doubts), f"an analysis cannot be undone, so {remedy}", "confirm_extract")
 
     kind = request.kind
     by_default = kind == "look" and not request.named
@@ -290,9 +290,9 @@ def _require_same_purpose(request: _Request, recorded: Cut) -> None:
         return
     named = recorded.looking if recorded.is_format_1 else recorded.named
     if request.kind != recorded.kind or (request.named and request.named != named):
-        which = f" of {quoted_list(named)}" if named and recorded.kind == request.kind else ""
-        problem = f"the cut of {recorded.date} is on record as {KINDS[recorded.kind]}{which}"
-        remedy = "what a cut is for is settled before its results are seen, so take a later one"
+        which = f", for {quoted_list(named)}" if named and recorded.kind == request.kind else ""
+        problem = f"the cut of {recorded.date} is on record as {in_words(recorded.kind, recorded.endpoints)}{which}"
+        remedy = "a cut's purpose is fixed before its results are seen, so take a later cut"
         raise InputError(problem, remedy, "cut")
 
 

@@ -23,7 +23,7 @@ from casesplit.datacut.record import Cut, Record
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.plan.plan import read_plan
 
-_DECISIONS, _OTHER_VERSION = "Bounds and decisions", "This version's decisions"
+_DECISIONS, _OTHER_VERSION = "Boundaries and decisions", "This version's decisions"
 _SAME = 1e-6  # relative; machines differ in the last places
 
 
@@ -63,9 +63,7 @@ class Verification(Result):
             if old := [
                 finding.cut for finding in self.findings if finding.agrees is None and finding.check == "Inputs"
             ]:
-                said.append(
-                    f"the data of {listing(old)} have since been replaced, so there the recorded counts were used"
-                )
+                said.append(f"the data of {listing(old)} have since been replaced, so the recorded counts were used")
         said += [finding.detail for finding in self.findings if finding.check == _OTHER_VERSION]
         return " ".join(f"{sentence[:1].upper()}{sentence[1:]}." for sentence in said)
 
@@ -81,9 +79,9 @@ class Verification(Result):
     def methods(self) -> Sequence[str]:
         return [
             f"With casesplit {__version__}, the record was checked against its checksum and each file against the "
-            "record. Each cut's decisions were worked out again from the record before it and its recorded counts. "
-            "Where its data are still there, so were the counts, and the results too if this version wrote them. A "
-            "decision that another version recorded stands, whatever this one would have decided."
+            "record. Each cut's decisions were recomputed from the earlier record and the cut's recorded counts. If "
+            "its data were still available, so were the counts, and any results that this version wrote. "
+            "A decision that another version recorded stands, whatever this version would have decided."
         ]
 
     def fields(self) -> Mapping[str, Any]:
@@ -100,7 +98,7 @@ def _result(agrees: bool | None, check: str) -> str:
 def verify(
     folder: str | Path, *, plan: Path | None = None, files: Mapping[str, str | Path] | None = None
 ) -> Verification:
-    """Work out a trial's folder again from its inputs, and say whether it agrees. Nothing is written.
+    """Recompute a trial's folder from its inputs, and say whether it agrees. Nothing is written.
 
     Args:
         folder: The folder that `run` wrote to.
@@ -113,8 +111,8 @@ def verify(
     Examples:
         >>> import tempfile, casesplit as cs
         >>> plan = cs.init(Path(tempfile.mkdtemp(), "trial.toml"), template="trial")
-        >>> _ = cs.run(plan, cut="2030-06-01", folder=plan.parent / "looks", formats="none")
-        >>> verify(plan.parent / "looks").agrees
+        >>> _ = cs.run(plan, cut="2030-06-01", folder=plan.parent / "cuts", formats="none")
+        >>> verify(plan.parent / "cuts").agrees
         True
     """
     trial = Folder(folder)
@@ -158,7 +156,9 @@ def _checks_of(
 
     if cut.version == __version__ and not cut.is_format_1:
         same = _same_figures(_decisions_of(cut), _decisions_of(again))
-        yield finding(_DECISIONS, "" if same else f"the boundaries or decisions of {cut.date} come out otherwise")
+        yield finding(
+            _DECISIONS, "" if same else f"the boundaries or decisions of {cut.date} differ when they are recomputed"
+        )
         if derivation:
             shown = RecordedCut(design, derivation, cuts, record.stop_before(cut.date))
             yield finding("Results from the inputs", _other_results(folder, shown, again))

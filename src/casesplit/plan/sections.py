@@ -30,7 +30,7 @@ class Study(Section):
     sponsor: Text | None = Field(None, description="Who sponsors the trial.")
     vaccine_label: Text | None = Field(None, description="What reports call the vaccine arm.")
     control_label: Text | None = Field(None, description="What reports call the control arm.")
-    intercurrent_events: Text | None = Field(None, description="The protocol's strategy for them, for the estimands.")
+    intercurrent_events: Text | None = Field(None, description="The estimands' strategy for intercurrent events.")
 
 
 class ReportKeys(Section):
@@ -49,15 +49,18 @@ class ReportKeys(Section):
     baseline: _Labelled = Field(
         default_factory=dict, description="The columns of the baseline table: a list, or each with its label."
     )
-    coded_arms: Flag = Field(False, description="Call the arms A and B in the closed pack's descriptive tables.")
+    coded_arms: Flag = Field(False, description="Call the arms A and B in the closed report.")
     listings: Flag = Field(True, description="List deaths, serious events and cases beside the closed reports.")
     formats: Annotated[tuple[Literal["pdf", "docx", "rtf", "html"], ...], ONE_OR_MORE] = Field(
-        ("pdf",), description="The formats of the packs; none, to write only the results."
+        ("pdf",), description="The formats of the reports; none, to write only the results."
     )
     paper: Literal["a4", "letter"] = Field("a4", description="The size of the page.")
     prior: Flag = Field(False, description="Show Bayesian figures, though the plan does not rest on them.")
     numbers: Mapping[str, Text] = Field(default_factory=dict, description="Other numbers, by the printed label.")
     titles: Mapping[str, Text] = Field(default_factory=dict, description="Other titles, by the printed label.")
+    drop: Annotated[tuple[Text, ...], ONE_OR_MORE] = Field(
+        (), description="Tables and figures to leave out, by the printed label or title."
+    )
 
     def label_of(self, name: str) -> str:
         """The user's label for a column or for an arm's code, or else the name itself."""
@@ -80,7 +83,7 @@ class Arm(Section):
 
 
 class SupportingAnalysis(Section):
-    """Another analysis of an endpoint, such as intention-to-treat. It spends no alpha, and decides nothing."""
+    """Another analysis of an endpoint, such as intention-to-treat. It spends no alpha, and has no boundary."""
 
     label: Text = Field(description="What reports call it.")
     data: Mapping[str, Any] = Field(description="The keys of [data] in which it differs from the primary analysis.")
@@ -89,14 +92,16 @@ class SupportingAnalysis(Section):
 class EndpointKeys(Section):
     """An endpoint's place in the trial. Beside these, it may have any key of a plan."""
 
-    name: Name = Field(description="The endpoint's name, as in the table of looks.")
+    name: Name = Field(description="The endpoint's name, as in the table of analyses.")
     label: Text | None = Field(None, description="The endpoint in words, for the titles of tables.")
-    population: Text | None = Field(None, description="The population in words, for the titles of tables.")
+    population: Text | None = Field(None, description="The analysis set in words, for the titles of tables.")
     weight: Share | None = Field(None, description="Its share of alpha at the start.")
-    passes: Mapping[str, Share] | None = Field(None, description="Where its alpha goes once it succeeds.")
-    follows: Name | None = Field(None, description="The endpoint whose information sets this one's looks.")
+    passes: Mapping[str, Share] | None = Field(
+        None, description="Where its alpha is recycled once its null is rejected."
+    )
+    follows: Name | None = Field(None, description="The endpoint with which this one is analysed.")
     within: Name | None = Field(None, description="The endpoint whose cases include all of this one's.")
-    harm_cases: Name | None = Field(None, description="The endpoint whose cases this one's harm bound watches.")
+    harm_cases: Name | None = Field(None, description="The endpoint whose cases this one's harm boundary counts.")
     data: Mapping[str, Any] = Field(default_factory=dict, description="Keys of [data], for this endpoint alone.")
     analyses: tuple[SupportingAnalysis, ...] = Field((), description="Its supporting analyses.")
 
@@ -111,13 +116,14 @@ class TrialKeys(Section):
         default_factory=dict, description="The table of titres, as for immunogenicity analyze."
     )
     report: ReportKeys = Field(
-        default_factory=lambda: ReportKeys.model_validate({}), description="What the packs hold."
+        default_factory=lambda: ReportKeys.model_validate({}),
+        description="What the DSMB's reports and the final report hold.",
     )
     endpoints: tuple[EndpointKeys, ...] = Field((), description="The endpoints, in order.")
     analyses: tuple[SupportingAnalysis, ...] = Field((), description="Those of each endpoint that lists none itself.")
     arms: tuple[Arm, ...] = Field((), description="When each vaccine arm enrols.")
     share_alpha: Flag = Field(True, description="Whether the arms share alpha, or each has its own, as in a platform.")
-    co_primary: tuple[Name, ...] = Field((), description="Endpoints that are claimed together or not at all.")
+    co_primary: tuple[Name, ...] = Field((), description="Endpoints that must all succeed for any to count.")
     look_back: Flag = Field(True, description="Whether an endpoint that gains alpha may use its earlier analyses.")
 
     def conflicts(self) -> Iterator[Conflict]:

@@ -1,1 +1,1 @@
-"""Reports and committee packs, as HTML, Word, PDF and RTF."""
+"""Reports, as HTML, Word, PDF and RTF."""

@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from casesplit import __version__
 from casesplit.charts.export import as_svg
-from casesplit.core.errors import InputError, quoted, quoted_list
 from casesplit.core.table import Column, Table, printable, shortened
 
 OPEN, CLOSED = "Open", "Closed (unblinded)"
@@ -170,39 +169,3 @@ def _reworded_table(table: Table, change: Callable[[str], str]) -> Table:
     data["group"] = [change(group or "") for group in table.data[table.group]] if table.group else [""] * len(table)
     data["indent"] = table.data[table.indent] if table.indent else [0] * len(table)
     return replace(_reworded_frame(table, change), data=data, columns=columns, group="group", indent="indent")
-
-
-def numbered(blocks: Sequence[Block], prefix: str = "") -> list[Block]:
-    """Tables and figures each count from 1, after the prefix."""
-    counts = {Table: 0, Figure: 0}
-    result: list[Block] = []
-    for block in blocks:
-        if isinstance(block, Table | Figure):
-            counts[type(block)] += 1
-            block = replace(block, number=f"{prefix}{counts[type(block)]}")
-        result.append(block)
-    return result
-
-
-def renamed(blocks: Sequence[Block], numbers: Mapping[str, str], titles: Mapping[str, str]) -> list[Block]:
-    """The user's numbers and titles, each keyed by the label that it would otherwise have, such as "Table 2"."""
-    return [
-        replace(block, number=numbers.get(label, block.number), title=titles.get(label, block.title))
-        if isinstance(block, Table | Figure) and (label := label_of(block))
-        else block
-        for block in blocks
-    ]
-
-
-def check_labels(blocks: Sequence[Block], numbers: Mapping[str, str], titles: Mapping[str, str]) -> None:
-    """Refuse a key that names nothing, and a number that two would share."""
-
-    def labels(among: Sequence[Block]) -> list[str]:
-        return [label_of(block) for block in among if isinstance(block, Table | Figure) and block.number]
-
-    known, taken = labels(blocks), labels(renamed(blocks, numbers, {}))
-    for name, given in (("numbers", numbers), ("titles", titles)):
-        if unknown := [key for key in given if key not in known]:
-            raise InputError(f"the report has no {quoted(unknown[0])}", f"it has {quoted_list(known, 30)}", name)
-    if twice := [label for label in taken if taken.count(label) > 1]:
-        raise InputError(f"two would be called {quoted(twice[0])}", "give each its own number", "numbers")

@@ -1,6 +1,6 @@
 """Writing a result's report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, TypedDict, Unpack
@@ -21,6 +21,7 @@ class Presentation(TypedDict, total=False):
     paper: str
     numbers: Mapping[str, str]
     titles: Mapping[str, str]
+    drop: str | Sequence[str]
 
 
 @public()
@@ -34,6 +35,7 @@ def report(
     paper: Annotated[str, PAPER_NAMES] = PAPER_NAMES[0],
     numbers: Mapping[str, str] | None = None,
     titles: Mapping[str, str] | None = None,
+    drop: str | Sequence[str] = (),
 ) -> None:
     """Write a result's report.
 
@@ -46,6 +48,7 @@ def report(
         paper: The size of the pages.
         numbers: Your own numbers for tables and figures, such as `{"Table 1": "14.2.1"}`.
         titles: Your own titles, keyed in the same way.
+        drop: Tables and figures to leave out, each by its label, such as "Table 2", or by its title.
 
     Returns:
         Nothing. The file is written whole or not at all.
@@ -61,7 +64,7 @@ def report(
     for path in paths:
         if not path.is_file():
             raise InputError(f"there is no input file {path}", field="inputs")
-    presentation = Presentation(study=study, paper=paper, numbers=numbers or {}, titles=titles or {})
+    presentation = Presentation(study=study, paper=paper, numbers=numbers or {}, titles=titles or {}, drop=drop)
     with written(file, REPORT_FORMATS, paths) as draft:
         draft.write_bytes(render_report(result, draft.suffix, inputs=by_name(paths), command=command, **presentation))
 
@@ -81,24 +84,28 @@ def render_report(
     **presentation: Unpack[Presentation],
 ) -> bytes:
     """The bytes of a result's report in the format of `suffix`. The options are those of `report`."""
-    from casesplit.reports.document import check_labels, renamed
     from casesplit.reports.formats.write import as_file
     from casesplit.reports.single import document_of
 
     paper = choice("paper", presentation.get("paper", PAPER_NAMES[0]), PAPER_NAMES)
-    numbers, titles = (
-        _by_label("numbers", presentation.get("numbers", {})),
-        _by_label("titles", presentation.get("titles", {})),
+    document = document_of(
+        result,
+        inputs or {},
+        command,
+        numbers=_by_label("numbers", presentation.get("numbers", {})),
+        titles=_by_label("titles", presentation.get("titles", {})),
+        drop=_names_to_drop(presentation.get("drop", ())),
     )
-    document = document_of(result, inputs or {}, command)
-    check_labels(document.blocks, numbers, titles)
-    blocks = renamed(document.blocks, numbers, titles)
-    return as_file(
-        replace(document, blocks=blocks, paper=paper, study=presentation.get("study") or document.study), suffix
-    )
+    return as_file(replace(document, paper=paper, study=presentation.get("study") or document.study), suffix)
 
 
 def _by_label(name: str, given: object) -> dict[str, str]:
     if not isinstance(given, Mapping):
         raise InputError(f"{name} must say which table or figure each is for", 'write {"Table 1": "..."}', name)
-    return {str(label).strip().capitalize(): str(text).strip() for label, text in given.items()}
+    return {str(label): str(text).strip() for label, text in given.items()}
+
+
+def _names_to_drop(given: object) -> list[str]:
+    if not isinstance(given, Iterable):
+        raise InputError("drop must name tables or figures", 'write ["Table 2", "Figure 1"]', "drop")
+    return [given] if isinstance(given, str) else [str(name) for name in given]

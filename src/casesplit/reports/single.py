@@ -1,7 +1,7 @@
 """The report of one result: its title, what goes with it, and its document. A design's reads as a protocol."""
 
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,11 +23,12 @@ from casesplit.inference.prior_description import prior
 from casesplit.monitoring.endpoint_monitoring import Monitoring
 from casesplit.monitoring.trial_monitoring import Decisions
 from casesplit.reports import bayesian_design, sections
-from casesplit.reports.document import Block, Document, Heading, Paragraph, numbered
+from casesplit.reports.arrangement import arranged, check_names, in_body, numbered
+from casesplit.reports.document import Block, Document, Heading, Paragraph
 
-UNBLINDED = "Unblinded. For the closed session of the monitoring committee only, until the trial is unblinded."
-BLINDED = "Blinded. Built from pooled data with no arm, so it says nothing of how the cases split."
-_CLOSED = "Closed committee report"
+UNBLINDED = "Unblinded. Confidential to the closed session of the DSMB until the trial is unblinded."
+BLINDED = "Blinded. All data are pooled over the arms, and treatment allocation was not used."
+OPEN_REPORT, CLOSED_REPORT = "Open report to the DSMB", "Closed report to the DSMB"
 _REPEATS = {"share", "observed"}  # charts that show nothing new beside the others
 
 
@@ -66,12 +67,12 @@ def _with_design(design: Design, attached: Mapping[str, Result]) -> dict[str, Re
 
 @public()
 def final_report(run: Monitoring, cohort: Cohort) -> Bundle:
-    """Join the looks that were judged to the participants' analysis. While the trial may go on, it is a closed report.
+    """Join a trial's monitoring to its participants' analysis. Until the trial ends, this is a closed report.
 
     Args:
         run: What `monitor` gave.
         cohort: What `cohort` gave. It is analysed again under the plan's null, level and prior, and refused if it was
-            given another null, or if its cases are not those of the looks.
+            given another null, or if its cases are not those of the analyses in `run`.
 
     Returns:
         A result to pass to `report`.
@@ -89,7 +90,7 @@ def final_report(run: Monitoring, cohort: Cohort) -> Bundle:
     return bundle(joined(analysed, run))
 
 
-def _last_look(*runs: Monitoring) -> datetime.date | None:
+def _last_analysis_date(*runs: Monitoring) -> datetime.date | None:
     dates = [run.looks.dates[-1].item() for run in runs if run.looks.dates is not None]
     return max(filter(None, dates), default=None)
 
@@ -110,15 +111,15 @@ def bundle(result: Result) -> Bundle:
     elif isinstance(main, TrialDesign):
         name = "Design report"
     elif isinstance(main, Monitoring):
-        name, cut = _CLOSED, _last_look(main)
+        name, cut = CLOSED_REPORT, _last_analysis_date(main)
     elif isinstance(main, Decisions):
-        name, cut = _CLOSED, _last_look(*main.runs.values())
+        name, cut = CLOSED_REPORT, _last_analysis_date(*main.runs.values())
     elif isinstance(main, Forecast):
-        name, cut = "Open committee report", main.cut
+        name, cut = OPEN_REPORT, main.cut
     elif isinstance(main, AnalysedCohort):
         name, cut = "Efficacy analysis report", main.follow_up.cut
         if run := main.monitoring:
-            name = "Final analysis report" if run.ended else _CLOSED
+            name = "Final analysis report" if run.ended else CLOSED_REPORT
             planned = run
     return Bundle(main, extras, name, *_study(planned), cut)
 
@@ -171,16 +172,25 @@ def _trial_section(design: TrialDesign) -> Iterator[Block]:
             yield replace(block, level=2) if isinstance(block, Heading) else sections.within(name, block)
 
 
-def document_of(result: Result, inputs: Mapping[str, bytes | Path], command: str) -> Document:
-    """The report of one result: its conclusion, tables, charts and methods, and how to reproduce it."""
+def document_of(
+    result: Result,
+    inputs: Mapping[str, bytes | Path],
+    command: str,
+    *,
+    numbers: Mapping[str, str] = {},
+    titles: Mapping[str, str] = {},
+    drop: Sequence[str] = (),
+) -> Document:
+    """The report of one result: its conclusion, tables, charts, methods and appendix, and how to reproduce it."""
     whole = bundle(result)
     checksums = {name: sections.checksum(content) for name, content in inputs.items()}
     today = datetime.date.today()
     recipe = {"Written on": today.isoformat(), "Command": command, **whole.recipe()}
-    ending = sections.provenance(recipe, checksums, whole.columns())
+    body, ending = numbered(list(_body(whole))), list(sections.provenance(recipe, checksums, whole.columns()))
+    check_names([*body, *ending], numbers=numbers, titles=titles, drop=drop)
     return Document(
         title=whole.title,
-        blocks=[*numbered(list(_body(whole))), *ending],
+        blocks=arranged(body, ending, numbers=numbers, titles=titles, drop=drop),
         unblinded=whole.unblinded,
         date=today,
         study=whole.study,

@@ -16,12 +16,14 @@ from casesplit.datacut.cut import OpenCut
 from casesplit.datacut.description import EVERYONE, Description
 from casesplit.datacut.flow import Group
 from casesplit.plan.plan import Plan
-from casesplit.reports.document import Block, Figure, numbered
+from casesplit.reports.arrangement import numbered
+from casesplit.reports.document import Block, Figure
 
 _SETS_NOTES = (
-    "Each participant is counted under the first reason that fits. The sets are as the data flag them.",
-    "In a table of efficacy, those at risk are those analysed. Its N also has those who had a case, or whose follow-up "
-    "stopped, before cases began to count.",
+    "An excluded participant is counted once, under the first reason that applies. Analysis sets are as flagged in "
+    "the data.",
+    "The efficacy tables give the participants analysed here as at risk. Their N also includes those who had a case, "
+    "or whose follow-up ended, before cases began to count.",
 )
 _MOST_LINES_OF_REASONS = 6
 _MOST_ARMS_ABREAST = 4
@@ -79,7 +81,7 @@ class ParticipantsSection:
         return tables
 
     def _deaths_note(self) -> list[str]:
-        return ["Those who died are also counted in the rows above."] if flow.deaths(self.cut.people) else []
+        return ["Participants who died are also counted in the rows above."] if flow.deaths(self.cut.people) else []
 
     def _analyses(self, outcomes: Mapping[str, pl.DataFrame]) -> dict[str, list[Group]]:
         """Who is in each endpoint's analysis. Endpoints that analyse the same people share their rows."""

@@ -16,35 +16,31 @@ from casesplit.datacut.reports import sections as of_plan
 from casesplit.datacut.reports.efficacy import Efficacy
 from casesplit.datacut.reports.shared_sections import Shared
 from casesplit.datacut.sections.interface import SECTION_TITLES, ByArm
-from casesplit.datacut.summary import NO_EFFICACY
+from casesplit.datacut.summary import NO_EFFICACY, purpose
 from casesplit.reports import sections
-from casesplit.reports.document import Block, Document, Heading, Paragraph, numbered, renamed
+from casesplit.reports.arrangement import arranged, numbered
+from casesplit.reports.document import Block, Document, Heading, Paragraph
 from casesplit.reports.formats.write import as_file
-from casesplit.reports.single import BLINDED, UNBLINDED
+from casesplit.reports.single import BLINDED, CLOSED_REPORT, OPEN_REPORT, UNBLINDED
 
-_REHEARSAL = "Rehearsal. The arms were shuffled at random, so no figure by arm, and no decision, is the trial's."
-_FINAL = "Unblinded. Until the trial is unblinded, this is for those who may see the closed report."
-_CLOSED_ONLY = Paragraph("Results by arm are in the closed report only.")
-_NO_EVENTS = Paragraph("The plan names no table of adverse events.", "note")
-_NO_DEATHS = Paragraph("The plan's files do not record deaths or serious events.", "note")
-_NAMES_PEOPLE = "It gives the arm of each participant whom it lists."
+_REHEARSAL = "Rehearsal. The arms were assigned at random, so no result by arm, and no decision, is the trial's."
+_FINAL = "Unblinded. Until the trial is unblinded, this report is as confidential as the closed report to the DSMB."
+_CLOSED_ONLY = Paragraph("Efficacy is presented only in the closed report.")
+_NO_EVENTS = Paragraph("No adverse event data were supplied for this report.", "note")
+_NO_DEATHS = Paragraph("The data supplied for this report record neither deaths nor serious adverse events.", "note")
+_NAMES_PEOPLE = "These listings reveal the arm of each participant in them."
+_CODED = "Coded by letter. The key is kept separately, but a one-sided test shows which arm is the control."
 MAX_CELLS_LISTED_ON_PAGES = 20_000  # longer listings are written as HTML alone
-_KINDS = {
-    "look": "An analysis of efficacy and safety",
-    "safety": "A review of safety only",
-    "final": "The final analysis",
-    "follow-up": "Follow-up, which tests no endpoint",
-}
 
 
 def open_files(shared: Shared, formats: Sequence[str]) -> dict[str, bytes]:
     """The open report in each format, by its path in the folder. The same cut gives the same bytes."""
-    return _in_formats("open/open-report", open_pack(shared), formats)
+    return _in_formats("open/open-report", open_report(shared), formats)
 
 
 def closed_files(cut: ClosedCut, shared: Shared, formats: Sequence[str]) -> dict[str, bytes]:
     """The closed report and its listings, with the key to their arms if those are coded."""
-    files = _in_formats("closed/closed-report", closed_pack(cut, shared), formats)
+    files = _in_formats("closed/closed-report", closed_report(cut, shared), formats)
     files |= _listing_files(cut, shared, formats, final=False)
     if cut.open.report.coded_arms:
         key = (f"{letter}: {cut.arms.labels[arm]}\n" for arm, letter in _letters(cut).items())
@@ -54,7 +50,7 @@ def closed_files(cut: ClosedCut, shared: Shared, formats: Sequence[str]) -> dict
 
 def final_files(cut: ClosedCut, shared: Shared, formats: Sequence[str]) -> dict[str, bytes]:
     """The final report, its listings, and each of its tables as an RTF file."""
-    report = final_pack(cut, shared)
+    report = final_report(cut, shared)
     tables = {f"closed/tables/{name}.rtf": as_file(table, ".rtf") for name, table in single_tables(report)}
     return (
         _in_formats("closed/final-report", report, formats) | _listing_files(cut, shared, formats, final=True) | tables
@@ -75,19 +71,26 @@ def _in_formats(path: str, report: Document, formats: Sequence[str]) -> dict[str
 
 
 def _document(
-    cut: OpenCut, title: str, blocks: Iterable[Block], notice: str, facts: Sequence[tuple[str, str]] = ()
+    cut: OpenCut,
+    title: str,
+    blocks: Sequence[Block],
+    notice: str,
+    *,
+    facts: Sequence[tuple[str, str]] = (),
+    ending: Sequence[Block] = (),
 ) -> Document:
+    """A name in [report] that matches nothing is passed over. A message could reveal which tables the result gave."""
     study, report = cut.study, cut.report
     cover = [
         ("Protocol", study.protocol),
         ("Sponsor", study.sponsor),
         ("Data cut", f"{cut.date} (cut {cut.number})"),
-        ("Purpose", "An interim review" if cut.kind == "look" and not cut.endpoints else _KINDS[cut.kind]),
+        ("Purpose", purpose(cut.kind, cut.endpoints).capitalize()),
         *facts,
     ]
     return Document(
         title=title,
-        blocks=renamed(list(blocks), report.numbers, report.titles),
+        blocks=arranged(blocks, ending, numbers=report.numbers, titles=report.titles, drop=report.drop),
         unblinded=notice != BLINDED,
         date=cut.date,
         study=study.title or "",
@@ -154,7 +157,7 @@ def _with_methods(chapters: Sequence[_Chapter], paragraphs: Sequence[str]) -> li
     return [*_in_order(chapters), *sections.methods(f"{len(chapters) + 1}  Methods", paragraphs)]
 
 
-def open_pack(shared: Shared) -> Document:
+def open_report(shared: Shared) -> Document:
     """The open report. It has no checksum, since that of the data changes with the arms."""
     cut = shared.cut
     chapters = [_plain("Summary", shared.summary()), *_described(shared, None)]
@@ -163,7 +166,7 @@ def open_pack(shared: Shared) -> Document:
     chapters += _open_sections(cut)
     methods = [text for section in cut.sections.values() if section.pooled for text in section.pooled.methods()]
     blocks = _with_methods(chapters, [*shared.forecast_methods(), *methods])
-    return _document(cut, "Open report to the monitoring committee", blocks, BLINDED)
+    return _document(cut, OPEN_REPORT, blocks, BLINDED)
 
 
 def _letters(cut: ClosedCut) -> dict[str, str]:
@@ -196,13 +199,14 @@ def _conclusion_without_efficacy(cut: ClosedCut, results: Mapping[str, ByArm]) -
     return [Paragraph(lead, "lead"), *map(Paragraph, rest), *(Paragraph(note, "note") for note in cut.notes)]
 
 
-def _provenance(cut: ClosedCut, recipe: Mapping[str, str]) -> Iterator[Block]:
+def _provenance(cut: ClosedCut, recipe: Mapping[str, str]) -> list[Block]:
     headings: dict[str, dict[str, None]] = {}
     for role, heading in (pair for cohort in cut.cohorts.values() for pair in cohort.columns().items()):
         headings.setdefault(role, {})[heading] = None
     for role, heading in cut.arms.columns_read.items():
         headings.setdefault(role, {})[heading] = None
-    return sections.provenance(recipe, cut.inputs, {role: "; ".join(names) for role, names in headings.items()})
+    columns = {role: "; ".join(names) for role, names in headings.items()}
+    return list(sections.provenance(recipe, cut.inputs, columns))
 
 
 def _changed_cases(cut: ClosedCut) -> list[Table]:
@@ -217,7 +221,7 @@ def _closed_efficacy(efficacy: Efficacy, number: str) -> Iterator[Block]:
         if heading := efficacy.shared.prefix(name):
             yield Heading(f"{number}{place}  {heading}", 2)
         yield from numbered(results, f"{number}{place}." if heading else number)
-    yield Heading("Notes on efficacy" if efficacy.title == "Efficacy" else "Notes", 2)
+    yield Heading("Notes", 2)
     yield from efficacy.notes()
 
 
@@ -242,11 +246,11 @@ def listings(cut: ClosedCut, shared: Shared, *, final: bool) -> Document:
     return _document(cut.open, title, blocks, f"{_FINAL if final else UNBLINDED} {_NAMES_PEOPLE}")
 
 
-def closed_pack(cut: ClosedCut, shared: Shared) -> Document:
+def closed_report(cut: ClosedCut, shared: Shared) -> Document:
     """The closed report: the decision, and then the open report's sections by arm, with efficacy."""
     (arms, results), facts = _as_closed(cut), []
     if coded := arms.coded:
-        facts = [("Arms", "Coded. The key is kept apart, though any one-sided test shows which arm is the control.")]
+        facts = [("Arms", _CODED)]
     efficacy = Efficacy(cut, cut.monitoring, shared, arms.labels, coded) if cut.monitoring else None
     if efficacy:
         decision = [*efficacy.decision(), efficacy.standing(), *efficacy.overview(), *_changed_cases(cut)]
@@ -259,8 +263,7 @@ def closed_pack(cut: ClosedCut, shared: Shared) -> Document:
         chapters = [_plain("Summary", _conclusion_without_efficacy(cut, results)), *_described(shared, arms)]
     chapters += _closed_sections(results).values()
     blocks = _with_methods(chapters, [*_closed_methods(efficacy, results, final=False), *shared.forecast_methods()])
-    blocks += _provenance(cut, {})
-    return _document(cut.open, "Closed report to the monitoring committee", blocks, UNBLINDED, facts)
+    return _document(cut.open, CLOSED_REPORT, blocks, UNBLINDED, facts=facts, ending=_provenance(cut, {}))
 
 
 def _final_endpoint(efficacy: Efficacy, name: str, number: str) -> list[Block]:
@@ -272,7 +275,7 @@ def _final_endpoint(efficacy: Efficacy, name: str, number: str) -> list[Block]:
 
 def _final_efficacy(efficacy: Efficacy) -> list[_Chapter]:
     cut, shared = efficacy.cut, efficacy.shared
-    together = [efficacy.standing(), *efficacy.overview(), shared.cases(cut.arms), *_changed_cases(cut)]
+    together = [efficacy.standing(), shared.cases(cut.arms), *_changed_cases(cut)]
     return [
         *((shared.heading(name), partial(_final_endpoint, efficacy, name)) for name in efficacy.monitoring.endpoints),
         _plain("All endpoints", [*together, *efficacy.notes()]),
@@ -280,8 +283,11 @@ def _final_efficacy(efficacy: Efficacy) -> list[_Chapter]:
     ]
 
 
-def final_pack(cut: ClosedCut, shared: Shared) -> Document:
-    """The final report, numbered as in section 14 of ICH E3. Table 14.2.k is the efficacy table of endpoint k."""
+def final_report(cut: ClosedCut, shared: Shared) -> Document:
+    """The final report, numbered as in section 14 of ICH E3.
+
+    Table 14.2 is the prespecified analysis of every endpoint, and Table 14.2.k is the efficacy table of endpoint k.
+    """
     efficacy = Efficacy(cut, cut.monitoring, shared, cut.arms.labels) if cut.monitoring else None
     demographics = [*shared.participants.by_arm(cut.arms, ""), *shared.enrolment(cut.arms)]
     if efficacy:
@@ -296,19 +302,21 @@ def final_pack(cut: ClosedCut, shared: Shared) -> Document:
         effects.append(safety.pop("immunogenicity"))
     if effects:
         blocks.append(Heading(f"14.2  {efficacy.title if efficacy else 'Immunogenicity'} data"))
+        if efficacy:
+            blocks += [replace(table, number="14.2") for table in efficacy.overview()]
         blocks += _in_order(effects, "14.2.")
     blocks += [Heading("14.3  Safety data"), *_in_order(list(safety.values()), "14.3.")]
     blocks += sections.methods("Statistical methods", _closed_methods(efficacy, cut.sections, final=True))
-    blocks += _provenance(cut, {"Plan": cut.open.design.plan.to_toml()})
-    return _document(cut.open, "Final report: tables and figures", blocks, _FINAL)
+    ending = _provenance(cut, {"Plan": cut.open.design.plan.to_toml()})
+    return _document(cut.open, "Final report: clinical study report tables and figures", blocks, _FINAL, ending=ending)
 
 
-def single_tables(pack: Document) -> Iterator[tuple[str, Document]]:
+def single_tables(report: Document) -> Iterator[tuple[str, Document]]:
     """Each numbered table by itself, under a name that is safe and its own whatever number the user gave it."""
     taken: set[str] = set()
-    for table in (block for block in pack.blocks if isinstance(block, Table) and block.number):
+    for table in (block for block in report.blocks if isinstance(block, Table) and block.number):
         name = "table-" + re.sub(r"[^a-z0-9.]+", "-", printable(table.number).lower())[:60]
         while name in taken:
             name += "-again"
         taken.add(name)
-        yield name, replace(pack, blocks=[table], cover=None, titled=False)
+        yield name, replace(report, blocks=[table], cover=None, titled=False)

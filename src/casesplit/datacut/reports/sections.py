@@ -1,4 +1,7 @@
-"""The part of a report that a section of the plan gives, such as adverse events or immunogenicity."""
+"""The part of a report that a section of the plan gives, such as adverse events or immunogenicity.
+
+A study report needs all of these tables, so none goes to the appendix.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,12 +11,14 @@ from casesplit.core.result import Result
 from casesplit.core.table import Table
 from casesplit.datacut.sections.interface import ByArm
 from casesplit.reports import sections
-from casesplit.reports.document import Block, Figure, Paragraph, numbered
+from casesplit.reports.arrangement import in_body, numbered
+from casesplit.reports.document import Block, Figure, Paragraph
 
 
 def pooled(result: Result, number: str) -> list[Block]:
     """The open report's tables. Their numbers begin with `number`, such as "7."."""
-    return numbered([Paragraph(result.summary()), *result.tables(), *sections.notes(result)], number)
+    blocks = numbered([Paragraph(result.summary()), *result.tables(), *sections.notes(result)], number)
+    return list(map(in_body, blocks))
 
 
 def by_arm(shown: ByArm, number: str) -> list[Block]:
@@ -25,7 +30,8 @@ def by_arm(shown: ByArm, number: str) -> list[Block]:
         blocks += _lettered(part, arm, place) if len(shown.comparisons) > 1 else part
     for place, table in enumerate(shown.further, start=1 + max(map(len, tables.values()), default=0)):
         blocks.append(replace(table, number=f"{number}{place}"))
-    return [*blocks, *dict.fromkeys(note for result in shown.comparisons.values() for note in sections.notes(result))]
+    blocks += dict.fromkeys(note for result in shown.comparisons.values() for note in sections.notes(result))
+    return list(map(in_body, blocks))
 
 
 def _lettered(blocks: Sequence[Block], arm: str, place: int) -> list[Block]:

@@ -22,6 +22,7 @@ from casesplit.datacut.reports.participants import ParticipantsSection
 from casesplit.datacut.summary import NO_EFFICACY
 from casesplit.plan.scenario import DAYS_A_MONTH, Scenario
 from casesplit.reports import sections
+from casesplit.reports.arrangement import in_body
 from casesplit.reports.document import Block, Figure, Paragraph
 from casesplit.reports.sections import within
 
@@ -74,12 +75,12 @@ class Shared:
 
     def summary(self) -> Iterator[Paragraph]:
         cut, planned = self.cut, self._allocation.participants
-        of = f", of {whole(planned)} planned" if planned else ""
-        enrolled = f"By {cut.date}, {counted(cut.people.height, 'participant')} had been randomised{of}."
+        target = f" (planned: {whole(planned)})" if planned else ""
+        enrolled = f"By {cut.date}, {counted(cut.people.height, 'participant')} had been randomised{target}."
         if cut.endpoints:
             name, rows = next(iter(cut.endpoints.items()))
             cases = counted(int(rows["cases"].sum()), "case") + (f" of {self.label(name)}" if self.prefix(name) else "")
-            yield Paragraph(f"{enrolled} Over all the arms, the analysis counts {cases}.", "lead")
+            yield Paragraph(f"{enrolled} With the arms pooled, {cases} had accrued.", "lead")
             if not isinstance(forecast := cut.forecasts.get(name, ""), str):
                 yield Paragraph(forecast.summary())
         else:
@@ -145,13 +146,12 @@ class Shared:
         for name, forecast in self.cut.forecasts.items():
             prefix = self.prefix(name)
             if isinstance(forecast, str):
-                detail.append(
-                    Paragraph(f"No forecast{f' for {self.label(name)}' if prefix else ''}: {forecast}", "note")
-                )
+                of_endpoint = f" for {self.label(name)}" if prefix else ""
+                detail.append(Paragraph(f"There is no forecast{of_endpoint}. {forecast}", "note"))
                 continue
-            figures = figures or [within(prefix, figure) for figure in sections.figures(forecast)]
-            table = replace(forecast.rows(), title="Forecast dates of the looks", footnotes=forecast.notes())
-            detail.append(within(prefix, table))
+            figures = figures or list(sections.figures(forecast))
+            table = replace(forecast.rows(), title="Forecast dates of the analyses", footnotes=forecast.notes())
+            detail.append(in_body(within(prefix, table)))
         return figures, [*detail, *(Paragraph(note, "note") for note in self.cut.notes)]
 
     def forecast_methods(self) -> list[str]:
