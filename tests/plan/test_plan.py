@@ -23,7 +23,7 @@ def test_every_mistake_at_once():
         )
     for part in (
         "powr is not a key; did you mean power?",
-        "alpha is 2.5; write 2.5% or 0.025",
+        'alpha is 2.5; write alpha = "2.5%" or 0.025',
         "looks is '[10, True]'",
         "success.rule is 'postrior'; did you mean posterior?",
         "success.finl is not a key; did you mean final?",
@@ -37,7 +37,7 @@ def test_every_mistake_at_once():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"target_ve": 60}, r"^target_ve is 60; write 60% or 0.6$"),
+        ({"target_ve": 60}, r'^target_ve is 60; write target_ve = "60%" or 0.6$'),
         ({"looks": [50, 50]}, "must rise"),
         ({"looks": [10**9]}, "limit is 20,000"),
         ({"looks": 164}, r"write \[164\]"),
@@ -51,7 +51,7 @@ def test_every_mistake_at_once():
         ({"success": {"rule": "spending", "final": 0.9}}, "success.final does not go with"),
         ({"success": {"rule": "posterior", "prior": "haldane"}}, "improper"),
         ({"looks": 2, "futility": {"rule": "spending", "at": [32]}}, "look numbers"),
-        ({"futility": {"rule": "optimal"}}, "sets both bounds"),
+        ({"futility": {"rule": "optimal"}}, "sets both boundaries"),
         ({"looks": 3, "success": {"at": [1, 2]}}, "success.at leaves out the last look"),
         ({"looks": 3, "success": {"rule": "sprt"}}, 'write looks = "every"'),
         ({"looks": 3, "success": {"rule": "nominal", "levels": [0.01, 0.02]}}, "success.levels has 2 values"),
@@ -76,6 +76,53 @@ def test_every_mistake_at_once():
 def test_refusals(keys, message):
     with pytest.raises(cs.InputError, match=message):
         cs.Plan(**{"target_ve": 0.6, **keys})
+
+
+@pytest.mark.parametrize(
+    ("lines", "advice"),
+    [
+        ("[enrollment]\nmonths = 6", "the section is [enrolment]"),
+        ("randomized = 20000", "participants = 20000"),
+        ("sample_size = 20000", "participants = 20000"),
+        ("analyses = 3", "looks = 3 for two interim analyses"),
+        ("analyses = [50, 100]", "looks = [50, 100, 150]"),
+        ("kMax = 3\ntiming = [0.3, 0.6, 1]", "looks = 3"),
+        ("events = 150", "cases = 150"),
+        ("looks = 2\ninformation_fraction = [0.5, 1]", "timing = [0.5, 0.75, 1]"),
+        ("looks = [0.5, 1]", "timing = [0.5, 1]"),
+        ("sided = 2", "alpha = 0.025 for a two-sided 0.05"),
+        ("[futility]\nrule = 'spending'\nbeta = 0.1", "at the top of the file, write 1 - beta"),
+        ("sfu = 'sfLDOF'", 'function = "obrien-fleming"'),
+        ("[efficacy]\nfunction = 'OF'", "the section [success]"),
+        ("[success]\nfunction = 'OF'", 'rule = "classical" for the original boundary'),
+        ("[success]\nrule = 'Pocock'", 'rule = "spending" for Lan-DeMets'),
+        ("incidence = 0.02", "control_rate = 0.02"),
+        ("[incidence]\nattack_rate = 0.02", "cases per person-year"),
+        ("[incidence]\nrate = 0.02", "control_rate = 0.02"),
+        ("[enrolment]\nrate = 500", "months = 6"),
+        ("[enrolment]\ndropout = 0.1", "under [incidence], write the dropouts per person-year"),
+        ("[enrolment]\ndropout_rate = 0.1", "belongs under [incidence]"),
+        ("participants = 20000", "belongs under [enrolment]"),
+        ("[data]\nalpha = 0.05", "belongs at the top"),
+        ("[harm]\nalpha = 0.05", "tail = 0.05"),
+        ("[clusters]\nsize = 9\ncontrol_risk = 0.1\ncv = 0.2\nk = 0.2", "use one of size"),
+        ("[[endpoints]]\nname = 'Any'\nbeta = 0.1", "power = 0.9"),
+        ("[enrolment]\nparticipants = 20,000", "numbers take no commas"),
+    ],
+)
+def test_the_fields_words_get_one_message_with_our_key(lines, advice):
+    with pytest.raises(cs.InputError) as caught:
+        parse_plan(f'target_ve = "60%"\n{lines}')
+    assert len(caught.value.parts) == 1 and advice in str(caught.value)
+
+
+def test_another_name_for_a_required_key_is_one_mistake():
+    with pytest.raises(cs.InputError, match=r'^ve is not a key; .* target_ve = "60%"'):
+        parse_plan("ve = 0.6")
+
+
+def test_a_ratio_as_protocols_write_it():
+    assert cs.Plan(target_ve=0.6, ratio="2:1") == cs.Plan(target_ve=0.6, ratio=2)
 
 
 def test_each_mistake_names_its_key_and_none_follows_from_another():

@@ -33,6 +33,11 @@ class Range(Generic[Value]):
         return {f"{name}_{key}": value for key, value in vars(self).items()}
 
 
+def analysis_name(number: int, analyses: int) -> str:
+    """What a timeline calls the analysis with this number, from 1: "Interim 2", or "Final"."""
+    return "Final" if number == analyses else f"Interim {number}"
+
+
 def date_of(month: float, start: datetime.date | None) -> datetime.date | None:
     """The day on which `month` falls; None if it never comes, or if there is no start to count from."""
     if start is None or not math.isfinite(month):
@@ -63,7 +68,7 @@ def in_words(month: float, start: datetime.date | None) -> str:
 def around(months: Range[float], start: datetime.date | None) -> str:
     """The end of a sentence about when an analysis is expected: the median, with its 95% range."""
     if math.isinf(months.median):
-        return "is more likely than not never to be reached"
+        return "will probably not be reached"
     if months.lower == months.upper:
         return f"is {'on' if start else 'at'} {in_words(months.median, start)}"
     limits = between(months.lower, months.upper, start)

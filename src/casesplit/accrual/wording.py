@@ -8,6 +8,7 @@ from scipy import special
 from casesplit.accrual.population import Site, StudyPopulation
 from casesplit.accrual.trial import TrialScenario
 from casesplit.core.effect_scale import EffectScale
+from casesplit.core.errors import option
 from casesplit.core.rounding import counted, duration, listing, number, risk, stated
 from casesplit.plan.scenario import DAYS_A_MONTH, MAX_MONTHS
 
@@ -71,6 +72,13 @@ def _clauses(people: StudyPopulation) -> list[str]:
 def per_100_years(rate: float, digits: int = 4) -> str:
     """A rate per person-year, as reports give it: "1.3 per 100 person-years"."""
     return f"{number(100 * rate, digits)} per 100 person-years"
+
+
+def chance_only(people: StudyPopulation) -> list[str]:
+    """A warning that the ranges of dates take the incidence as known; empty if they do not."""
+    if people.uncertain_incidence:
+        return []
+    return [f"The ranges allow only for chance. To allow for incidence that changes, use {option('drift', True)}."]
 
 
 def _enrolment(sites: Sequence[Site]) -> str:

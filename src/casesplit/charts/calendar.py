@@ -10,7 +10,7 @@ from casesplit.accrual import wording
 from casesplit.accrual.population import StudyPopulation
 from casesplit.accrual.ranges import MAX_LOOKS_DATED, Range
 from casesplit.calendar.grid.grid import SETTING_COLUMNS, ScenarioGrid
-from casesplit.calendar.simulate.endpoint_simulation import Simulation
+from casesplit.calendar.simulate.endpoint_simulation import Simulation, timeline
 from casesplit.calendar.simulate.trial_simulation import ENDINGS, TrialSimulation
 from casesplit.charts import theme
 from casesplit.core.arrays import Floats, floats
@@ -25,19 +25,20 @@ _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down
 
 
 def draw_calendar(simulation: Simulation) -> theme.Chart:
-    """The time of each look and of the decision, with 80% and 95% ranges."""
-    looks = simulation.looks
-    shown = theme.evenly(len(looks), MAX_LOOKS_DATED)
-    case = wording.counted_case(simulation.design.bounds.count)
-    events = [*(f"Look {index + 1}: {counted(looks[index].cases, case)}" for index in shown), "Decision"]
-    missed = [*(1 - looks[index].reached for index in shown), simulation.undecided]
-    months = [*(looks[index].month for index in shown), simulation.decision]
-    return _date_ranges(events, floats([astuple(month) for month in months]), missed, simulation.people).properties(
+    """The time of each analysis and of the decision, with 80% and 95% ranges."""
+    looks, events = simulation.looks, list(timeline(simulation).items())
+    shown = [*theme.evenly(len(looks), MAX_LOOKS_DATED), *range(len(looks), len(events))]
+    missed = [*(1 - look.reached for look in looks), simulation.undecided]
+    names, months = zip(*(events[index] for index in shown), strict=True)
+    ranges = _date_ranges(
+        list(names), floats([astuple(month) for month in months]), [missed[index] for index in shown], simulation.people
+    )
+    return ranges.properties(
         title=theme.title(
-            "When the looks and the decision come",
+            "Expected time of each analysis",
             f"{counted(simulation.people.participants or 0, 'participant')}, with "
             f"{wording.true_ve(simulation.people, simulation.design.plan.effect)}",
-            "Medians, with 80% (thick) and 95% (thin) ranges. Looks are as if the trial had not stopped",
+            "Medians, with 80% (thick) and 95% (thin) ranges",
         ),
     )
 
@@ -100,23 +101,23 @@ def draw_claims(simulation: TrialSimulation) -> theme.Chart:
         "from": (ends - chances[:, endings]).ravel(),
         "to": ends.ravel(),
     }
-    claims = ["no rate given" if np.isnan(p) else f"{percent(p)} claimed" for p in simulation.claims.values()]
+    claims = ["no rate given" if np.isnan(p) else f"{percent(p)} rejected" for p in simulation.claims.values()]
     labels = {"endpoint": names, "label": claims}
     overall = counted(simulation.trials, "simulated trial")
     if not np.isnan(simulation.all_claims):
         some, every = percent(simulation.any_claim), percent(simulation.all_claims)
-        overall = f"At least one in {some} of {overall}, and all in {every}"
+        overall = f"At least one null hypothesis is rejected in {some} of {overall}, and all in {every}"
     vertical = alt.Y("endpoint:N", sort=None, title=None, axis=alt.Axis(ticks=False, domain=False, labelPadding=10))
     colour = alt.Color("ending:N", title=None).scale(
         domain=[ENDINGS[ending] for ending in endings], range=[_COLOURS[ending] for ending in endings]
     )
-    share = alt.X("from:Q", title="Share of trials", axis=theme.percent_axis(tickCount=5))
+    share = alt.X("from:Q", title="Percentage of trials", axis=theme.percent_axis(tickCount=5))
     share = share.scale(domain=[0, 1], nice=False)
     plot = alt.layer(
         theme.chart(bars).mark_bar(size=20).encode(share, vertical, colour, x2="to:Q"),
         theme.chart(labels).mark_text(align="left", dx=8).encode(vertical, x=alt.value(theme.WIDTH), text="label:N"),
     )
-    return theme.framed(plot, "The chance of each claim", overall, height=32 * len(names))
+    return theme.framed(plot, "Probability of each outcome, by endpoint", overall, height=32 * len(names))
 
 
 def _swept_settings(grid: ScenarioGrid) -> list[str]:
@@ -131,7 +132,7 @@ def _swept_settings(grid: ScenarioGrid) -> list[str]:
 
 
 def draw_grid(grid: ScenarioGrid) -> theme.Chart:
-    """Each scenario's chance of success and month of decision.
+    """Each scenario's power and month of decision.
 
     One swept setting runs across, a numeric one if there is any. The next gives the lines, and the rest rows of panels.
     """
@@ -145,7 +146,7 @@ def draw_grid(grid: ScenarioGrid) -> theme.Chart:
     if len(set(panels)) > MOST_PANELS:
         raise InputError(
             f"the chart would need {len(set(panels)):,} rows of panels, and the limit is {MOST_PANELS}; "
-            "sweep fewer values, or save the table instead"
+            "give fewer values, or save the table instead"
         )
 
     values = grid.column(across) if numeric else [SETTING_COLUMNS[across].show(v) for v in grid.column(across)]
@@ -170,7 +171,7 @@ def draw_grid(grid: ScenarioGrid) -> theme.Chart:
         values = (np.array(values) + shifts).tolist()
     columns = {"x": values, "line": lines, "success": grid.column("success"), "month": median}
     columns |= {"lower": np.minimum(lower, top), "upper": np.minimum(upper, top)}
-    success = alt.Y("success:Q", title="Chance of success", axis=theme.percent_axis(grid=True, tickCount=5))
+    success = alt.Y("success:Q", title=grid.success_heading, axis=theme.percent_axis(grid=True, tickCount=5))
     month = alt.Y("month:Q", title="Month of the decision", axis=alt.Axis(grid=True, tickCount=5))
     month = month.scale(domain=[0, top], nice=False)
 
@@ -193,8 +194,8 @@ def draw_grid(grid: ScenarioGrid) -> theme.Chart:
     return alt.vconcat(*rows, spacing=24).properties(
         title=theme.title(
             grid.title,
-            f"{counted(grid.trials, 'trial')} each. Months are medians with 95% ranges; "
-            "a range that runs off the top may never end",
+            f"{counted(grid.trials, 'simulated trial')} each. Months are medians with 95% ranges"
+            + ("" if np.isfinite(months).all() else "; a range that reaches the top has no upper limit"),
         )
     )
 

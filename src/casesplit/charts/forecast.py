@@ -8,6 +8,7 @@ import altair as alt
 import numpy as np
 from numpy.typing import ArrayLike
 
+from casesplit.accrual.ranges import analysis_name
 from casesplit.calendar.forecast.forecast import Forecast
 from casesplit.calendar.forecast.projection import DAYS_A_YEAR, Projection
 from casesplit.calendar.forecast.text import LONG_WAIT_MONTHS, course
@@ -37,7 +38,9 @@ def draw_fan(forecast: Forecast) -> theme.Chart:
         _cases(projection, np.append(projection.cases, counts), months, last_month),
         _incidence(projection, last_month),
     ]
-    subtitle = f"{counted(projection.cases, 'case')} so far. Incidence {course(projection, forecast.shape)}"
+    subtitle = (
+        f"{counted(projection.cases, 'case')} so far, assuming that incidence {course(projection, forecast.shape)}"
+    )
     return alt.vconcat(*panels, spacing=16).properties(title=theme.title(forecast.title, subtitle))
 
 
@@ -76,14 +79,16 @@ def _cases(projection: Projection, counts: Any, months: Any, last_month: float) 
     days = np.append(np.arange(history.days, 0, -7), 0)[::-1]
     seen = theme.time_positions(projection.elapsed - (history.days - days) / DAYS_A_MONTH, projection.start)
     shown = theme.evenly(len(projection.planned), MOST_LOOKS)
-    labels = [f"Analysis {index + 1}: {whole(int(projection.planned[index]))}" for index in shown]
+    labels = [
+        f"{analysis_name(index + 1, len(projection.planned))}: {whole(projection.planned[index])}" for index in shown
+    ]
     levels = theme.chart({"cases": projection.planned[shown], "label": labels}).encode(vertical)
     return alt.layer(
         *bands,
         levels.mark_rule(color=theme.GREY, strokeDash=theme.DOTTED),
         levels.mark_text(align="left", dx=6, color=theme.GREY).encode(text="label:N", x=alt.value(theme.WIDTH)),
         _cut(projection, horizontal).mark_rule(color=theme.GREY),
-        _cut(projection, horizontal).mark_text(dy=-7, color=theme.GREY, text="Cut").encode(y=alt.value(0)),
+        _cut(projection, horizontal).mark_text(dy=-7, color=theme.GREY, text="Data cut").encode(y=alt.value(0)),
         _part(MEDIAN, *axes, cases=counts, at=places[:, _MEDIAN_COLUMN]).mark_line(clip=True),
         _part(OBSERVED, *axes, at=seen, cases=np.append(0, np.cumsum(history.cases))[days]).mark_line(),
     ).properties(width=theme.WIDTH, height=0.8 * theme.HEIGHT)

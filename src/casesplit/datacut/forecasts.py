@@ -56,7 +56,7 @@ def forecast(
     by: str | float | datetime.date | None = None,
     probability: Percent | None = None,
 ) -> Forecast:
-    """Forecast the dates of a running trial's analyses from blinded data. The same input gives the same dates.
+    """Predict when a running trial will reach the cases for each analysis, from blinded data (event prediction).
 
     Args:
         plan: The trial's plan. Its [data] say which cases count, as for run; no arm is read.
@@ -66,12 +66,12 @@ def forecast(
         files: The path of each file that the plan names. No other path is then read.
         steady: Incidence is known to stay level, or to follow the curve exactly. By default it drifts, and may end.
         curve: A table of date and relative rate: the shape that incidence is expected to have.
-        season: When a yearly season peaks, such as January or 15 February. Its size is learned from the cases.
-        window_days: Learn incidence from so many days only. By default three years; if steady, 56 days or 20 cases.
-        participants: The total that enrolment will reach, in place of the plan's.
-        pace: How many will enrol each day. By default, as many as in the last 14 days of enrolment.
-        by: Give the chance of each analysis by this date, year or number of months. By default the plan's goal.
-        probability: Find the participants or months that bring the final analysis by then with this chance.
+        season: When a yearly season peaks, such as January or 15 February. Its size is estimated.
+        window_days: Estimate incidence from this many days. By default three years; if steady, 56 days or 20 cases.
+        participants: The sample size at which enrolment will close, in place of the plan's.
+        pace: The accrual rate, in participants a day. By default, that of the last 14 days of enrolment.
+        by: Give the probability of each analysis by this date, year or month number. By default the plan's goal.
+        probability: Find the extra participants or months that give the final analysis this probability by then.
 
     Returns:
         The dates of the analyses with their ranges, and any `remedies`, each with its changed plan.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from casesplit.core.errors import InputError, quoted, quoted_list
-from casesplit.core.rounding import counted, stated
+from casesplit.core.rounding import stated
 from casesplit.plan.endpoint import Endpoint, number_of_looks
 from casesplit.plan.scenario import month_of
 from casesplit.plan.sections import Arm, TrialKeys
@@ -84,7 +84,7 @@ def _of_names(
             elif key in ("within", "harm_cases") and arms[places[name]] != arms[place]:
                 yield _mistake(place, key, f"names {quoted(name)}, which is another arm's", "name one of its own arm")
             elif key == "follows" and (leader := keys.endpoints[places[name]].follows):
-                remedy = "name an endpoint that has looks of its own"
+                remedy = "name an endpoint that has analyses of its own"
                 yield _mistake(place, key, f"names {quoted(name)}, which itself follows {quoted(leader)}", remedy)
         outer = entry
         for _ in places:  # so many steps outwards reach the widest endpoint, unless there is a circle
@@ -92,7 +92,9 @@ def _of_names(
         if outer.within in places and outer.within != outer.name:
             yield _mistake(place, "within", "leads round in a circle", "the widest endpoint is within no other")
         if (total := sum((entry.passes or {}).values())) > 1 + _ROUNDING:
-            yield _mistake(place, "passes", f"adds up to {total:.10g}", "it is shares of its alpha, at most 1 in all")
+            yield _mistake(
+                place, "passes", f"adds up to {total:.10g}", "these are shares of its alpha, at most 1 in all"
+            )
 
 
 def of_graph(graph: Graph, names: Sequence[str], alpha: float) -> Iterator[InputError]:
@@ -102,7 +104,7 @@ def of_graph(graph: Graph, names: Sequence[str], alpha: float) -> Iterator[Input
             remedy = f"it is the most that this endpoint may get, within the trial's {alpha:g}"
             yield _mistake(place, "alpha", f"is {graph.weight_caps[place] * alpha:g}", remedy)
         if not graph.possible_weights[place].size:
-            remedy = "give it a weight, or pass it alpha from an endpoint that has some"
+            remedy = "give it a weight, or transfer alpha to it from an endpoint that has some"
             yield _mistake(place, "weight", f"is 0, and no alpha can reach {quoted(name)}", remedy)
 
 
@@ -111,7 +113,7 @@ def of_endpoints(endpoints: Mapping[str, Endpoint], graph: Graph) -> Iterator[In
     for place, endpoint in enumerate(endpoints.values()):
         plan = endpoint.plan
         if plan.nulls[-1] > plan.null_ve and graph.transitions[place].any():
-            problem = f"tests {stated(plan.nulls[-1])} with the alpha that {quoted(endpoint.name)} passes on"
+            problem = f"tests {stated(plan.nulls[-1])} with the alpha that {quoted(endpoint.name)} transfers to others"
             yield _mistake(place, "margins", problem, "write each margin as an endpoint with its own null_ve")
         highest = max(getattr(plan.success, "levels", None) or [0])
         # Exact boundaries are tightened to the endpoint's share of alpha, but an asymptotic test's cannot be.
@@ -130,7 +132,7 @@ def of_endpoints(endpoints: Mapping[str, Endpoint], graph: Graph) -> Iterator[In
             looks = number_of_looks(leader.plan)
             if endpoint.sized and number_of_looks(plan) != looks:
                 problem = f"does not match {quoted(leader.name)}, which it follows"
-                wanted = "its total as cases" if looks == "every" else counted(looks, "look")
+                wanted = "its total as cases" if looks == "every" else f"looks = {looks}"
                 yield _mistake(place, "looks", problem, f"give it {wanted}, or leave looks out")
 
 

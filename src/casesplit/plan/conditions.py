@@ -15,17 +15,17 @@ class Conditions(Section):
     """None of these can raise the type I error.
 
     All but `min_estimate` are blind to the arms, so waiting for them does not bias the test. `min_estimate` never
-    moves an analysis: it only takes away a success.
+    moves an analysis: it can only prevent a rejection.
     """
 
-    follow_up_months: Annotated[Number, Field(gt=0)] | None = Field(None, description="The least median follow-up.")
+    follow_up_months: Annotated[Number, Field(gt=0)] | None = Field(None, description="Minimum median follow-up.")
     harm_cases: Count | None = Field(None, description="The fewest harm cases, such as severe ones, in both arms.")
     date: Annotated[datetime.date, BeforeValidator(lambda value: one_date("date", value))] | None = Field(
         None, description="The earliest date of an analysis."
     )
     cases: Mapping[str, Count] | None = Field(None, description="The fewest cases of these endpoints, in both arms.")
     min_estimate: Mapping[str, Ve] | None = Field(
-        None, description="The observed VE that each of these endpoints needs, for success."
+        None, description="The observed VE that each of these endpoints needs before efficacy is declared."
     )
 
     def wanted(self) -> dict[str, str]:
@@ -50,10 +50,10 @@ class Conditions(Section):
         """The sentences for a statistical analysis plan."""
         sentences = []
         if wanted := [*self.wanted().values(), *self.wanted_cases().values()]:
-            sentences.append(f"An analysis is held back until it has {listing(wanted)}.")
+            sentences.append(f"Each analysis requires {listing(wanted)}.")
         if self.min_estimate:
             sentences.append(
-                f"Success also needs {listing(list(self.wanted_estimates().values()))}, which can only lower the "
-                "type I error and the power that are given here."
+                f"Declaring efficacy also requires {listing(list(self.wanted_estimates().values()))}, which can only "
+                "lower the type I error and the power that are given here."
             )
         return " ".join(sentences)

@@ -8,14 +8,15 @@ from typing import Any
 from casesplit.core.errors import InputError, quoted, suggestion
 from casesplit.core.options import declared
 from casesplit.data.settings import SECTION_SETTINGS
+from casesplit.plan.endpoint import EndpointPlan
 
 FILE_KEYS = {section: settings.FILES for section, settings in SECTION_SETTINGS.items()}
 SET_ELSEWHERE = {
     "cut": "each run gives its own cut",
     "cut_at_case": "each run gives its own cut",
     "plan": "remove it",
-    "look_dates": "the record of the trial keeps its looks",
-    "looks_taken": "the record of the trial keeps its looks",
+    "look_dates": "the record of the trial keeps its analyses",
+    "looks_taken": "the record of the trial keeps its analyses",
     "null": "write null_ve, beside the endpoint's name or at the top of the plan",
     "dosed_from": "write opens under [[arms]]",
     "dosed_to": "write closes under [[arms]]",
@@ -50,6 +51,8 @@ def mistakes_in(section: str, keys: Mapping[str, Any], path: str) -> Iterator[In
         field = f"{path}.{key[:60]}"
         if key in SET_ELSEWHERE and key not in kinds:
             yield InputError(f"{field} does not go in a plan", SET_ELSEWHERE[key], field)
+        elif key not in kinds and key in EndpointPlan.model_fields:
+            yield InputError(f"{field} belongs at the top of the file, above the first [section]", field=field)
         elif key not in kinds:
             yield InputError(f"{field} is not a key", suggestion(key, sorted(kinds)), field)
         else:

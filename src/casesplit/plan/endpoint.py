@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
-from pydantic import Field, PlainSerializer, PlainValidator
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
 from casesplit.core.defaults import DEFAULT_ALPHA, DEFAULT_NULL
 from casesplit.core.effect_scale import SCALES, EffectScale
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.options import codes
-from casesplit.core.percent import fraction
+from casesplit.core.percent import fraction, quotient
 from casesplit.core.rounding import counted, stated
 from casesplit.core.scales import control_share_from_ve, share_from_ve
 from casesplit.data.settings import DataSettings
@@ -46,18 +46,20 @@ MAX_DESIGN_PRIORS = 10
 
 
 def _looks(value: Any) -> tuple[int, ...] | int | str:
-    """The `looks` key, checked: rising counts of cases, a number of looks, or "every"."""
+    """The `looks` key, checked: rising counts of cases, a number of analyses, or "every"."""
     if isinstance(value, str) and value.lower() == "every":
         return "every"
     listed = isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
     numbers = [whole_if_so(number) for number in (value if listed else [value])]
     if not numbers or not all(type(number) is int and number > 0 for number in numbers):
-        remedy = 'write whole case counts such as [50, 100], a number of looks, or "every"'
+        remedy = 'write the cases at each analysis, such as [50, 100], the number of analyses, or "every"'
+        if listed and all(isinstance(number, int | float) and 0 < number <= 1 for number in numbers):
+            remedy += ". Information fractions go in timing, as in looks = 2 with timing = [0.5, 1]"
         raise InputError(f"looks is {quoted(value)}", remedy)
     if not listed:
         if numbers[0] > MAX_SOLVED_LOOKS:
-            problem = f"looks is {numbers[0]}, a number of looks, and the limit is {MAX_SOLVED_LOOKS}"
-            raise InputError(problem, f'write [{numbers[0]}] for one look at that many cases, or "every"')
+            problem = f"looks is {numbers[0]}, a number of analyses, and the limit is {MAX_SOLVED_LOOKS}"
+            raise InputError(problem, f'write [{numbers[0]}] for one analysis at that many cases, or "every"')
         return int(numbers[0])
     for before, after in pairwise(numbers):
         if after <= before:
@@ -86,7 +88,9 @@ Looks: TypeAlias = Annotated[
 ]
 Cases: TypeAlias = Annotated[Count, Field(le=MAX_CASES)]
 Fraction: TypeAlias = Annotated[float, PlainValidator(lambda value: fraction("timing", value))]
-Ratio: TypeAlias = Annotated[Number, Field(ge=0.001, le=1000)]
+Ratio: TypeAlias = Annotated[
+    Number, Field(ge=0.001, le=1000), BeforeValidator(lambda ratio: quotient(str(ratio)) or ratio)  # such as "2:1"
+]
 
 
 class EndpointPlan(Scenario):
@@ -97,37 +101,47 @@ class EndpointPlan(Scenario):
 
     neighbouring_keys: ClassVar[tuple[str, ...]] = tuple(TrialKeys.model_fields)
 
-    null_ve: Ve = Field(DEFAULT_NULL, title="Null VE", description='The VE to rule out; or a risk ratio, as "RR 1.5".')
-    target_ve: Ve = Field(title="Target VE", description="The VE at which power is computed.")
-    margins: Annotated[tuple[Ve, ...], Field(max_length=MAX_MARGINS), ONE_OR_MORE] | None = Field(
-        None, description="Further nulls, tested in rising order with the null VE."
+    null_ve: Ve = Field(
+        DEFAULT_NULL, title="Null VE", description='The VE under the null hypothesis; or a risk ratio, as "RR 1.5".'
     )
-    scale: Literal["efficacy", "risk ratio"] = Field("efficacy", description='How to word it: "risk ratio" for a harm.')
-    ratio: Ratio = Field(1.0, description="Vaccine : control exposure.")
-    alpha: Probability = Field(DEFAULT_ALPHA, description="One-sided.")
-    power: Probability = Field(0.9, description="The chance of success that is wanted at the target VE.")
-    looks: Looks = Field(1, description='The cases at each look; a number of looks; or "every" case.')
-    count: Counted = Field("all", description="Whether the looks count all cases, or those of the control arm.")
+    target_ve: Ve = Field(title="Target VE", description="The assumed true VE, at which power is computed.")
+    margins: Annotated[tuple[Ve, ...], Field(max_length=MAX_MARGINS), ONE_OR_MORE] | None = Field(
+        None, description="Further null VEs, tested in a fixed sequence with the null VE, from the lowest."
+    )
+    scale: Literal["efficacy", "risk ratio"] = Field(
+        "efficacy", description='How results are worded: "risk ratio" for a harm.'
+    )
+    ratio: Ratio = Field(1.0, description="The vaccine : control allocation ratio, such as 2 for 2:1.")
+    alpha: Probability = Field(DEFAULT_ALPHA, description="The one-sided type I error: 0.025 for two-sided 0.05.")
+    power: Probability = Field(0.9, description="The power wanted at the target VE, 1 - beta.")
+    looks: Looks = Field(
+        1, description='The number of analyses, the final one included; the cases at each; or "every" case.'
+    )
+    count: Counted = Field("all", description="Whether analyses are timed by all cases, or by the control arm's.")
     timing: Annotated[tuple[Fraction, ...], ONE_OR_MORE] | None = Field(
-        None, description="With a number of looks, each one's fraction of the cases, ending at 1."
+        None, description="With a number of analyses, the information fraction of each, ending at 1."
     )
     enrolled: Annotated[tuple[Count, ...], ONE_OR_MORE] | None = Field(
-        None, description="The participants randomised at each analysis, where they and not the cases set its time."
+        None, description="The participants randomised at each analysis, if enrolment sets its time."
     )
-    cases: Cases | None = Field(None, description="Fixes the total, which is otherwise solved for.")
-    min_cases: Cases | None = Field(None, description="No look with fewer cases is tested.")
-    max_cases: Cases | None = Field(None, description="A cap when solving.")
-    as_written: Flag = Field(False, description="Off the plan, follow the stated bounds or levels whatever they spend.")
+    cases: Cases | None = Field(None, description="The cases at the final analysis; if left out, they are solved for.")
+    min_cases: Cases | None = Field(None, description="No analysis with fewer cases is tested.")
+    max_cases: Cases | None = Field(None, description="The most cases allowed when solving for their number.")
+    as_written: Flag = Field(
+        False, description="If analyses depart from the plan, keep the stated boundaries, whatever alpha they spend."
+    )
     design_prior: DesignPriors | None = Field(None, description="One or more priors over which to average the power.")
     assurance: Probability | None = Field(
-        None, description="In place of power, the chance of success that is wanted under the first design prior."
+        None, description="In place of power, the probability of success that is wanted under the first design prior."
     )
     success: Success = Field(
-        default_factory=lambda: {"rule": DEFAULT_SUCCESS_RULE}, validate_default=True, description="The success rule."
+        default_factory=lambda: {"rule": DEFAULT_SUCCESS_RULE},
+        validate_default=True,
+        description="The efficacy boundary.",
     )
-    futility: Futility | None = Field(None, description="The futility rule.")
-    harm: Harm | None = Field(None, description="An alarm for enhanced disease, checked at every case.")
-    conditions: Conditions | None = Field(None, description="What the data must hold before a look is taken.")
+    futility: Futility | None = Field(None, description="The futility boundary.")
+    harm: Harm | None = Field(None, description="A boundary for harm, such as enhanced disease, checked at every case.")
+    conditions: Conditions | None = Field(None, description="What the data must include before an analysis is held.")
     clusters: PlannedClusters | None = Field(
         None, description="For a trial that randomises clusters: their size and variation."
     )
@@ -223,7 +237,7 @@ class EndpointPlan(Scenario):
 
     @property
     def most_cases(self) -> int:
-        """The highest total allowed, in the cases that the looks count."""
+        """The highest total allowed, in the cases that time the analyses."""
         share = 1 if self.count == "all" else float(control_share_from_ve(self.null_ve, self.ratio))
         return max(int(MAX_CASES * share), 1)
 
@@ -277,7 +291,7 @@ class EndpointPlan(Scenario):
                 yield Conflict("enrolled", f"enrolled has {after} after {before}", "they are cumulative and must rise")
         looks = number_of_looks(self)
         if looks != len(self.enrolled):
-            problem = f"enrolled has {counted(len(self.enrolled), 'value')}, but the number of looks is {looks}"
+            problem = f"enrolled has {counted(len(self.enrolled), 'value')}, but looks gives {looks}"
             yield Conflict("enrolled", problem, "give one for each, or leave looks out", ("looks",))
         for key in ("timing", "analysis_at"):
             if getattr(self, key) is not None:
@@ -286,9 +300,9 @@ class EndpointPlan(Scenario):
     def _cluster_conflicts(self) -> Iterator[Conflict]:
         looks = number_of_looks(self)
         if looks == "every" or looks > MAX_CLUSTER_LOOKS:
-            yield Conflict("looks", f"a trial of clusters can have at most {MAX_CLUSTER_LOOKS} looks", "give fewer")
+            yield Conflict("looks", f"a cluster trial can have at most {MAX_CLUSTER_LOOKS} analyses", "give fewer")
         if self.count != "all":
-            yield Conflict("count", "a trial of clusters counts the cases of both arms", "remove count")
+            yield Conflict("count", "a cluster trial counts the cases of both arms", "remove count")
         if looks != 1 and not self.success.from_theory:
             problem = "with clusters, each analysis needs a nominal level that does not rest on the split of cases"
             yield Conflict(
@@ -299,10 +313,11 @@ class EndpointPlan(Scenario):
         """Disagreements between `looks`, `timing` and the keys that fix or limit the total."""
         if self.timing is not None:
             if not isinstance(self.looks, int):
-                yield Conflict("timing", "timing goes only with a number of looks, such as looks = 3")
+                yield Conflict("timing", "timing goes only with a number of analyses, such as looks = 3")
             elif len(self.timing) != self.looks:
                 problem = f"timing has {counted(len(self.timing), 'value')}, but looks is {self.looks}"
-                yield Conflict("timing", problem, "give one for each look")
+                remedy = "give one for each analysis, ending at 1, as in looks = 3 with timing = [0.5, 0.75, 1]"
+                yield Conflict("timing", problem, remedy)
             elif self.timing[-1] != 1 or any(after <= before for before, after in pairwise((0, *self.timing))):
                 yield Conflict("timing", f"timing is {list(self.timing)}", "it must rise from above 0 and end at 1")
         if self.cases is not None and isinstance(self.looks, tuple):
@@ -310,7 +325,7 @@ class EndpointPlan(Scenario):
                 "cases", "cases does not go with a list of looks, which gives the total already", "remove it"
             )
         if self.total and self.max_cases and self.total > self.max_cases:
-            problem = f"max_cases is {self.max_cases}, but the looks or cases fix a total of {self.total}"
+            problem = f"max_cases is {self.max_cases}, but looks or cases fixes a total of {self.total}"
             yield Conflict("max_cases", problem, "remove it")
         if self.total and self.total > self.most_cases:
             problem = f'count is "control", and {self.total:,} control cases would bring over {MAX_CASES:,} in all'
@@ -320,11 +335,11 @@ class EndpointPlan(Scenario):
             if most is not None and most < fewest:
                 yield Conflict(key, f"{key} is {most}, but looks and min_cases need at least {fewest}", "raise it")
         if isinstance(self.looks, tuple) and self.looks[-1] < fewest:
-            problem = f"min_cases is {self.min_cases}, but the last look has only {self.looks[-1]} cases"
+            problem = f"min_cases is {self.min_cases}, but the final analysis has only {self.looks[-1]} cases"
             yield Conflict("min_cases", problem, "lower it")
 
     def _rule_conflicts(self) -> Iterator[Conflict]:
-        """Disagreements of the efficacy and futility rules with the looks, alpha or each other, and improper priors."""
+        """Disagreements of the efficacy and futility rules with `looks`, alpha or each other, and improper priors."""
         success, futility = self.success, self.futility
         listed = isinstance(self.looks, tuple)
         cases = tuple(most_vaccine(np.array(self.looks), self.count).tolist()) if listed else None
@@ -337,11 +352,11 @@ class EndpointPlan(Scenario):
         stated_bounds = zip(getattr(success, "at_most", ()), getattr(futility, "at_least", ()), strict=False)
         for look, (low, high) in enumerate(stated_bounds, start=1):
             if low is not None and high is not None and high <= low:
-                problem = f"futility.at_least is {high} at look {look}, where success.at_most is {low}"
+                problem = f"futility.at_least is {high} at analysis {look}, where success.at_most is {low}"
                 yield Conflict("futility.at_least", problem, "it must be higher")
         if futility and futility.searched != success.searched:
             problem = f'futility.rule is "{futility.rule}" and success.rule is "{success.rule}"'
-            yield Conflict("futility.rule", problem, '"optimal" sets both bounds', ("success.rule",))
+            yield Conflict("futility.rule", problem, '"optimal" sets both boundaries', ("success.rule",))
         priors = [("success.prior", success.prior), ("futility.prior", getattr(futility, "prior", None))]
         for key, prior in [*priors, *(("design_prior", prior) for prior in self.design_priors)]:
             if isinstance(prior, Prior) and not prior.is_proper:

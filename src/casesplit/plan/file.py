@@ -39,7 +39,7 @@ def parse_keys(text: str, name: str = "the plan") -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        remedy = 'Text and percentages need straight quotation marks, as in "60%"'
+        remedy = 'Text and percentages need straight quotation marks, as in "60%", and numbers take no commas'
         line = re.search(r"at line (\d+)", str(error))
         if line and re.search(r'"[^"]*\\', text.split("\n")[int(line[1]) - 1]):
             remedy = BACKSLASHES

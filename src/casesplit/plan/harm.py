@@ -1,4 +1,4 @@
-"""A plan's harm bound, checked at every case."""
+"""A plan's harm boundary, checked at every case."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -23,11 +23,11 @@ _ALL_CHECKS_SHOWN = 30
 
 
 class Harm(Section):
-    tail: Probability | None = Field(None, description="The one-sided level of each check.")
-    false_alarm: Probability | None = Field(None, description="In place of tail: the level of all the checks together.")
-    min_cases: Annotated[Count, Field(le=MAX_CASES)] = Field(1, description="The first check.")
+    tail: Probability | None = Field(None, description="The one-sided nominal alpha of each check.")
+    false_alarm: Probability | None = Field(None, description="In place of tail: the type I error over all checks.")
+    min_cases: Annotated[Count, Field(le=MAX_CASES)] = Field(1, description="Cases at the first check.")
     max_cases: Annotated[Count, Field(le=MAX_CASES)] | None = Field(
-        None, description="The last check; by default the trial's total."
+        None, description="Cases at the last check; by default the trial's total."
     )
     watches: Literal["primary", "other"] = Field(
         "primary", description="The endpoint's own cases, or others, such as severe ones."
@@ -79,15 +79,16 @@ class HarmRule:
     @property
     def never_signals(self) -> str:
         """A warning if no check can raise an alarm; else empty."""
-        never = "The harm bound can never signal with so few cases; raise its level or harm.max_cases."
+        never = "The harm boundary cannot be crossed with so few cases; raise its level or harm.max_cases."
         return never if (self.bounds > self.cases).all() else ""
 
     def describe(self) -> str:
+        cases = "" if self.counts_primary else " in a separate set of cases, such as severe ones,"
         text = (
-            f"Harm is checked{'' if self.counts_primary else ', in cases of its own,'} at every case from "
-            f"{self.cases[0]:,} to {self.cases[-1]:,}, and is declared when the "
-            f"one-sided binomial probability of so many vaccine cases, had the vaccine no effect, is at most "
-            f"{self.tail:.15g}; the false alarms add up to {percent(self.false_alarms[-1])}."
+            f"Harm is monitored{cases} after every case from {self.cases[0]:,} to {self.cases[-1]:,}. The harm "
+            f"boundary is crossed when the one-sided exact binomial p-value for an excess of cases in the vaccine arm "
+            f"is at most {self.tail:.15g}. If the vaccine has no effect, the probability of ever crossing it is "
+            f"{percent(self.false_alarms[-1])}."
         )
         return f"{text} {self.never_signals}".rstrip()
 
@@ -102,11 +103,11 @@ class HarmRule:
         data = {**self.data(), **{key: values for key, (_, values) in extra.items()}}
         columns = [
             Column("Cases", "cases", whole),
-            Column("Harm at this many vaccine cases or more", "harm", whole),
-            Column("False alarms so far", "false_alarm", error_rate),
+            Column("Harm boundary: vaccine-arm cases, at least", "harm", whole),
+            Column("Cumulative type I error", "false_alarm", error_rate),
             *(Column(heading, key, error_rate) for key, (heading, _) in extra.items()),
         ]
-        title = "Harm bound" + (f", at {kept.size} of its {size:,} checks" if kept.size < size else "")
+        title = "Harm boundary" + (f", at {kept.size} of its {size:,} checks" if kept.size < size else "")
         return Table(title, data, columns).take(kept)
 
     def fields(self) -> Mapping[str, Any]:

@@ -1,6 +1,7 @@
 """Every mistake in a plan at once, each with its key."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import takewhile
@@ -10,10 +11,14 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from casesplit.core.errors import InputError, quoted, suggestion
+from casesplit.plan.synonyms import Synonyms, synonym
 from casesplit.sequential.schema import Conflict, Section
 
 _MOST_LISTED = 30
 _MOST_PRUNINGS = 6  # as deep as sections go
+# Elsewhere a synonym may mean something else: under [clusters], k is a coefficient of variation.
+_SECTIONS_WITH_SYNONYMS = (["success"], ["futility"], ["enrolment"], ["incidence"], ["study"])
+_NOT_A_SECTION = ("model_type", "model_attributes_type", "tuple_type", "union_tag_not_found")
 _RULES = {
     "int_type": "it must be a whole number, without quotation marks",
     "float_type": "it must be a number, without quotation marks",
@@ -32,7 +37,8 @@ class PlanError(InputError):
 
 
 def refusal(mistakes: Sequence[InputError]) -> PlanError:
-    """One error that lists the `mistakes`, and keeps each as a part."""
+    """One error that lists the `mistakes`, and keeps each as a part. One that is repeated is listed once."""
+    mistakes = list({str(mistake): mistake for mistake in mistakes}.values())
     if len(mistakes) == 1:
         return PlanError(mistakes[0].problem, mistakes[0].remedy, mistakes[0].field)
     listed = "".join(f"\n  {mistake}" for mistake in mistakes[:_MOST_LISTED])
@@ -93,6 +99,12 @@ class _KeyPath(NamedTuple):
     def path(self) -> str:
         return "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step[:60]}" for step in self.steps)[1:]
 
+    @property
+    def synonym(self) -> Synonyms | None:
+        """Our key, if this one is another word for it. `rate` under [incidence] is tried as "incidence rate"."""
+        alone = len(self.steps) == 1 or self.names[:-1] in _SECTIONS_WITH_SYNONYMS
+        return synonym(self.path) or (synonym(self.names[-1]) if alone else None)
+
     def beside(self, key: str) -> "_KeyPath":
         return self._replace(steps=(*self.steps[:-1], key))
 
@@ -131,6 +143,11 @@ def _every_mistake(
 ) -> list[InputError]:
     """The bad values, and then the conflicts among the keys that are left when those are set aside."""
     mistakes = [mistake for details in error.errors() for mistake in _explained(model, details)]
+    # A key that is missing only because it was given another name is one mistake, not two.
+    renamed = {mistake.remedy for mistake in mistakes if mistake.problem.endswith("is not a key")}
+    mistakes = [
+        mistake for mistake in mistakes if not (mistake.problem.endswith("missing") and mistake.remedy in renamed)
+    ]
     refused: set[str] = set()
     remaining = dict(keys)
     for _ in range(_MOST_PRUNINGS):
@@ -138,7 +155,7 @@ def _every_mistake(
             place = _place(model, details["loc"])
             if details["type"] == "extra_forbidden":
                 meant = get_close_matches(place.names[-1][:100].lower(), place.section.model_fields, n=1)
-                refused |= {place.beside(key).path for key in meant}
+                refused |= {place.synonym.key} if place.synonym else {place.beside(key).path for key in meant}
             # A mistake in an item sets aside its whole list, and a missing key its whole section.
             names = tuple(takewhile(lambda step: isinstance(step, str), place.steps))
             if details["type"] == "missing" and names == place.steps and len(names) > 1:
@@ -174,18 +191,22 @@ def _explained(model: type[Section], details: ErrorDetails) -> Iterator[InputErr
     rule = f'rule = "{place.section.choices("rule")[0]}"' if place.rivals else ""
     if kind in ("union_tag_invalid", "union_tag_not_found") and isinstance(value, Mapping):
         yield from _without_a_rule(model, place, value)
+    elif kind in _NOT_A_SECTION and place.names == [key] and (meant := synonym(key)):
+        yield InputError(f"{key} is a section, not a value", meant.advice, key)
     elif kind == "missing":
-        yield InputError(f"{path} is missing", rule and f"{rule} needs it", path)
+        advice = place.synonym.advice if place.synonym else ""
+        yield InputError(f"{path} is missing", f"{rule} needs it" if rule else advice, path)
     elif kind == "extra_forbidden" and any(key in rival.model_fields for rival in place.rivals):
         takers = " or ".join(f'"{rival.choices("rule")[0]}"' for rival in place.rivals if key in rival.model_fields)
         yield InputError(f"{path} does not go with {rule}", f"remove it, or choose the rule {takers}", path)
     elif kind == "extra_forbidden":
         yield _unknown(model, place, [*place.section.model_fields, *place.section.neighbouring_keys])
     elif kind == "literal_error" and place.section.choices(key):
-        yield InputError(f"{path} is {quoted(value)}", suggestion(str(value), place.section.choices(key)), path)
+        yield InputError(f"{path} is {quoted(value)}", _choose(str(value), place.section.choices(key)), path)
     elif kind == "value_error":
         error = details["ctx"]["error"]
         problem, remedy = (error.problem, error.remedy) if isinstance(error, InputError) else (str(error), "")
+        remedy = re.sub(r"^write (\S+%) or", rf'write {key} = "\1" or', remedy)  # TOML needs the quotation marks
         named = problem.startswith(f"{key} ")
         yield InputError(path + problem.removeprefix(key) if named else f"{path}: {problem}", remedy, path)
     else:
@@ -194,10 +215,30 @@ def _explained(model: type[Section], details: ErrorDetails) -> Iterator[InputErr
         yield InputError(f"{path} is {shown}", remedy.replace("Input", "it"), path)
 
 
+def _choose(value: str, valid: Sequence[str]) -> str:
+    """The advice for a value that is none of the `valid` ones."""
+    meant = synonym(value)
+    return meant.advice if meant and meant.key == "success.function" else suggestion(value, valid)
+
+
 def _unknown(model: type[Section], place: _KeyPath, valid: Sequence[str]) -> InputError:
-    if place.names[-1] in model.model_fields:
-        return InputError(f"{place.path} belongs at the top of the file, above the first [section]", "", place.path)
-    return InputError(f"{place.path} is not a key", suggestion(place.names[-1], valid), place.path)
+    """A key that its section lacks: one from another section, another word for one of ours, or a misspelling."""
+    key, path = place.names[-1], place.path
+    if key in model.model_fields and not synonym(path):
+        return InputError(f"{path} belongs at the top of the file, above the first [section]", "", path)
+    if meant := place.synonym:
+        moves_up = len(place.steps) > 1 and meant.key in model.model_fields and not _sections_of(model, meant.key)
+        return InputError(
+            f"{path} is not a key", f"{'at the top of the file, ' if moves_up else ''}{meant.advice}", path
+        )
+    homes = [f"[{name}]" for name in model.model_fields if _has_key(model, name, key) and name != "regions"]
+    if homes and len(place.steps) <= 2 and not place.rivals and not get_close_matches(key, valid, cutoff=0.85):
+        return InputError(f"{path} belongs under {' or '.join(homes)}", "", path)
+    return InputError(f"{path} is not a key", suggestion(key, valid), path)
+
+
+def _has_key(model: type[Section], section: str, key: str) -> bool:
+    return any(key in kind.model_fields for kind in _sections_of(model, section))
 
 
 def _without_a_rule(model: type[Section], place: _KeyPath, keys: Mapping[str, Any]) -> Iterator[InputError]:
@@ -205,9 +246,8 @@ def _without_a_rule(model: type[Section], place: _KeyPath, keys: Mapping[str, An
     rules = _sections_of(place.section, place.names[-1])
     names, path = [rule.choices("rule")[0] for rule in rules], f"{place.path}.rule"
     given = keys.get("rule")
-    yield InputError(
-        f"{path} is {'missing' if given is None else quoted(given)}", suggestion(str(given or ""), names), path
-    )
+    problem = f"{path} is {'missing' if given is None else quoted(given)}"
+    yield InputError(problem, _choose(str(given or ""), names), path)
     valid = list(dict.fromkeys(key for rule in rules for key in rule.model_fields))
     for key in keys:
         if key not in valid:

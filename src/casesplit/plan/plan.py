@@ -21,6 +21,7 @@ from casesplit.plan.endpoint import Allocation, Endpoint, EndpointPlan
 from casesplit.plan.file import as_toml, parse_keys, read_keys, with_changes
 from casesplit.plan.mistakes import fill, refusal
 from casesplit.plan.sections import Arm, EndpointKeys, ReportKeys, Study, TrialKeys
+from casesplit.plan.synonyms import synonym
 from casesplit.priors.base import Prior
 from casesplit.sequential.multiplicity import Graph
 
@@ -41,27 +42,27 @@ class Plan:
 
     Args:
         folder: Where the files that the plan names are.
-        target_ve: The VE at which power is computed.
-        null_ve: The VE to rule out; 30% by default. Any VE may be written as a risk ratio, such as "RR 1.5".
-        margins: Further nulls, tested in rising order with `null_ve`.
+        target_ve: The VE under the alternative hypothesis, at which power is computed.
+        null_ve: The VE under the null hypothesis; 30% by default. A VE may be written as a risk ratio: "RR 1.5".
+        margins: Further null VEs, tested in a fixed sequence with `null_ve`, from the lowest.
         scale: "risk ratio" words the results as a harm; by default they are "efficacy".
-        ratio: Vaccine exposure over control exposure; 1 by default.
-        alpha: One-sided and familywise; 0.025 by default.
-        power: 0.9 by default.
-        looks: The cases at each look, a number of looks, or "every"; 1 by default.
-        count: Whether the looks count "all" cases, the default, or "control" cases.
-        timing: With a number of looks, each one's fraction of the cases.
-        enrolled: The participants randomised at each analysis, where they and not the cases set its time.
-        cases: With a number of looks or "every", fixes the total.
-        min_cases: No look with fewer cases is tested.
-        max_cases: A cap when solving.
-        as_written: Off the plan, follow the stated bounds or levels, and only report alpha.
+        ratio: The vaccine : control allocation ratio; 1 by default.
+        alpha: The one-sided familywise type I error; 0.025 by default.
+        power: The power wanted at the target VE; 0.9 by default.
+        looks: The number of analyses, the final one included; the cases at each; or "every" case. 1 by default.
+        count: Whether the analyses are timed by "all" cases, the default, or by "control" cases.
+        timing: With a number of analyses, the information fraction of each.
+        enrolled: The participants randomised at each analysis, if enrolment sets its time.
+        cases: The number of cases at the final analysis. By default it is solved for.
+        min_cases: No analysis with fewer cases is tested.
+        max_cases: The most cases allowed when solving for their number.
+        as_written: If analyses depart from the plan, keep the stated boundaries, and report the type I error.
         design_prior: One or more priors over which to average the power.
-        assurance: In place of `power`, the chance of success that is wanted under the first design prior.
-        success: The success rule and its keys.
-        futility: The futility rule and its keys.
-        harm: The harm bound.
-        conditions: What holds a look back.
+        assurance: In place of `power`, the probability of success that is wanted under the first design prior.
+        success: The efficacy boundary: its rule and that rule's keys.
+        futility: The futility boundary: its rule and that rule's keys.
+        harm: The harm boundary.
+        conditions: What the data must include before an analysis is held.
         clusters: The size and variation of the clusters, in a trial that randomises them.
         endpoints: Each endpoint's name and weight, with any key in which it differs from the top of the plan.
         **sections: The other keys, such as `enrolment`, `incidence`, `analysis_at`, `data` and `arms`.
@@ -400,7 +401,7 @@ def _without(keys: _Section, names: Container[str]) -> dict[str, Any]:
 
 
 def _refuse(mistakes: Iterable[InputError]) -> None:
-    if listed := list({str(mistake): mistake for mistake in mistakes}.values()):
+    if listed := list(mistakes):
         raise refusal(listed)
 
 
@@ -409,6 +410,8 @@ def _unknown_keys(overrides: _Section, path: str) -> Iterator[InputError]:
         remedy = suggestion(key, [*EndpointKeys.model_fields, *EndpointPlan.model_fields])
         if key in TrialKeys.model_fields:
             remedy = "it belongs at the top of the file, above the first [section]"
+        elif meant := synonym(key):
+            remedy = meant.advice
         yield InputError(f"{path}.{key[:60]} is not a key of an endpoint", remedy, f"{path}.{key}")
 
 

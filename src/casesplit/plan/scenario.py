@@ -1,4 +1,4 @@
-"""The calendar keys of a plan: who enrols when, and how fast cases come."""
+"""A plan's assumptions: enrolment, incidence, dropout and protection."""
 
 import datetime
 import math
@@ -136,11 +136,11 @@ def spans(periods: Sequence[Period], start_date: datetime.date | None) -> list[t
 class Pace(Section):
     """When people enrol: over `months`, or by `periods`."""
 
-    months: Months | None = _key("How long enrolment lasts, at an even pace; 0 enrols everyone at once.")
-    ramp_months: Months | None = _key("The first part of those months, in which the pace climbs from nothing.")
+    months: Months | None = _key("The accrual period in months, at a constant rate; 0 enrols everyone at once.")
+    ramp_months: Months | None = _key("The first months of that period, in which accrual rises from zero.")
     start: Moment | None = _key("The month or date at which enrolment opens.")
     periods: Annotated[tuple[EnrolmentPeriod, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = _key(
-        "Rows of start, end and participants, in place of an even pace."
+        "Rows of start, end and participants, for an accrual rate that changes."
     )
 
     @property
@@ -165,10 +165,10 @@ class Pace(Section):
 
 
 class Enrolment(Pace):
-    participants: People | None = _key("In both arms together.")
-    non_evaluable: Share = _key("The share of participants whose cases and time never count.", 0.0)
+    participants: People | None = _key("The sample size, in all arms together.")
+    non_evaluable: Share = _key("The percentage of participants who are left out of the analysis set.", 0.0)
     follow_up_months: Annotated[Months, Field(gt=0)] | None = _key(
-        "Each person's time at risk ends this many months after their enrolment."
+        "Each participant's follow-up ends this many months after their own enrolment."
     )
 
 
@@ -180,7 +180,7 @@ class Season(Section):
 class Rates(Section):
     """The control arm's hazard, in cases per person-year. `control_rate` holds wherever no period does."""
 
-    control_rate: Rate | None = _key("The control arm's cases per person-year, such as 0.015 or 1.5%.")
+    control_rate: Rate | None = _key("The control arm's incidence per person-year: 0.015 or 1.5% is 1.5 per 100.")
     periods: Annotated[tuple[IncidencePeriod, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = _key(
         "Rows of start, end and control_rate, for a rate that changes."
     )
@@ -188,9 +188,11 @@ class Rates(Section):
 
 
 class PlannedIncidence(Rates):
-    dropout_rate: Rate = _key("Dropouts per person-year, in both arms.", 0.0)
-    lag_days: Days = _key("Days from enrolment until cases count.", 0.0)
-    uncertainty: Annotated[Number, Field(ge=1, le=100)] = _key("2 if the rate may be half or double.", 1.0)
+    dropout_rate: Rate = _key("Dropouts per person-year, in both arms: 0.1 is about 10% a year.", 0.0)
+    lag_days: Days = _key("Cases count from this many days after enrolment.", 0.0)
+    uncertainty: Annotated[Number, Field(ge=1, le=100)] = _key(
+        "2 if incidence may be half or double (its 95% range).", 1.0
+    )
     drift: Flag = _key("Incidence starts as written, and drifts as in real epidemics.", False)
 
 
@@ -204,7 +206,7 @@ class Protection(Section):
 
     ve: TrueVe | None = _key("The true VE at full strength; by default the target.")
     prior: PriorSpec | None = _key("A prior from which each trial draws its true VE.")
-    kind: Literal["leaky", "all-or-nothing"] = _key("Whether all gain a little, or some gain all.", "leaky")
+    kind: Literal["leaky", "all-or-nothing"] = _key("Whether everyone is partly protected, or some fully.", "leaky")
     ramp_days: Days = _key("Days over which protection builds up.", 0.0)
     half_life_months: Annotated[Months, Field(gt=0)] | None = _key("Months in which protection halves.")
     curve: Annotated[tuple[Strength, ...], Field(min_length=1, max_length=MAX_PERIODS)] | None = _key(
@@ -224,7 +226,7 @@ class Protection(Section):
 
 
 class Region(Section):
-    """A table left out is the plan's own."""
+    """A region that gives no enrolment or incidence has the plan's."""
 
     name: Annotated[str, Field(min_length=1, max_length=200)]
     participants: People | None = None
@@ -237,20 +239,22 @@ class Region(Section):
 
 
 class Goal(Section):
-    """The time by which the last look's cases are wanted: on average, or with `probability`."""
+    """The time by which the final analysis is wanted: on average, or with `probability`."""
 
-    by: Moment = Field(description="The month, date or year by which the last look's cases are wanted.")
-    probability: Probability | None = _key("The chance of having them by then; without it, on average.")
+    by: Moment = Field(description="The month, date or year by which the final analysis is wanted.")
+    probability: Probability | None = _key("The probability of having its cases by then; if left out, about 50%.")
 
 
 class Scenario(Section):
     """The keys that say who enrols when, and how fast cases come. `EndpointPlan` has them all."""
 
     start_date: Annotated[datetime.date, BeforeValidator(lambda value: one_date("start_date", value))] | None = _key(
-        "The first day of the trial, which gives dates beside months."
+        "The first day of enrolment. With it, results give dates as well as months."
     )
-    max_months: Annotated[Months, Field(gt=0)] | None = _key("The trial ends here, decided or not.")
-    analysis_at: Moment | None = _key("The month or date of the last analysis, which takes every case by then.")
+    max_months: Annotated[Months, Field(gt=0)] | None = _key(
+        "The trial ends after this many months, with or without a decision."
+    )
+    analysis_at: Moment | None = _key("The month or date of a final analysis that is timed by the calendar.")
     enrolment: Enrolment | None = None
     incidence: PlannedIncidence | None = None
     protection: Protection | None = None
@@ -270,7 +274,7 @@ class Scenario(Section):
 
     @property
     def analysis_month(self) -> float | None:
-        """Months from the start to the last analysis, where a date and not a count of cases sets it."""
+        """Months from the start to the final analysis, where the calendar sets its time."""
         return None if self.analysis_at is None else deadline("analysis_at", self.analysis_at, self.start_date)
 
     def conflicts(self) -> Iterator[Conflict]:
@@ -307,7 +311,7 @@ class Scenario(Section):
             yield Conflict(key, f"{key} is beyond max_months, {self.max_months:g}", "remove max_months, or raise it")
         if month and self.goal:
             yield Conflict(
-                "goal", f"goal cannot go with {key}, whose participants are found from the power", "remove one"
+                "goal", f"goal cannot go with {key}, whose sample size is found from the power", "remove one"
             )
 
     def _size_conflicts(self) -> Iterator[Conflict]:
@@ -324,7 +328,7 @@ class Scenario(Section):
             given = self.enrolment.participants
             if given and total and given != total:
                 problem = f"enrolment.participants is {given:,}, but the {parts} add up to {total:,}"
-                yield Conflict("enrolment.participants", problem, "mend or remove it", ("regions",))
+                yield Conflict("enrolment.participants", problem, "correct or remove it", ("regions",))
 
 
 def _timing_mistakes(where: str, table: Pace | Rates, start_date: datetime.date | None) -> Iterator[Conflict]:

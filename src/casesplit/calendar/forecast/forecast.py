@@ -68,11 +68,11 @@ def forecast_from(trial: TrialDesign, name: str, past: History, options: Forecas
     risk_set, assumptions = risk_set_of(plan, past, options.participants, options.pace, cases_to_come=cases_to_come)
     if factor != 1:
         assumptions.append(
-            f"Blinded data cannot tell which cases the analyses count, so each of those is taken to come with "
-            f"{number(factor, 3)} in all the arms, as at the target VE. The ranges do not allow for another VE."
+            "Blinded data cannot show which cases count towards the analyses, so the targets are multiplied by "
+            f"{number(factor, 3)} to give cases in all arms, as at the target VE. The ranges assume that VE."
         )
     if plan.enrolled:
-        assumptions.append("These are the dates of the cases expected; the analyses are timed by enrolment.")
+        assumptions.append("These dates are for the expected cases, but the analyses are timed by enrolment.")
     if plan.clusters:
         assumptions.append("The ranges do not allow for differences between the clusters.")
 
@@ -177,15 +177,16 @@ class Forecast(Result):
 
     @property
     def title(self) -> str:
-        of = f" of {self.plan.endpoints[self.endpoint].label}" if len(self.plan.endpoints) > 1 else ""
-        return f"Blinded forecast{of} at {self.cut}"
+        of = f" for {self.plan.endpoints[self.endpoint].label}" if len(self.plan.endpoints) > 1 else ""
+        return f"Blinded event prediction{of} at {self.cut}"
 
     def summary(self) -> str:
         projection = self.projection
         sentences = [text.dates(projection), text.at_analysis(projection) if self.design.plan.analysis_month else ""]
-        sentences += [text.trend(projection), text.why_wide(projection)] if projection.to_go else []
         if self.by is not None:
             sentences.append(text.by_then(projection, self.by, self.probability, self.remedies))
+        if projection.to_go:
+            sentences += [text.trend(projection), text.why_wide(projection)]
         return " ".join(filter(None, [*sentences, conditions_note(self.design.plan, self._opening, self.start)]))
 
     def rows(self) -> Table:
@@ -193,7 +194,7 @@ class Forecast(Result):
 
     def tables(self) -> Sequence[Table]:
         ways = [text.remedies_table(self.remedies, self.probability)] if self.remedies and self.probability else []
-        return [self.rows(), *ways, text.facts_table(self.projection)]
+        return [self.rows(), *(table.as_detail() for table in [*ways, text.facts_table(self.projection)])]
 
     def _assumed(self) -> str:
         projection = self.projection

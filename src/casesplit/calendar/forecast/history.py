@@ -242,8 +242,8 @@ def _not_counted(follow_up: FollowUp) -> list[str]:
     _, is_case = follow_up.outcome
     left_out = {
         "outside the analysis set": reasons["outside_population"] | reasons["missing_value"],
-        "before that person's time began to count": reasons["case_before_lag"] | reasons["dosed_after_cut"],
-        "after the end of that person's follow-up": followed & ~is_case,
+        "before the day from which cases count": reasons["case_before_lag"] | reasons["dosed_after_cut"],
+        "after the end of the participant's follow-up": followed & ~is_case,
     }
     counts = {why: int((cases & rows).sum()) for why, rows in left_out.items()}
     return [f"Not counted: {counted(count, 'case')} {why}." for why, count in counts.items() if count]

@@ -9,12 +9,14 @@ import numpy as np
 from casesplit.accrual.conditions import opening
 from casesplit.accrual.population import Hazard
 from casesplit.accrual.ranges import date_of
+from casesplit.accrual.wording import per_100_years
 from casesplit.calendar.forecast.history import History, RiskSet, cases_after_cut, history
 from casesplit.calendar.forecast.projection import DAYS_A_YEAR, Projection
 from casesplit.cohorts.build import read_follow_up
 from casesplit.cohorts.planned import follow_up_for
 from casesplit.core import checks
 from casesplit.core.arrays import floats
+from casesplit.core.content import Detail
 from casesplit.core.errors import InputError, option, quoted
 from casesplit.core.options import Day
 from casesplit.core.percent import Percent
@@ -61,7 +63,7 @@ def read_history(table: TableLike, adsl: TableLike, data: DataSettings, plan: En
     follow_up = replace(follow_up, records=records, lag=lag, limit=limit or math.inf, randomised=records.enrolment)
     # Unused columns are not listed, since a column of arms must change nothing.
     read = ", ".join(role if role == text else f"{role} from {quoted(text)}" for role, text in headings.items())
-    notes = [*records.assumptions, *records.notes[1:], f"Columns read: {read}."]
+    notes = [*records.assumptions, *records.notes[1:], Detail(f"Columns read: {read}.")]
     if later := int(cases_after_cut(follow_up).sum()):
         notes.append(f"Not counted: {counted(later, 'case')} after the cut.")
     return history(follow_up, episodes=data.episodes, notes=notes)
@@ -213,12 +215,12 @@ def risk_set_of(
     if pace is None:
         # Enrolment that has stopped would reopen at the pace of its last days.
         by_day = past.enrolled if lately and more else np.trim_zeros(past.enrolled)
-        pace_source, pace = f"the pace of the last {PACE_DAYS} days, ", float(by_day[-PACE_DAYS:].mean())
+        pace_source, pace = f", as in the last {PACE_DAYS} days", float(by_day[-PACE_DAYS:].mean())
     else:
         pace_source, pace = "", checks.amount("pace", pace)
-    enrolment = f"Enrolment is taken as closed at {whole(enrolled)}."
+    enrolment = f"Enrolment is assumed to be complete, with {counted(enrolled, 'participant')}."
     if more and going_on:
-        enrolment = f"Another {whole(more)} enrol at {pace_source}{number(pace, 3)} a day."
+        enrolment = f"Another {whole(more)} will enrol, at {number(pace, 3)} a day{pace_source}."
     elif more:
         enrolment += (
             f" The plan has {whole(more)} more, but nobody enrolled in the last {PACE_DAYS} days; if they will, give "
@@ -229,16 +231,17 @@ def risk_set_of(
     evaluable = past.evaluable if past.evaluable < 1 else 1 - (plan.enrolment or Enrolment()).non_evaluable
     dropout_rate, source = _dropout_rate(plan, past)
     risk_set = RiskSet(past, more if going_on else 0, pace, evaluable, past.limit, dropout_rate)
-    assumptions = [enrolment, f"The dropout hazard is {number(dropout_rate, 3)} a year, {source}."]
+    dropout = f"Dropout is {per_100_years(dropout_rate, 3)}" if dropout_rate else "There is no dropout"
+    assumptions = [enrolment, f"{dropout}, {source}."]
     if past.evaluable < 1 and (risk_set.to_enrol or past.enrolled[past.days - past.dose_gap :].any()):
-        assumptions.append(f"Of those yet to be dosed, {percent(evaluable)} will be in the analysis set, as so far.")
+        assumptions.append(f"Of those not yet dosed, {percent(evaluable)} will be in the analysis set, as observed.")
     return risk_set, assumptions
 
 
 def _dropout_rate(plan: EndpointPlan, past: History) -> tuple[float, str]:
     """The yearly hazard of leaving, and where it comes from."""
     if past.dropouts is not None:
-        return past.dropouts * DAYS_A_YEAR / max(float(past.at_risk.sum()), 1), "as seen so far"
+        return past.dropouts * DAYS_A_YEAR / max(float(past.at_risk.sum()), 1), "as observed so far"
     if plan.incidence and plan.incidence.dropout_rate:
         return plan.incidence.dropout_rate, "as planned"
-    return 0, "since neither the table nor the plan gives one"
+    return 0, "since neither the table nor the plan gives any"

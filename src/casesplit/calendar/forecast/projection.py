@@ -116,13 +116,13 @@ class Projection:
         if not past.at_risk[-days:].any():
             raise InputError(
                 f"nobody was at risk in the {counted(days, 'day')} up to the cut, {past.cut}, so there is no incidence "
-                "to learn",
-                "check the cut and the lag, or simulate the plan instead",
+                "to estimate",
+                "check the cut and the day from which cases count, or simulate the plan instead",
             )
         if not (weighted := float(self._weighted_years[-days:].sum())):
             raise InputError(
                 f"the curve is 0 throughout the {counted(days, 'day')} up to the cut",
-                f"mend it, or learn from more days with {option('window_days')}",
+                f"correct it, or use more days with {option('window_days')}",
                 "curve",
             )
         return Recent(days, int(past.cases[-days:].sum()), float(past.at_risk[-days:].sum() / DAYS_A_YEAR), weighted)

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from casesplit.accrual.drift import PATHS, Drift
-from casesplit.accrual.ranges import LEVELS, around, between, when
+from casesplit.accrual.ranges import LEVELS, analysis_name, around, between, when
+from casesplit.accrual.wording import per_100_years
 from casesplit.calendar.forecast.projection import Projection
 from casesplit.calendar.forecast.remedies import Remedy
 from casesplit.core.errors import option
-from casesplit.core.rounding import ABSENT, chance, counted, number, percent, stated, whole
+from casesplit.core.rounding import ABSENT, chance, counted, duration, number, percent, rounded, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.plan.scenario import DAYS_A_MONTH, MAX_MONTHS
 
@@ -28,19 +29,19 @@ def dates(projection: Projection) -> str:
     coming = [look for look in projection.looks if not look.passed]
     final, start = projection.looks[-1], projection.start
     if not coming:
-        return f"{sentences[0]} The {whole(final.cases)} of the final analysis were reached on {final.date.median}."
+        return f"{sentences[0]} The final analysis's target of {whole(final.cases)} was reached on {final.date.median}."
     cases, month = counted(coming[0].cases, "case"), coming[0].month
-    sentences.append(f"The {'next' if len(coming) > 1 else 'final'} analysis, at {cases}, {around(month, start)}.")
+    sentences.append(
+        f"The {'next interim' if len(coming) > 1 else 'final'} analysis, at {cases}, {around(month, start)}."
+    )
     if math.isinf(month.upper) and math.isfinite(month.upper_80):
         sentences.append(f"Its 80% range is {between(month.lower_80, month.upper_80, start)}.")
     if len(coming) > 1:
         sentences.append(f"The final analysis, at {counted(final.cases, 'case')}, {around(final.month, start)}.")
     if 1 - final.reached > _WORTH_SAYING:
-        sentences.append(f"The chance that it is not reached{_by_the_end(projection)} is {_missed(final.reached)}.")
+        sentences.append(f"The probability that it is {_not_reached(projection)} is {_missed(final.reached)}.")
     if not projection.cases:
-        sentences.append(
-            "With no case yet, these dates say little: simulate the plan for dates that use its incidence."
-        )
+        sentences.append("With no cases yet, these dates say little; simulate gives dates from the plan's incidence.")
     return " ".join(sentences)
 
 
@@ -48,8 +49,10 @@ def _missed(reached: float) -> str:
     return chance(1 - reached) if reached else "100%"
 
 
-def _by_the_end(projection: Projection) -> str:
-    return f" by {when(projection.end, projection.start)}" if projection.end < MAX_MONTHS else ""
+def _not_reached(projection: Projection) -> str:
+    return (
+        f"not reached by {when(projection.end, projection.start)}" if projection.end < MAX_MONTHS else "never reached"
+    )
 
 
 def at_analysis(projection: Projection) -> str:
@@ -66,7 +69,7 @@ def trend(projection: Projection) -> str:
     if not isinstance(projection.rate, Drift):
         return ""
     rising = projection.rate.rising(_TREND_WEEKS)
-    against = " against its expected shape" if np.ptp(projection.shape.rates) or projection.shape.amplitude else ""
+    against = " relative to its expected course" if np.ptp(projection.shape.rates) or projection.shape.amplitude else ""
     if max(rising, 1 - rising) < _CLEAR_TREND:
         return ""
     return f"Incidence has been {'rising' if rising > 0.5 else 'falling'}{against}."
@@ -79,56 +82,59 @@ def why_wide(projection: Projection) -> str:
         return ""
     shares = projection.spread_shares()
     causes = {
-        "chance": f"chance rules the timing of as few as {counted(projection.to_go, 'more case')}",
-        "present_rate": "the cases so far leave the present incidence uncertain",
+        "chance": f"so few further cases ({whole(projection.to_go)}) are needed that their timing is largely chance",
+        "present_rate": "the cases so far leave the current incidence uncertain",
         "drift": "incidence may rise or fall before then, as it does in real epidemics",
     }
-    lead_in = "The range is wide mainly because"
+    lead_in = "The range for the final analysis is wide mainly because"
     sentences = (
         [] if math.isinf(wait["lower"]) else [f"{lead_in} {causes[max(shares, key=lambda name: shares[name])]}."]
     )
     late = min(wait["upper"], projection.end - projection.elapsed, LONG_WAIT_MONTHS)
     ending = projection.rate.chance_of_ending if isinstance(projection.rate, Drift) else 0
     if math.isinf(wait["upper"]) and ending > LEVELS[0]:
-        sentences.append(f"The chance that this outbreak is the last is put at {percent(ending, 0)}.")
+        sentences.append(f"The outbreak may also end for good (estimated probability {percent(ending, 0)}).")
     if not projection.risk_set.people:
         sentences.append("Nobody is still at risk.")
     elif projection.coming.people < 2 * projection.to_go:
-        sentences.append(f"Only {whole(projection.risk_set.people)} people can still become cases.")
+        sentences.append(f"Only {counted(projection.risk_set.people, 'participant')} can still become cases.")
     elif projection.risk_set.at(late) <= projection.history.remaining / 2:
-        cause = "follow-up ends" if projection.risk_set.limit < math.inf else "they drop out"
-        sentences.append(f"A slow spell is hard to make up, since people stop being at risk as {cause}.")
+        cause = "follow-up ends" if projection.risk_set.limit < math.inf else "participants drop out"
+        sentences.append(f"Cases will accrue more slowly as {cause}.")
     elif projection.shape.at(np.array([late]))[0] < projection.shape.at(np.array([-1e-9]))[0] / 2:
-        sentences.append("A slow spell is hard to make up, since the curve falls away.")
+        sentences.append("Cases will accrue more slowly as the expected incidence falls.")
     return " ".join(sentences)
 
 
 def by_then(projection: Projection, by: float, probability: float | None, remedies: Mapping[str, Remedy]) -> str:
     """The chance of the final analysis by the month `by`, and what would raise it to `probability`."""
     now = float(projection.chances_by(by)[-1])
-    text = (
-        f"The chance of {counted(int(projection.planned[-1]), 'case')} by {when(by, projection.start)} is {chance(now)}"
-    )
+    cases = counted(int(projection.planned[-1]), "case")
+    text = f"The probability of {cases} by {when(by, projection.start)} is {chance(now)}"
     if probability is None:
         return f"{text}."
     if not remedies:
         return f"{text}, which meets the {stated(probability)} wanted." if now >= probability else f"{text}."
     ways = [_way(name, remedy, projection) for name, remedy in remedies.items() if remedy.more is not None]
-    text += f". For {stated(probability)}, " + (", or ".join(ways) if ways else "no one change is enough") + "."
+    text += (
+        f". To raise it to {stated(probability)}, "
+        + (", or ".join(ways) if ways else "no single change is enough")
+        + "."
+    )
     if remedies["participants"].more is None:
         text += (
-            f" More participants, at {number(projection.risk_set.pace, 3)} a day, raise it to "
-            f"{chance(remedies['participants'].chance)} at most; {option('pace')} sets how fast they come."
+            f" Enrolling more participants, at {number(projection.risk_set.pace, 3)} a day, raises it to "
+            f"{chance(remedies['participants'].chance)} at most; {option('pace')} sets that accrual rate."
         )
     return text
 
 
 def _way(name: str, remedy: Remedy, projection: Projection) -> str:
     if name == "participants":
-        return f"enrol {whole(remedy.more)} more participants at {number(projection.risk_set.pace, 3)} a day"
+        return f"enrol {counted(remedy.more or 0, 'more participant')} at {number(projection.risk_set.pace, 3)} a day"
     if name == "follow-up":
-        return f"lengthen by {number(remedy.more)} months the follow-up of everyone who has not finished it"
-    return f"go on for {number(remedy.more, 3)} more months, until {remedy.date}"
+        return f"extend follow-up by {duration(remedy.more or 0, 'months')} for everyone who has not completed it"
+    return f"wait until {remedy.date}, {duration(rounded(remedy.more or 0, 1), 'months')} later"
 
 
 def looks_table(projection: Projection, by: float | None) -> Table:
@@ -148,32 +154,34 @@ def looks_table(projection: Projection, by: float | None) -> Table:
         return "already" if passed and likely else chance(likely)
 
     columns = [
-        Column("Analysis", "look", whole),
+        Column("Analysis", "look", lambda number: analysis_name(number, len(rows))),
         Column("Cases", "cases", whole),
         Column("Median", "month_median", lambda month: when(month, projection.start)),
         Column("80% range", ("passed", "month_lower_80", "month_upper_80"), limits),
         Column("95% range", ("passed", "month_lower", "month_upper"), limits),
-        Column("Reached", ("passed", "reached"), reached),
+        Column("Reached at all", ("passed", "reached"), reached),
     ]
     if by is not None:
         data["reached_by"] = projection.chances_by(by).tolist()
-        columns.append(Column(f"By {when(by, projection.start)}", ("passed", "reached_by"), reached))
-    return Table("Dates of the analyses", data, columns)
+        columns.append(Column(f"Reached by {when(by, projection.start)}", ("passed", "reached_by"), reached))
+    return Table("Predicted dates of the analyses", data, columns)
 
 
 def remedies_table(remedies: Mapping[str, Remedy], probability: float) -> Table:
-    names = {"participants": "More participants", "follow-up": "More months of follow-up each", "wait": "More months"}
+    names = {
+        "participants": "More participants",
+        "follow-up": "More months of follow-up each",
+        "wait": "Months of delay",
+    }
     data = {"change": [names[name] for name in remedies]}
     data |= {key: [getattr(remedy, key) for remedy in remedies.values()] for key in ("more", "date", "chance")}
     columns = [
         Column("Change", "change"),
         Column("Needed", "more", lambda more: "none is enough" if more is None else f"{round(more, 1):,}"),
         Column("By", "date", lambda date: str(date or "ever")),
-        Column("Chance", "chance", chance),
+        Column("Probability", "chance", chance),
     ]
-    return Table(
-        f"Ways to reach the final analysis with {stated(probability)} probability, each by itself", data, columns
-    )
+    return Table(f"Alternative ways to reach the final analysis with {stated(probability)} probability", data, columns)
 
 
 def facts_table(projection: Projection) -> Table:
@@ -188,15 +196,14 @@ def facts_table(projection: Projection) -> Table:
     if recent.days < past.days:
         seen = f"{counted(recent.cases, 'case')} in {number(recent.person_years)} person-years"
         facts.append((f"Last {counted(recent.days, 'day')}", seen))
-    label = "Recent cases per person-year" if projection.steady else "Cases per person-year at the cut"
-    interval = f"95% credible interval {number(rate.lower, 3)} to {number(rate.upper, 3)}"
-    facts.append((label, f"{number(rate.median, 3)} ({interval})"))
+    interval = f"95% credible interval {number(100 * rate.lower, 3)} to {number(100 * rate.upper, 3)}"
+    label = "Recent incidence" if projection.steady else "Incidence at the cut"
+    facts.append((label, f"{per_100_years(rate.median, 3)} ({interval})"))
     if projection.to_go:
         if projection.end > projection.elapsed + LONG_WAIT_MONTHS:
             in_time = float(projection.chances_by(projection.elapsed + LONG_WAIT_MONTHS)[-1])
-            facts.append((f"Chance of no final analysis in the next {LONG_WAIT_MONTHS // 12} years", _missed(in_time)))
-        label = f"Chance of no final analysis{_by_the_end(projection) or ' ever'}"
-        facts.append((label, _missed(projection.looks[-1].reached)))
+            facts.append((f"Final analysis not reached in {LONG_WAIT_MONTHS // 12} years", _missed(in_time)))
+        facts.append((f"Final analysis {_not_reached(projection)}", _missed(projection.looks[-1].reached)))
     return Table.of_facts(f"All arms together, {past.first} to {past.cut}", facts)
 
 
@@ -209,25 +216,27 @@ def course(projection: Projection, shape: str) -> str:
 
 def incidence_note(projection: Projection, shape: str) -> str:
     if projection.steady:
-        return f"The ranges hold if incidence {course(projection, shape)}; they do not allow for a shift from that."
-    text = f"Incidence {course(projection, shape)}, by an amount learned from the trial's own cases."
+        return f"The ranges hold if incidence {course(projection, shape)}; they do not allow for any other change."
+    text = f"The model assumes that incidence {course(projection, shape)}, by an amount estimated from the trial."
     if projection.unexpected_cases:
-        text += f" Left out of that: {counted(projection.unexpected_cases, 'case')} in weeks when the curve is 0."
+        text += (
+            f" That estimate leaves out {counted(projection.unexpected_cases, 'case')} in weeks when the curve is 0."
+        )
     return text
 
 
 def lag_note(projection: Projection) -> str:
     days = counted(projection.history.lag_days, "day")
     if not projection.history.same_lag:
-        return f"Each person's cases count from their own start date, usually {days} after enrolment."
+        return f"Each participant's cases count from their own start date, usually {days} after enrolment."
     if projection.history.lag_days:
-        return f"Cases count from a lag of {days} after enrolment."
-    return "Cases count from enrolment, with no lag."
+        return f"Cases count from {days} after enrolment."
+    return "Cases count from enrolment."
 
 
 def follow_up_note(projection: Projection) -> str:
     months = (projection.history.dose_gap + projection.history.limit) / DAYS_A_MONTH
-    return "" if math.isinf(months) else f"Each person is followed for {number(months, 2)} months from enrolment."
+    return "" if math.isinf(months) else f"Each participant is followed for {duration(rounded(months, 1), 'months')}."
 
 
 def methods(projection: Projection, shape: str) -> str:

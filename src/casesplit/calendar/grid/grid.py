@@ -1,7 +1,7 @@
 """`grid`: many scenarios simulated into one tidy table."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -21,6 +21,7 @@ from casesplit.calendar.simulate.endpoint_simulation import with_error
 from casesplit.calendar.simulate.tally import DEFAULT_TRIALS, checked_trials, tally_trials, without_unknown_chances
 from casesplit.calendar.simulate.trial_simulation import omissions
 from casesplit.core import checks
+from casesplit.core.content import Detail
 from casesplit.core.errors import InputError, option, quoted
 from casesplit.core.options import public
 from casesplit.core.percent import Percent
@@ -36,7 +37,9 @@ SETTINGS = ("plan", "ve", "control_rate", "incidence_factor", "participants")
 SETTING_COLUMNS = {
     "plan": Column("Plan", "plan"),
     "ve": Column("True VE", "ve", lambda ve: "prior" if ve is None else stated(ve)),
-    "control_rate": Column("Control rate", "control_rate", lambda rate: "varies" if rate is None else number(rate)),
+    "control_rate": Column(
+        "Control rate per person-year", "control_rate", lambda rate: "varies" if rate is None else number(rate)
+    ),
     "incidence_factor": Column("Incidence factor", "incidence_factor", number),
     "participants": Column("Participants", "participants", whole),
 }
@@ -44,9 +47,9 @@ Rate: TypeAlias = float | str
 MAX_SCENARIOS = 100_000
 _MOST_CLAIMS_SHOWN = 6  # the saved table has them all
 _NOTE = (
-    "For a whole trial, success is at least one claim, and the decision is the trial's end. The true VE, control rate "
-    "and last look are the first endpoint's. A VE that is swept holds for every endpoint, and their rates keep in "
-    "proportion."
+    "With several endpoints, power is the probability of rejecting at least one null hypothesis, and the decision is "
+    "the trial's last. The true VE, control rate and final analysis are the first endpoint's. A VE that is varied "
+    "holds for every endpoint, and their rates stay in proportion."
 )
 
 
@@ -54,7 +57,7 @@ _NOTE = (
 class ScenarioGrid(Result):
     """One of `scenarios` for each combination. `resumed` of them came from the checkpoint.
 
-    `further` has the headings of the chances that whole trials add.
+    `assumptions` are those of the first. `further` has the headings of the columns that several endpoints add.
     """
 
     designs: Mapping[str, TrialDesign]
@@ -63,8 +66,8 @@ class ScenarioGrid(Result):
     seed: int
     person_time: bool
     resumed: int
-    drift: bool
     doubts: Sequence[str]
+    assumptions: Sequence[str]
     remarks: Sequence[str]
     further: Mapping[str, str]
 
@@ -84,39 +87,49 @@ class ScenarioGrid(Result):
     def title(self) -> str:
         return f"Grid of {counted(len(self.scenarios), 'scenario')}"
 
+    @property
+    def success_heading(self) -> str:
+        """What to call the probability of rejecting the null hypothesis: it is power only where the null is false."""
+        nulls = {name: design.primary.plan.null_ve for name, design in self.designs.items()}
+        is_power = all(row["ve"] is not None and row["ve"] > nulls[row["plan"]] for row in self.scenarios)
+        return "Power" if is_power else "Probability of success"
+
     def summary(self) -> str:
-        success, months = self.column("success"), self.column("decision_month_median")
-        return "".join(f"{doubt} " for doubt in self.doubts) + (
-            f"The chance of success runs from {percent(min(success))} to {percent(max(success))}. The median month "
-            f"of the decision is {between(min(months), max(months)) if min(months) < math.inf else 'not reached'}."
+        months = _span(
+            self.column("last_look_month_median"),
+            lambda month: "never" if math.isinf(month) else f"month {when(month)}",
         )
+        success = _span(self.column("success"), percent)
+        text = f"The median time of the final analysis {months}. The {self.success_heading.lower()} {success}."
+        return " ".join([*self.doubts, text])
 
     def rows(self) -> Table:
-        shown = self.swept or ["ve", "participants"]
-        columns = [SETTING_COLUMNS[key] for key in shown] + [
-            Column("Success", ("success", "mc_error_success"), with_error),
+        columns = [SETTING_COLUMNS[key] for key in SETTINGS if key in ("ve", "participants", *self.swept)]
+        columns += [
+            Column("Final analysis, month", "last_look_month_median", when),
+            Column("95% range", ("last_look_month_lower", "last_look_month_upper"), between),
+            Column("Decision, month", "decision_month_median", when),
+            Column(self.success_heading, ("success", "mc_error_success"), with_error),
             *(Column(heading, key, percent) for key, heading in self.further.items()),
-            Column("No decision", "undecided", percent),
-            Column("Decision month", "decision_month_median", when),
-            Column("95% range", ("decision_month_lower", "decision_month_upper"), between),
-            Column("Last look month", "last_look_month_median", when),
         ]
+        if any(self.column("undecided")):
+            columns.append(Column("Too few cases", "undecided", percent))
         return Table("Scenarios", {key: self.column(key) for key in self.scenarios[0]}, columns)
 
     def notes(self) -> Sequence[str]:
         resumed = [f"{counted(self.resumed, 'scenario')} came from an earlier run."] if self.resumed else []
         return [
-            f"{counted(self.trials, 'trial')} a scenario, seed {self.seed}. ± is the Monte Carlo standard error; the "
-            "saved table has it for every figure. Months are medians; the last look's is as if the trial had not "
-            "stopped.",
-            wording.MONTHS_NOTE,
-            *(["Incidence starts as written, and then drifts as in real epidemics."] if self.drift else []),
+            "Months are medians. The decision allows for early stopping, and the final analysis does not.",
+            *(sentence.replace("Assumptions", "The first row's assumptions") for sentence in self.assumptions),
             *dict.fromkeys(filter(None, self.remarks)),
+            f"{counted(self.trials, 'simulated trial')} per scenario, seed {self.seed}; ± is the Monte Carlo standard "
+            "error.",
+            Detail(wording.MONTHS_NOTE),
             *resumed,
         ]
 
     def methods(self) -> Sequence[str]:
-        exposure = "each look's expected person-time" if self.person_time else "the planned allocation ratio"
+        exposure = "each analysis's expected person-time" if self.person_time else "the planned allocation ratio"
         return [
             wording.MODEL,
             f"We simulated {counted(self.trials, 'trial')} in each of {counted(len(self.scenarios), 'scenario')}, each "
@@ -132,6 +145,12 @@ class ScenarioGrid(Result):
 
     def charts(self) -> Sequence[str]:
         return ["grid"]
+
+
+def _span(values: Sequence[float], show: Callable[[float], str]) -> str:
+    """The end of a sentence about the lowest and the highest of the `values`."""
+    lowest, highest = show(min(values)), show(max(values))
+    return f"is {lowest}" if lowest == highest else f"ranges from {lowest} to {highest}"
 
 
 @public(group={"trials": "Simulation", "jobs": "Where it runs"})
@@ -151,25 +170,25 @@ def grid(
     checkpoint: str | Path | None = None,
     progress: Progress | None = None,
 ) -> ScenarioGrid:
-    """Simulate every combination of the plans and the values given. What is left out stays as each plan has it.
+    """Compare timelines and power under other assumptions, by simulating every combination of the values given.
 
     Args:
-        plans: Plans with enrolment and incidence, or their files: one, a list, or a dict by name.
-        ve: True VEs.
+        plans: Plans with [enrolment] and [incidence], or their files: one, a list, or a dict by name.
+        ve: True VEs. Anything that is not given stays as each plan has it.
         control_rate: Control-arm cases per person-year, such as 0.015 or 1.5%.
         incidence_factor: Numbers to multiply every rate by, for incidence that differs by period or region.
-        participants: Numbers of participants.
-        trials: Trials for each scenario.
+        participants: Sample sizes.
+        trials: How many trials to simulate in each scenario.
         seed: The same seed gives the same numbers, wherever the grid runs.
-        person_time: Apply the rule to each look's person-time, not to the planned ratio.
-        drift: Let incidence start as written, and then drift as in real epidemics.
+        person_time: Set the boundaries by each analysis's person-time, not by the allocation ratio.
+        drift: Let incidence start as in the plan, and then drift as in real epidemics.
         jobs: The cores to use; by default all.
         scheduler: Run on the dask cluster with this scheduler, such as tcp://127.0.0.1:8786.
         checkpoint: A folder in which finished scenarios are kept, and reused only for the very same inputs.
         progress: Called with the share that is done.
 
     Returns:
-        A row for each scenario, with its chances and dates.
+        A row for each scenario, with its dates and the probability of each outcome.
 
     Examples:
         >>> import casesplit as cs
@@ -211,8 +230,8 @@ def grid(
         seed=done.seed,
         person_time=person_time,
         resumed=done.resumed,
-        drift=any(cell.people.drift for cell in cells),
         doubts=next(filter(None, doubts), ()),
+        assumptions=wording.assumptions(cells[0].scenario),
         remarks=[remark for design in designs.values() for remark in _remarks(design)],
         further={key: heading for design in designs.values() for key, heading in _further_headings(design).items()},
     )
@@ -271,7 +290,7 @@ def _with_rate(scenario: TrialScenario, control_rate: float) -> TrialScenario:
     planned = one_rate(scenario.people(scenario.plan.primary.name))
     if planned is None:
         problem = "its incidence differs by period or region, so it has no one control_rate"
-        raise InputError(problem, f"sweep {option('incidence_factor')}", "control_rate")
+        raise InputError(problem, f"vary {option('incidence_factor')}", "control_rate")
     if len(scenario.diseases) == 1:
         return scenario.changed(partial(_at_rate, control_rate))
     if not planned:
@@ -298,7 +317,7 @@ def _further_headings(design: TrialDesign) -> dict[str, str]:
     if not design.plan.lists_endpoints:
         return {}
     shown = design.designs if len(design.designs) <= _MOST_CLAIMS_SHOWN else ()
-    return {"all_claims": "All claims", **{f"claim_{name}": name for name in shown}}
+    return {"all_claims": "All endpoints", **{f"claim_{name}": name for name in shown}}
 
 
 def _simulate(trials: int, person_time: bool, cell: Cell, seed: int) -> dict[str, float]:

@@ -215,7 +215,7 @@ class SimulatedCases:
         month = max(_central(self._reaching(leader, self._designs[leader].total)), self._until[leader])
         cases = sum(self._cohorts[index].expected_cases(month) for index in self._members[name])
         if cases > MAX_CASES_DRAWN:
-            problem = f"to simulate {quoted(name)} to its last look takes about {whole(round(cases))} cases a trial"
+            problem = f"to simulate {quoted(name)} to its final analysis takes about {whole(round(cases))} cases"
             remedy = f"the limit is {MAX_CASES_DRAWN:,}; check the incidence of each endpoint"
             raise InputError(problem, remedy, "incidence")
 

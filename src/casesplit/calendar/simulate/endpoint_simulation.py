@@ -3,7 +3,7 @@
 import datetime
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,13 @@ import numpy as np
 from casesplit.accrual import wording
 from casesplit.accrual.conditions import conditions_note, planned_opening
 from casesplit.accrual.population import StudyPopulation
-from casesplit.accrual.ranges import Range, around, between, dates_of, when
+from casesplit.accrual.ranges import Range, analysis_name, around, between, dates_of, when
 from casesplit.calendar.simulate.decisions import Ending
 from casesplit.calendar.simulate.tally import EndpointTally, Runs, TrialTally
 from casesplit.core.arrays import floats
+from casesplit.core.content import Detail
 from casesplit.core.result import Result
-from casesplit.core.rounding import ABSENT, chance, counted, decimal, number, p_value, percent, stated, whole
+from casesplit.core.rounding import chance, counted, decimal, p_value, percent, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs import design_text
 from casesplit.designs.endpoint_design import Design
@@ -40,7 +41,7 @@ class Look:
 
 @dataclass(frozen=True)
 class ErrorRate:
-    """The design's exact chance of success at `ve`, and that chance in the scenario."""
+    """The design's exact chance of success at `ve`, and that chance when simulated under the plan's assumptions."""
 
     ve: float
     exact: float
@@ -166,27 +167,36 @@ class Simulation(Simulated):
 
     @property
     def title(self) -> str:
-        return f"Simulated calendar for {counted(self.people.participants or 0, 'participant')}"
+        return f"Simulated timeline for {counted(self.people.participants or 0, 'participant')}"
 
     def summary(self) -> str:
-        start, last = self.people.start_date, self.looks[-1]
-        truth = wording.true_ve(self.people, self.design.plan.effect)
-        text = f"With {truth}, {percent(self.success)} of trials succeed. The decision {around(self.decision, start)}."
-        if self.design.plan.analysis_at is None:
-            final = "the last look" if self.design.plan.conditions else f"{_case(self)} {whole(last.cases)}"
-            text += f" Had the trial not stopped, {final} {around(last.month, start)}."
+        plan, start, final = self.design.plan, self.people.start_date, self.looks[-1]
+        if plan.analysis_at is not None:
+            sentences = [f"The final analysis {around(final.month, start)}, with about {counted(final.cases, 'case')}."]
         else:
-            text += f" The last analysis has a median of {counted(last.cases, 'case')}."
-        if self.harm:
-            text += f" The harm bound stops {_share(self.harm)} of trials."
+            cases = "" if plan.conditions else f", at {counted(final.cases, _case(self))},"
+            sentences = [f"The final analysis{cases} {around(final.month, start)}."]
         if self.never_reached:
             limit = wording.within(self.people)
             missed = "never reached" if limit == "ever" else f"not reached {limit}"
-            text += f" The chance that this target is {missed} is {_share(self.never_reached)}."
-        waiting = conditions_note(
-            self.design.plan, planned_opening(self.design.plan, self.people), start, simulated=True
+            sentences.append(f"In {_share(self.never_reached)} of trials, its cases are {missed}.")
+        if self.can_stop_early:
+            sentences.append(f"Allowing for early stopping, the decision {around(self.decision, start)}.")
+        rate = "probability of success (assurance)"
+        if self.people.ve is not None:
+            rate = "power" if self.people.ve > plan.null_ve else "probability of rejecting the null hypothesis"
+        sentences.append(
+            f"With {wording.true_ve(self.people, plan.effect)}, the {rate} is {percent(self.success)}, testing against "
+            f"{plan.effect.stated(plan.null_ve)} at a one-sided alpha of {plan.alpha:g}."
         )
-        return " ".join(filter(None, [*self.people.doubts, text, waiting]))
+        if self.harm:
+            sentences.append(f"The harm boundary stops {_share(self.harm)} of trials.")
+        sentences.append(conditions_note(plan, planned_opening(plan, self.people), start, simulated=True))
+        return " ".join(filter(None, [*self.people.doubts, *sentences]))
+
+    @property
+    def can_stop_early(self) -> bool:
+        return len(self.looks) > 1 or self.harm > 0
 
     def rows(self) -> Table:
         start = self.people.start_date
@@ -198,44 +208,53 @@ class Simulation(Simulated):
             | {f"mc_error_{key}": look.mc_error[key] for key in ("reached", "success", "futility")}
             for index, look in enumerate(self.looks, 1)
         ]
-        columns = [Column("Look", "look", whole), Column(f"{_case(self).capitalize()}s", "cases", whole)]
-        columns += [
-            Column(key.capitalize(), (key, f"mc_error_{key}"), with_error) for key in ("success", "futility", "reached")
+        columns = [
+            Column("Analysis", "look", whole),
+            Column(f"{_case(self).capitalize()}s", "cases", whole),
+            Column("Efficacy", ("success", "mc_error_success"), with_error),
+            Column("Futility or harm" if self.harm else "Futility", ("futility", "mc_error_futility"), with_error),
         ]
-        return Table("Outcomes by look", {key: [row[key] for row in records] for key in records[0]}, columns)
+        if self.never_reached:
+            columns.append(Column("Cases reached", ("reached", "mc_error_reached"), with_error))
+        data = {key: [row[key] for row in records] for key in records[0]}
+        return Table("Probability of stopping at each analysis", data, columns)
 
     def tables(self) -> Sequence[Table]:
-        return [_outcomes(self), _calendar(self), self.rows(), _error_rates(self)]
+        stopping = self.rows() if len(self.looks) > 1 else self.rows().as_detail()
+        return [_calendar(self), stopping, _outcomes(self).as_detail(), _error_rates(self).as_detail()]
 
     def notes(self) -> Sequence[str]:
         sentences = [
-            *self.people.doubts,
+            *map(Detail, self.people.doubts),  # the summary opens with them
             wording.scenario(self.people),
-            f"{counted(self.trials, 'trial')}, seed {self.seed}. ± is the Monte Carlo standard error; the calendar's "
-            "is in months, and is the largest in its row. A look's time, and whether it is reached, are as if the "
-            "trial had not stopped.",
-            wording.MONTHS_NOTE,
+            *wording.chance_only(self.people),
+            f"{counted(self.trials, 'simulated trial')}, seed {self.seed}; ± is the Monte Carlo standard error.",
+            Detail(f"The time of each analysis assumes that the trial has not stopped earlier. {wording.MONTHS_NOTE}"),
         ]
         if counterpart := design_text.counterpart(self.design):
             sentences.append(counterpart)
         if planned_opening(self.design.plan, self.people):
             sentences.append(
-                "Looks whose cases come before the conditions are met are taken as one, on all the cases by then, and "
-                "counted as the last of them. The exact error rates are for looks that are not held back."
+                "Analyses whose cases accrue before the conditions are met are merged into one, which uses all the "
+                "cases by then and counts as the last of them. The design's exact error rates assume no such delay."
             )
-        if self.alpha.simulated - 3 * self.alpha.mc_error > max(self.design.plan.alpha, self.alpha.exact):
-            sentences.append("In this scenario alpha is above the plan's limit.")
+        alpha = self.alpha
+        if alpha.simulated - 3 * alpha.mc_error > max(self.design.plan.alpha, alpha.exact):
+            sentences.append(
+                f"With these assumptions, type I error is {decimal(alpha.simulated, 4)}, above the plan's limit."
+            )
         return sentences
 
     def methods(self) -> Sequence[str]:
-        exposure = "each look's expected person-time" if self.person_time else "the planned allocation ratio"
+        exposure = "each analysis's expected person-time" if self.person_time else "the planned allocation ratio"
         return [
             f"{wording.MODEL} {wording.scenario(self.people)}",
             f"We simulated {counted(self.trials, 'trial')} (seed {self.seed}) with "
             f"{wording.true_ve(self.people, self.design.plan.effect)}, drawing the first case times of each arm and "
             f"region as order statistics of its cumulative incidence. The stopping rule was applied with {exposure}. "
-            f"Alpha in the scenario is the chance of success when the {self.design.plan.effect.noun} at full strength "
-            f"is the null, with futility {'obeyed' if self.design.binding else 'ignored'}.",
+            f"The simulated type I error is the probability of rejecting the null hypothesis when the "
+            f"{self.design.plan.effect.noun} at full strength equals its null value, with futility boundaries "
+            f"{'obeyed' if self.design.binding else 'ignored'}.",
         ]
 
     def recipe(self) -> Mapping[str, str]:
@@ -277,26 +296,33 @@ def _case(run: Simulation) -> str:
 def _outcomes(run: Simulation) -> Table:
     futility = run._endpoint.stops[Ending.FUTILITY]
     outcomes = {
-        "Success": run.success,
+        "Null hypothesis rejected": run.success,
         "Stopped early for futility": float(futility[:-1].sum()),
         **({"Stopped for harm": run.harm} if run.design.harm and run.design.harm.counts_primary else {}),
-        "No success at the last look": float(futility[-1]),
+        "Not rejected at the final analysis": float(futility[-1]),
         "No decision: too few cases": run.undecided,
     }
     chances = np.minimum(list(outcomes.values()), 1)
     data = {"outcome": list(outcomes), "chance": chances, "error": run.tally.error(chances)}
-    return Table("Outcomes", data, [Column("Outcome", "outcome"), Column("Chance", ("chance", "error"), with_error)])
+    return Table(
+        "Outcomes", data, [Column("Outcome", "outcome"), Column("Probability", ("chance", "error"), with_error)]
+    )
 
 
 def _calendar(run: Simulation) -> Table:
-    timed = [*run._endpoint.looks.values(), run._endpoint.settled]
-    months, errors = floats([event.months for event in timed]), floats([event.errors for event in timed])
-    events = [f"Look {index}: {counted(look.cases, _case(run))}" for index, look in enumerate(run.looks, 1)]
-    data: dict[str, Any] = {"event": [*events, "Decision"]}
-    data |= Range(*months.T).columns("month") | Range(*errors.T).columns("error")
-    columns = month_columns(run.people.start_date)
-    columns.append(Column("Error", ("error_lower", "error_median", "error_upper"), _largest))
-    return Table("Calendar: medians and ranges", data, columns)
+    events = timeline(run)
+    months = floats([astuple(month) for month in events.values()])
+    data = {"event": list(events), **Range(*months.T).columns("month")}
+    return Table("Timeline: medians and 95% ranges", data, month_columns(run.people.start_date))
+
+
+def timeline(run: Simulation) -> dict[str, Range[float]]:
+    """The month of each analysis, by its name, and that of the decision if the trial can stop early."""
+    events = {
+        f"{analysis_name(number, len(run.looks))}: {counted(look.cases, _case(run))}": look.month
+        for number, look in enumerate(run.looks, 1)
+    }
+    return events | {"Decision": run.decision} if run.can_stop_early else events
 
 
 def month_columns(start: datetime.date | None) -> list[Column]:
@@ -311,16 +337,16 @@ def month_columns(start: datetime.date | None) -> list[Column]:
 
 def _error_rates(run: Simulation) -> Table:
     rates = [run.alpha, run.power]
-    data = {"name": ["Alpha", "Power"]} | {key: [vars(rate)[key] for rate in rates] for key in vars(run.alpha)}
+    data = {"name": ["Type I error", "Power"]} | {key: [vars(rate)[key] for rate in rates] for key in vars(run.alpha)}
     return Table(
-        "The design's error rates, and those in this scenario",
+        "Error rates: by design, and simulated under these assumptions",
         data,
         [
             Column("", "name"),
             Column(run.design.plan.effect.heading, "ve", run.design.plan.effect.stated),
-            Column("Exact", "exact", p_value),
-            Column("Scenario", ("simulated", "mc_error"), rate_with_error),
-            Column("Change", ("simulated", "exact"), lambda simulated, exact: f"{simulated - exact:+.4f}"),
+            Column("By design", "exact", p_value),
+            Column("Simulated", ("simulated", "mc_error"), rate_with_error),
+            Column("Difference", ("simulated", "exact"), lambda simulated, exact: f"{simulated - exact:+.4f}"),
         ],
     )
 
@@ -336,8 +362,3 @@ def with_error(value: float, error: float) -> str:
 
 def rate_with_error(value: float, error: float) -> str:
     return f"{decimal(value, 4)} ± {error:.4f}"
-
-
-def _largest(*errors: float) -> str:
-    known = [error for error in errors if math.isfinite(error)]
-    return f"± {number(max(known), 1)}" if known else ABSENT

@@ -15,7 +15,7 @@ from casesplit.core.progress import Progress, part_of
 from casesplit.designs.solve import PlanLike, solved
 
 
-@public(group={"stop_on": "A whole trial"})
+@public(group={"stop_on": "Several endpoints"})
 def simulate(
     plan: PlanLike,
     *,
@@ -29,23 +29,23 @@ def simulate(
     true_nulls: Sequence[str] | str = (),
     progress: Progress | None = None,
 ) -> Simulation | TrialSimulation:
-    """Simulate when each look of the plan's scenario will come, and how the trial will end.
+    """Simulate the trial's timeline: the date of each interim and final analysis, and the power.
 
     Args:
-        plan: A plan with enrolment and incidence, or its file.
+        plan: A plan with [enrolment] and [incidence], or its file.
         trials: How many trials to simulate.
         seed: The same seed gives the same numbers. Without it, one is drawn and shown.
         ve: The true VE, in place of the plan's.
-        participants: The participants, in place of the plan's.
-        person_time: Apply the rule to each look's person-time, not to the planned ratio.
-        drift: Let incidence start as written, and then drift as in real epidemics.
-        stop_on: An endpoint whose early stop, for success, futility or harm, ends the whole trial.
-        true_nulls: The endpoints that are put at their nulls for the familywise error; by default all.
+        participants: The sample size, in place of the plan's.
+        person_time: Set the boundaries by each analysis's person-time, not by the allocation ratio.
+        drift: Let incidence start as in the plan, and then drift as in real epidemics.
+        stop_on: An endpoint whose early stop, for efficacy, futility or harm, ends the whole trial.
+        true_nulls: The endpoints whose null hypotheses are true, for the familywise error rate; by default all.
         progress: Called with the share that is done.
 
     Returns:
-        The chance of each outcome and the date of each look, with Monte Carlo errors. For a whole trial, the chance of
-        each claim, of any and of all, and the familywise error.
+        The date of each analysis and the probability of each outcome, with Monte Carlo errors. With several endpoints,
+        the power for each, for any and for all, and the familywise error rate.
 
     Examples:
         >>> import casesplit as cs

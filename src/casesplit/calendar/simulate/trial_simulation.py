@@ -1,4 +1,4 @@
-"""The chance of each claim of a whole trial, its familywise error and its dates, by simulation."""
+"""A simulated trial of several endpoints: the power for each, the familywise error rate and the timeline."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from casesplit.accrual import wording
-from casesplit.accrual.ranges import Range, around, dates_of
+from casesplit.accrual.ranges import Range, analysis_name, around, dates_of
 from casesplit.accrual.trial import TrialScenario
 from casesplit.calendar.simulate.decisions import Ending
 from casesplit.calendar.simulate.endpoint_simulation import Simulated, month_columns, rate_with_error, with_error
 from casesplit.calendar.simulate.tally import Timed, side_trials
 from casesplit.core.arrays import floats
+from casesplit.core.content import Detail
 from casesplit.core.effect_scale import EffectScale
 from casesplit.core.rounding import counted, decimal, listing, percent, rounded, stated, whole
 from casesplit.core.table import Column, Table
@@ -19,9 +20,9 @@ from casesplit.designs.trial_design import TrialDesign
 from casesplit.designs.trial_solved import SolvedTrial
 
 ENDINGS = {
-    Ending.SUCCESS: "Claimed",
-    Ending.FUTILITY: "Tested, not claimed",
-    Ending.NOT_TESTED: "Never had alpha",
+    Ending.SUCCESS: "Null rejected",
+    Ending.FUTILITY: "Tested, not rejected",
+    Ending.NOT_TESTED: "Never tested",
     Ending.HARM: "Stopped for harm",
     Ending.UNDECIDED: "Too few cases",
 }
@@ -31,7 +32,7 @@ _BEYOND_CHANCE = 3  # standard errors
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrialSimulation(Simulated):
-    """The chance of each claim, of any and of all, the familywise error and the dates, with Monte Carlo errors."""
+    """The power for each endpoint, any and all, the familywise error rate and the dates, with Monte Carlo errors."""
 
     @property
     def design(self) -> TrialDesign:
@@ -72,45 +73,48 @@ class TrialSimulation(Simulated):
 
     @property
     def title(self) -> str:
-        return f"Simulated trial of {counted(self.scenario.participants or 0, 'participant')}"
+        return f"Simulated timeline for {counted(self.scenario.participants or 0, 'participant')}"
 
     def summary(self) -> str:
         nulls, tally = self._runs.at_nulls(), self.tally
         sentences = self.scenario.doubts
+        sentences.append(f"The trial's last decision {around(self.end, self.scenario.start_date)}.")
+        if 0.5 < tally.end.reached < 1:
+            sentences.append(f"In {percent(1 - tally.end.reached)} of trials, an analysis never reaches its cases.")
         chances = [f"{percent(chance)} for {name}" for name, chance in self.claims.items() if not math.isnan(chance)]
         if 0 < len(chances) <= _MOST_CLAIMS_IN_WORDS:
-            sentences.append(f"The chance of a claim is {listing(chances)}.")
+            rate = "probability of rejecting the null hypothesis" if self.scenario.true_nulls else "power"
+            sentences.append(f"The {rate} is {listing(chances)}.")
         if unknown := [name for name, chance in self.claims.items() if math.isnan(chance)]:
             lacking = listing(self.design.without_rate)
             sentences.append(
-                f"No chance is given for {listing(unknown)}: it needs an incidence.control_rate for {lacking}."
+                f"No power is given for {listing(unknown)}: it needs an incidence.control_rate for {lacking}."
             )
-        else:
+        elif len(self.claims) > 1:
             sentences.append(
-                f"At least one is made in {percent(self.any_claim)} of trials, and all in {percent(self.all_claims)}."
+                f"At least one null hypothesis is rejected in {percent(self.any_claim)} of trials, and every one in "
+                f"{percent(self.all_claims)}."
             )
-        sentences.append(f"The end {around(self.end, self.scenario.start_date)}.")
-        if 0.5 < tally.end.reached < 1:
-            sentences.append(f"In {percent(1 - tally.end.reached)} of trials, the cases for a look never come.")
         true_nulls = self._runs.nulls.true_nulls
         where = (
-            "With every null true"
+            "With every null hypothesis true"
             if len(true_nulls) == len(self.claims)
-            else f"With the null true for {listing(true_nulls)}"
+            else f"With the null hypothesis true for {listing(true_nulls)}"
         )
         worst = max(nulls.false_by_family.values())
         overall = rate_with_error(nulls.false_claim, float(nulls.error(nulls.false_claim)))
         if len(nulls.false_by_family) > 1:
             sentences.append(
-                f"{where}, the familywise error is at most {decimal(worst, 4)} in each arm, against an alpha of "
-                f"{self.design.plan.alpha:g}, and {overall} over all the arms."
+                f"{where}, the familywise error rate is at most {decimal(worst, 4)} in each arm, against a one-sided "
+                f"alpha of {self.design.plan.alpha:g}, and {overall} over all the arms."
             )
         else:
             sentences.append(
-                f"{where}, the familywise error is {overall}, against an alpha of {self.design.plan.alpha:g}."
+                f"{where}, the familywise error rate is {overall}, against a one-sided alpha of "
+                f"{self.design.plan.alpha:g}."
             )
         if worst - _BEYOND_CHANCE * nulls.error(worst) > self.design.plan.alpha:
-            sentences.append("In this scenario it is above the plan's limit.")
+            sentences.append("Under these assumptions it is above the plan's alpha.")
         return " ".join(sentences)
 
     def rows(self) -> Table:
@@ -136,29 +140,32 @@ class TrialSimulation(Simulated):
             for ending, heading in ENDINGS.items()
             if ending != Ending.SUCCESS and (endings[ending] > 0).any()
         ]
-        return Table("How each endpoint ends", data, columns)
+        return Table("Probability of each outcome, by endpoint", data, columns)
 
     def tables(self) -> Sequence[Table]:
-        return [self.rows(), _overall(self), _calendar(self)]
+        return [_calendar(self), self.rows(), _overall(self).as_detail()]
 
     def notes(self) -> Sequence[str]:
         return [
-            *self.scenario.doubts,
+            *map(Detail, self.scenario.doubts),  # the summary opens with them
             *wording.assumptions(self.scenario),
             *filter(None, [_relations(self.scenario)]),
-            _conduct(self),
-            _nulls(self),
+            *wording.chance_only(self.scenario.diseases[0].everyone),
             *omissions(self.design),
-            f"{counted(self.trials, 'trial')}, and {_at_nulls(self)} at the nulls, seed {self.seed}. ± is the Monte "
-            "Carlo standard error. An endpoint's decision is when it is claimed or has no look to come. A look's time "
-            "is as if its endpoint had not stopped.",
-            wording.MONTHS_NOTE,
+            _conduct(self) if self.stop_on else Detail(_conduct(self)),
+            Detail(_nulls(self)),
+            f"{counted(self.trials, 'simulated trial')}, and {_at_nulls(self)} for the familywise error rate, seed "
+            f"{self.seed}; ± is the Monte Carlo standard error.",
+            Detail(
+                "An endpoint is decided when its null hypothesis is rejected or it has no analysis left. The time of "
+                f"each analysis assumes that its endpoint has not stopped earlier. {wording.MONTHS_NOTE}"
+            ),
         ]
 
     def methods(self) -> Sequence[str]:
         return [
             " ".join([wording.MODEL, *wording.assumptions(self.scenario), _relations(self.scenario)]).strip(),
-            f"We simulated {counted(self.trials, 'whole trial')} (seed {self.seed}) of "
+            f"We simulated {counted(self.trials, 'trial')} (seed {self.seed}) of "
             f"{whole(self.scenario.participants)} participants, with a true {_noun(self.scenario)} of "
             f"{_ves(self.scenario)}. Case times were drawn as order statistics for each arm and period of enrolment, "
             "and a narrower endpoint's were picked at random from the wider one's. Each arm was compared with its "
@@ -248,17 +255,19 @@ def _noun(scenario: TrialScenario) -> str:
 def _overall(run: TrialSimulation) -> Table:
     """The chances for the trial as a whole: of any and every rejection, of harm, and of a false rejection."""
     tally, nulls = run.tally, run._runs.at_nulls()
-    chances = {"At least one claim": tally.any_claim, "Every claim": tally.all_claims}
+    chances = {"At least one null rejected": tally.any_claim, "Every null rejected": tally.all_claims}
     if tally.harm:
         chances["An arm stops for harm"] = tally.harm
     if run.scenario.true_nulls:
-        chances["A false claim in this scenario"] = tally.false_claim
-    chances["Familywise error, at the nulls"] = nulls.false_claim
+        chances["A true null rejected, at the assumed VEs"] = tally.false_claim
+    chances["Familywise error rate"] = nulls.false_claim
     if len(nulls.false_by_family) > 1:
-        chances |= {f"The same, within {' + '.join(arm)}": chance for arm, chance in nulls.false_by_family.items()}
+        chances |= {
+            f"Familywise error rate within {' + '.join(arm)}": chance for arm, chance in nulls.false_by_family.items()
+        }
     data = {"outcome": list(chances), "chance": list(chances.values()), "error": tally.error(list(chances.values()))}
     return Table(
-        "The whole trial", data, [Column("Outcome", "outcome"), Column("Chance", ("chance", "error"), with_error)]
+        "The whole trial", data, [Column("Outcome", "outcome"), Column("Probability", ("chance", "error"), with_error)]
     )
 
 
@@ -270,9 +279,9 @@ def _events(run: TrialSimulation) -> Iterator[tuple[str, str, Timed]]:
             cases = endpoint.cases[index]
             about = "" if cases == run.design.designs[name].bounds.cases[index] else "about "
             counts = f": {about}{counted(round(cases), case)}" if math.isfinite(cases) else ""
-            yield name, f"Look {index + 1}{counts}", look
+            yield name, f"{analysis_name(index + 1, max(endpoint.looks) + 1)}{counts}", look
         yield name, "Decision", endpoint.settled
-    yield "The whole trial", "End", run.tally.end
+    yield "The whole trial", "Last decision", run.tally.end
 
 
 def _calendar(run: TrialSimulation) -> Table:
@@ -281,8 +290,8 @@ def _calendar(run: TrialSimulation) -> Table:
     months = Range(*floats([event.months for event in timed]).T).columns("month")
     columns = month_columns(run.scenario.start_date)
     if any(event.reached < 1 for event in timed):
-        columns.append(Column("Reached", "reached", percent))
-    return Table("Calendar: medians and ranges", {**data, **months}, columns, group="endpoint")
+        columns.append(Column("Cases reached", "reached", percent))
+    return Table("Timeline: medians and 95% ranges", {**data, **months}, columns, group="endpoint")
 
 
 def _relations(scenario: TrialScenario) -> str:
@@ -301,7 +310,8 @@ def _relations(scenario: TrialScenario) -> str:
     widest = [names[0] for names, disease in zip(sharing, scenario.diseases, strict=True) if disease.within is None]
     if len(widest) > 1:
         sentences.append(
-            f"The cases of {listing(widest)} arise independently; if one's include another's, say so by within."
+            f"The cases of {listing(widest)} are taken to be independent. If one endpoint's cases include another's, "
+            "say so with the key within."
         )
     return " ".join(sentences)
 
@@ -310,25 +320,25 @@ def omissions(trial: SolvedTrial) -> Iterator[str]:
     """What the plan has that is not simulated as it stands."""
     plans = {name: design.plan for name, design in trial.designs.items()}
     if names := [name for name, plan in plans.items() if plan.success.test in ("cox", "poisson")]:
-        yield f"For {listing(names)}, the plan's model is stood in for by Wald's test on the split of cases."
+        yield f"For {listing(names)}, a Wald test of the case split is simulated in place of the plan's model."
     if names := [
         name
         for name, plan in plans.items()
         if plan.harm and plan.harm.watches == "other" and not trial.plan.endpoints[name].keys.harm_cases
     ]:
-        yield f"The harm bound of {listing(names)} is not simulated; name the endpoint that it watches in harm_cases."
+        yield f"The harm boundary of {listing(names)} is not simulated; name the endpoint that it uses in harm_cases."
     if names := [name for name, plan in plans.items() if plan.conditions and plan.conditions.harm_cases]:
-        yield f"For {listing(names)}, the wait for harm cases is not simulated, so looks may come later."
+        yield f"For {listing(names)}, the wait for harm cases is not simulated, so analyses may be later than shown."
     if names := [name for name, plan in plans.items() if plan.margins]:
-        yield f"For {listing(names)}, a claim is that of null_ve; the further margins are not simulated."
+        yield f"For {listing(names)}, only the test against null_ve is simulated, and not the further margins."
 
 
 def _conduct(run: TrialSimulation) -> str:
     """Sentences on when a simulated trial goes on, and what ends it."""
-    stop = f" An early stop of {run.stop_on} ends the whole trial, and brings no extra look." if run.stop_on else ""
+    stop = f" An early stop of {run.stop_on} ends the trial, with no extra analysis." if run.stop_on else ""
     return (
-        "The trial goes on while any endpoint that holds alpha has a look to come. Futility ends an endpoint and those "
-        f"that follow it, and harm ends its arm.{stop}"
+        "The trial continues while any endpoint that has alpha has an analysis left. Futility ends an endpoint and "
+        f"those analysed with it, and harm ends its arm.{stop}"
     )
 
 
@@ -339,4 +349,4 @@ def _at_nulls(run: TrialSimulation) -> str:
 
 def _nulls(run: TrialSimulation) -> str:
     nulls = f"a true {_noun(run.scenario)} of {_ves(run._runs.nulls)}"
-    return f"The familywise error is at {nulls}, with harm and non-binding futility ignored."
+    return f"The familywise error rate assumes {nulls}, with harm and non-binding futility ignored."
