@@ -25,8 +25,8 @@ _UPDATES = {
         "control",
         ["86", "90", "185", "101", "47", "66", "120"],
     ),
-    "a design with given looks": ("design", {}, "plan:target_ve", _TARGETS),
-    "a solved three-look design": (
+    "a design with given analyses": ("design", {}, "plan:target_ve", _TARGETS),
+    "a solved design with 3 analyses": (
         "design",
         {"plan:success.rule": "spending", "plan:looks": "3"},
         "plan:target_ve",
@@ -56,7 +56,7 @@ _TYPE = """async ([name, text]) => {
 
 
 @contextmanager
-def _server(*folder: Path) -> Iterator[str]:
+def served(*folder: Path) -> Iterator[str]:
     with subprocess.Popen(
         [CASESPLIT, "serve", *folder, "--port", "0", "--no-browser"], stdout=subprocess.PIPE, text=True
     ) as run:
@@ -66,7 +66,7 @@ def _server(*folder: Path) -> Iterator[str]:
             run.terminate()
 
 
-def _open(page: Page, address: str) -> float:
+def open_page(page: Page, address: str) -> float:
     page.goto(address, wait_until="commit")
     page.wait_for_function(f"document.querySelector('{_SETTLED}')", polling=10)
     return time.perf_counter()
@@ -76,14 +76,14 @@ def _first_page(browser: Browser) -> tuple[float, float]:
     """Seconds from the command, and from the moment at which it opens the browser."""
     page = browser.new_page(bypass_csp=True)
     started = time.perf_counter()
-    with _server() as address:
+    with served() as address:
         opened = time.perf_counter()
-        shown = _open(page, address)
+        shown = open_page(page, address)
         page.close()
     return shown - started, shown - opened
 
 
-def _fill(page: Page, texts: dict[str, str]) -> None:
+def fill_in(page: Page, texts: dict[str, str]) -> None:
     for name, text in texts.items():
         field = page.locator(f'[id="{name}-input"]')
         field.select_option(text) if name.endswith(".rule") else field.fill(text)
@@ -103,11 +103,11 @@ def _check_of_cut(browser: Browser, folder: Path) -> float:
     folder.mkdir()
     cs.init(folder / "cove.toml", template="cdisc")
     page, times = browser.new_page(bypass_csp=True), []
-    with _server(folder) as address:
+    with served(folder) as address:
         page.goto(f"{address}#cut")
         for day in range(3, 10):
             start = time.perf_counter()
-            _fill(page, {"cut": f"2020-11-0{day}"})
+            fill_in(page, {"cut": f"2020-11-0{day}"})
             times.append(time.perf_counter() - start)
         page.close()
     return statistics.median(times)
@@ -124,14 +124,14 @@ def measurements(folder: Path) -> Iterator[Measurement]:
         yield Measurement("Web: the same, from typing `casesplit serve`", whole)
         checked = _check_of_cut(browser, folder / "served")
         yield Measurement("Web: the check of a data cut of 30,420 participants", checked, most_seconds=0.3)
-        with _server() as address:
+        with served() as address:
             for name, (job, first, key, texts) in _UPDATES.items():
                 page = browser.new_page(bypass_csp=True)  # only so that the timers above can run
-                _open(page, f"{address}#{job}")
-                _fill(page, first)
+                open_page(page, f"{address}#{job}")
+                fill_in(page, first)
                 if job == "monitor":
                     page.get_by_role("button", name="Take the example's plan as mine").click()
-                    _fill(page, first)
+                    fill_in(page, first)
                 times = [page.evaluate(_TYPE, [key, text]) for text in texts]
                 text, chart = map(statistics.median, zip(*times, strict=True))
                 yield Measurement(f"Web: {name}, from key to text", text, most_seconds=0.3)
