@@ -1,4 +1,4 @@
-"""The reading rule for a table of looks: cumulative or not, totals, the final look, and several endpoints."""
+"""The reading rule for a table of analyses: cumulative or not, totals, the final analysis, and several endpoints."""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ _OF_AN_ENDPOINT = (
     r"(?i)sever|symptom|infect|diseas|illness|hospital|death|\b(mild|moderate|secondary|covid|m?itt|per\W?protocol)\b"
 )
 _PERIODIC = re.compile(r"(?i)\b(daily|weekly|monthly|quarterly|period|interval)\b")
-_LEAST_GROWTH = 1.5  # cumulative cases grow by more than this factor from the first look to the last
+_LEAST_GROWTH = 1.5  # cumulative cases grow by more than this factor from the first analysis to the last
 _LONGEST_LABEL = 40  # characters; more is a remark
 _ADDS_UP = 1e-3  # relative; person-time that was added up before it was rounded
 
@@ -79,7 +79,7 @@ def per_look(sheet: Sheet, keys: Sequence[str]) -> list[str]:
     for key in spaced.keys() - new:
         if not CUMULATIVE.search(spaced[key]) and key not in sheet.source.columns:
             raise InputError(
-                f"{sheet.source.label}: {quoted(sheet.headings[new[0]])} holds what is new at each look, and "
+                f"{sheet.source.label}: {quoted(sheet.headings[new[0]])} holds what is new at each analysis, and "
                 f"{quoted(sheet.headings[key])} does not say whether it does",
                 "start its heading with new or with cumulative",
                 key,
@@ -88,7 +88,7 @@ def per_look(sheet: Sheet, keys: Sequence[str]) -> list[str]:
 
 
 def ask_about_sums(sheet: Sheet, cases: Sequence[Ints]) -> None:
-    """Ask whether counts that look cumulative are each look's new cases.
+    """Ask whether counts that look cumulative are each analysis's new cases.
 
     The signs are a word in the heading's brackets, as in "Cases (monthly)", or an unused column of their running sum.
     """
@@ -102,7 +102,7 @@ def ask_about_sums(sheet: Sheet, cases: Sequence[Ints]) -> None:
     declared = key in sheet.source.columns or INCREMENT.search(spaced) or CUMULATIVE.search(spaced)
     hardly_grows = total[-1] < _LEAST_GROWTH * total[0]
     if bracket and not declared and (_PERIODIC.search(bracket[1]) or hardly_grows):
-        problem = f"{sheet.source.label}: {quoted(heading)} could hold only the new cases of each look"
+        problem = f"{sheet.source.label}: {quoted(heading)} could hold only the new cases of each analysis"
         remedy = "start the headings with new or, if they are cumulative, say "
         ask(InputError(problem, remedy + option("columns", {key: heading}), key))
     if total[:-1].any():
@@ -135,14 +135,14 @@ def _last_row_is_like_total(sheet: Sheet, time: Sequence[Floats]) -> bool:
         return True
     if "look" in sheet or "date" in sheet:
         return False
-    # Evenly spaced looks add up in person-time as well; a total does so to the last figure, however they are spaced.
+    # Evenly spaced analyses add up in person-time as well; a total does so to the last figure, however they are spaced.
     adds_up = all(np.isclose(arm[:-1].sum(), arm[-1], rtol=_ADDS_UP) and arm[0] % 1 for arm in time)
     _, control_time = time
     return adds_up and not np.isclose(control_time[1], 2 * control_time[0], rtol=_ADDS_UP)
 
 
 def _last_label_stands_out(labels: pl.Series) -> bool:
-    """Whether the last label is unlike the others, as in Look 1, Look 2, Both; and has no word for a look."""
+    """Whether the last label is unlike the others, as in Look 1, Look 2, Both; and has no word for an analysis."""
     stems = labels.str.replace_all(r"[\d\W]+", "").str.to_lowercase()
     earlier = stems.head(-1)
     if earlier.has_nulls() or stems[-1] == stems[0] or labelled(labels, f"{_FINAL}|{_LIKE_FINAL}|{_OF_A_LOOK}")[-1]:
@@ -162,7 +162,7 @@ def flags(sheet: Sheet, key: str) -> Bools:
 def with_final(sheet: Sheet, below_planned_cases: Bools) -> Sheet:
     """The sheet with its role `final` filled from the labels, such as "Final analysis", if no column marks it.
 
-    A doubtful mark in the last row gets a question or a note, but only if that look is `below_planned_cases`: otherwise
+    A doubtful mark in the last row gets a question or a note, but only if that row is `below_planned_cases`: otherwise
     it is final anyway.
     """
     if "final" in sheet.source.columns:  # which may be the labels, or in another language
@@ -183,10 +183,10 @@ def with_final(sheet: Sheet, below_planned_cases: Bools) -> Sheet:
         last = column.text.tail(1)
         like_final = labelled(last, _LIKE_FINAL)[0] and not labelled(last, _NOT_FINAL)[0]
         if labelled(last, _ENDED)[0] or (column.name != "look" and _flags_last_row(column)):
-            sheet.ask([column], "a mark of the final look", sheet.naming("final"), "final")
+            sheet.ask([column], "a mark of the final analysis", sheet.naming("final"), "final")
         elif like_final and len(last[0]) <= _LONGEST_LABEL:
             sheet = sheet.noting(
-                f"The last look says {quoted(last[0])}, but only a column final with yes ends the trial."
+                f"The last row says {quoted(last[0])}, but only a column final with yes ends the trial."
             )
     return sheet
 
@@ -199,12 +199,12 @@ def _flags_last_row(column: Contents) -> bool:
 
 
 def ask_about_endpoints(sheet: Sheet) -> None:
-    """Ask about a column that divides each look or names outcomes, since the rows may then be of two endpoints."""
+    """Ask about a column that divides each analysis or names outcomes, since the rows may then be of two endpoints."""
     columns = sheet.in_full([column for column in sheet.leftovers if column.is_text])
     key = "date" if "date" in sheet else "look"
 
     def divides_looks(column: Contents) -> bool:
-        """Whether every look has several rows, which this column tells apart."""
+        """Whether every analysis has several rows, which this column tells apart."""
         if key not in sheet:
             return False
         pairs = pl.DataFrame({"look": sheet.text(key), "other": column.text}).drop_nulls()
@@ -216,26 +216,26 @@ def ask_about_endpoints(sheet: Sheet) -> None:
     if not possible and not sheet.is_declared("look"):
         possible = [column for column in _labels(sheet) if _names_outcomes(column) or _names_no_look(column)]
         possible += filter(_names_outcomes, columns)
-    what = "the endpoint, so that the rows are not one endpoint's looks"
+    what = "the endpoint, so that the rows are not one endpoint's analyses"
     sheet.ask(possible, what, sheet.naming("endpoint"), "endpoint")
 
 
 def _labels(sheet: Sheet) -> list[Contents]:
-    """The column of the looks' labels, in a list that is empty if there is none."""
+    """The column of the analyses' labels, in a list that is empty if there is none."""
     if "look" not in sheet:
         return []
     return [Contents(sheet.positions["look"], sheet.headings["look"], "look", sheet.cells["look"])]
 
 
 def _names_no_look(column: Contents) -> bool:
-    """Whether these labels, whose heading is not that of looks, differ and have no number or word of a look."""
+    """Whether these labels, whose heading is not that of analyses, differ and have no number or word for one."""
     names = column.text.drop_nulls().unique()
     headed = any(candidates(field, [column.heading]) for field in LOOK_FIELDS)
     return not headed and len(names) > 1 and not labelled(names, rf"{_OF_A_LOOK}|\d").any()
 
 
 def _names_outcomes(column: Contents) -> bool:
-    """Whether it has several short labels, in every row, and most are of an outcome and not of a look."""
+    """Whether it has several short labels, in every row, and most are of an outcome and not of an analysis."""
     names = column.text.unique()
     if len(names) < 2 or names.has_nulls() or (names.str.len_chars() > _LONGEST_LABEL).any():
         return False

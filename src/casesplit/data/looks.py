@@ -1,14 +1,18 @@
-"""The looks that a trial has taken, with cumulative counts."""
+"""A trial's interim and final analyses so far (the `looks`), with cumulative counts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Number
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, quoted_list
+from casesplit.core.rounding import versus
 from casesplit.core.split import ARMS, require_enough_people
 from casesplit.data import look_columns
 from casesplit.data.codes import coded
@@ -36,10 +40,10 @@ _CUMULATIVE_ROLES = [f"{arm}_{measure}" for measure in ("cases", "time", "harm_c
 
 @dataclass(frozen=True, eq=False)
 class Looks:
-    """One endpoint's looks. A column that the table lacks is None, and an empty cell of numbers is NaN.
+    """One endpoint's analyses. A column that the table lacks is None, and an empty cell of numbers is NaN.
 
-    `harm` holds the cases that the harm bound watches, where they are not the primary ones. `ratio` is the exposure
-    ratio up to each look, where the table gives that and no person-time. `planned_look` counts from 1, or is `EXTRA`
+    `harm` holds the cases that the harm boundary monitors, where they are not the primary ones. `ratio` is the exposure
+    ratio up to each row, where the table gives that and no person-time. `planned_look` counts from 1, or is `EXTRA`
     or `NOT_SAID`. `follow_up` is the median, in months. `columns` gives the heading that filled each role.
     """
 
@@ -60,12 +64,13 @@ class Looks:
     follow_up: Floats | None = None
     conditions_met: Bools | None = None
     participants: tuple[Floats, Floats] | None = None  # where they, and no person-time, give `ratio`
-    enrolled: Floats | None = None  # everyone randomised by each look
-    # For each row, in words: the cases of other endpoints that hold it back, and the estimates that bar success.
+    enrolled: Floats | None = None  # everyone randomised by each analysis
+    # For each row, in words: the cases of other endpoints that it still needs, and the estimates that it lacks.
     awaits: NDArray[np.str_] | None = None
     unmet_estimates: NDArray[np.str_] | None = None
     primary: NDArray[np.object_] | None = None  # each row's `PrimaryAnalysis`, or None, from participants' records
     allows_for: str = ""  # what the plan's [data] has the primary analysis allow for, such as "strata"
+    from_counts: bool = False  # given as plain counts, so that a message cannot point to a column
 
     @property
     def cases(self) -> Ints:
@@ -79,10 +84,10 @@ class Looks:
 def read_looks(
     table: TableLike, most_cases: int, *, ratio: float | None = None, harm: bool = False, total: int | None = None
 ) -> Looks:
-    """The looks of a plan with one endpoint. Besides a table, this takes a list of (vaccine, control) pairs.
+    """The analyses of a plan with one endpoint.
 
     `ratio` is the plan's, against which person-time is checked. `harm` says whether the plan has a harm rule.
-    `total` is the number of cases at which a look is final however it is marked.
+    `total` is the number of cases at which an analysis is final however it is marked.
     """
     with asking(as_source(table).label):
         sheet = _read(table)
@@ -98,7 +103,7 @@ def read_looks(
 def read_endpoint_looks(
     table: TableLike, most_cases: int, ratios: Mapping[str, float], *, harm: bool = False
 ) -> dict[str, Looks]:
-    """The looks of each endpoint that has rows. `ratios` gives the name of each of the plan's, with its ratio."""
+    """The analyses of each endpoint that has rows. `ratios` gives the name of each of the plan's, with its ratio."""
     with asking(as_source(table).label):
         sheet = _read(table, list(ratios))
         if len(ratios) == 1 and "endpoint" not in sheet:
@@ -112,7 +117,7 @@ def read_endpoint_looks(
 
 def _read(table: TableLike, endpoints: Sequence[str] = ()) -> Sheet:
     """The table's sheet, with its endpoints' column found and merged cells filled. `endpoints` are the plan's."""
-    sheet = read_tally(_as_table(table), LOOK_FIELDS, "look", settle=look_columns.cumulative_not_per_look)
+    sheet = read_tally(table, LOOK_FIELDS, "look", settle=look_columns.cumulative_not_per_look)
     if "endpoint" not in sheet and len(endpoints) > 1:
         sheet = _with_endpoints(sheet, endpoints)
     if "endpoint" in sheet:
@@ -135,7 +140,7 @@ def _with_endpoints(sheet: Sheet, endpoints: Sequence[str]) -> Sheet:
 
 
 def _with_merged_cells(sheet: Sheet) -> Sheet:
-    """An endpoint's name may be merged over its looks, or a look's name and date over its endpoints."""
+    """An endpoint's name may be merged over its analyses, or an analysis's name and date over its endpoints."""
     if sheet.cells["endpoint"].has_nulls():
         return sheet.filled_down("endpoint")
     for key in ("look", "date"):
@@ -145,16 +150,54 @@ def _with_merged_cells(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def _as_table(table: TableLike) -> TableLike:
-    """A list of (vaccine, control) pairs as a dict of columns; any other table as it is."""
-    if not isinstance(table, list | tuple | np.ndarray) or any(isinstance(row, Mapping) for row in table[:1]):
-        return table
-    try:
-        if len(table) and isinstance(table[0][0], str) and not table[0][0].isdigit():  # a row of headings
-            return table
-        return dict(zip(("vaccine_cases", "control_cases"), zip(*table, strict=True), strict=True))
-    except (TypeError, ValueError, IndexError):
-        raise InputError("give the looks as (vaccine, control) pairs, or as a table") from None
+def are_counts(table: TableLike) -> bool:
+    """Whether the analyses are given as plain counts, or as (vaccine, control) pairs, and not as a table."""
+    if isinstance(table, Number):
+        return True
+    if not isinstance(table, list | tuple | np.ndarray):
+        return False
+    first = next(iter(table), ())
+    has_headings = isinstance(first, list | tuple | np.ndarray) and any(
+        isinstance(cell, str) and not cell.isdigit() for cell in first[:1]
+    )
+    return not (isinstance(first, Mapping) or has_headings)
+
+
+def table_of_counts(counts: Any, time: Any = None, *, final: bool = False) -> dict[str, Any]:
+    """The table for each analysis's vaccine and control `counts`, with its person-`time`. Each is flat or in pairs.
+
+    With `final`, the last analysis is marked as the final one.
+    """
+    with checks.about("looks"):
+        cases = checks.counts(lambda _: "a count of cases", _in_pairs(counts, "count", "cases", "looks"))
+    table = {"vaccine_cases": cases[:, 0], "control_cases": cases[:, 1]}
+    if (falls := (np.diff(cases, axis=0) < 0).any(axis=1)).any():
+        row = int(falls.argmax())
+        problem = f"an arm's cases fall, from {versus(*cases[row])} to {versus(*cases[row + 1])} at analysis {row + 2}"
+        raise InputError(problem, "give each analysis's cumulative cases, earliest first", "looks")
+    if time is not None:
+        with checks.about("time"):
+            times = checks.amounts(lambda _: "a person-time", _in_pairs(time, "person-time", "person-time", "time"))
+        if len(times) != len(cases):
+            problem = f"there are {cases.size:,} counts of cases but {times.size:,} person-times"
+            raise InputError(problem, "give the two arms' person-time for every analysis, in the same order", "time")
+        table |= {"vaccine_time": times[:, 0], "control_time": times[:, 1]}
+    if final:
+        table["final"] = np.arange(len(cases)) == len(cases) - 1
+    return table
+
+
+def _in_pairs(values: Any, noun: str, measure: str, field: str) -> NDArray[Any]:
+    """`values`, which are flat or in pairs, with a row for each analysis and a column for each arm."""
+    remedy = f"give the vaccine arm's {measure} and then the control arm's, for each analysis"
+    given = np.array(values, dtype=object)
+    if given.ndim > 2 or (given.ndim == 2 and given.shape[1] != 2) or any(map(np.ndim, given.flat)):
+        raise InputError(f"the {noun}s are not in (vaccine, control) pairs", remedy, field)
+    if given.size % 2 or not given.size:
+        raise InputError(
+            f"{noun}s come in pairs, but {given.size:,} {'is' if given.size == 1 else 'are'} given", remedy, field
+        )
+    return np.array(given.reshape(-1, 2).tolist())
 
 
 def _looks(sheet: Sheet, most_cases: int, ratio: float | None, harm_rule: bool, total: int | None = None) -> Looks:
@@ -183,7 +226,7 @@ def _looks(sheet: Sheet, most_cases: int, ratio: float | None, harm_rule: bool, 
         *([] if conditions_met is None else [conditions_met]),
     ]
     repeated = np.append(False, (np.diff(changing, axis=1) == 0).all(axis=0))
-    sheet.refuse(repeated, "vaccine_cases", "this row repeats the one before it; each look needs something new")
+    sheet.refuse(repeated, "vaccine_cases", "this row repeats the one before it; each analysis needs new data")
     log_ratio, se = _model_estimates(sheet)
     return Looks(
         *cases,
@@ -223,10 +266,10 @@ def _cumulative(sheet: Sheet) -> Sheet:
             sheet.refuse(~(values >= 0), key, "it must be a number, 0 or more")
             sheet = sheet.filling(key, pl.Series(values.cumsum()))
         else:
-            rule = "it is less than in the row before, but looks are cumulative"
+            rule = "it is less than in the row before, but the rows must be cumulative"
             sheet.refuse(np.append(False, np.diff(values) < 0), key, rule)
     if new and len(sheet) > 1:
-        return sheet.noting(f"Added up from look to look: {quoted_list([sheet.headings[key] for key in new])}.")
+        return sheet.noting(f"Added up from row to row: {quoted_list([sheet.headings[key] for key in new])}.")
     return sheet
 
 
@@ -250,7 +293,7 @@ def _exposure(
         ask_about_exposure(sheet, cases, np.full(len(sheet), planned_ratio or 1.0), planned=planned_ratio is not None)
         return None, None, None
     key = "vaccine_participants" if "vaccine_participants" in sheet else "exposure_ratio"
-    sheet.refuse(np.isnan(ratios), key, "give it at every look, or at none")
+    sheet.refuse(np.isnan(ratios), key, "give it at every analysis, or at none")
     if planned_ratio:
         far = np.abs(np.log(ratios / planned_ratio)) > np.log(FAR_FROM_EXPECTED) + 1e-9
         sheet.refuse_extreme(far, key, f"that is far from the plan's ratio of {planned_ratio:.3g}")
@@ -259,7 +302,7 @@ def _exposure(
 
 
 def _dates(sheet: Sheet) -> NDArray[np.datetime64] | None:
-    """Each look's date, if the table has dates. They must be in order."""
+    """Each analysis's date, if the table has dates. They must be in order."""
     if "date" not in sheet:
         return None
     dates = sheet.dates("date", optional=True)
@@ -281,7 +324,7 @@ def _spending_time(sheet: Sheet) -> Floats | None:
 
 
 def _model_estimates(sheet: Sheet) -> tuple[Floats | None, Floats | None]:
-    """Each look's log hazard or rate ratio and its standard error. An se alone is some other estimate's."""
+    """Each analysis's log hazard or rate ratio and its standard error. An se alone is some other estimate's."""
     if (log_ratio := _optional(sheet, "log_ratio")) is None:
         return None, None
     sheet.need("se")
@@ -291,7 +334,7 @@ def _model_estimates(sheet: Sheet) -> tuple[Floats | None, Floats | None]:
 
 
 def _follow_up(sheet: Sheet) -> Floats | None:
-    """Each look's median follow-up in months, whatever unit its heading names."""
+    """Each analysis's median follow-up in months, whatever unit its heading names."""
     if (follow_up := _optional(sheet, "median_follow_up")) is None:
         return None
     sheet.refuse(follow_up < 0, "median_follow_up", "it cannot be negative")
@@ -299,13 +342,13 @@ def _follow_up(sheet: Sheet) -> Floats | None:
 
 
 def _planned_look(sheet: Sheet) -> Ints | None:
-    """Which of the plan's looks each row is: its number, `EXTRA` or `NOT_SAID`."""
+    """Which of the plan's analyses each row is: its number, `EXTRA` or `NOT_SAID`."""
     if "planned_look" not in sheet:
         return None
     words = sheet.text("planned_look").str.to_lowercase()
     numbers = words.cast(pl.Float64, strict=False).fill_null(NOT_SAID).to_numpy()
     extra = (words == "extra").fill_null(False).to_numpy()
     numbered = np.isin(numbers, np.arange(1, 100_000))
-    rule = "give the number of the plan's look, from 1, or write extra"
+    rule = "give the number of the planned analysis, from 1, or write extra"
     sheet.refuse(~(extra | numbered | sheet.missing("planned_look")), "planned_look", rule)
     return np.select([extra, numbered], [EXTRA, numbers], NOT_SAID).astype(np.int64)

@@ -18,7 +18,7 @@ def analysed_with(looks: Looks, name: str, leader: Monitoring | None) -> Looks:
         rows = np.where(same.any(axis=1), same.shape[1] - 1 - same[:, ::-1].argmax(axis=1), same.shape[1])
     lacking = (rows >= (theirs.cases.size if theirs else 0)) & ~looks.safety_only
     if lacking.any():
-        problem = f"it follows {quoted(name)}, which has no row for its look {lacking.argmax() + 1}"
+        problem = f"it follows {quoted(name)}, which has no row for its analysis {lacking.argmax() + 1}"
         raise InputError(problem, "give both a row for every cut, with the same date", "endpoint")
     if leader is None:
         return looks
@@ -26,7 +26,7 @@ def analysed_with(looks: Looks, name: str, leader: Monitoring | None) -> Looks:
     times = schedule.times(getattr(leader.design.plan.success, "spending_time", None))[rows]
     last = (rows == leader.tested - 1) & (leader.tested == len(schedule))
     planned = np.where(schedule.extra | schedule.final, EXTRA, schedule.planned_looks + 1)[rows]
-    if leader.design.plan.looks == "every":  # its looks are numbered by its own cases, which mean nothing to another
+    if leader.design.plan.looks == "every":  # its analyses are numbered by its own cases, which mean nothing to another
         planned[:] = NOT_SAID
     return replace(
         looks,

@@ -16,9 +16,9 @@ from casesplit.sequential.stopping import Stopping, average_success
 
 @dataclass(frozen=True, eq=False)
 class ExactConditionalPower:
-    """`ahead` holds the remaining looks and checks for harm, with cases and bounds counted from the split so far."""
+    """`ahead` holds the remaining analyses and checks for harm, with cases and boundaries counted from here."""
 
-    assumes: ClassVar[str] = "with futility boundaries obeyed"
+    assumes: ClassVar[str] = "with any futility boundary obeyed"
 
     vaccine: int
     control: int
@@ -27,7 +27,7 @@ class ExactConditionalPower:
     ahead: Bounds
 
     def power_at(self, ve: float) -> float:
-        """Conditional power: the chance of success at any remaining look, with futility obeyed."""
+        """The probability of crossing the efficacy boundary at any remaining analysis, with futility obeyed."""
         return success_chance(self.ahead, share_from_ve(ve, self.ratio))
 
     def powers_at(self, ves: Floats) -> Floats:

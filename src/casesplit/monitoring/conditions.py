@@ -35,7 +35,7 @@ def _timed_by_enrolment(rows: Looks, planned: NDArray[np.int64]) -> Looks:
     A row is the planned analysis whose number it is the first to reach, and otherwise an extra one.
     """
     if rows.enrolled is None or np.isnan(rows.enrolled[~rows.safety_only]).any():
-        problem = "the plan times its analyses by the number enrolled, and the table of looks does not give it"
+        problem = "the plan times its analyses by the number enrolled, and the table of analyses does not give it"
         raise InputError(problem, "give each row's in a column named enrolled", "enrolled")
     reached = np.where(rows.safety_only, 0, np.searchsorted(planned, rows.enrolled, side="right"))
     first_to_reach = reached > np.maximum.accumulate(np.append(0, reached[:-1]))
@@ -68,7 +68,7 @@ def _with_conditions(rows: Looks, endpoint: EndpointPlan, plan: Plan, looks: Map
 def _at_same_cuts(rows: Looks, other: Looks | None, values: Floats, name: str, key: str) -> Floats:
     """For each of `rows`, the value in the `other` endpoint's row of that date or, without dates, of that number.
 
-    It is NaN where there is no such row, which meets no condition. A table of looks must give them all.
+    It is NaN where there is no such row, which meets no condition. A table of analyses must give them all.
     """
     same_cut = np.eye(rows.cases.size, values.size, dtype=bool)
     if other and rows.dates is not None and other.dates is not None and not np.isnat(rows.dates).any():
@@ -76,7 +76,7 @@ def _at_same_cuts(rows: Looks, other: Looks | None, values: Floats, name: str, k
     missing = ~same_cut.any(axis=1)
     if rows.columns and (missing & ~rows.safety_only).any():
         row = (missing & ~rows.safety_only).argmax() + 1
-        problem = f"the plan's conditions name {quoted(name)}, which has no row for its look {row}"
+        problem = f"the plan's conditions name {quoted(name)}, which has no row for its analysis {row}"
         raise InputError(problem, "give both a row for every cut, with the same date", f"conditions.{key}")
     return floats([values[matches][-1] if matches.any() else np.nan for matches in same_cut])
 

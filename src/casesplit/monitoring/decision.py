@@ -1,4 +1,4 @@
-"""The decision at each look that was taken, at a given alpha."""
+"""The decision at each analysis so far, at a given alpha."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,13 +27,13 @@ from casesplit.sequential.spending import SAME_SPLIT
 
 # The work of repeated p-values grows with the square of the rows, and takes a few seconds at this many.
 ROWS_WITH_REPEATED_P = 200
-LAST_ROW_WITH_REPEATED_P = 1_000  # in a longer table only the deciding look has one, up to here
+LAST_ROW_WITH_REPEATED_P = 1_000  # in a longer table only the deciding analysis has one, up to here
 _ROWS_AT_ONCE = 25  # which share their work
 _QUADRATURE_ERROR = 1e-5  # relative, and generous
 
 
 class Margin(NamedTuple):
-    """One of several nulls. `look` is the one, from 1, that ruled it out."""
+    """One of several nulls. `look` is the analysis, from 1, that ruled it out."""
 
     null_ve: float
     decision: str
@@ -129,7 +129,7 @@ class SequentialDecision:
 
     @cached_property
     def nominal_alphas(self) -> Floats:
-        """One-sided, for each of `bounds`. An analysis succeeds when its p-value is below this; NaN where it cannot."""
+        """One-sided, for each of `bounds`. The null is rejected at a p-value below this; NaN where it is not tested."""
         levels = self._levels_as_scheduled.copy()
         if self._level_after_withdrawal is not None:
             levels[-1] = self._level_after_withdrawal
@@ -163,7 +163,7 @@ class SequentialDecision:
 
     @property
     def alpha(self) -> float:
-        """Of the analyses taken and those still planned."""
+        """Of the analyses performed and those still planned."""
         return float(self.alpha_spent[-1])
 
     @property
@@ -233,7 +233,7 @@ class SequentialDecision:
 
     @cached_property
     def _estimate_reached(self) -> Bools:
-        """Whether each tested row tests for success, and has the least estimate that the plan asks for."""
+        """Whether each tested row tests efficacy, and has the least estimate that the plan asks for."""
         rule, rows = self.design.plan.success, slice(self.tested)
         estimates = ve_from_split(self.looks.vaccine[rows], self.looks.control[rows], self.ratios[rows])
         for row, analysis in self.analyses.items():
@@ -285,7 +285,7 @@ class SequentialDecision:
 
     @property
     def harm_signals(self) -> Bools:
-        """The rows that cross the harm bound, overrun ones included."""
+        """The rows that cross the harm boundary, overrun ones included."""
         return self.harm.signals if self.harm else np.zeros(self.looks.cases.size, dtype=bool)
 
     @cached_property
@@ -306,7 +306,7 @@ class SequentialDecision:
 
     @property
     def deciding_look(self) -> int:
-        """Counted from 0: the look that ended the trial, or else the latest. Rows after it are overrun."""
+        """Counted from 0: the analysis that ended the trial, or else the latest. Rows after it are overrun."""
         return self.tested - 1 if self._ending is None else self._ending
 
     @property
@@ -321,7 +321,7 @@ class SequentialDecision:
 
     @property
     def ended(self) -> bool:
-        """Whether the trial must stop. A non-binding futility bound leaves that to the committee."""
+        """Whether the trial must stop. A non-binding futility boundary leaves that to the DSMB."""
         return self._ending is not None or self.decision == "harm"
 
     @property
@@ -342,7 +342,7 @@ class SequentialDecision:
 
     @cached_property
     def repeated_p_values(self) -> Floats:
-        """At each tested row; NaN where it does not test for success, and at most rows of a very long table."""
+        """At each tested row; NaN where it does not test efficacy, and at most rows of a very long table."""
         rows = np.arange(self.tested)
         if self.tested > ROWS_WITH_REPEATED_P:
             rows = rows[(rows == self.deciding_look) & (rows < LAST_ROW_WITH_REPEATED_P)]
@@ -381,7 +381,7 @@ class SequentialDecision:
             levels = np.append(needed, np.zeros(kept.size - rows))
             equivalent = np.minimum(split_test.bounds(levels / SAME_SPLIT, schedule.most) + 1, schedule.most)[seen]
             vaccine = np.maximum(equivalent, vaccine) if rule.on_crude_split else equivalent
-        won = (self if self.judged_at == design.plan.alpha else self.at_alpha(design.plan.alpha)).successes[seen]
+        rejected = (self if self.judged_at == design.plan.alpha else self.at_alpha(design.plan.alpha)).successes[seen]
         return RepeatedPValues(
             rule,
             design.hypothesis,
@@ -391,7 +391,7 @@ class SequentialDecision:
             vaccine,
             needed,
             self._estimate_reached[seen],
-            won,
+            rejected,
         )
 
     @cached_property

@@ -1,7 +1,7 @@
 """An early stop may remove analyses, but never adds one or makes one final.
 
-Trials that go on never pay for an analysis that only a stop brings about, so its alpha would come on top of the plan's:
-testing a secondary endpoint when the primary stops the trial can raise 0.025 to 0.029.
+An analysis that occurs only because the trial stops is not in the plan's alpha spending, so it inflates type I error:
+testing a secondary endpoint whenever the primary stops the trial can raise 0.025 to 0.029.
 After a stop, then, an endpoint is tested only if it has reached a planned analysis, and with that analysis's alpha.
 
 An endpoint's own stop does not count against it: after success or harm it needs no test, and after futility an early

@@ -1,5 +1,6 @@
 """One endpoint's plan applied to the analyses that happened."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from casesplit.core.table import Table
 from casesplit.data.looks import Looks
 from casesplit.designs.characteristics import asked_ves
 from casesplit.designs.endpoint_design import Design
-from casesplit.monitoring import monitor_tables, monitor_text
+from casesplit.monitoring import monitor_notes, monitor_tables, monitor_text
 from casesplit.monitoring.findings import Findings
 from casesplit.monitoring.harm import CaseRecord, HarmSignal, harm_checks
 from casesplit.monitoring.observed_schedule import RecordedAnalysis, observed_schedule
@@ -22,21 +23,21 @@ MAX_MONITORED_CASES = 2 * MAX_CASES  # leaves room for the largest design to ove
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Monitoring(Findings, Result):
-    """The decision at each look that was taken, with its bounds, its intervals and the chances from here.
+    """The decision at each analysis so far, with its boundaries, its confidence intervals and conditional power.
 
     Attributes:
-        decision: The one that stands: "continue", "success", "futility" or "harm".
-        decisions: That at each row.
+        decision: The one that stands: "continue", "success" (the null hypothesis is rejected), "futility" or "harm".
+        decisions: The decision at each row.
         estimate: The primary analysis at the deciding analysis, or else the latest: `ve`, `lower`, `upper`, `level`,
-            `p_value` and `method`. `estimate_at(row)` gives any other row's.
+            `p_value` and `method`. The interval is alpha-adjusted. `estimate_at(row)` gives any other row's.
         ended: Whether the trial must stop.
-        bounds: Those of the looks taken, and then of the looks still planned.
-        nominal_alphas: The one-sided level of each look's test.
-        repeated_p_values: The least overall alpha at which each look would have succeeded.
-        alpha: The exact one, of the looks taken and still planned.
-        conditional_power: At the target VE, while the trial may go on.
-        predictive_any: The chance of success at any later look, averaged over the posterior.
-        predictive_final: Likewise, that the final count meets the final bound.
+        bounds: The boundaries of the analyses performed, and then of those still planned.
+        nominal_alphas: The one-sided nominal level of each analysis.
+        repeated_p_values: The smallest overall alpha at which each analysis would reject the null hypothesis.
+        alpha: The type I error of the analyses performed and still planned.
+        conditional_power: At the target VE, while the trial may continue.
+        predictive_any: The probability of rejecting the null at any later analysis, averaged over the posterior.
+        predictive_final: Likewise, the probability that the final split crosses the final boundary.
         adjusted: After a stop, the stage-wise `p_value`, and the `lower`, `median` and `upper` VE.
         borrowing: Under a posterior rule whose prior borrows: the posterior, type I error and power at each weight on
             the earlier evidence, and the `tipping_weight`.
@@ -57,10 +58,11 @@ class Monitoring(Findings, Result):
         return monitor_tables.looks(self)
 
     def tables(self) -> Sequence[Table]:
-        return [self.rows(), *monitor_tables.further(self)]
+        level_was_chosen = not math.isclose(self.level, 1 - 2 * self.design.plan.alpha)
+        return [self.rows(), *monitor_tables.further(self, other_intervals=level_was_chosen)]
 
     def notes(self) -> Sequence[str]:
-        return [*monitor_text.notes(self), *self.looks.notes]
+        return [*monitor_notes.notes(self), *self.looks.notes]
 
     def columns(self) -> Mapping[str, str]:
         return self.looks.columns
@@ -68,7 +70,7 @@ class Monitoring(Findings, Result):
     def methods(self) -> Sequence[str]:
         return [
             self.design.protocol(),
-            *monitor_text.methods(self),
+            *monitor_notes.methods(self),
             *(self.borrowing.methods() if self.borrowing else []),
         ]
 
@@ -92,6 +94,8 @@ class Monitoring(Findings, Result):
             "looks": self.rows().records(),
             "decision": self.decision,
             "deciding_look": self.deciding_look + 1,
+            "information_fraction": self.information_fractions[self.deciding_look],
+            "skipped_looks": [index + 1 for index in self.skipped_analyses],
             "ended": self.ended,
             "explanation": self.summary(),
             "estimate": self.estimate,

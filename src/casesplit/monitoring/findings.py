@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casesplit.core.arrays import Floats, floats
+from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.percent import as_typed
 from casesplit.core.scales import ve_from_split
 from casesplit.designs.borrowing import error_rates
@@ -44,12 +44,48 @@ class Findings(SequentialDecision):
     at: tuple[float, ...]
 
     @property
+    def accrued(self) -> Floats:
+        """At each row, what the analyses are timed by: the cases that the plan counts, or the participants enrolled."""
+        if self.design.plan.enrolled and self.looks.enrolled is not None:
+            return self.looks.enrolled
+        return floats(self.looks.counted(self.design.plan.count))
+
+    @property
+    def planned_accrual(self) -> Ints:
+        """The same at each planned analysis."""
+        enrolled = self.design.plan.enrolled
+        return np.array(enrolled) if enrolled and self.looks.enrolled is not None else self.design.bounds.cases
+
+    @cached_property
+    def information_fractions(self) -> Floats:
+        """At each row. An endpoint that is analysed with another has that one's."""
+        if not self.observed.ends_at_total and self.looks.spending_time is not None:
+            return self.looks.spending_time
+        return floats(self.accrued / self.planned_accrual[-1])
+
+    @property
+    def planned_analysis(self) -> int | None:
+        """The planned analysis, from 0, that the deciding one is taken as; None if it is unplanned or untested."""
+        row, schedule = self.deciding_look, self.schedule
+        return int(schedule.planned_looks[row]) if schedule.tested[row] and not schedule.extra[row] else None
+
+    @property
+    def skipped_analyses(self) -> list[int]:
+        """The planned interim analyses, from 0, that were due before the deciding one and have no row."""
+        row, schedule = self.deciding_look, self.schedule
+        if self.design.plan.looks == "every" or not (self.observed.ends_at_total and schedule.tested[row]):
+            return []
+        performed = schedule.planned_looks[: row + 1][(schedule.tested & ~schedule.extra)[: row + 1]]
+        due = np.flatnonzero(((self.planned_accrual < self.accrued[row]) & schedule.planned.tested)[:-1])
+        return [int(index) for index in np.setdiff1d(due, performed)]
+
+    @property
     def _harm_is_primary(self) -> bool:
         return self.design.harm is not None and self.design.harm.counts_primary and self.looks.harm is None
 
     @cached_property
     def continuation(self) -> ExactConditionalPower | NormalConditionalPower | None:
-        """While the trial may go on, as it may past a non-binding futility bound."""
+        """While the trial may go on, as it may past a non-binding futility boundary."""
         if self.ended:
             return None
         look, bounds, harm = self.deciding_look, self.bounds, self.design.harm
@@ -194,8 +230,15 @@ class Findings(SequentialDecision):
             partial(error_rates, design) if has_exact_rates else None,
         )
 
+    @property
+    def threshold_gives_the_decision(self) -> bool:
+        """Under `borrowing`. A tightened boundary, a condition or a model's p-value can overrule the threshold."""
+        assert self.borrowing is not None
+        exceeded = self.posterior(self.estimated_row).prob_above(self.borrowing.null) > self.borrowing.certainty
+        return bool(exceeded) == (self.decision == "success")
+
     def analysis(self, rows: int | slice) -> Analysis:
-        """The crude analysis of those rows, with no allowance for the looks."""
+        """The crude analysis of those rows, with no allowance for interim analyses."""
         plan, looks = self.design.plan, self.looks
         timed = looks.time is not None and (np.array(looks.time)[:, rows] > 0).all()
         crude = analyze(

@@ -67,7 +67,7 @@ class EndpointDecision:
         ended: Whether the decision can no longer change.
         waiting: Whether its own analyses are over, so that it can succeed only if another endpoint does.
         look: The analysis, from 1, whose efficacy boundary it crossed.
-        claimed_on: The date by which success could be claimed, if the analyses have dates.
+        claimed_on: The date by which its null hypothesis was rejected, if the analyses have dates.
         deciding_row: From 0: the row that decided it, or else the latest that tested efficacy, or else the latest.
         estimate: Its primary analysis at that row.
         monitoring: Its analyses at that alpha, or at its design's while it has none; None until it has a row.
@@ -159,7 +159,7 @@ class GraphicalTest:
         level: That of the intervals which are not alpha-adjusted.
         at: Further VEs at which to give conditional power.
         names_endpoints: Whether a refusal says which endpoint it is about.
-        today: The date of the cut, if decisions are recorded. No new claim is dated before it.
+        today: The date of the cut, if decisions are recorded. No new rejection is dated before it.
         before_amendment: The test as it stood before the plan was last amended.
     """
 
@@ -226,7 +226,7 @@ class GraphicalTest:
 
         barred = entry.withdrawn
         if entry.standing and entry.standing.decision == "success":
-            # A claim that is on record stands, and rests on the analysis that it was made on.
+            # A rejection that is on record stands, and rests on the analysis at which it was made.
             barred = range((entry.standing.look or 1) - 1)
         weights = self.graph.possible_weights[self.names.index(name)]
         alphas = floats([self.alpha_of(weight) for weight in weights.tolist()])
@@ -310,8 +310,8 @@ class GraphicalTest:
         if test:
             # Without look-back, a crossing that led to nothing came before the endpoint had its alpha.
             has_crossed = standing.look is not None or standing.waiting
-            first_claimable_row = 0 if self.graph.look_back or has_crossed else len(self.times(name))
-            run = test.without_claims_before(standing.judged_at or test.design_alpha, first_claimable_row)
+            first_eligible_row = 0 if self.graph.look_back or has_crossed else len(self.times(name))
+            run = test.without_rejections_before(standing.judged_at or test.design_alpha, first_eligible_row)
         look, deciding_row = standing.look, standing.deciding_row
         if deciding_row is None:  # format 1 does not say
             look = run.deciding_look + 1 if run and standing.decision == "success" else None
@@ -346,10 +346,10 @@ class GraphicalTest:
         alpha, row = self._alpha_judged_at(node), None
         if crossed_at < np.inf:
             row = self._crossing_row(name, weight, -np.inf if self.graph.look_back else crossed_at)
-        first_claimable_row = 0
+        first_eligible_row = 0
         if not self.graph.look_back:
-            first_claimable_row = len(self.times(name)) if row is None else row
-        run = test.without_claims_before(alpha, first_claimable_row) if test else None
+            first_eligible_row = len(self.times(name)) if row is None else row
+        run = test.without_rejections_before(alpha, first_eligible_row) if test else None
 
         rejected, no_analyses_left = rejected_at < np.inf, entry.closed or (run is not None and run.ended)
         awaits_other_endpoints = no_analyses_left and not rejected and bool(self._still_possible.times[node] < np.inf)

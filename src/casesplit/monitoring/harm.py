@@ -1,4 +1,4 @@
-"""The harm bound on a running trial: at every case where the cases are on record, and else at each row."""
+"""The harm boundary on a running trial: at every case where the cases are on record, and else at each row."""
 
 import datetime
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casesplit.core.arrays import Bools, Floats, Ints
-from casesplit.core.rounding import versus
 from casesplit.core.scales import share_from_ve
 from casesplit.data.looks import Looks
 from casesplit.plan.harm import HarmRule
@@ -16,7 +15,7 @@ from casesplit.sequential.harm import harm_bounds
 
 @dataclass(frozen=True, eq=False)
 class CaseRecord:
-    """Each case that the harm bound watches, in order: its date, whether it is a vaccinee's, and the exposure ratio."""
+    """Each case that the harm boundary monitors, in order: its date, its arm and the exposure ratio."""
 
     dates: NDArray[np.datetime64] | None
     vaccine: Bools
@@ -25,18 +24,12 @@ class CaseRecord:
 
 @dataclass(frozen=True)
 class HarmSignal:
-    """The first split at or past the bound."""
+    """The first split at or past the boundary."""
 
     date: datetime.date | None
     vaccine: int
     control: int
     bound: int
-
-    def in_words(self) -> str:
-        return (
-            f"the cases watched for harm split {versus(self.vaccine, self.control)}, and the boundary is "
-            f"{self.bound:,} or more in the vaccine arm"
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +62,7 @@ def _bounds_at(rule: HarmRule, cases: Ints, ratios: Floats) -> Ints:
 
 
 def first_signal(rule: HarmRule, record: CaseRecord) -> HarmSignal | None:
-    """The order of the cases within a day is not known, so the bound is checked at the end of each day."""
+    """The order of the cases within a day is not known, so the boundary is checked at the end of each day."""
     ends = np.arange(record.vaccine.size)
     if record.dates is not None and ends.size:
         ends = ends[np.append(record.dates[1:] != record.dates[:-1], True)]
@@ -88,7 +81,7 @@ def harm_checks(
     record: CaseRecord | None = None,
     known: tuple[int, HarmSignal] | None = None,
 ) -> HarmChecks | None:
-    """None where there is no harm bound, or nothing gives the cases that it watches."""
+    """None where there is no harm boundary, or nothing gives the cases that it watches."""
     by_case = record is not None or known is not None
     if rule is None and known is not None:  # a recorded signal outlives the rule that gave it
         split, signals = looks.harm or (looks.vaccine, looks.control), np.arange(looks.cases.size) == known[0]

@@ -1,4 +1,4 @@
-"""Several endpoints or populations, tested in a fixed sequence: the graph in which each recycles all to the next."""
+"""Several endpoints or analysis sets in a fixed sequence: the graph in which each recycles its alpha to the next."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import Any
 from casesplit.core.errors import InputError
 from casesplit.core.options import public
 from casesplit.core.rounding import listing
-from casesplit.core.table import Table
 from casesplit.data.source import TableLike
 from casesplit.designs.solve import PlanLike, as_plan, sole_design
 from casesplit.monitoring import trial_text
@@ -21,7 +20,7 @@ from casesplit.sequential.multiplicity import Graph
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hierarchy(Decisions):
-    """An endpoint is "not tested" until all before it have succeeded. Harm is reported wherever it stands."""
+    """An endpoint is "not tested" until all earlier null hypotheses are rejected. Harm is always reported."""
 
     @property
     def endpoints(self) -> Mapping[str, Monitoring]:
@@ -29,26 +28,23 @@ class Hierarchy(Decisions):
 
     @property
     def alpha(self) -> float:
-        """A false claim needs the first true null to be rejected, so this is the largest single alpha."""
+        """Any type I error must begin with the first true null hypothesis, so this is the largest single alpha."""
         return max(run.alpha for run in self.runs.values())
 
     @property
     def title(self) -> str:
-        return "Endpoints in a fixed order"
+        return "Fixed-sequence (hierarchical) testing"
 
     def summary(self) -> str:
         overall = f"The overall one-sided alpha is at most {self.alpha:.4g}."
-        return " ".join([*trial_text.conclusion(self.test), overall])
+        return " ".join([*trial_text.conclusion(self.test, boundaries=False), overall])
 
     def methods(self) -> Sequence[str]:
         order = (
-            f"The endpoints were tested in the fixed order {listing(list(self.runs))}. Each had its own "
-            "sequential boundaries at the full alpha, and success was claimed only once all before it had succeeded."
+            f"The endpoints were tested in the fixed sequence {listing(list(self.runs))}. Each had its own boundaries "
+            "at the full alpha, and its null hypothesis could be rejected only after all the earlier ones had been."
         )
         return [order, *dict.fromkeys(run.design.protocol() for run in self.runs.values())]
-
-    def appendix(self) -> Sequence[Table]:
-        return [table.within(name) for name, run in self.runs.items() for table in run.tables()]
 
     def recipe(self) -> Mapping[str, str]:
         return {f"Plan for {name}": run.design.plan.to_toml() for name, run in self.runs.items()}
@@ -60,11 +56,11 @@ class Hierarchy(Decisions):
 
 @public()
 def hierarchy(plans: PlanLike | Sequence[PlanLike], endpoints: Mapping[str, TableLike]) -> Hierarchy:
-    """Test several endpoints or populations in a fixed order, each at the full alpha.
+    """Test several endpoints or analysis sets in a fixed sequence (hierarchically), each at the full alpha.
 
     Args:
         plans: One plan for all the endpoints, or one for each.
-        endpoints: Each name with its table of looks, in the order of testing.
+        endpoints: Each name with its table of analyses, in the order of testing.
 
     Returns:
         Each endpoint's decision and adjusted p-value.

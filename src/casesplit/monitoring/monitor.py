@@ -1,13 +1,13 @@
-"""`monitor`: a plan applied to a table of the analyses that happened."""
+"""`monitor`: a plan applied to the analyses so far, given as counts or as a table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from casesplit.core.errors import InputError
-from casesplit.core.options import public
+from casesplit.core.errors import InputError, option
+from casesplit.core.options import Pair, public
 from casesplit.core.percent import Percent
-from casesplit.data.looks import Looks, read_endpoint_looks, read_looks
-from casesplit.data.source import TableLike
+from casesplit.data.looks import Looks, are_counts, read_endpoint_looks, read_looks, table_of_counts
+from casesplit.data.source import TableLike, as_source
 from casesplit.designs.solve import PlanLike, solved
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.monitoring.endpoint_monitoring import MAX_MONITORED_CASES, Monitoring
@@ -22,33 +22,49 @@ from casesplit.plan.plan import SOLE_ENDPOINT
 def monitor(
     plan: PlanLike,
     looks: TableLike,
-    *,
+    *counts: int,
+    time: Pair = None,
+    final: bool = False,
     at: Percent | Sequence[Percent] = (),
     level: Percent | None = None,
     cases: CaseRecord | None = None,
 ) -> Monitoring | TrialMonitoring:
-    """Decide at each look taken.
+    """Apply a plan to the interim or final analyses so far, and say whether a stopping boundary is crossed.
 
     Args:
         plan: The plan, its file or its design. If it lists endpoints, the table has an endpoint column.
-        looks: A table with a cumulative row for each look, a dict of its columns, or (vaccine, control) pairs.
-        at: Further VEs at which to give the conditional power.
-        level: The level of the intervals after a stop; by default 1 - 2 alpha, to agree with the decision.
-        cases: Each case in order, so that the harm bound is checked at every one and not only at the looks.
+        looks: Every analysis so far, with cumulative cases: a table with a row for each, or (vaccine, control) pairs.
+        *counts: The cases may also be plain numbers, vaccine and then control: `monitor(plan, 11, 24, 20, 42)`.
+        time: With counts, the cumulative person-time in the same order: a (vaccine, control) pair for each analysis.
+        final: With counts, take the last analysis as the final one, even if it is short of the planned cases.
+        at: Further true VEs at which to give conditional power.
+        level: Show the stage-wise, unadjusted and other intervals at this level; by default it is 1 - 2 alpha. The
+            alpha-adjusted interval always has the level that matches the test.
+        cases: Each case in order, so that the harm boundary is checked at every case and not only at the analyses.
 
     Returns:
-        A `Monitoring`: the decision at each look, with its bounds, its intervals and the chances from here. For a
-        whole trial, a `TrialMonitoring`, with each endpoint's decision and adjusted p-value.
+        A `Monitoring`: the decision at each analysis, with its boundaries, intervals and conditional power. For a
+        plan that lists endpoints, a `TrialMonitoring`, with each endpoint's decision and adjusted p-value.
 
     Examples:
         >>> from casesplit import example, read_plan
-        >>> monitor(read_plan(example("pfizer.toml")), [(4, 90)]).decision
+        >>> monitor(read_plan(example("pfizer.toml")), 4, 90).decision
         'success'
     """
     trial = solved(plan)
     if cases is not None and len(trial.designs) > 1:
         raise InputError("cases goes only with one endpoint", "run checks every case of a whole trial", "cases")
-    rows = read_trial_looks(trial, looks)
+    source = as_source(looks)
+    if are_counts(source.table):
+        table = table_of_counts([source.table, *counts] if counts else source.table, time, final=final)
+        rows = _read_counts(trial, replace(source, table=table, name="the counts"))
+    elif counts:
+        raise InputError("a table and counts are both given", "give one or the other", "looks")
+    elif time is not None or final:
+        keyword, columns = ("final", "a column named final") if final else ("time", "vaccine_time and control_time")
+        raise InputError(f"{option(keyword)} goes with counts", f"a table gives it in {columns}", keyword)
+    else:
+        rows = read_trial_looks(trial, looks)
     entries = {name: EndpointLooks(design, rows.get(name), cases=cases) for name, design in trial.designs.items()}
     decisions = judged(trial, entries, level=level, at=at)
     return decisions if trial.plan.lists_endpoints else decisions.primary
@@ -58,6 +74,13 @@ def monitor_endpoint(plan: PlanLike, looks: TableLike) -> Monitoring:
     """As `monitor`, for a plan with one endpoint."""
     run = monitor(plan, looks)
     return run if isinstance(run, Monitoring) else run.primary
+
+
+def _read_counts(trial: TrialDesign, table: TableLike) -> dict[str, Looks]:
+    if len(trial.designs) > 1:
+        problem = f"the plan has {len(trial.designs)} endpoints, and counts alone do not say which they belong to"
+        raise InputError(problem, "give a table with the columns endpoint, vaccine_cases and control_cases", "looks")
+    return {name: replace(rows, from_counts=True) for name, rows in read_trial_looks(trial, table).items()}
 
 
 def read_trial_looks(trial: TrialDesign, table: TableLike) -> dict[str, Looks]:

@@ -1,12 +1,26 @@
 """One endpoint's monitoring as tables."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from casesplit.core.arrays import floats
-from casesplit.core.rounding import chance, error_rate, number, p_value, percent, probability, stated, versus, whole
+from casesplit.core.effect_scale import EffectScale
+from casesplit.core.rounding import (
+    ABSENT,
+    chance,
+    error_rate,
+    number,
+    p_value,
+    percent,
+    probability,
+    stated,
+    versus,
+    whole,
+)
 from casesplit.core.table import Column, Table
 from casesplit.designs.design_tables import (
     cases_column,
@@ -23,6 +37,7 @@ from casesplit.plan.endpoint import EndpointPlan
 from casesplit.sequential.adjusted import Adjusted
 
 _REMAINING_SHOWN = 10
+_MARGIN_DECISIONS = {"success": "null rejected", "not shown": "null not rejected"}
 
 
 def _why_not_tested(run: Findings, row: int) -> str | None:
@@ -79,22 +94,57 @@ def _looks_data(run: Findings) -> dict[str, Any]:
     return data
 
 
-def _decision(decision: str, follow_up: bool, not_tested: str | None) -> str:
-    if follow_up:
-        return "(follow-up)"
-    if not_tested and decision == "continue":
-        return "(conditions not met)" if not_tested == "held back" else f"({not_tested})"
-    return decision
+def boundary_name(effect: EffectScale) -> str:
+    """An endpoint on the risk-ratio scale is a harm to be ruled out, so its boundary is not one of efficacy."""
+    return "rejection boundary" if effect.reversed else "efficacy boundary"
 
 
-def looks(run: Findings) -> Table:
-    """A row for each analysis taken, with its boundaries and its decision."""
-    rows, plan = run.looks, run.design.plan
-    counted, split = "cases" if plan.count == "all" else "control_cases", partial(split_at, count=plan.count)
-    columns = [Column("Analysis", "look", whole)]
-    if rows.dates is not None:
-        columns.append(Column("Date", "date"))
-    columns += [Column("Cases", "cases", whole), Column("Split", ("vaccine_cases", "control_cases"), versus)]
+def decision_in_words(decision: str, *, is_final: bool) -> str:
+    """A coded decision for a table. At the final analysis, "futility" means only that the null is not rejected."""
+    if decision == "futility" and is_final:
+        return "null not rejected"
+    return "null rejected" if decision == "success" else decision
+
+
+def without_empty_columns(table: Table) -> Table:
+    def is_filled(column: Column) -> bool:
+        rows = zip(*(table.data[key] for key in column.key_list), strict=True)
+        return any(column.show(*row) not in ("", ABSENT) for row in rows)
+
+    return replace(table, columns=list(filter(is_filled, table.columns)))
+
+
+def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = ()) -> Table:
+    """A row for each analysis so far, with its boundaries and its decision. `recorded` rows replace the run's own."""
+    rows, plan, data = run.looks, run.design.plan, _looks_data(run)
+    if recorded:
+        data = {key: [row.get(key) for row in recorded] for key in data}
+    counted, final = "cases" if plan.count == "all" else "control_cases", len(run.bounds)
+
+    def if_tested(heading: str, keys: tuple[str, ...], show: Callable[..., str]) -> Column:
+        """A column that is blank in the rows of follow-up."""
+        return Column(heading, ("overrun", *keys), lambda follow_up, *values: ABSENT if follow_up else show(*values))
+
+    def with_information(look: int, cases: int, follow_up: bool) -> str:
+        fraction = run.information_fractions[look - 1]
+        return whole(cases) if follow_up or np.isnan(fraction) else f"{whole(cases)} ({percent(fraction, 0)})"
+
+    def futility(look: int, bound: int | None, cases: int) -> str:
+        return ABSENT if look == final else split_at(bound, cases, plan.count)
+
+    def decision(look: int, coded: str, follow_up: bool, not_tested: str | None) -> str:
+        if follow_up:
+            return "(follow-up)"
+        if not_tested and coded == "continue":
+            return "(conditions not met)" if not_tested == "held back" else "(safety review)"
+        return decision_in_words(coded, is_final=look == final)
+
+    columns = [
+        Column("Analysis", "look", whole),
+        Column("Date", "date"),
+        Column("Cases (% info.)", ("look", "cases", "overrun"), with_information),
+        Column("Split", ("vaccine_cases", "control_cases"), versus),
+    ]
     if rows.time or rows.ratio is not None:
         columns.append(Column("Exposure ratio", "exposure_ratio", number))
     columns.append(plan.effect.column())
@@ -102,18 +152,20 @@ def looks(run: Findings) -> Table:
         heading = f"Posterior P({plan.effect.inequality(plan.null_ve, '')})"
         columns.append(Column(heading, "prob_above_null", probability))
     if run.split_decides:
-        columns.append(Column("Success at or better", ("success", counted), split))
+        split = partial(split_at, count=plan.count)
+        columns.append(if_tested(boundary_name(plan.effect).capitalize(), ("success", counted), split))
     if run.analyses:
-        columns += [Column("One-sided p-value", "p_value", p_value), Column("Nominal alpha", "nominal_alpha", nominal)]
+        columns.append(if_tested("One-sided p-value", ("p_value",), p_value))
+        columns.append(if_tested("Nominal alpha", ("nominal_alpha",), nominal))
     else:
-        columns.append(Column("Futility at or worse", ("futility", counted), split))
+        columns.append(if_tested("Futility boundary", ("look", "futility", counted), futility))
     if run.harm and rows.harm:
         columns.append(Column("Harm cases", ("harm_vaccine_cases", "harm_control_cases"), versus))
     if run.harm:
-        columns.append(Column("Harm at or worse", ("harm", "harm_cases"), split_at))
-    columns.append(Column("Alpha spent", "alpha_spent", error_rate))
-    columns.append(Column("Decision", ("decision", "overrun", "not_tested"), _decision))
-    return Table("Analyses taken, as vaccine v control cases", _looks_data(run), columns)
+        columns.append(Column("Harm boundary", ("harm", "harm_cases"), split_at))
+    columns.append(if_tested("Alpha spent", ("alpha_spent",), error_rate))
+    columns.append(Column("Decision", ("look", "decision", "overrun", "not_tested"), decision, text=True))
+    return without_empty_columns(Table("Analyses so far (splits are vaccine v control cases)", data, columns))
 
 
 def limits_beside_null(plan: EndpointPlan, lower: float, upper: float) -> str:
@@ -139,14 +191,15 @@ def nominal_levels(run: Findings) -> Table | None:
     columns = [
         Column("Analysis", "look", whole),
         plan.effect.column(),
-        Column("Level", "nominal_alpha", interval_level),
-        Column("Confidence interval", ("lower", "upper"), partial(limits_beside_null, plan)),
+        Column("Confidence level", "nominal_alpha", interval_level),
+        Column("Alpha-adjusted interval", ("lower", "upper"), partial(limits_beside_null, plan)),
         Column("Method", "methods"),
         Column("One-sided p-value", "p_value", p_value),
         Column("Nominal alpha", "nominal_alpha", nominal),
         Column("Repeated p-value", "repeated_p_value", p_value),
     ]
-    return Table(f"Each analysis's test against {plan.effect.of(plan.null_ve)}", data, columns)
+    title = f"Tests against {plan.effect.of(plan.null_ve)}, and alpha-adjusted (repeated) confidence intervals"
+    return without_empty_columns(Table(title, data, columns, detail=True))
 
 
 def margins(run: Findings) -> Table | None:
@@ -154,12 +207,12 @@ def margins(run: Findings) -> Table | None:
         return None
     columns = [
         *null_columns(run.design.plan.effect),
-        Column("Decision", "decision"),
+        Column("Decision", "decision", lambda decision: _MARGIN_DECISIONS.get(decision, decision), text=True),
         Column("At analysis", "look", whole),
-        Column("Alpha", "alpha", error_rate),
+        Column("Type I error", "alpha", error_rate),
     ]
     data = {key: [getattr(margin, key) for margin in run.margins] for key in run.margins[0]._fields}
-    return Table("Margins, in the order of testing", data, columns)
+    return without_empty_columns(Table("Margins, in the order of testing", data, columns, detail=True))
 
 
 def remaining(run: Findings, most: int | None = None) -> Table:
@@ -177,8 +230,13 @@ def remaining(run: Findings, most: int | None = None) -> Table:
     vaccine, so_far, count = int(run.looks.vaccine[-1]), int(run.bounds.cases[run.tested - 1]), run.bounds.count
     split = partial(split_at, count=count)
 
+    def interim_futility(bound: int | None, cases: int) -> str:
+        return ABSENT if cases == run.bounds.cases[-1] else split(bound, cases)
+
     def needs(bound: int | None, cases: int) -> str:
-        if bound is None or bound < vaccine:
+        if bound is None:
+            return ABSENT
+        if bound < vaccine:
             return "out of reach"
         if count == "control":
             return f"at most {bound - vaccine:,}"
@@ -186,28 +244,29 @@ def remaining(run: Findings, most: int | None = None) -> Table:
 
     columns = [cases_column(count)]
     if run.split_decides:
-        columns.append(Column("Success at or better", ("success", "cases"), split))
+        columns.append(Column(boundary_name(run.design.plan.effect).capitalize(), ("success", "cases"), split))
     if not run.analyses:
-        columns.append(Column("Futility at or worse", ("futility", "cases"), split))
-        columns.append(Column("Success needs, of the cases to come, in the vaccine arm", ("success", "cases"), needs))
+        columns.append(Column("Futility boundary", ("futility", "cases"), interim_futility))
+        columns.append(Column("Further vaccine-arm cases that would reject the null", ("success", "cases"), needs))
     columns.append(Column("Nominal alpha", "nominal_alpha", nominal))
-    return Table("Analyses still planned", data, columns)
+    return without_empty_columns(Table("Analyses still planned", data, columns, detail=True))
 
 
-def _chances(run: Findings, continuation: ExactConditionalPower | NormalConditionalPower) -> Table:
+def _conditional_power(run: Findings, continuation: ExactConditionalPower | NormalConditionalPower) -> Table:
     """Conditional power and, for a Bayesian plan, predictive probabilities."""
     target, effect = run.design.plan.target_ve, run.design.plan.effect
-    facts = [
-        (f"Conditional power at the target, {effect.stated(target)}", chance(run.conditional_power)),
-        (f"Conditional power at the observed {effect.noun}", chance(continuation.at_estimate)),
-        *((f"Conditional power at {effect.stated(ve)}", chance(continuation.power_at(ve))) for ve in run.at),
-    ]
+    observed = run.primary(run.deciding_look).estimate
+    facts = [(f"If {effect.name} is {effect.stated(target)}, as the design assumed", chance(run.conditional_power))]
+    if np.isfinite(observed):
+        facts.append((f"If {effect.name} is {effect.value(observed)}, as observed", chance(continuation.at_estimate)))
+    facts += [(f"If {effect.name} is {effect.stated(ve)}", chance(continuation.power_at(ve))) for ve in run.at]
     if shows_posterior(run.design.plan):
         facts += [
-            ("Predictive probability of success at any analysis", chance(continuation.predictive_any)),
-            ("Predictive probability of meeting the final boundary", chance(continuation.predictive_final)),
+            ("Averaged over the posterior (predictive probability)", chance(continuation.predictive_any)),
+            ("The same, for the final boundary alone", chance(continuation.predictive_final)),
         ]
-    return Table.of_facts(f"If the trial goes on, {continuation.assumes}", facts)
+    footnote = f"This is the probability of rejecting the null hypothesis later, {continuation.assumes}."
+    return replace(Table.of_facts("Conditional power", facts), footnotes=[footnote])
 
 
 def _estimates(run: Findings, look: int, adjusted: Adjusted | None, title: str) -> Table:
@@ -227,27 +286,29 @@ def _estimates(run: Findings, look: int, adjusted: Adjusted | None, title: str) 
     name = f"Unadjusted {level} confidence interval ({plain.method}), observed {effect.noun}"
     rows.append((name, plain.ve, plain.lower, plain.upper, None))
     data = dict(zip(("method", "ve", "lower", "upper", "p_value"), map(list, zip(*rows, strict=True)), strict=True))
-    columns = [
-        Column("Method", "method"),
-        effect.column(),
-        Column("Interval", ("lower", "upper"), effect.range),
-    ]
+    columns = [Column("Method", "method"), effect.column(), Column("Interval", ("lower", "upper"), effect.range)]
     split = versus(run.looks.vaccine[look], run.looks.control[look])
     if adjusted:
-        columns.append(Column("p-value", "p_value", p_value))
+        columns.append(Column("One-sided p-value", "p_value", p_value))
     borrowed = borrowed_sentence(run.design.plan.prior, run.posterior(look)) if shows_posterior(run.design.plan) else ""
-    return Table(f"{title} ({split})", data, columns, footnotes=[borrowed] if borrowed else [])
+    table = Table(f"{title} ({split})", data, columns, footnotes=[borrowed] if borrowed else [])
+    return without_empty_columns(table)
 
 
-def further(run: Findings, *, ahead: bool = True) -> list[Table]:
-    """The tables after the first. Without `ahead`, none on the analyses to come: the whole trial may have ended."""
-    tables = [table for table in (nominal_levels(run), margins(run)) if table]
+def further(run: Findings, *, ahead: bool = True, other_intervals: bool = False) -> list[Table]:
+    """The tables after the first. All are details but conditional power and, if they are asked for, `other_intervals`.
+
+    Without `ahead`, there is none on the analyses to come: the whole trial may have ended.
+    """
+    tables = []
     if ahead and run.continuation:
-        tables += [_chances(run, run.continuation), remaining(run, _REMAINING_SHOWN)]
-    title = run.design.plan.effect.title
-    tables.append(_estimates(run, run.deciding_look, run.adjusted, f"{title} at analysis {run.deciding_look + 1}"))
-    if (last := run.looks.cases.size - 1) > run.deciding_look:
-        tables.append(_estimates(run, last, None, f"{title} with the follow-up"))
+        tables += [_conditional_power(run, run.continuation), remaining(run, _REMAINING_SHOWN)]
+    tables += filter(None, (nominal_levels(run), margins(run)))
+    look, last = run.deciding_look, run.looks.cases.size - 1
+    estimates = [_estimates(run, look, run.adjusted, f"Other intervals at analysis {look + 1}")]
+    if last > look:
+        estimates.append(_estimates(run, last, None, f"{run.design.plan.effect.title} with the follow-up"))
+    tables += [replace(table, detail=not other_intervals) for table in estimates]
     if run.borrowing:
-        tables.append(run.borrowing.rows().within(f"Analysis {run.estimated_row + 1}"))
+        tables.append(run.borrowing.rows().within(f"Analysis {run.estimated_row + 1}").as_detail())
     return tables

@@ -1,155 +1,225 @@
-"""One endpoint's monitoring in words: the conclusion, the notes and the methods."""
+"""The conclusion for one endpoint: what the plan calls for, and the evidence behind it."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from casesplit.core.rounding import counted, listing, p_value, stated, versus
-from casesplit.core.split import EQUAL_ARMS
-from casesplit.designs.design_tables import interval_level, nominal, shows_posterior
-from casesplit.inference.analysis_text import prose_chance
-from casesplit.inference.primary import EXACT, MODEL_NAMES
-from casesplit.monitoring.decision import LAST_ROW_WITH_REPEATED_P, ROWS_WITH_REPEATED_P
+from casesplit.accrual.wording import counted_case
+from casesplit.core.errors import option
+from casesplit.core.rounding import counted, listing, p_value, percent
+from casesplit.designs.design_tables import interval_level, nominal
+from casesplit.inference.primary import EXACT, MODEL_NAMES, Estimate
 from casesplit.monitoring.findings import Findings
-from casesplit.monitoring.harm import is_watched
-from casesplit.monitoring.monitor_tables import limits_beside_null
+from casesplit.monitoring.monitor_tables import boundary_name, limits_beside_null
+from casesplit.plan.endpoint import EndpointPlan
 from casesplit.sequential.levels import TEST_NAMES
 
-_MOST_LISTED = 10
-# From this share of the total, an analysis that stands for no planned one may well have been meant as the last.
-_NEAR_THE_TOTAL = 0.8
+CONTINUE = "No stopping boundary is crossed, so the plan calls for the trial to continue."
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
+# From this information fraction, an unplanned analysis may well have been meant as the final one.
+_NEARLY_FINAL = 0.8
 
 
 def summary(run: Findings, *, estimate: bool = True) -> str:
     """The conclusion. Without `estimate` it gives no VE, for a report that has its own."""
-    sentences = [_decision(run), *_harm_remarks(run)]
-    if estimate:
-        sentences.append(_efficacy(run))
-    if run.borrowing and _threshold_gives_the_decision(run):
-        sentences.append(run.borrowing.summary())
-    sentences += [_margins(run), _conditional_power(run), _next_step(run), _type_one_error(run)]
-    if estimate:
-        sentences.append(assumed_exposure(run))
-    return " ".join(filter(None, sentences))
+    exposure = assumed_exposure(run) if estimate else ""
+    return sentences(harm_crossed(run), calls_for(run), evidence(run, estimate=estimate), exposure)
 
 
-def _threshold_gives_the_decision(run: Findings) -> bool:
-    """A tightened boundary, a condition or a model's p-value can overrule a posterior rule's threshold."""
-    assert run.borrowing is not None
-    exceeded = run.posterior(run.estimated_row).prob_above(run.borrowing.null) > run.borrowing.certainty
-    return bool(exceeded) == (run.decision == "success")
+def sentences(*texts: str) -> str:
+    """Those that are not empty, as one paragraph."""
+    return " ".join(filter(None, texts))
 
 
-def _numbered(rows: list[int]) -> str:
-    """Rows, from 0, as "analysis 2" or "analyses 1 and 3"."""
-    return f"{'analysis' if len(rows) == 1 else 'analyses'} {_some([row + 1 for row in rows])}"
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
-def _some(numbers: list[int]) -> str:
-    shown = [f"{number:,}" for number in numbers[:_MOST_LISTED]]
-    return listing([*shown, f"{len(numbers) - _MOST_LISTED:,} more"] if len(numbers) > _MOST_LISTED else shown)
+# What the plan calls for
 
 
-def _deciding_analysis(run: Findings) -> str:
-    return "the final analysis" if run.decided_at_final else _numbered([run.deciding_look])
+def null_hypothesis(plan: EndpointPlan) -> str:
+    return f"the null hypothesis that {plan.effect.name} is {plan.effect.no_better_than(plan.null_ve)}"
 
 
-def _decision(run: Findings) -> str:
-    look, analysis, needs = run.deciding_look, _deciding_analysis(run), _success_needs(run)
-    if run.decision == "harm" and run.harm and (signal := run.harm.signal):
-        return f"Stop for harm: {_harm_moment(run)}, {signal.in_words()}."
-    seen = f"at {analysis}, {_split_in_words(run)}"
-    if run.decision == "success":
-        return f"Success: {seen}, and {needs}."
-    if run.looks.safety_only[look]:
-        return f"Continue: {analysis} is for safety only, and does not test efficacy."
-    if lacks := run.observed.unmet_conditions[look]:
-        return f"Continue: {analysis} does not test efficacy. The plan first needs {lacks}."
-    futility = None if look in run.analyses else run.bounds.listed()[1][look]
-    if run.decision == "continue":
-        return f"Continue: {seen}; {needs}" + ("." if futility is None else f", and futility {futility:,} or more.")
-    if run.decided_at_final:
-        return f"The trial ends without success: {seen}, and {needs}."
-    reason = f"{_test_name(run)} meets the plan's futility rule"
-    if futility is not None:
-        reason = f"the futility boundary is {futility:,} or more"
-    force = "binding, so the trial stops" if run.design.binding else "non-binding, so the DSMB may stop or carry on"
-    return f"Futility: {seen}, and {reason}. That is {force}."
-
-
-def _split_in_words(run: Findings) -> str:
-    vaccine, control = int(run.looks.vaccine[run.deciding_look]), int(run.looks.control[run.deciding_look])
-    if run.bounds.count == "control":
-        return f"the vaccine arm has {counted(vaccine, 'case')} to the control arm's {control:,}"
-    return f"{vaccine:,} of {counted(vaccine + control, 'case')} {'is' if vaccine == 1 else 'are'} in the vaccine arm"
-
-
-def _success_needs(run: Findings) -> str:
-    """What success takes at the deciding analysis: a count, a p-value or both, and any least estimate."""
-    look, rule, effect = run.deciding_look, run.design.plan.success, run.design.plan.effect
-    bound, level, p = run.bounds.listed()[0][look], run.nominal_alphas[look], run.p_values[look]
-    if np.isnan(level) or (bound is None and not run.by_p_value[look]):
-        return "this analysis has no efficacy boundary"
-    estimate = "" if rule.min_estimate is None else f"a {effect.noun} of {effect.as_good_as(rule.min_estimate)}"
-    if run.by_p_value[look]:
-        on_split = f"at most {bound:,} in the vaccine arm" if rule.on_crude_split and bound is not None else ""
-        conditions = listing([words for words in (f"less than {nominal(level)}", on_split, estimate) if words])
-        needs = f"{_test_name(run)} gives p = {p_value(p)}, where success needs {conditions}"
+def harm_crossed(run: Findings, whose: str = "") -> str:
+    """Where the harm boundary was crossed, or "". `whose` names the endpoint, as in " for Severe"."""
+    if not (run.harm and (signal := run.harm.signal)):
+        return ""
+    if signal.date:
+        when = f"On {signal.date}"
+    elif run.harm.at_every_case:
+        when = f"At case {signal.vaccine + signal.control:,}"
     else:
-        needs = f"success needs {bound:,} or fewer"
-        if estimate and p < level and not run.successes[look]:
-            needs += f", for {estimate}"
-    if run.looks.unmet_estimates is not None and run.looks.unmet_estimates[look]:
-        needs += f", with {run.looks.unmet_estimates[look]}, which is not met"
-    return needs
-
-
-def _test_name(run: Findings) -> str:
-    method = run.primary(run.deciding_look).method
-    named = {EXACT: TEST_NAMES["exact"], **{name: TEST_NAMES[key] for key, name in MODEL_NAMES.items()}}
-    return named.get(method, f"the primary analysis ({method})")
-
-
-def _harm_moment(run: Findings) -> str:
-    assert run.harm is not None
-    assert run.harm.signal is not None
-    signal, row = run.harm.signal, run.harm.row or 0
-    if run.harm.at_every_case:
-        return f"on {signal.date}" if signal.date else f"at case {signal.vaccine + signal.control:,}"
-    return f"at {_deciding_analysis(run) if row == run.deciding_look else _numbered([row])}"
-
-
-def _harm_remarks(run: Findings) -> Iterator[str]:
-    if run.decision != "harm" and run.harm and run.harm.signal:
-        split = versus(run.harm.signal.vaccine, run.harm.signal.control)
-        yield f"The harm boundary was crossed afterwards, {_harm_moment(run)}, by a split of {split}."
-    if run.design.harm:
-        yield run.design.harm.never_signals
-    if run.design.harm and not run.harm:
-        yield "Harm was not checked: it watches other cases, and the table has no harm cases."
-
-
-def _efficacy(run: Findings) -> str:
-    """The primary analysis with its alpha-adjusted interval. One that tested nothing is given only after a stop."""
-    plan, estimate = run.design.plan, run.estimate_at(run.deciding_look)
-    tested = run.nominal_alphas[run.deciding_look] < 0.5
-    if not (np.isfinite(estimate.ve) and (tested or run.ended)):
-        return ""
-    method = "" if estimate.method == EXACT else f", {estimate.method}"
-    interval = (
-        f"{interval_level((1 - estimate.level) / 2)} confidence interval "
-        f"{limits_beside_null(plan, estimate.lower, estimate.upper)}{method}"
+        when = f"At analysis {(run.harm.row or 0) + 1}"
+    if run.decision == "harm":
+        crossed = f"The harm boundary is crossed{whose}, so the plan calls for the trial to stop."
+    else:
+        crossed = f"The harm boundary{whose} was crossed during follow-up, after the decision on efficacy."
+    return (
+        f"{crossed} {when}, the cases monitored for harm split {split_in_words(signal.vaccine, signal.control)}, and "
+        f"the boundary was {signal.bound:,} or more in the vaccine arm."
     )
-    name = plan.effect.name
-    return f"{name[0].upper()}{name[1:]} is {plan.effect.value(estimate.ve)} ({interval})."
 
 
-def _conditional_power(run: Findings) -> str:
-    if run.conditional_power is None:
+def calls_for(run: Findings) -> str:
+    """Whether the trial continues, or which boundary is crossed. It is "" after harm, which `harm_crossed` words."""
+    plan, row = run.design.plan, run.deciding_look
+    boundary, null = boundary_name(plan.effect), null_hypothesis(plan)
+    if run.decision == "harm":
         return ""
-    effect = run.design.plan.effect
-    target = f"{effect.name} is {effect.stated(run.design.plan.target_ve)}"
-    return f"If {target}, the chance of going on to succeed is {prose_chance(run.conditional_power)}."
+    if run.decision == "success":
+        if run.decided_at_final:
+            return f"The {boundary} is crossed, so {null} is rejected."
+        return f"The {boundary} is crossed, so {null} is rejected, and the plan calls for the trial to stop early."
+    if run.decided_at_final:
+        failed = "The plan's criteria are not all met" if unmet_criteria(run) else f"The {boundary} is not crossed"
+        return f"{failed}, so the trial ends without rejecting {null}."
+    if run.decision == "futility" and run.design.binding:
+        return f"The binding futility boundary is crossed, so the trial must stop without rejecting {null}."
+    if run.decision == "futility":
+        return (
+            "The futility boundary is crossed, so the plan calls for the trial to stop. The boundary is non-binding: "
+            "the DSMB may recommend continuing, which does not inflate the type I error."
+        )
+    if run.observed.unmet_conditions[row] or unmet_criteria(run):
+        return "The plan's conditions are not met, so it calls for the trial to continue."
+    return CONTINUE
+
+
+def unmet_criteria(run: Findings) -> str:
+    """What kept the deciding analysis from rejecting the null hypothesis, other than its p-value; or ""."""
+    row, plan = run.deciding_look, run.design.plan
+    least = plan.success.min_estimate
+    if run.looks.unmet_estimates is not None and run.looks.unmet_estimates[row] and run.nominal_alphas[row] > 0:
+        return str(run.looks.unmet_estimates[row])
+    if least is not None and run.p_values[row] < run.nominal_alphas[row] and run.primary(row).estimate < least:
+        return f"an observed {plan.effect.noun} of {plan.effect.as_good_as(least)}"
+    return ""
+
+
+# The evidence
+
+
+def evidence(run: Findings, *, estimate: bool = True, boundaries: bool = True, whose: str = "") -> str:
+    """The deciding analysis: its information, its split, its `boundaries` and its `estimate`, and then any warnings.
+
+    `whose` names the endpoint, as in "for Severe, ".
+    """
+    row, said = run.deciding_look, []
+    analysis = f"{_analysis_name(run)} ({_information(run)})"
+    if run.schedule.tested[row]:
+        split = split_in_words(int(run.looks.vaccine[row]), int(run.looks.control[row]))
+        said.append(capitalised(f"{whose}at {analysis}, the cases split {split}."))
+        if boundaries and run.decision != "harm":
+            said += [_boundaries(run), _test(run)]
+        if criteria := unmet_criteria(run):
+            said.append(f"Rejecting the null hypothesis also requires {criteria}, which is not met.")
+    elif lacks := run.observed.unmet_conditions[row]:
+        said.append(capitalised(f"{whose}{analysis} does not test efficacy, since the plan first requires {lacks}."))
+    else:
+        said.append(capitalised(f"{whose}analysis {row + 1} is a safety review, and does not test efficacy."))
+    if estimate and run.estimated_row == row and (run.schedule.tested[row] or run.ended):
+        is_adjusted = bool(run.nominal_alphas[row] < 0.5)
+        said.append(estimate_in_words(run.estimate, run.design.plan, is_adjusted=is_adjusted))
+    if run.borrowing and run.threshold_gives_the_decision:
+        said.append(run.borrowing.summary())
+    return sentences(*said, _margins(run), *_warnings(run))
+
+
+def split_in_words(vaccine: int, control: int) -> str:
+    return f"{vaccine:,} vaccine to {control:,} control"
+
+
+def _interim_name(index: int) -> str:
+    """An interim analysis, counted from 0: "first interim analysis", or "interim analysis 12"."""
+    return f"{_ORDINALS[index]} interim analysis" if index < len(_ORDINALS) else f"interim analysis {index + 1:,}"
+
+
+def _analysis_name(run: Findings) -> str:
+    """The deciding analysis. Where its place in the table is not its place in the plan, both are given."""
+    row, planned = run.deciding_look, run.planned_analysis
+    if run.decided_at_final:
+        return "the final analysis"
+    if not run.schedule.tested[row] or run.design.plan.looks == "every":
+        return f"analysis {row + 1:,}"
+    if planned is None:
+        return f"analysis {row + 1:,}, an unplanned interim analysis"
+    if planned == row < len(_ORDINALS):
+        return f"the {_interim_name(row)}"
+    return f"analysis {row + 1:,}, taken as the plan's {_interim_name(planned)}"
+
+
+def _information(run: Findings) -> str:
+    """The deciding analysis's cases and information fraction, and what the plan had for it."""
+    plan, row, planned = run.design.plan, run.deciding_look, run.planned_analysis
+    fraction = f"{percent(run.information_fractions[row], 0)} information"
+    if not run.observed.ends_at_total:
+        cases = counted(int(run.looks.cases[row]), "case")
+        return f"{cases}; {fraction} in the endpoint that sets its analyses" if run.schedule.tested[row] else cases
+    noun = "participant" if plan.enrolled else counted_case(plan.count)
+    reached, targets = int(run.accrued[row]), run.planned_accrual
+    total = int(targets[-1])
+    if run.decided_at_final and reached == total:
+        return f"{counted(reached, noun)}, as planned"
+    if run.decided_at_final:
+        foreseen = "planned" if plan.analysis_at is None else "expected"
+        return f"{counted(reached, noun)} against {total:,} {foreseen}, {fraction}"
+    actual = f"{reached:,} of {counted(total, noun)}, {fraction}"
+    if not plan.enrolled and not np.isnan(run.schedule.given_times[row]):
+        actual += f", spending time {run.schedule.given_times[row]:.3g}"
+    if planned is None or plan.looks == "every":
+        return actual
+    if reached == targets[planned]:
+        return f"{actual}, as planned"
+    return f"{actual}; planned at {counted(targets[planned], noun)}, {percent(targets[planned] / total, 0)}"
+
+
+def _boundaries(run: Findings) -> str:
+    """The deciding analysis's boundaries, as cases in the vaccine arm, where it is the split that they judge."""
+    row, name = run.deciding_look, boundary_name(run.design.plan.effect)
+    efficacy, futility = (side[row] for side in run.bounds.listed())
+    on_split = run.design.plan.success.on_crude_split or not run.by_p_value[row]
+    if run.decided_at_final or run.decision == "success" or row in run.analyses:
+        futility = None
+    if np.isnan(run.nominal_alphas[row]) or (on_split and efficacy is None):
+        first = f"This analysis has no {name}"
+    elif on_split and efficacy is not None:
+        first = f"The {name} is {_vaccine_cases(efficacy, 'fewer')}"
+        return f"{first}." if futility is None else f"{first}, and the futility boundary is {futility:,} or more."
+    else:
+        return "" if futility is None else f"The futility boundary is {_vaccine_cases(futility, 'more')}."
+    return f"{first}." if futility is None else f"{first}; its futility boundary is {_vaccine_cases(futility, 'more')}."
+
+
+def _vaccine_cases(count: int, beyond: str) -> str:
+    return f"{'0' if count == 0 and beyond == 'fewer' else f'{count:,} or {beyond}'} cases in the vaccine arm"
+
+
+def _test(run: Findings) -> str:
+    """The p-value against its nominal level. A Bayesian rule on the split is not stated in those terms."""
+    row = run.deciding_look
+    level, method = run.nominal_alphas[row], run.primary(row).method
+    if np.isnan(level) or (run.design.plan.success.bayesian and not run.by_p_value[row]):
+        return ""
+    test = ""
+    if run.by_p_value[row]:
+        names = {EXACT: TEST_NAMES["exact"], **{name: TEST_NAMES[key] for key, name in MODEL_NAMES.items()}}
+        test = f" of {names.get(method, f'the primary analysis ({method})')}"
+    return f"The one-sided p-value{test} is {p_value(run.p_values[row])}, against a nominal level of {nominal(level)}."
+
+
+def estimate_in_words(estimate: Estimate, plan: EndpointPlan, *, is_adjusted: bool) -> str:
+    """The estimate with its confidence interval, which is named as alpha-adjusted or unadjusted."""
+    effect = plan.effect
+    if not np.isfinite(estimate.ve):
+        return f"{effect.subject} cannot be estimated, since the control arm has no cases."
+    interval = (
+        f"{'alpha-adjusted' if is_adjusted else 'unadjusted'} {interval_level((1 - estimate.level) / 2)} confidence "
+        f"interval {limits_beside_null(plan, estimate.lower, estimate.upper)}"
+    )
+    method = "" if estimate.method == EXACT else f"; {estimate.method}"
+    return f"{effect.subject} is estimated at {effect.value(estimate.ve)} ({interval}{method})."
 
 
 def _margins(run: Findings) -> str:
@@ -161,163 +231,80 @@ def _margins(run: Findings) -> str:
     if not ruled_out:
         return f"No margin is{yet} ruled out."
     shown = f"{effect.name} is shown to {'be below' if effect.reversed else 'exceed'} {listing(ruled_out)}"
-    return f"Of the margins in order, {shown}" + (f", but not{yet} {left[0]}." if left else ".")
+    return f"With the margins tested in sequence, {shown}" + (f", but not{yet} {left[0]}." if left else ".")
 
 
-def _next_step(run: Findings) -> str:
-    """A warning that the next analysis is final, or that this one may have been meant to be."""
-    look, design, schedule = run.deciding_look, run.design, run.schedule
-    cases = int(run.bounds.cases[look])
-    if run.ended or not np.isnan(schedule.given_times[look]):
+# Warnings
+
+
+def _warnings(run: Findings) -> Iterator[str]:
+    yield from (_not_performed(run), _final_analysis(run), _type_one_error(run))
+    if run.design.harm:
+        yield run.design.harm.never_signals
+    if run.design.harm and not run.harm:
+        yield "Harm was not checked, since the harm boundary monitors other cases, which were not given."
+
+
+def _not_performed(run: Findings) -> str:
+    """The planned analyses that were left out. A user who gives only the latest counts may not mean that."""
+    skipped, rows = run.skipped_analyses, run.looks
+    if not skipped:
         return ""
-    if not schedule.tested[look]:
+    noun = "participant" if run.design.plan.enrolled else counted_case(run.design.plan.count)
+    counts = [f"{run.planned_accrual[index]:,}" for index in skipped]
+    at = f"planned at {listing(counts, most=5)} {noun}s"
+    one = len(skipped) == 1
+    said = f"The interim {'analysis' if one else 'analyses'} {at} {'is' if one else 'are'} taken as not performed."
+    if not rows.columns or rows.primary is not None:  # the analyses come from participants' records
+        return said
+    remedy = "give every analysis's two counts, earliest first" if rows.from_counts else "give each its own row"
+    if one and not rows.from_counts:
+        remedy = "give it its own row"
+    return f"{said} If {'it was' if one else 'they were'} performed, {remedy}, since that can change the boundaries."
+
+
+def _final_analysis(run: Findings) -> str:
+    """That the next analysis is final, or that this one may have been meant to be."""
+    row, design, schedule, rows = run.deciding_look, run.design, run.schedule, run.looks
+    cases = int(run.bounds.cases[row])
+    if run.ended or not np.isnan(schedule.given_times[row]):
+        return ""
+    if not schedule.tested[row]:
         if cases < design.total or design.plan.analysis_at is not None:
             return ""
-        return f"The planned total of {design.total:,} is reached, so the next analysis of efficacy is final."
-    placed_by_user = run.looks.planned_look is not None and run.looks.planned_look[look] != 0
-    if placed_by_user or not schedule.extra[look] or cases < _NEAR_THE_TOTAL * design.total:
+        return f"The planned total of {design.total:,} cases is reached, so the next efficacy analysis is final."
+    placed_by_user = rows.planned_look is not None and rows.planned_look[row] != 0
+    if placed_by_user or not schedule.extra[row] or cases < _NEARLY_FINAL * design.total:
         return ""
-    remedy = "; if it is the last, mark it with yes in a column named final" if run.looks.columns else ""
-    return (
-        f"This analysis has {cases:,} of the planned {design.total:,} cases and was judged as an interim one{remedy}."
-    )
+    said = "This analysis is short of the planned total, so it was judged as an interim analysis"
+    if rows.from_counts:
+        return f"{said}; if it is the final one, add {option('final', True)}."
+    return f"{said}; if it is the final one, write yes in a column named final." if rows.columns else f"{said}."
 
 
 def _type_one_error(run: Findings) -> str:
-    """Given only where it is above the plan's, or the rule is followed as written."""
+    """The type I error, where it exceeds the plan's alpha or nothing holds it there."""
     plan = run.design.plan
     if not run.alpha_exceeded:
         if not plan.as_written or run.by_p_value.any():
             return ""
         return f"The rule is followed as written, and the type I error of these analyses is {run.alpha:.4g}."
     if run.by_normal_theory:
-        cause = "By normal theory, the nominal levels put"
+        cause = "With these nominal levels, by normal theory,"
     elif plan.success.test != "exact":
-        cause = "On the split, Wald's test puts the exact"
+        cause = "With Wald's test on the case split,"
     elif run.design.reference.alpha > plan.alpha:
-        cause = "The plan's own boundaries put"
+        cause = "With the plan's own boundaries,"
     else:
-        cause = "The analyses and person-time as they happened have pushed"
-    return f"{cause} alpha past the plan's {run.judged_at:g}: it is {run.alpha:.4g}."
+        cause = "With the analyses and person-time as they occurred,"
+    return f"{cause} the type I error is {run.alpha:.4g}, which exceeds the plan's alpha of {run.judged_at:g}."
 
 
 def assumed_exposure(run: Findings) -> str:
-    """For the conclusion and the chart, where the table gives no exposure for the deciding analysis."""
+    """For the conclusion and the chart, where no exposure was given for the deciding analysis."""
     time = run.looks.time
     if run.looks.ratio is not None or (time is not None and not np.isnan(time[0][run.deciding_look])):
         return ""
     ratio = run.design.plan.ratio
-    return f"{EQUAL_ARMS.capitalize()}." if ratio == 1 else f"Exposure of {ratio:g}:1 assumed, as planned."
-
-
-def notes(run: Findings) -> list[str]:
-    """What a reader needs to know of the boundaries, the table and the checks for harm."""
-    return list(filter(None, [*_boundary_notes(run), *_table_notes(run), _harm_note(run)]))
-
-
-def _boundary_notes(run: Findings) -> Iterator[str]:
-    plan, look = run.design.plan, run.deciding_look
-    kind = "approximate" if run.by_p_value.any() else "exact"
-    analyses = "the analyses taken and still planned" if run.tested < len(run.bounds) else "the analyses taken"
-    prior = f" The prior is {plan.prior}." if shows_posterior(plan) else ""
-    yield f"The {kind} type I error of {analyses} is {run.alpha:.4g}; the plan allows {run.judged_at:g}.{prior}"
-    if tightened := np.flatnonzero(run.at_plan_alpha.tightened[: len(run.bounds)]).tolist():
-        remedy = "" if plan.as_written else " With as_written = true in the plan, the rule is followed to the letter."
-        yield (
-            f"To hold alpha, the efficacy boundary at {_numbered(tightened)} is stricter than the plan's own rule "
-            f"would make it.{remedy}"
-        )
-    if run.borrowing:
-        yield from run.borrowing.notes()
-        if not _threshold_gives_the_decision(run):
-            yield "The table of weights applies the threshold alone; the decision follows the plan's whole rule."
-    if run.continuation and plan.analysis_at is not None:
-        yield (
-            "The last analysis is by date. The analyses still planned and the conditional power take it to have "
-            f"{run.bounds.cases[-1]:,} cases."
-        )
-    if run.observed.after_withdrawal:
-        yield (
-            "Cases have been withdrawn, so the final analysis has fewer than an earlier one. It is tested alone, at "
-            "the alpha that the earlier analyses left."
-        )
-    if overruled := [row for row, decision in enumerate(run.decisions[:look]) if decision == "futility"]:
-        yield f"The trial carried on past the non-binding futility boundary at {_numbered(overruled)}."
-    if run.adjusted and (run.adjusted.lower > plan.null_ve) != (run.decision == "success"):
-        yield (
-            f"The decision rests on the plan's rule, whose alpha is {run.alpha:.4g}. The stage-wise "
-            f"{stated(run.level)} interval tests at {(1 - run.level) / 2:.4g} with non-binding boundaries ignored, and "
-            "here falls on the other side of the null."
-        )
-
-
-def _table_notes(run: Findings) -> Iterator[str]:
-    plan, table, harm = run.design.plan, run.looks, run.design.harm
-    if run.tested > ROWS_WITH_REPEATED_P:
-        yield (
-            f"With more than {ROWS_WITH_REPEATED_P} rows, a repeated p-value is given only at the deciding analysis, "
-            f"and only up to row {LAST_ROW_WITH_REPEATED_P:,}."
-        )
-    if plan.success.test == "poisson" and table.participants and table.primary is None and table.se is None:
-        yield "With no log_ratio in the table, the Poisson model is of each person's risk, with no covariate."
-    if (both := table.safety_only & table.marked_final).any():
-        yield f"Row {both.argmax() + 1} is marked final, but a row for safety only cannot end the trial."
-    if run.deciding_look < table.cases.size - 1:
-        yield f"The rows after {_numbered([run.deciding_look])} are follow-up: they add information, but are no tests."
-    if table.time is None and table.ratio is None:
-        yield f"With no person-time in the table, exposure is taken as planned, {plan.ratio:g}:1."
-    elif table.time and (blank := np.flatnonzero(np.isnan(table.time[0])).tolist()):
-        yield f"With no person-time at {_numbered(blank)}, exposure there is taken as planned, {plan.ratio:g}:1."
-    if table.harm and harm and harm.counts_primary and plan.total is None:
-        yield (
-            f"The total of {run.design.total:,} was solved for a harm boundary on the primary cases, but this table "
-            'gives harm cases of its own. If the trial was designed so, write watches = "other" under [harm].'
-        )
-    if table.log_ratio is not None and plan.success.test == "exact" and not run.analyses:
-        yield "The table's log_ratio and se were not used, since the plan decides by the exact test."
-
-
-def _harm_note(run: Findings) -> str:
-    rule, harm = run.design.harm, run.harm
-    if rule is None:
-        return "The table's harm cases were not tested, since the plan has no [harm] section." if run.looks.harm else ""
-    if harm is None:
-        return "To check the harm boundary, give vaccine_harm_cases and control_harm_cases."
-    if harm.at_every_case:
-        return rule.describe()
-    counts = np.unique(harm.cases[is_watched(rule, harm.cases)]).tolist()
-    checked = (
-        f"From this table it was checked only at {_some(counts)} cases" if counts else "No row has enough cases yet"
-    )
-    return (
-        f"The plan checks for harm at every case from {rule.cases[0]:,} to {rule.cases[-1]:,}, each at a one-sided "
-        f"level of {rule.tail:.15g}. {checked}; a crossing between rows can be seen only in the participants' records."
-    )
-
-
-def methods(run: Findings) -> list[str]:
-    """The paragraphs for a report's methods."""
-    plan = run.design.plan
-    prior = f" Posterior figures use the prior {plan.prior}." if shows_posterior(plan) else ""
-    boundaries = "Boundaries were recomputed at the cases and the cumulative exposure ratio of each analysis as taken."
-    repeated = (
-        "An alpha-adjusted (repeated) confidence interval is the primary analysis's, at that analysis's nominal level. "
-        "A repeated p-value is the least overall alpha at which its analysis would have succeeded."
-    )
-    if run.by_p_value.any():
-        return [
-            f"{boundaries} The p-value of the primary analysis was compared with the nominal level. Futility, "
-            "conditional power and predictive probabilities come from its own statistic and information, by normal "
-            "theory, with information growing in proportion to the cases. Where an arm had no case, the exact test of "
-            "the same design was used.",
-            f"{repeated} After a stop, the one-sided p-value, the confidence interval and the median-unbiased estimate "
-            f"were computed under stage-wise ordering, by normal theory and ignoring futility boundaries.{prior}",
-        ]
-    return [
-        f"{boundaries} Conditional power and predictive probabilities are exact, cover the analyses still planned with "
-        "futility obeyed, and assume that the exposure ratio stays as it has been.",
-        f"{repeated} After a stop, the one-sided p-value, the confidence interval and the median-unbiased estimate "
-        f"were computed exactly under stage-wise ordering; the {plan.effect.hopeful_limit} limit allows for "
-        f"non-binding futility and the rest ignore it, so that the interval covers either way. The confidence sequence "
-        f"is a Jeffreys mixture of likelihood ratios, and is valid at any stopping time.{prior}",
-    ]
+    assumed = "equal follow-up in the two arms" if ratio == 1 else f"the planned ratio of {ratio:g}:1"
+    return f"No person-time was given, so {assumed} is assumed."

@@ -1,4 +1,4 @@
-"""From a table of looks to a schedule: which rows test efficacy, which planned look each is, and which is final."""
+"""From a table to a schedule: which rows test efficacy, which planned analysis each is, and which is final."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -153,11 +153,15 @@ def _planned_index(looks: Looks, planned: int) -> Floats:
         where = f"row {row} gives planned_look {number}"
         if number > planned:
             raise InputError(
-                f"{where}, but the plan has {counted(planned, 'look')}", "write extra for a further one", "planned_look"
+                f"{where}, but the plan's last analysis is number {planned}",
+                "write extra for an unplanned one",
+                "planned_look",
             )
         if 0 < number < highest:
             raise InputError(
-                f"{where}, after a row that gives {highest}", "put the looks in order, or write extra", "planned_look"
+                f"{where}, after a row that gives {highest}",
+                "put the analyses in order, or write extra",
+                "planned_look",
             )
         highest = max(highest, number)
     return np.select([said == NOT_SAID, said == EXTRA], [np.nan, -1], said - 1)
@@ -178,7 +182,7 @@ def _unmet_conditions(
     if plan.min_cases:
         lacks[counted(plan.min_cases, "case")] = (cases < plan.min_cases) & ~said_final
     if looks.conditions_met is not None:
-        lacks["the protocol's conditions met"] = ~looks.conditions_met
+        lacks["its other conditions to be met"] = ~looks.conditions_met
     if looks.awaits is not None:
         lacks |= {str(words): looks.awaits == words for words in np.unique(looks.awaits) if words}
     if conditions := plan.conditions:
@@ -193,10 +197,8 @@ def _unmet_conditions(
             unknown = ~looks.safety_only & (True if values is None else np.isnan(values))
             unknown[:on_record] = False
             if unknown.any():
-                problem = (
-                    f"the plan holds a look back until it has {words}, and row {unknown.argmax() + 1} does not say"
-                )
-                raise InputError(problem, f"give {heading} in the table of looks", f"conditions.{key}")
+                problem = f"the plan requires {words} before an analysis, and row {unknown.argmax() + 1} does not say"
+                raise InputError(problem, f"give {heading} in the table of analyses", f"conditions.{key}")
             if values is not None:
                 lacks[words] = values < least
     wanted = [""] * cases.size
@@ -219,7 +221,7 @@ def reaches_analysis_date(plan: EndpointPlan, months: Floats) -> Bools:
 
 
 def _due_by_date(design: SolvedPlan, looks: Looks, tests: Bools, said_final: Bools, planned_index: Floats) -> Bools:
-    """The rows that are the analysis at the plan's date. With no other look planned, an undated row is that one."""
+    """The rows that are the analysis at the plan's date. With no other analysis planned, an undated row is that one."""
     months = months_since_start(design.plan, looks)
     due = reaches_analysis_date(design.plan, months)
     if len(design.bounds) > 1 or ((said_final | due) & tests).any():

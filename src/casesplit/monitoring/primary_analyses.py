@@ -83,11 +83,11 @@ def require_primary_analyses(run: SequentialDecision) -> None:
             raise InputError(problem, "analyse the participants' records, with their clusters", "clusters")
         elif both_arms and allows_for:
             problem = f"the primary analysis allows for {allows_for}, and row {row + 1} has no log_ratio and se"
-            remedy = "give that analysis's in the table of looks, or analyse the participants' records"
+            remedy = "give them in the table of analyses, or analyse the participants' records"
             raise InputError(problem, remedy, "se")
         elif both_arms and statistic in ("cox", "poisson"):
             problem = f'the plan decides by statistic = "{statistic}", and row {row + 1} has no log_ratio and se'
-            remedy = "give the model's in the table of looks"
+            remedy = "give the model's values in the table of analyses"
             if statistic == "poisson":
                 remedy += " (or, for a model of risks, vaccine_participants and control_participants)"
             remedy += ', analyse the participants\' records, or write statistic = "wald" to decide on the split'

@@ -52,7 +52,7 @@ class SequentialTest:
         design_alpha: The alpha that it was designed for.
         alphas: All that the graph may give it, rising.
         recorded: What the trial's record holds of its first rows.
-        barred: The rows that spend their alpha, but on which no claim may rest.
+        barred: The rows that spend their alpha, but on which no rejection may rest.
         before_amendment: The test as it stood before the plan was last amended.
     """
 
@@ -87,7 +87,7 @@ class SequentialTest:
             self._runs[alpha] = self.monitor(alpha, facts)
         return self._runs[alpha]
 
-    def without_claims_before(self, alpha: float, first_row: int) -> Monitoring:
+    def without_rejections_before(self, alpha: float, first_row: int) -> Monitoring:
         """As `at_alpha`, where a crossing at a barred row, or before `first_row`, does not end the test."""
         run = self.at_alpha(alpha)
         ignored = [row for row in np.flatnonzero(self._crossed(run)).tolist() if row < first_row or row in self.barred]
@@ -114,7 +114,7 @@ class SequentialTest:
         return stopped
 
     def _eligible(self, run: Monitoring) -> Bools:
-        """Whether a claim may rest on each row."""
+        """Whether a rejection may rest on each row."""
         return np.asarray(~self._stopped(run) & ~np.isin(np.arange(run.tested), self.barred))
 
     def crossing(self, alpha: float, first_row: int = 0) -> int | None:
@@ -154,7 +154,7 @@ class SequentialTest:
         return values
 
     def eligible_p_values(self, alpha: float) -> Floats:
-        """The repeated p-values, with 1 at the rows on which no claim may rest."""
+        """The repeated p-values, with 1 at the rows on which no rejection may rest."""
         return floats(
             np.where(self._eligible(self.at_alpha(alpha)), np.nan_to_num(self.repeated_p_values(alpha), nan=1), 1)
         )

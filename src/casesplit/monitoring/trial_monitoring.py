@@ -1,5 +1,6 @@
 """A whole trial's plan applied to the analyses that happened."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -46,6 +47,24 @@ class Decisions(Result):
 
     def rows(self) -> Table:
         return trial_text.standing(self.test)
+
+    def looks_table(self, name: str) -> Table:
+        """An endpoint's analyses, as recorded and with the graph's decisions."""
+        return monitor_tables.looks(self.runs[name], self.test.decisions[name].rows).within(name)
+
+    def tables(self) -> Sequence[Table]:
+        """The decisions, and the first endpoint's analyses. The rest are details, unless an option asks for them."""
+        tables = [self.rows()]
+        for place, (name, run) in enumerate(self.runs.items()):
+            tables.append(replace(self.looks_table(name), detail=place > 0))
+            endpoint = self.test.decisions[name]
+            ahead = not endpoint.ended and endpoint.decision != "not tested"
+            level_was_chosen = self.test.level is not None and not math.isclose(
+                run.level, 1 - 2 * self.test.alpha_of(1)
+            )
+            for table in monitor_tables.further(run, ahead=ahead, other_intervals=level_was_chosen):
+                tables.append((table if run.at or level_was_chosen else table.as_detail()).within(name))
+        return tables
 
     def notes(self) -> Sequence[str]:
         return list(trial_text.notes(self.test))
@@ -96,7 +115,7 @@ class TrialMonitoring(Decisions):
 
     @property
     def alpha(self) -> float:
-        """The most that the familywise error can be, with the analyses as they were taken."""
+        """The most that the familywise type I error can be, with the analyses as they were performed."""
         over = [run.alpha / run.judged_at for run in self.runs.values() if run.alpha_exceeded]
         return self.design.plan.alpha * max(over, default=1)
 
@@ -104,38 +123,21 @@ class TrialMonitoring(Decisions):
     def title(self) -> str:
         return "Trial monitoring"
 
-    def conclusion(self) -> list[str]:
-        """In paragraphs: first the trial's, and then each endpoint's."""
-        lead, *endpoints = trial_text.conclusion(self.test, stopped=self.stopped)
+    def conclusion(self, *, boundaries: bool = True) -> list[str]:
+        """In paragraphs: first the trial's, and then each endpoint's, with or without its `boundaries`."""
+        lead, *endpoints = trial_text.conclusion(self.test, stopped=self.stopped, boundaries=boundaries)
         return [f"{lead} {error_controlled(self.design.plan, self.alpha)}", *endpoints]
 
     def summary(self) -> str:
-        return " ".join(self.conclusion())
-
-    def looks_table(self, name: str) -> Table:
-        """An endpoint's analyses, as recorded and with the graph's decisions."""
-        table, rows = self.runs[name].rows(), self.endpoints[name].rows
-        return replace(table, data={key: [row.get(key) for row in rows] for key in table.data}).within(name)
-
-    def tables(self) -> Sequence[Table]:
-        tables = [self.rows()]
-        for name, run in self.runs.items():
-            tests = filter(None, (monitor_tables.nominal_levels(run), monitor_tables.margins(run)))
-            tables += [self.looks_table(name), *(table.within(name) for table in tests)]
-        return tables
-
-    def appendix(self) -> Sequence[Table]:
-        shown = {table.title for table in self.tables()}
-        further = (table.within(name) for name, run in self.runs.items() for table in run.tables()[1:])
-        return [table for table in further if table.title not in shown]
+        return " ".join(self.conclusion(boundaries=len(self.endpoints) == 1))
 
     def notes(self) -> Sequence[str]:
         return [*self.remarks, *super().notes()]
 
     def methods(self) -> Sequence[str]:
         adjusted = (
-            "An adjusted p-value is the least overall alpha at which the endpoint would have been claimed by now. "
-            "Intervals are each endpoint's own, and do not allow for the other endpoints."
+            "An adjusted p-value is the smallest overall alpha at which the endpoint's null hypothesis would have been "
+            "rejected by now. Confidence intervals are computed for each endpoint alone, and are not simultaneous."
         )
         of_endpoints = dict.fromkeys(paragraph for run in self.runs.values() for paragraph in run.methods()[1:])
         return [*self.design.methods(), adjusted, *of_endpoints]

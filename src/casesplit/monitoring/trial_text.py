@@ -6,64 +6,100 @@ from typing import Any
 import numpy as np
 
 from casesplit.accrual.wording import counted_case
-from casesplit.core.effect_scale import EffectScale, effect_column
-from casesplit.core.rounding import listing, p_value, rounded, stated, versus, whole
+from casesplit.core.content import Detail
+from casesplit.core.effect_scale import effect_column
+from casesplit.core.rounding import chance, listing, p_value, percent, versus, whole
 from casesplit.core.table import Column, Table
-from casesplit.designs.design_tables import interval_level, nominal, split_at
+from casesplit.designs.design_tables import nominal, split_at
+from casesplit.inference.primary import Estimate
+from casesplit.monitoring import monitor_text
 from casesplit.monitoring.early_stops import is_planned_final
 from casesplit.monitoring.endpoint_monitoring import Monitoring
-from casesplit.monitoring.graphical_test import EndpointDecision, GraphicalTest
+from casesplit.monitoring.graphical_test import GraphicalTest
+from casesplit.monitoring.monitor_notes import analyses_numbered
+from casesplit.monitoring.monitor_tables import boundary_name, decision_in_words, without_empty_columns
+from casesplit.monitoring.monitor_text import capitalised, estimate_in_words, sentences, split_in_words
 from casesplit.sequential.bounds import Counted
 
 
-def conclusion(test: GraphicalTest, *, stopped: str = "") -> list[str]:
-    """In paragraphs. The first has any harm, the claims and how the trial ended; each endpoint's then follows.
+def conclusion(test: GraphicalTest, *, stopped: str = "", boundaries: bool = True) -> list[str]:
+    """In paragraphs. The first has any harm, what the plan calls for and how the trial ended; each endpoint's follows.
 
-    `stopped` is the sentence that says why the trial was stopped, if it was.
+    `stopped` is the sentence that says why the trial was stopped, if it was. `boundaries` says whether each endpoint's
+    paragraph gives its boundaries and p-value.
     """
-    decisions = test.decisions
-    lead = [_harm(name, decision) for name, decision in decisions.items() if decision.harm]
-    lead += [_claims(test, stopped=bool(stopped)), stopped, _ended_early(test), _after_stop(test)]
-    paragraphs = [" ".join(filter(None, lead))]
-    for name, decision in decisions.items():
-        said = []
-        if decision.decision in ("success", "continue", "futility"):
-            said.append(_standing(name, test, stopped=bool(stopped)))
-        if decision.decision != "not tested":
-            said.append(_follow_up(name, test))
-        if any(said):
-            paragraphs.append(" ".join(filter(None, [f"For {name}:" if test.names_endpoints else "", *said])))
-    return paragraphs
+    runs = {name: run for name, decision in test.decisions.items() if (run := decision.monitoring)}
+    harm = [monitor_text.harm_crossed(run, _for(test, [name])) for name, run in runs.items()]
+    lead = sentences(*harm, _calls_for(test, bool(stopped)), stopped, _ended_early(test), _after_stop(test))
+    endpoints = [
+        sentences(_standing(name, test, stopped=bool(stopped), boundaries=boundaries), _follow_up(name, test))
+        for name, decision in test.decisions.items()
+        if decision.decision != "not tested"
+    ]
+    return [lead, *filter(None, endpoints)]
 
 
-def _harm(name: str, decision: EndpointDecision) -> str:
-    run, signal = decision.monitoring, decision.harm
-    assert run and run.harm and signal
-    when = f"on {signal.date}" if signal.date else f"at analysis {(run.harm.row or 0) + 1}"
-    return f"Stop for harm: for {name}, {when}, {signal.in_words()}."
+def _for(test: GraphicalTest, names: list[str]) -> str:
+    return f" for {listing(names)}" if test.names_endpoints else ""
 
 
-def _claims(test: GraphicalTest, *, stopped: bool) -> str:
-    decisions = test.decisions.values()
-    if rejected := [name for name, decision in test.decisions.items() if decision.decision == "success"]:
-        claim = f"Success may be claimed for {listing(rejected)}" if test.names_endpoints else "Success may be claimed"
+def _named(test: GraphicalTest, decision: str) -> list[str]:
+    return [name for name, endpoint in test.decisions.items() if endpoint.decision == decision]
+
+
+def _calls_for(test: GraphicalTest, stopped: bool) -> str:
+    """Which boundaries are crossed, which null hypotheses are rejected, and whether the trial continues."""
+    is_over = stopped or bool(_named(test, "harm")) or all(entry.closed for entry in test.entries.values())
+    if not test.names_endpoints:
+        (decision,), (entry,) = test.decisions.values(), test.entries.values()
+        run = decision.monitoring
+        if run and run.decision == decision.decision and (run.ended or not is_over):
+            return monitor_text.calls_for(run)
+        if is_over and decision.decision != "success":
+            return f"The trial ends without rejecting {monitor_text.null_hypothesis(entry.design.plan)}."
+    said = list(_crossings(test))
+    continuing = [name for name in _named(test, "continue") if not test.decisions[name].waiting]
+    if not said and not is_over and continuing:
+        runs = filter(None, (test.decisions[name].monitoring for name in continuing))
+        if any(run.observed.unmet_conditions[run.deciding_look] or monitor_text.unmet_criteria(run) for run in runs):
+            said.append("The plan's conditions are not met, so it calls for the trial to continue.")
+        else:
+            said.append(monitor_text.CONTINUE)
+    else:
+        if not _named(test, "success"):
+            said.append(f"No null hypothesis is rejected{' yet' if continuing and not is_over else ''}.")
+        if continuing and not is_over:
+            said.append(f"The plan calls for testing to continue{_for(test, continuing)}.")
+    if untested := [name for name in _named(test, "not tested") if not test.decisions[name].alpha]:
+        is_not = f"{'is' if len(untested) == 1 else 'are'} not{' yet' if continuing and not is_over else ''}"
+        them = "it" if len(untested) == 1 else "them"
+        said.append(f"{listing(untested)} {is_not} tested, since no alpha has been recycled to {them}.")
+    return sentences(*said)
+
+
+def _crossings(test: GraphicalTest) -> Iterator[str]:
+    """A sentence for each kind of efficacy or futility boundary that endpoints with alpha have crossed or missed."""
+    if rejected := _named(test, "success"):
         plan = test.entries[rejected[0]].design.plan
-        if len(rejected) == 1 and plan.effect.reversed:  # of a harm, "success" alone could be read either way
-            return f"{claim}: {plan.effect.of(plan.null_ve)} or more is ruled out."
-        return f"{claim}."
-    in_play = [decision for decision in decisions if decision.decision != "not tested" or decision.harm]
-    crossed = any(decision.decision != "continue" or decision.harm or decision.waiting for decision in in_play)
-    if crossed or stopped or any(entry.closed for entry in test.entries.values()):
-        return "No success may be claimed."
-    if any(_fails_conditions(decision.monitoring) for decision in in_play if decision.monitoring):
-        return "The plan's conditions for success are not met, so it calls for the trial to continue."
-    return "No stopping boundary is crossed, so the plan calls for the trial to continue."
-
-
-def _fails_conditions(run: Monitoring) -> bool:
-    """Whether its latest analysis could not succeed, on whichever side of the efficacy boundary it lay."""
-    unmet_estimates, row = run.looks.unmet_estimates, run.deciding_look
-    return bool(run.observed.unmet_conditions[row] or (unmet_estimates is not None and unmet_estimates[row]))
+        null = f"{monitor_text.null_hypothesis(plan)} is" if len(rejected) == 1 else "their null hypotheses are"
+        yield f"The {boundary_name(plan.effect)} is crossed{_for(test, rejected)}, so {null} rejected."
+    outcomes: dict[str, list[str]] = {}
+    for name, decision in test.decisions.items():
+        if (run := decision.monitoring) is None or decision.decision not in ("continue", "futility"):
+            continue
+        boundary = boundary_name(run.design.plan.effect)
+        if run.decision == "success":
+            outcome = f"The {boundary} is crossed{{}}, which is not enough by itself."
+        elif run.decided_at_final:
+            outcome = "The final analysis does not reject the null hypothesis{}."
+        elif run.decision == "futility" and run.design.binding:
+            outcome = "The binding futility boundary is crossed{}, so that test must stop."
+        elif run.decision == "futility":
+            outcome = "The non-binding futility boundary is crossed{}, so the DSMB may recommend stopping."
+        else:
+            continue
+        outcomes.setdefault(outcome, []).append(name)
+    yield from (outcome.format(_for(test, names)) for outcome, names in outcomes.items())
 
 
 def _ended_early(test: GraphicalTest) -> str:
@@ -86,9 +122,8 @@ def _shortfalls(test: GraphicalTest) -> Iterator[str]:
         noun = f"{counted_case(plan.count)}s"
         if plan.enrolled and run.looks.enrolled is not None:
             reached, planned, noun = int(run.looks.enrolled[row]), plan.enrolled[-1], "participants"
-        whose = f" for {name}" if test.names_endpoints else ""
-        fraction = stated(rounded(reached / planned, 2))
-        yield f"{reached:,} of the {planned:,} {noun} planned{whose} (an information fraction of {fraction})"
+        fraction = percent(reached / planned, 0)
+        yield f"{reached:,} of the {planned:,} {noun} planned{_for(test, [name])} ({fraction} information)"
 
 
 def _after_stop(test: GraphicalTest) -> str:
@@ -96,54 +131,58 @@ def _after_stop(test: GraphicalTest) -> str:
     if not names:
         return ""
     return (
-        "A stopping boundary had been crossed early, and a stop adds no analysis and makes none final. So "
-        f"{listing(names)} could be tested only at a planned analysis, with that analysis's alpha."
+        "A stopping boundary had been crossed early. An analysis that occurs only because of that would inflate the "
+        f"type I error, so {listing(names)} could be tested only at a planned analysis, with that analysis's alpha."
     )
 
 
-def _standing(name: str, test: GraphicalTest, *, stopped: bool) -> str:
-    """Why an endpoint that holds alpha stands as it does."""
-    decision = test.decisions[name]
+def _standing(name: str, test: GraphicalTest, *, stopped: bool, boundaries: bool) -> str:
+    """The evidence on an endpoint that holds alpha, and anything else that explains its decision."""
+    decision, whose = test.decisions[name], f"for {name}, " if test.names_endpoints else ""
     if (run := decision.monitoring) is None:
-        return "It has had no analysis."
+        return capitalised(f"{whose}no analysis has been performed.")
+    if decision.decision == "harm":
+        return ""
+    if decision.decision != "success" and (stopped or test.entries[name].closed) and not run.ended:
+        row, estimate = decision.deciding_row, decision.estimate or {}
+        crossed = "the futility boundary" if run.as_recorded()[row].decision == "futility" else "no stopping boundary"
+        split = split_in_words(run.looks.vaccine[row], run.looks.control[row])
+        last = f"{whose}the last analysis crossed {crossed}, and the cases split {split}."
+        return sentences(capitalised(last), _estimate(estimate, run, is_adjusted=bool(run.nominal_alphas[row] < 0.5)))
+    evidence = monitor_text.evidence(run, boundaries=boundaries, whose=whose)
     if decision.decision == "success":
-        return run.summary()
+        return evidence
     if run.decision == "success" and test.names.index(name) in test.graph.co_primary:
-        return "It has crossed its efficacy boundary, but is claimed only together with the other co-primary endpoints."
+        return f"{evidence} Its null hypothesis is rejected only when every co-primary endpoint crosses its boundary."
     if run.decision == "success":
         return (
-            f"It has crossed its efficacy boundary at an alpha of {nominal(decision.alpha)}, but not at a larger one "
-            "that it could be given, so it is not claimed."
+            f"{evidence} It crosses its boundary at an alpha of {nominal(decision.alpha)}, but not at a larger alpha "
+            "that could be recycled to it, so its null hypothesis is not rejected."
         )
-    if (stopped or test.entries[name].closed) and not run.ended:
-        row, estimate = decision.deciding_row, decision.estimate or {}
-        crossed = "its futility boundary" if run.as_recorded()[row].decision == "futility" else "no stopping boundary"
-        said = _estimate(estimate, run.looks.vaccine[row], run.looks.control[row], run.design.plan.effect)
-        return f"It ends without success, having crossed {crossed}. At its last analysis, {said}."
-    if run.looks.safety_only[-1] and not run.ended:
-        return "It is not tested for efficacy at this cut."
     if decision.waiting and not stopped:
-        return "It has had its last analysis without success, and may yet be claimed if it is given more alpha."
-    return run.summary().replace("The trial ends without", "It ends without") if test.names_endpoints else run.summary()
+        return f"{evidence} Its null hypothesis may still be rejected if more alpha is recycled to it."
+    if run.continuation and run.schedule.tested[run.deciding_look]:
+        target = run.design.plan.effect.of(run.design.plan.target_ve)
+        return f"{evidence} Conditional power at {target} is {chance(run.conditional_power)}."
+    return evidence
 
 
-def _estimate(estimate: Mapping[str, Any], vaccine: int, control: int, effect: EffectScale) -> str:
-    split = f"the cases split {versus(vaccine, control)}"
-    if estimate.get("ve") is None:
-        return split
-    lower = -np.inf if estimate["lower"] is None else estimate["lower"]
-    interval = (
-        f"{interval_level((1 - estimate['level']) / 2)} confidence interval {effect.range(lower, estimate['upper'])}"
-    )
-    return f"{split}, and {effect.name} is {effect.value(estimate['ve'])} ({interval})"
+def _estimate(recorded: Mapping[str, Any], run: Monitoring, *, is_adjusted: bool) -> str:
+    """An estimate as a record keeps it, with None for what is infinite."""
+    if not recorded:
+        return ""
+    ve, lower = (-np.inf if recorded[key] is None else recorded[key] for key in ("ve", "lower"))
+    estimate = Estimate(**{**recorded, "ve": ve, "lower": lower})
+    return estimate_in_words(estimate, run.design.plan, is_adjusted=is_adjusted)
 
 
 def _follow_up(name: str, test: GraphicalTest) -> str:
     if (latest := test.follow_up(name)) is None or (run := test.decisions[name].monitoring) is None:
         return ""
     when = f" to {run.looks.dates[-1]}" if test.dated and run.looks.dates is not None else ""
-    said = _estimate(latest, latest["vaccine_cases"], latest["control_cases"], run.design.plan.effect)
-    return f"With follow-up{when}, which tests nothing, {said}."
+    split = split_in_words(latest["vaccine_cases"], latest["control_cases"])
+    said = f"With follow-up{when}, which is not tested, the cases{_for(test, [name])} split {split}."
+    return sentences(said, _estimate(latest, run, is_adjusted=False))
 
 
 def notes(test: GraphicalTest) -> Iterator[str]:
@@ -153,29 +192,33 @@ def notes(test: GraphicalTest) -> Iterator[str]:
         for note in _notes_on(name, test):
             about.setdefault(note, []).append(name)
     for note, names in about.items():
-        yield note if len(names) == len(test.names) else f"{listing(names)}: {note}"
+        named = note if len(names) == len(test.names) else f"{listing(names)}: {note}"
+        yield Detail(named) if isinstance(note, Detail) else named
 
 
 def _notes_on(name: str, test: GraphicalTest) -> Iterator[str]:
     decision, entry = test.decisions[name], test.entries[name]
     if (run := decision.monitoring) is None:
         return
-    yield from run.notes()
+    yield from filter(None, [monitor_text.assumed_exposure(run), *run.notes()])
     if not run.design.plan.success.takes_alpha and test.graph.weight_caps[test.names.index(name)] < 1:
-        yield "The rule is stated in figures, and cannot take more alpha."
+        yield "Its rule states fixed boundaries, which do not change when more alpha is recycled to it."
     if decision.decision == "not tested" and not decision.alpha:
-        yield "No alpha has been recycled to it, so the boundaries shown are those that it would have."
+        yield "The boundaries shown are those that would apply once alpha is recycled to it."
     if decision.look and decision.rows[decision.look - 1]["decision"] != "success":
         yield (
-            f"It is claimed on analysis {decision.look}, with the alpha that it came to hold. That row of its table "
-            "stays as it was recorded, before the claim could be made."
+            f"Its null hypothesis is rejected on the data of analysis {decision.look}, with alpha that was recycled to "
+            "it later. That row of its table keeps the decision that was recorded at the time."
         )
-    barred = [str(row + 1) for row in entry.withdrawn if row < run.tested and run.successes[row]]
+    barred = [row for row in entry.withdrawn if row < run.tested and run.successes[row]]
     if barred and decision.look is None:
-        yield f"No claim may rest on analysis {listing(barred)}, since cases that it counted have been withdrawn."
+        yield (
+            f"The null hypothesis cannot be rejected at {analyses_numbered(barred)}, since cases that were counted "
+            "there have been withdrawn."
+        )
 
 
-def _success_needs(bound: int | None, cases: int, count: Counted, level: float | None) -> str:
+def _efficacy_boundary(bound: int | None, cases: int, count: Counted, level: float | None) -> str:
     """The split at the efficacy boundary or, where the split does not decide, the nominal level."""
     return f"p < {nominal(level)}" if level and level > 0 else split_at(bound, cases, count)
 
@@ -204,14 +247,24 @@ def standing(test: GraphicalTest) -> Table:
         "adjusted_p_value": [decision.adjusted_p_value for decision in decisions],
         "decision": [decision.decision for decision in decisions],
     }
+
+    def outcome(name: str, coded: str) -> str:
+        endpoint = test.decisions[name]
+        at_boundary = endpoint.monitoring and endpoint.monitoring.futile[endpoint.monitoring.deciding_look]
+        return decision_in_words(coded, is_final=endpoint.ended and not at_boundary)
+
     columns = [
         Column("Endpoint", "endpoint"),
         Column("Analysis", "look", whole),
         Column("Split", ("vaccine_cases", "control_cases"), versus),
         effect_column("", "ve", data["scale"], chosen=False),
-        Column("Alpha held", "alpha_held", lambda alpha: nominal(alpha) if alpha else "0"),
-        Column("Success at or better", ("success", "counted", "count", "level_needed"), _success_needs),
-        Column("Adjusted p", "adjusted_p_value", lambda p: "1" if p == 1 else p_value(p)),
-        Column("Decision", "decision"),
+        Column("Alpha allocated", "alpha_held", lambda alpha: nominal(alpha) if alpha else "0"),
+        Column(
+            boundary_name(plans[0].effect).capitalize(),
+            ("success", "counted", "count", "level_needed"),
+            _efficacy_boundary,
+        ),
+        Column("Adjusted p-value", "adjusted_p_value", lambda p: "1" if p == 1 else p_value(p)),
+        Column("Decision", ("endpoint", "decision"), outcome, text=True),
     ]
-    return Table("Each endpoint at its deciding analysis", data, columns)
+    return without_empty_columns(Table("Decision on each endpoint", data, columns))

@@ -1,0 +1,136 @@
+"""The notes and the methods paragraphs that go with one endpoint's monitoring."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from casesplit.core.content import Detail
+from casesplit.core.rounding import listing, stated
+from casesplit.designs.design_tables import shows_posterior
+from casesplit.monitoring.decision import LAST_ROW_WITH_REPEATED_P, ROWS_WITH_REPEATED_P
+from casesplit.monitoring.findings import Findings
+from casesplit.monitoring.harm import is_watched
+
+_MOST_LISTED = 10
+
+
+def notes(run: Findings) -> list[str]:
+    """What a reader needs to know of the boundaries, the data and the checks for harm."""
+    return list(filter(None, [*_boundary_notes(run), *_data_notes(run), _harm_note(run)]))
+
+
+def analyses_numbered(rows: list[int]) -> str:
+    """Rows, from 0, as "analysis 2" or "analyses 1 and 3"."""
+    return f"{'analysis' if len(rows) == 1 else 'analyses'} {listing([f'{row + 1:,}' for row in rows], _MOST_LISTED)}"
+
+
+def _boundary_notes(run: Findings) -> Iterator[str]:
+    plan, look = run.design.plan, run.deciding_look
+    kind = "approximate" if run.by_p_value.any() else "exact"
+    analyses = "performed and still planned" if run.tested < len(run.bounds) else "performed"
+    yield Detail(
+        f"The {kind} type I error of the analyses {analyses} is {run.alpha:.4g}; the plan allows {run.judged_at:g}."
+    )
+    if shows_posterior(plan):
+        yield Detail(f"The prior is {plan.prior}.")
+    if tightened := np.flatnonzero(run.at_plan_alpha.tightened[: len(run.bounds)]).tolist():
+        remedy = "" if plan.as_written else " To follow the rule regardless, write as_written = true in the plan."
+        yield (
+            f"To control the type I error, the efficacy boundary at {analyses_numbered(tightened)} is stricter than "
+            f"the plan's own rule would make it.{remedy}"
+        )
+    if run.borrowing:
+        yield from run.borrowing.notes()
+        if not run.threshold_gives_the_decision:
+            yield "The table of weights applies the threshold alone; the decision follows the plan's whole rule."
+    if run.continuation and plan.analysis_at is not None:
+        yield (
+            "The final analysis is at a fixed date. Conditional power and the remaining boundaries assume that it "
+            f"will have {run.bounds.cases[-1]:,} cases."
+        )
+    if run.observed.after_withdrawal:
+        yield (
+            "Cases have been withdrawn, so the final analysis has fewer than an earlier one. It is tested alone, at "
+            "the alpha that the earlier analyses left."
+        )
+    if overruled := [row for row, decision in enumerate(run.decisions[:look]) if decision == "futility"]:
+        yield f"The trial continued after crossing the non-binding futility boundary at {analyses_numbered(overruled)}."
+    if run.adjusted and (run.adjusted.lower > plan.null_ve) != (run.decision == "success"):
+        yield Detail(
+            f"The stage-wise {stated(run.level)} interval disagrees with the decision, because it corresponds to a "
+            f"one-sided alpha of {(1 - run.level) / 2:.4g} with non-binding boundaries ignored. The decision follows "
+            f"the plan's rule, whose type I error is {run.alpha:.4g}."
+        )
+
+
+def _data_notes(run: Findings) -> Iterator[str]:
+    plan, table, harm = run.design.plan, run.looks, run.design.harm
+    if run.tested > ROWS_WITH_REPEATED_P:
+        yield Detail(
+            f"With more than {ROWS_WITH_REPEATED_P} rows, a repeated p-value is given only at the deciding analysis, "
+            f"and only up to row {LAST_ROW_WITH_REPEATED_P:,}."
+        )
+    if plan.success.test == "poisson" and table.participants and table.primary is None and table.se is None:
+        yield "The table has no log_ratio, so the Poisson model compares the arms' risks, with no covariates."
+    if (both := table.safety_only & table.marked_final).any():
+        yield f"Row {both.argmax() + 1} is marked final, but a safety review cannot be the final analysis."
+    if run.deciding_look < table.cases.size - 1:
+        yield (
+            f"The data after analysis {run.deciding_look + 1} are follow-up (overrun): they are not tested, and "
+            "cannot change the decision on efficacy."
+        )
+    blank = np.flatnonzero(np.isnan(table.time[0])).tolist() if table.time else []
+    if blank and blank != [run.deciding_look]:  # the conclusion speaks for that one
+        yield f"No person-time was given at {analyses_numbered(blank)}, so the planned {plan.ratio:g}:1 is assumed."
+    if table.harm and harm and harm.counts_primary and plan.total is None:
+        yield (
+            f"The total of {run.design.total:,} cases assumes a harm boundary on the primary endpoint's cases, but the "
+            'table gives separate harm cases. If that is the design, write watches = "other" under [harm].'
+        )
+    if table.log_ratio is not None and plan.success.test == "exact" and not run.analyses:
+        yield "The table's log_ratio and se were not used, since the plan decides by the exact test."
+
+
+def _harm_note(run: Findings) -> str:
+    rule, harm = run.design.harm, run.harm
+    if rule is None:
+        return "The table's harm cases were not tested, since the plan has no [harm] section." if run.looks.harm else ""
+    if harm is None:
+        return "To check the harm boundary, give a table with vaccine_harm_cases and control_harm_cases."
+    if harm.at_every_case:
+        return Detail(rule.describe())
+    counts = [f"{cases:,}" for cases in np.unique(harm.cases[is_watched(rule, harm.cases)]).tolist()]
+    checked = f"Here it was checked only at {listing(counts, _MOST_LISTED)} cases"
+    return (
+        f"The plan checks for harm at every case from {rule.cases[0]:,} to {rule.cases[-1]:,}, each time at a "
+        f"one-sided level of {rule.tail:.15g}. {checked if counts else 'No analysis has that many cases yet'}; a "
+        "crossing between analyses can be seen only in the participants' records."
+    )
+
+
+def methods(run: Findings) -> list[str]:
+    """The paragraphs for a report's methods."""
+    plan = run.design.plan
+    prior = f" Posterior figures use the prior {plan.prior}." if shows_posterior(plan) else ""
+    boundaries = "Boundaries were recomputed for the actual cases and person-time ratio at each analysis."
+    repeated = (
+        "The alpha-adjusted (repeated) confidence interval has the level 1 - 2a, where a is the nominal alpha. "
+        "A repeated p-value is the smallest overall alpha at which its analysis would reject the null hypothesis."
+    )
+    if run.by_p_value.any():
+        return [
+            f"{boundaries} The p-value of the primary analysis was compared with the nominal level. Futility, "
+            "conditional power and predictive probabilities come from its own statistic and information, by normal "
+            "theory, with information growing in proportion to the cases. Where an arm had no case, the exact test of "
+            "the same design was used.",
+            f"{repeated} After a stop, the one-sided p-value, the confidence interval and the median-unbiased estimate "
+            f"were computed under stage-wise ordering, by normal theory and ignoring futility boundaries.{prior}",
+        ]
+    return [
+        f"{boundaries} Conditional power and predictive probabilities are exact, and assume that the remaining "
+        "analyses occur as planned, that futility boundaries are obeyed, and that the person-time ratio is unchanged.",
+        f"{repeated} After a stop, the one-sided p-value, the confidence interval and the median-unbiased estimate "
+        f"were computed exactly under stage-wise ordering; the {plan.effect.hopeful_limit} limit allows for "
+        f"non-binding futility and the rest ignore it, so that the interval covers either way. The confidence sequence "
+        f"is a Jeffreys mixture of likelihood ratios, and is valid at any stopping time.{prior}",
+    ]
