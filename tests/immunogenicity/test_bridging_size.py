@@ -75,3 +75,8 @@ def test_the_size_is_the_least_and_allows_for_those_not_evaluable():
 def test_impossible_assumptions_are_refused(options, message):
     with pytest.raises(cs.InputError, match=message):
         size(**options)
+
+
+def test_an_sd_that_may_be_of_natural_logs_is_pointed_out():
+    assert "sd='0.478'; if of log2, 0.331" in cs.immunogenicity.size(sd=1.1).notes()[-1]
+    assert len(cs.immunogenicity.size(sd=0.478).notes()) == 1

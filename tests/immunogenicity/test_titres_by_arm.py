@@ -170,7 +170,7 @@ def test_censoring_is_caught_however_it_is_written(written, lloq):
     result = analyze(table, vaccine="V", margin=0.67, lloq=lloq)
     assert result.decision == "failure"
     assert result.figures["model_ratio"][0] == pytest.approx(0.62, abs=0.02)
-    assert "censored-normal model's ratio falls short" in result.summary()
+    assert "censored-normal model's ratio does not meet" in result.summary()
     assert analyze(table, vaccine="V", margin=0.67, lloq=lloq, censoring="half").decision == "success"
 
 
@@ -286,6 +286,21 @@ def test_the_definition_of_a_response_is_a_setting_that_tables_state():
         result = analyze(table, by="arm", **options)
         assert result.figures["vaccine_responders"][1] == responders
         assert all(words in " ".join(table.footnotes) for table in result.tables())
+
+
+def test_a_margin_typed_the_wrong_way_round_is_pointed_out():
+    result = analyze(EXAMPLE, vaccine="New", margin=1.5, response_margin="10%")
+    assert "The GMT ratio does not meet" in result.summary()
+    assert "The difference in seroresponse does not meet" in result.summary()
+    assert "margin='1/1.5'" in " ".join(result.notes())
+    assert "response_margin='-10%'" in " ".join(result.notes())
+    assert analyze(EXAMPLE, vaccine="New", margin="1/1.5", response_margin="-10%").decision == "success"
+
+
+def test_those_outside_the_analysis_set_are_counted():
+    table = pl.read_csv(EXAMPLE, infer_schema=False)
+    table = table.with_columns(PPROTFL=pl.when(pl.col("id") <= "S007").then(pl.lit("N")).otherwise(pl.lit("Y")))
+    assert "Left out: 7 participants outside the analysis set." in str(analyze(table, vaccine="New", margin=0.67))
 
 
 def test_the_charts_draw_the_figures():

@@ -70,7 +70,7 @@ def test_a_data_cut_drops_later_people_and_events():
 def test_no_event_yet_is_an_ordinary_result():
     result = by_arm(ADAE.drop_nulls("ASTDT"), cut="2030-01-01")
     assert (result.to_dict()["rows"], result.charts()) == ([], [])
-    assert "0 v 0" in str(result)
+    assert "reported for none of the 4 participants" in result.summary()
 
 
 def test_without_the_flag_the_dates_say_what_is_emergent():
@@ -90,7 +90,7 @@ def test_uncoded_terms_grades_and_missing_columns():
     found = result.to_dict()
     assert people(found["rows"])["Not coded"] == (1, 0)
     assert (people(found["overview"])["Any severe adverse event"], found["serious"]) == ((2, 0), None)
-    assert "do not record which events are serious" in str(result)
+    assert "do not record which events are serious" in str(result.details())
 
 
 def test_a_term_in_two_classes_is_counted_in_each():
@@ -104,7 +104,8 @@ def test_a_term_in_two_classes_is_counted_in_each():
 def test_the_pooled_tables_do_not_depend_on_the_arms():
     result = cs.safety.events(ADAE, adsl=ADSL, pooled=True)
     without = cs.safety.events(ADAE, adsl=ADSL.drop("TRT01A", "TRT01P"), pooled=True)
-    assert (result.to_json(), str(result), result.unblinded) == (without.to_json(), str(without), False)
+    assert (result.to_json(), result.unblinded) == (without.to_json(), False)
+    assert str(result.details()) == str(without.details())
     assert [result.to_dict()["overview"][0][key] for key in ("cases", "participants")] == [4, 6]
 
 
@@ -112,7 +113,7 @@ def test_the_pooled_tables_do_not_depend_on_the_arms():
     ("options", "message"),
     [
         ({"adsl": ADSL.drop("TRT01A")}, "arm received"),
-        ({"adsl": ADSL.drop("SAFFL")}, "safety set"),
+        ({"adsl": ADSL.drop("SAFFL")}, "safety analysis set"),
         ({"adsl": ADSL.tail(6)}, "row 1.*no such participant"),
         ({"adsl": pl.concat([ADSL, ADSL.head(1)])}, "duplicated"),
         ({"adsl": changed(ADSL, "TRT01A", 0, None)}, "needs an arm"),

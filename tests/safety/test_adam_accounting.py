@@ -84,11 +84,11 @@ def test_an_adae_with_no_rows_is_a_trial_with_no_event_yet(tmp_path):
     (tmp_path / "adae.csv").write_text("USUBJID,AEDECOD,AEBODSYS,ASTDT,AESER,AEREL,AESEV,AEOUT,AEACN,APERIOD\n")
     adsl = {"USUBJID": [1, 2], "TRT01A": ["V", "P"], "SAFFL": ["Y"] * 2, "TRTSDT": [DOSED] * 2, "DTHFL": [None, "Y"]}
     found = cs.safety.events(tmp_path / "adae.csv", adsl=adsl, vaccine="V", cut="2031-05-01")
-    assert "In all, 1 participant (0 in Vaccine and 1 in Control) died." in found.summary()
+    assert "In all, 1 participant died: 0 in the Vaccine arm and 1 in the Control arm." in found.summary()
     assert [pair(row) for row in found.to_dict()["overview"]] == [(0, 0)] * 7
     assert found.to_dict()["not_recorded"] == ["medically attended", "of special interest"]
     assert any("has no rows" in note for note in found.notes())
-    assert "no column was found that records it: medically attended" in str(found)
+    assert "do not record which events are: medically attended" in str(found)
 
 
 @pytest.mark.parametrize(
@@ -362,4 +362,13 @@ def test_the_pooled_tables_do_not_tell_who_crossed_over():
     adae, adsl = as_adam(random_trial(4))
     blind = adsl.drop("TRT01A", "TRT02A", "TR02SDT")
     results = [cs.safety.events(adae, adsl=table, pooled=True, cut="2031-07-01") for table in (adsl, blind)]
-    assert (str(results[0]), results[0].to_json()) == (str(results[1]), results[1].to_json())
+    assert (str(results[0].details()), results[0].to_json()) == (str(results[1].details()), results[1].to_json())
+
+
+def test_the_default_screen_has_every_death_and_serious_event():
+    adsl = {"USUBJID": ["1", "2", "3"], "TRT01A": ["V", "P", "P"], "SAFFL": ["Y", "Y", "N"], "DTHFL": ["", "Y", ""]}
+    adae = {"USUBJID": ["1", "3"], "AEDECOD": ["Syncope", "Stroke"], "AESER": ["Y", "Y"], "TRTEMFL": ["Y", "Y"]}
+    screen = " ".join(str(cs.safety.events(adae, adsl=adsl, vaccine="V")).split())
+    assert "Serious adverse events were reported for 1 (100.0%) and 0, respectively." in screen
+    assert "1 participant died: 0 in the Vaccine arm and 1 in the Control arm." in screen
+    assert "Outside the safety set Stroke (serious) 0 1" in screen

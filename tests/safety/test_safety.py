@@ -67,7 +67,7 @@ def test_participants_may_be_given_once():
         ("detect --rate 1%", "either"),
         ("limit --participants 10 --events 11", "more than"),
         ("power --rate 60% --risk-ratio 2 --participants 10 10", "risk_ratio is 2"),
-        ("harm --max-cases 10", "tail or false_alarm"),
+        ("harm --max-cases 10", "either --tail"),
         ("harm --max-cases 99999 --tail 5%", "limit is 20,000"),
     ],
 )
@@ -81,15 +81,25 @@ def test_risks_may_be_typed_as_people_quote_them(cli):
 
 
 def test_the_harm_bound_gives_its_ratio_and_every_check(cli):
-    shown = cli("safety harm --tail 5% --max-cases 160 --ratio 2:1").out
+    short = cli("safety harm --tail 5% --max-cases 160 --ratio 2:1").out
+    assert len(short.splitlines()) <= 30
+    shown = cli("safety harm --tail 5% --max-cases 160 --ratio 2:1 --details").out
     assert "control exposure is 2." in " ".join(shown.split())
-    assert [int(line.split()[0]) for line in shown.splitlines() if line[:6].strip().isdigit()] == list(range(1, 161))
+    assert [int(line.split()[0]) for line in shown.splitlines() if line[:6].strip().isdigit()][-160:] == list(
+        range(1, 161)
+    )
     assert cli("safety harm --tail 5% --max-cases 160 --ratio 2 --json").json["ratio"] == 2
 
 
 @pytest.mark.parametrize("level", ["--tail 5%", "--false-alarm 5%"])
 def test_a_harm_bound_that_can_never_signal_is_refused(cli, level):
     assert "can never signal" in cli(f"safety harm --max-cases 4 {level}").refusal
+
+
+def test_one_sample_size_serves_for_both_arms(cli):
+    line = "safety power --rate 0.1% --risk-ratio 3 --json --participants 15000"
+    assert cli(line).json == cli(f"{line} 15000").json
+    assert "two values" in cli(f"{line} 15000 15000").refusal
 
 
 def test_a_flagged_event_is_shown_below_the_cut_off():

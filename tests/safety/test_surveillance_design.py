@@ -133,7 +133,7 @@ def test_the_false_alarms_of_a_fixed_calendar_period(options):
         alarms += (times[histories == count][:, bound.counts - 1] * count / mean <= bound.sizes).any(axis=1).sum()
     found = design(**options)
     assert found.fixed_period_alpha == pytest.approx(alarms / histories.size, abs=0.0015)
-    assert f"fixed calendar period, the false-alarm rate is {found.fixed_period_alpha:.4f}" in found.summary()
+    assert f"fixed calendar period, the type I error is {found.fixed_period_alpha:.4f}" in found.summary()
 
 
 @pytest.mark.parametrize(("cases", "history"), [(20, 5), (20, 20), (100, 10), (30, 400)])
@@ -242,7 +242,7 @@ def test_an_optimal_rule_uses_more_alpha_than_the_maxsprt_only_for_a_stated_powe
     options = {"max_cases": 20, "ratio": 1 / 1.1, "min_cases": 3}
     usual, matched = design(**options), design(**options, rule="optimal")
     assert (matched.alpha, matched.expected_to_signal) == (usual.alpha, usual.expected_to_signal)
-    assert "No boundary was found that is sooner" in matched.summary()
+    assert "No boundary was found that signals sooner" in matched.summary()
     assert "may use all of 0.05" in matched.notes()[-1]
     freer = design(**options, rule="optimal", power=usual.power)
     assert usual.alpha < freer.alpha <= 0.05
@@ -278,7 +278,7 @@ def test_the_json_and_the_charts(cli):
         ("--max-cases 20 --ratio 1 --min-cases 21", "above max_cases"),
         ("--max-cases 20 --ratio 1 --start 21", "above max_cases"),
         ("--max-cases 20 --ratio 1 --group-size 2.5", "whole number"),
-        ("--max-expected 20 --group-size 0.0001", "20,000 looks"),
+        ("--max-expected 20 --group-size 0.0001", "20,000 analyses"),
         ("--max-cases 20 --alpha 5", "write 5%"),
         ("--max-cases 20 --risk-ratio 1.5 --null-ratio 2", "above the null"),
         ("--ratio 1 --power 90% --risk-ratio 1.01", "which is the limit"),

@@ -331,13 +331,14 @@ def test_a_few_rows_cannot_show_that_a_ratio_above_one_is_no_risk_ratio():
 def test_every_conclusion_states_the_design():
     options = {"max_cases": 80, "ratio": "1:3", "alpha": "1%", "min_cases": 3, "null_ratio": 1.1, "start": 5}
     settings = (
-        "The design is the MaxSPRT against a comparison window, with risk time to comparison time of 1:3. It tests a "
-        "null risk ratio of 1.1 at a one-sided alpha of 0.01, at every case, from 5 cases on, once 3 have come after "
-        "vaccination, up to 80 cases."
+        "The design is the MaxSPRT against a comparison window, with a ratio of risk time to comparison time of 1:3. "
+        "It tests a null risk ratio of 1.1 at a one-sided alpha of 0.01, after every case, from 5 cases on"
     )
     several = {"outcome": ["A", "A", "B", "B"], **WINDOWS}
     for result in (run(**options), run_on_totals(WINDOWS, **options), run_on_totals(several, **options)):
         assert settings in result.summary()
+        assert "up to 80 cases" in result.summary()
+        assert "A signal needs at least 3 cases after vaccination." in result.summary()
     assert "Read as totals so far: 'risk_cases', 'control_cases'." in result.summary()
     changing = run_on_totals(WINDOWS | {"ratio": [0.5, 0.25, 0.5, 0.25]}, **options)
     assert "the row's own ratio, from 'ratio': 0.25 to 0.5." in changing.summary()

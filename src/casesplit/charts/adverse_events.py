@@ -119,15 +119,16 @@ def draw_risk_difference(result: AdverseEvents) -> theme.Chart:
     order = order[np.argsort(-result.figures["difference"][order], kind="stable")]
     title = f"Risk difference and {stated(result.level)} confidence interval"
     horizontal = alt.X("x:Q", title=title, axis=theme.percent_axis(tickCount=5, labelOverlap="greedy"))
-    title = f"Adverse events: risk differences, {' less '.join(result.names)}"
+    title = f"Adverse events: risk differences, {' minus '.join(result.names)}"
     return _event_panels(result, order, "difference", horizontal, title=title, no_effect=0)
 
 
 def draw_detection(result: Detection) -> theme.Chart:
     """The chance of seeing a rare event against the number of participants."""
     people = np.linspace(0, max(1.3 * result.participants, 4 / result.rate), 201)
-    horizontal = alt.X("people:Q", title="Participants", axis=alt.Axis(tickCount=6)).scale(nice=False)
-    vertical = alt.Y("chance:Q", title="Chance of at least one event", axis=theme.percent_axis(grid=True, tickCount=5))
+    horizontal = alt.X("people:Q", title="Vaccinated participants", axis=alt.Axis(tickCount=6)).scale(nice=False)
+    axis = theme.percent_axis(grid=True, tickCount=5)
+    vertical = alt.Y("chance:Q", title="Probability of at least one event", axis=axis)
     curve = theme.chart({"people": people, "chance": [chance_of_any(result.rate, size) for size in people]})
     label = f"{whole(result.participants)}: {chance(result.probability)}"
     point = theme.chart({"people": [result.participants], "chance": [result.probability], "text": [label]})
@@ -136,4 +137,4 @@ def draw_detection(result: Detection) -> theme.Chart:
         point.mark_point(filled=True, opacity=1, size=80, color=theme.INK).encode(horizontal, vertical),
         point.mark_text(align="left", dx=6, dy=14).encode(horizontal, vertical, text="text:N"),
     )
-    return theme.framed(plot, f"Seeing an event with a risk of {risk(result.rate)}", height=theme.HEIGHT - 60)
+    return theme.framed(plot, f"Observing an event with a risk of {risk(result.rate)}", height=theme.HEIGHT - 60)

@@ -73,7 +73,7 @@ def ratio_pages(result: Immunogenicity, most_rows: int = _RATIOS_A_PAGE) -> list
     for place, page in enumerate(pages, start=1):
         title = f"GMT ratios: {result.compared}" + (f" (part {place} of {len(pages)})" if len(pages) > 1 else "")
         series = [Series(name, *values[:, page]) for name, values in estimates.items()]
-        plots.append(forest_plot([rows[at] for at in page], series, axis, title, "Participants", "Ratio (interval)"))
+        plots.append(forest_plot([rows[at] for at in page], series, axis, title, "Participants", "Ratio (CI)"))
     return plots
 
 
@@ -139,11 +139,11 @@ def draw_reverse_cumulative(result: Immunogenicity) -> theme.Chart:
         .mark_line(interpolate="step-before", strokeWidth=1.5)
         .encode(
             alt.X("titre:Q", title="Titre (log scale)", scale=scale, axis=ticks),
-            theme.probability_axis("share", "At or above the titre"),
+            theme.probability_axis("share", "Participants at or above the titre"),
             _arm_colour(result),
             alt.StrokeDash("visit:N", title=None).scale(domain=list(reversed(samples.visits))),
             alt.Order("share:Q", sort="descending"),
         )
     )
-    subtitle = "A titre below the LLOQ is drawn at half of it." if samples.below.any() else ""
+    subtitle = "A titre below the LLOQ is drawn at half the LLOQ." if samples.below.any() else ""
     return _panels(plot, samples.assays, "Reverse cumulative distribution curves", subtitle)

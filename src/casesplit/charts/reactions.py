@@ -99,6 +99,6 @@ def draw_reactions(result: Reactions) -> theme.Chart:
         _panel(result, dose, grades, _PANELS_WIDTH / across, labelled=place % across == 0)
         for place, dose in enumerate(doses)
     ]
-    subtitle = f"By worst grade, among those who answered. Lines: exact {stated(result.level)} intervals for any grade."
+    subtitle = f"By worst grade, among those with diary data. Lines: exact {stated(result.level)} CIs for any grade."
     title = theme.title(f"Solicited reactions {result.period} of each dose", subtitle)
     return alt.concat(*panels, columns=across, spacing=20).properties(title=title)

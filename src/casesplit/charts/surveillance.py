@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 
 from casesplit.charts import theme
-from casesplit.core.rounding import chance
+from casesplit.core.rounding import chance, error_rate, number
 from casesplit.core.table import printable, shortened
 from casesplit.safety.signals.baseline import NO_BOUND
 from casesplit.safety.signals.design import SurveillanceDesign
@@ -56,12 +56,13 @@ def draw_signal_bound(design: SurveillanceDesign) -> theme.Chart:
         layers = [line(x, y, names[0], interpolate="linear" if few else "step-after", point=marks)]
     for ratio, name in zip((rule.risk_ratio, baseline.null), names[1:], strict=True):
         layers.append(line([0, end], [0, baseline.mean_cases(end, ratio)], name, strokeWidth=1.2))
-    subtitle = f"Alpha {design.alpha:.3g}; power {chance(design.power)} at a risk ratio of {rule.risk_ratio:g}"
+    power = f"power {chance(design.power)} at a risk ratio of {number(rule.risk_ratio)}"
+    subtitle = f"Type I error {error_rate(design.alpha)}; {power}"
     return theme.framed(alt.layer(*layers), "The boundary for a signal", subtitle)
 
 
 def _outcome_times(outcome: MonitoredOutcome, small: bool) -> tuple[list[object], alt.X]:
-    """Each look's place on the horizontal axis, and that axis: of dates, the table's numbers of weeks, or looks."""
+    """Each row's place on the horizontal axis, and that axis: of dates, of the table's weeks, or of row numbers."""
     dates, weeks = outcome.data.dates, outcome.data.labels
     ticks = 3 if small else 8
     if dates[0] is not None:
@@ -70,7 +71,7 @@ def _outcome_times(outcome: MonitoredOutcome, small: bool) -> tuple[list[object]
     numbers = [int(week) for week in weeks if week and week.isdecimal()]
     numbered = len(numbers) == len(weeks) and numbers == sorted(numbers)
     axis = alt.Axis(tickCount=ticks, tickMinStep=1, format="d")
-    horizontal = alt.X("time:Q", title=outcome.data.period.capitalize() if numbered else "Look", axis=axis).scale(
+    horizontal = alt.X("time:Q", title=outcome.data.period.capitalize() if numbered else "Analysis", axis=axis).scale(
         zero=False, nice=False
     )
     return [*numbers] if numbered else [*range(1, len(weeks) + 1)], horizontal
@@ -89,8 +90,8 @@ def _outcome_panel(outcome: MonitoredOutcome, small: bool) -> theme.Chart:
         "cases": np.concatenate([values[drawn_rows] for drawn_rows, values in lines]),
         "series": np.repeat(list(_SERIES), [drawn_rows.size for drawn_rows, _ in lines]),
     }
-    counted = "Cases in the risk window" if test.rule.baseline.name == "split" else "Cases"
-    vertical = alt.Y("cases:Q", title=None if small else f"{counted} so far", axis=alt.Axis(tickCount=5, tickMinStep=1))
+    counted = "Cumulative cases" + (" in the risk window" if test.rule.baseline.name == "split" else "")
+    vertical = alt.Y("cases:Q", title=None if small else counted, axis=alt.Axis(tickCount=5, tickMinStep=1))
     colours, dashes = zip(*_SERIES.values(), strict=True)
     legend = alt.Legend(title=None, symbolType="stroke")
     colour, dash = theme.line_styles("series", list(_SERIES), legend, colours, dashes)
@@ -135,7 +136,7 @@ def draw_signal_path(result: Surveillance) -> theme.Chart:
         )
         for outcome in shown
     ]
-    subtitle = "Cases so far. A ring marks a signal."
+    subtitle = "Cumulative cases. A ring marks a signal."
     if len(shown) < len(result.outcomes):
         subtitle += f" Of {len(result.outcomes)} outcomes, the {len(shown)} that signalled or have the most evidence."
     return alt.concat(*panels, columns=_ACROSS).properties(title=theme.title(name, subtitle))
@@ -163,7 +164,7 @@ def draw_signal_power(design: SurveillanceDesign) -> theme.Chart:
             alt.X("time:Q", title=f"{rule.baseline.unit.capitalize()}s", axis=alt.Axis(tickCount=8)).scale(
                 domain=[0, design.length], nice=False
             ),
-            theme.probability_axis("chance", "Chance of a signal so far"),
+            theme.probability_axis("chance", "Cumulative probability of a signal"),
             *theme.line_styles("ratio", names, legend),
         )
     )

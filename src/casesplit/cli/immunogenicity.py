@@ -26,7 +26,7 @@ def analyze(
     output: Output = TERMINAL,
     **options: Any,
 ) -> None:
-    """GMTs and seroresponse by arm, with non-inferiority, superiority or the consistency of lots."""
+    """GMTs and seroresponse by arm, with non-inferiority, superiority or lot consistency."""
     subjects = adsl and replace(reading, column=(), sheet=None).source(adsl)
     result = cs.immunogenicity.analyze(reading.source(table), adsl=subjects, **options)
     output.deliver(result, [table, adsl] if adsl else [table])
@@ -35,5 +35,5 @@ def analyze(
 @immunogenicity.command(sort_key=2)
 @options_of(cs.immunogenicity.size)
 def size(*, output: Output = TERMINAL, **options: Any) -> None:
-    """The sample size or the power for those decisions."""
+    """The sample size or the power of an immunobridging or lot-consistency trial."""
     output.deliver(cs.immunogenicity.size(**options))

@@ -14,38 +14,42 @@ from casesplit.core.options import declared
 safety = App(name="safety")
 
 
-def _file(function: Any, keyword: str) -> Parameter:
+def _option(function: Any, keyword: str) -> Parameter:
     return Parameter(help=declared(function)[keyword].help)
+
+
+_ArmSizes = Annotated[tuple[float, ...], _option(cs.safety.power, "participants"), Parameter(consume_multiple=True)]
 
 
 @safety.command(sort_key=1)
 @options_of(cs.safety.detect)
 def detect(*, output: Output = TERMINAL, **options: Any) -> None:
-    """The chance of seeing a rare event, or the participants needed to see it."""
+    """The probability of observing a rare adverse event, or the safety database needed."""
     output.deliver(cs.safety.detect(**options))
 
 
 @safety.command(sort_key=2)
 @options_of(cs.safety.limit)
 def limit(*, output: Output = TERMINAL, **options: Any) -> None:
-    """The upper confidence limit for a risk, after no event or a few."""
+    """The upper confidence limit for a risk, after no events (the rule of three) or a few."""
     output.deliver(cs.safety.limit(**options))
 
 
 @safety.command(sort_key=3)
 @options_of(cs.safety.power)
-def power(*, output: Output = TERMINAL, **options: Any) -> None:
+def power(*, participants: _ArmSizes, output: Output = TERMINAL, **options: Any) -> None:
     """The power to detect an increase in risk."""
-    output.deliver(cs.safety.power(**options))
+    sizes = participants[0] if len(participants) == 1 else participants
+    output.deliver(cs.safety.power(participants=sizes, **options))
 
 
 @safety.command(sort_key=4)
 @options_of(cs.safety.events)
 def events(
-    table: Annotated[Path, _file(cs.safety.events, "table")],
+    table: Annotated[Path, _option(cs.safety.events, "table")],
     /,
     *,
-    adsl: Annotated[Path | None, _file(cs.safety.events, "adsl")] = None,
+    adsl: Annotated[Path | None, _option(cs.safety.events, "adsl")] = None,
     reading: Reading = DEFAULT_READING,
     output: Output = TERMINAL,
     **options: Any,
@@ -59,16 +63,16 @@ def events(
 @safety.command(sort_key=4.5)
 @options_of(cs.safety.reactions)
 def reactions(
-    table: Annotated[Path, _file(cs.safety.reactions, "table")],
+    table: Annotated[Path, _option(cs.safety.reactions, "table")],
     /,
     *,
-    adsl: Annotated[Path | None, _file(cs.safety.reactions, "adsl")] = None,
-    vs: Annotated[Path | None, _file(cs.safety.reactions, "vs")] = None,
+    adsl: Annotated[Path | None, _option(cs.safety.reactions, "adsl")] = None,
+    vs: Annotated[Path | None, _option(cs.safety.reactions, "vs")] = None,
     reading: Reading = DEFAULT_READING,
     output: Output = TERMINAL,
     **options: Any,
 ) -> None:
-    """Tabulate solicited reactions after each dose, from a diary, ADFACE or ADCE."""
+    """Tabulate solicited reactions (reactogenicity) after each dose, from a diary, ADFACE or ADCE."""
     beside = replace(reading, column=(), sheet=None).source
     result = cs.safety.reactions(reading.source(table), adsl=adsl and beside(adsl), vs=vs and beside(vs), **options)
     output.deliver(result, [path for path in (table, adsl, vs) if path])
@@ -77,21 +81,21 @@ def reactions(
 @safety.command(sort_key=5)
 @options_of(cs.safety.harm)
 def harm(*, output: Output = TERMINAL, **options: Any) -> None:
-    """A harm bound checked at every case, with its false alarms."""
+    """A harm boundary for enhanced disease, with its type I error and power."""
     output.deliver(cs.safety.harm(**options))
 
 
 @safety.command(sort_key=6)
 @options_of(cs.safety.surveillance)
 def surveillance(
-    table: Annotated[Path | None, _file(cs.safety.surveillance, "table")] = None,
+    table: Annotated[Path | None, _option(cs.safety.surveillance, "table")] = None,
     /,
     *,
-    plan: Annotated[Path | None, _file(cs.safety.surveillance, "plan")] = None,
+    plan: Annotated[Path | None, _option(cs.safety.surveillance, "plan")] = None,
     reading: Reading = DEFAULT_READING,
     output: Output = TERMINAL,
     **options: Any,
 ) -> None:
-    """Design sequential surveillance after licensure, or run it on a table of weeks."""
+    """Design MaxSPRT surveillance after licensure, or run it on a table of weeks."""
     result = cs.safety.surveillance(table and reading.source(table), plan=plan, **options)
     output.deliver(result, [path for path in (table, plan) if path])

@@ -13,6 +13,7 @@ from casesplit.data.codes import Coded, choose_arms, coded
 from casesplit.data.settings import Codes, Headings
 from casesplit.data.source import TableLike
 from casesplit.immunogenicity import settings as choices
+from casesplit.immunogenicity import text
 from casesplit.immunogenicity.comparison import Measures
 from casesplit.immunogenicity.result import Immunogenicity
 from casesplit.immunogenicity.samples import Samples, read_samples
@@ -54,7 +55,7 @@ def analyze(
     population: Heading | None = None,
     by: Headings = None,
 ) -> Immunogenicity:
-    """Summarise antibody titres by arm, and decide non-inferiority, superiority or the consistency of lots.
+    """Summarise antibody titres by arm, and test non-inferiority, superiority or lot consistency.
 
     Args:
         table: A row for each sample, with id, arm, visit, titre, and assay if there are several. Or a row for each
@@ -63,11 +64,12 @@ def analyze(
         control: The control arm's code, where there are more than two arms.
         baseline: The visit before vaccination, if neither its name nor ABLFL shows it; or none.
         titres: The columns of titres, one for each visit or assay, if their headings do not show which they are.
-        level: The level of the two-sided intervals.
-        margin: The GMT ratio that the lower limit must exceed: 0.67 for non-inferiority, say, or 1 for superiority.
-            For lots it is 2/3 unless given, and its inverse is the upper margin.
-        response_margin: The difference in seroresponse that the lower limit must exceed: -10%, say, or 0%.
-        min_ratio: The least estimated GMT ratio that a success needs, such as 0.8.
+        level: The confidence level of the two-sided intervals.
+        margin: The GMT ratio, vaccine over control, that the lower confidence limit must exceed: 0.67 for
+            non-inferiority, say, or 1 for superiority. For lots the margins are 2/3 and 1.5 unless given.
+        response_margin: The difference in seroresponse, vaccine minus control, that the lower confidence limit must
+            exceed: -10% for non-inferiority, say, or 0% for superiority.
+        min_ratio: The minimum point estimate of the GMT ratio, such as 0.8, if the protocol has one.
         visit: The visit on which the decision rests; by default every visit after the baseline.
         assays: The assays on which the decision rests; by default all.
         lots: The codes of the lots whose consistency is tested, in place of vaccine and control.
@@ -109,8 +111,13 @@ def analyze(
     groups, note = _lots(samples, settings.lots) if settings.lots else _arms(samples, codes(vaccine), codes(control))
     if settings.decides and len(groups) == 1:
         raise InputError("a margin needs a control, and the analysis set has only one arm", field="control")
-    undecided = "No margin is given, so nothing is decided." if len(groups) > 1 and not settings.decides else ""
-    return Immunogenicity(measures, groups, [note] if note else [], undecided)
+    undecided = "No margin is given, so no hypothesis is tested." if len(groups) > 1 and not settings.decides else ""
+    notes = [note]
+    if outside := int(sum((arm & ~samples.in_set).sum() for arm in groups.values())):
+        notes.append(f"Left out: {counted(outside, 'participant')} outside the analysis set.")
+    if not settings.lots:
+        notes += map(text.sentence, text.reversed_margins(settings.margin, settings.response_margin))
+    return Immunogenicity(measures, groups, list(filter(None, notes)), undecided)
 
 
 def _arm_codes(samples: Samples) -> Coded:

@@ -288,8 +288,10 @@ def criteria(figures: Figures, settings: Settings) -> dict[str, Bools]:
     met = {}
     if (margin := settings.margin) is not None:
         met["the GMT ratio"] = ratio_passes("ratio", margin)
-        met["the censored-normal model's ratio"] = ratio_passes("model_ratio", margin) | ~figures["modelled"]
+        # The model can only overturn a ratio that has met its criterion.
+        overturned = met["the GMT ratio"] & figures["modelled"] & ~ratio_passes("model_ratio", margin)
+        met["the censored-normal model's ratio"] = ~overturned
     if (margin := settings.response_margin) is not None:
         margin = -abs(margin) if settings.lots else margin
-        met["the difference in response"] = clears("response_difference", margin, -margin)
+        met["the difference in seroresponse"] = clears("response_difference", margin, -margin)
     return met

@@ -1,7 +1,7 @@
 """The result of `immunogenicity.analyze`: its rows, its decision, and its tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from casesplit.core.arrays import Bools
 from casesplit.core.result import Result
-from casesplit.core.rounding import count_with_percent, listing, stated, versus, whole, with_limits
+from casesplit.core.rounding import count_with_percent, counted, listing, percent, stated, versus, whole, with_limits
 from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
 from casesplit.immunogenicity import text
@@ -20,10 +20,15 @@ from casesplit.immunogenicity.settings import Settings
 SUCCESS, FAILURE = "success", "failure"
 _EVERYONE = ("", "")  # in place of a subgroup's column and label
 _FAILURES_NAMED = 4
+_CRITERIA_MET = {SUCCESS: "met", FAILURE: "not met", None: ""}
 
 
 def _limit_keys(name: str) -> tuple[str, str, str]:
     return name, f"{name}_lower", f"{name}_upper"
+
+
+def _each_arm(show: Callable[[float], str]) -> Callable[[float, float], str]:
+    return lambda vaccine, control: f"{show(vaccine)} v {show(control)}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,16 +125,17 @@ class Immunogenicity(Result):
         return f"{assay}at {figures['visit'][row]}{pair}"
 
     def _failures(self) -> Iterator[str]:
-        """Which comparisons fail, by the first criterion that each does not meet."""
+        """A sentence for each criterion that some comparison does not meet."""
         figures = self.figures
         failed = figures["decision"] == FAILURE
         measured = (figures["vaccine_participants"] > 0) & (figures["control_participants"] > 0)
-        causes = {f"{name} falls short": met for name, met in criteria(figures, self.settings).items()}
-        for cause, met in {"an arm has no titre": measured, **causes}.items():
-            if (rows := np.flatnonzero(failed & ~met)).size:
+        causes = {"an arm has no titre": ~measured}
+        for name, met in criteria(figures, self.settings).items():
+            causes[f"{name} does not meet its criterion"] = measured & ~met
+        for cause, applies in causes.items():
+            if (rows := np.flatnonzero(failed & applies)).size:
                 names = listing([self._name_of(row) for row in rows.tolist()], _FAILURES_NAMED)
                 yield text.sentence(f"{cause} {names}")
-            failed &= met
 
     def conclusion(self) -> str:
         """The decision in words, with the figures if there is just one comparison."""
@@ -142,7 +148,10 @@ class Immunogenicity(Result):
             if rows.size > 1:
                 visits = listing(list(dict.fromkeys(figures["visit"][rows])))
                 passed = (figures["decision"] == SUCCESS).sum()
-                sentences.append(f"Every comparison at {visits} must pass: {passed} of {rows.size} did.")
+                how_many = f"{passed or ('neither' if rows.size == 2 else 'none')} of the {rows.size}"
+                if passed == rows.size:
+                    how_many = "both" if passed == 2 else f"all {passed}"
+                sentences.append(f"The criteria are met in {how_many} comparisons at {visits}.")
             sentences += self._failures()
         if rows.size == 1:
             sentences.append(text.one_comparison({key: values[rows[0]] for key, values in figures.items()}, settings))
@@ -150,8 +159,10 @@ class Immunogenicity(Result):
 
     def summary(self) -> str:
         in_set = self.measures.samples.in_set
-        people = listing([f"{whole((arm & in_set).sum())} in {name}" for name, arm in self.groups.items()])
-        return f"{self.conclusion()} The participants analysed are {people}.".strip()
+        sizes = {name: int((arm & in_set).sum()) for name, arm in self.groups.items()}
+        by_arm = "; ".join(f"{name}, {whole(size)}" for name, size in sizes.items())
+        total = counted(sum(sizes.values()), "participant")
+        return f"{self.conclusion()} The analysis set has {total} ({by_arm}).".strip()
 
     def _table(self, title: str, data: Figures, columns: Sequence[Column], footnotes: Sequence[str]) -> Table:
         samples = self.measures.samples
@@ -180,22 +191,23 @@ class Immunogenicity(Result):
     def _comparison_table(self, title: str, data: Figures) -> Table:
         settings, interval = self.settings, f"({stated(self.settings.level)} CI)"
         columns = [Column("Lots", ("vaccine", "control"), "{} v {}".format, text=True)] if settings.lots else []
-        counted = "paired" if settings.ancova else "participants"
-        columns.append(Column("N", (f"vaccine_{counted}", f"control_{counted}"), versus))
-        if settings.adjusted:
-            keys = "vaccine_adjusted_gmt", "control_adjusted_gmt"
-            columns.append(Column("Adjusted GMTs", keys, lambda *gmts: " v ".join(map(text.titre, gmts))))
+        analysed = "paired" if settings.ancova else "participants"
+        columns.append(Column("N", (f"vaccine_{analysed}", f"control_{analysed}"), versus))
+        heading, gmt = ("Adjusted GMTs", "adjusted_gmt") if settings.adjusted else ("GMTs", "gmt")
+        columns.append(Column(heading, (f"vaccine_{gmt}", f"control_{gmt}"), _each_arm(text.titre)))
         columns.append(Column(f"GMT ratio {interval}", _limit_keys("ratio"), text.ratio_with_limits))
         if settings.censoring == "both" and data["modelled"].any():
             heading = f"Censored-normal model {interval}"
             columns.append(Column(heading, _limit_keys("model_ratio"), text.ratio_with_limits))
         if data["vaccine_assessed"].any():
-            heading = f"Response difference, % {interval}"
+            rates = _each_arm(lambda rate: percent(rate).removesuffix("%"))
+            columns.append(Column("Seroresponse, %", ("vaccine_response", "control_response"), rates))
+            heading = f"Difference, % {interval}"
             columns.append(Column(heading, _limit_keys("response_difference"), with_limits))
         footnotes = [text.ratio_method(settings), text.definitions(self.measures)]
         if settings.decides and "decision" in data:
-            columns.append(Column("Decision", "decision"))
-            footnotes.insert(0, text.success_rule(settings))
+            columns.append(Column("Criteria", "decision", _CRITERIA_MET.__getitem__, text=True))
+            footnotes.insert(0, text.criteria_text(settings))
         return self._table(title, data, columns, footnotes)
 
     def _of_subgroups(self, parts: Mapping[tuple[str, str], Figures]) -> Figures:
@@ -224,16 +236,18 @@ class Immunogenicity(Result):
             rows = np.resize(self.later_rows, data["visit"].size)
             return {key: values[rows] for key, values in data.items()}
 
+        # Where margins are tested, the comparison is what was asked for, unless a threshold's figures were too.
+        is_detail = self._compares and self.settings.decides and not self.settings.threshold
         tables = []
         if self._compares:
             tables.append(self._comparison_table(f"Comparison of titres: {self.compared}", later(self.figures)))
-        tables.append(self._titre_table("Titres by visit and arm", self.by_arm))
+        tables.append(replace(self._titre_table("Titres by visit and arm", self.by_arm), detail=is_detail))
         if subgroups := self.measures.subgroups:
             if self._compares:
                 data = later(self._of_subgroups(self._subgroup_figures))
                 tables.append(self._comparison_table("Comparison of titres by subgroup", data))
             data = self._of_subgroups({key: self._by_arm(key) for key in subgroups})
-            tables.append(self._titre_table("Titres by subgroup", data))
+            tables.append(replace(self._titre_table("Titres by subgroup", data), detail=is_detail))
         return tables
 
     def notes(self) -> Sequence[str]:

@@ -30,6 +30,7 @@ MAX_SIZED_ASSAYS = 30
 MAX_PER_ARM = 10_000_000
 MOST_CORRELATION = 0.99
 DEFAULT_MARGIN, DEFAULT_RESPONSE_MARGIN, DEFAULT_POWER = 0.67, -0.1, 0.9
+_LARGE_SD = 0.7  # of log10 titres; a larger one is often on another log scale
 
 
 def _normal_grid(points: int) -> tuple[Floats, Floats]:
@@ -187,7 +188,7 @@ class BridgingSize(Result):
             assumed.append(f"a standard deviation of the log10 titres of {_each(list(map(number, given.sd)))}")
             assumed.append(f"a true {ratio} of {_each(list(map(number, given.ratio)))}")
         if given.response_margin is not None:
-            assumed.append(f"a seroresponse in the control arm of {_each(list(map(stated, given.response)))}")
+            assumed.append(f"a seroresponse rate in the control arm of {_each(list(map(stated, given.response)))}")
             assumed.append(f"a true difference of {stated(given.response_difference)}")
         needs = text.requirements(
             bool(given.lots), given.margin, given.response_margin, given.min_ratio, 1 - 2 * given.alpha
@@ -196,12 +197,12 @@ class BridgingSize(Result):
         sentences = [text.sentence(f"{self._claim()} will be declared if{scope} {needs}")]
         if given.assays * (bool(given.sd) + bool(given.response)) > 1:
             assumed.append(f"a correlation of {number(given.correlation)} between any two of the tests")
-            sentences.append("Every test must pass, so alpha is not divided among them.")
+            sentences.append(text.CO_PRIMARY)
         method = "the normal approximation" + (", with Farrington and Manning's variance" if given.response else "")
         sentences.append(
             f"The calculation assumes {listing(assumed)}. By {method}, "
             f"{self._in_arms(self.evaluable_per_arm, 'evaluable participant')} give a power of {chance(self.power)} at "
-            f"a one-sided alpha of {given.alpha:g}."
+            f"a one-sided alpha of {number(given.alpha)}."
         )
         enrolled = self._in_arms(self.participants_per_arm, "participant")
         allowance = f", to allow for {stated(given.not_evaluable)} who are not evaluable" if given.not_evaluable else ""
@@ -218,8 +219,17 @@ class BridgingSize(Result):
         ]
         return Table("", data, columns)
 
+    def tables(self) -> Sequence[Table]:
+        return []  # the summary gives the one row whole
+
     def notes(self) -> Sequence[str]:
-        return [f"For the statistical analysis plan: {self.sap_text()}"]
+        notes = [f"Text for the statistical analysis plan (SAP): {self.sap_text()}"]
+        if (sd := max(self.assumptions.sd, default=0)) > _LARGE_SD:
+            notes.append(
+                f"An SD of {number(sd)} is large for log10 titres. If it is of natural logs, give "
+                f"{option('sd', number(sd / math.log(10), 3))}; if of log2, {number(sd * math.log10(2), 3)}."
+            )
+        return notes
 
     def methods(self) -> Sequence[str]:
         return [self.sap_text()]
@@ -287,20 +297,22 @@ def size(
     """The sample size or the power of an immunobridging or lot-consistency trial.
 
     Args:
-        sd: The standard deviation of the log10 titres: one value, or one for each assay.
+        sd: The standard deviation of the log10 titres (divide one of natural logs by 2.303): one value, or one for each
+            assay.
         ratio: The true GMT ratio, given in the same way. For lots it is the highest to the lowest, with a third midway.
-        margin: The ratio that the lower limit must exceed: 0.67 unless given, or 2/3 for lots.
-        min_ratio: The least estimated ratio that a success needs, such as 0.8.
+        margin: The non-inferiority margin, which the GMT ratio's lower limit must exceed: 0.67 unless given, or 2/3
+            for lots.
+        min_ratio: The minimum point estimate of the GMT ratio, such as 0.8, if the protocol has one.
         response: The true seroresponse in the control arm: one value, or one for each assay.
-        response_difference: The vaccine arm's true seroresponse less the control arm's.
+        response_difference: The vaccine arm's true seroresponse minus the control arm's.
         response_margin: The difference that the lower limit must exceed: -10% unless given.
-        assays: How many assays must all pass.
+        assays: The number of co-primary assays, all of which must meet the criteria.
         correlation: The correlation between any two of the tests. A lower one needs more participants.
         lots: Size a test of the consistency of so many lots, 2 or 3.
         allocation: Participants in the vaccine arm for each one in the control arm, such as 2 or 2:1.
-        not_evaluable: The share of participants who will not be evaluable.
-        alpha: The one-sided level of each test.
-        power: The chance wanted that every test passes: 90% unless given.
+        not_evaluable: The share of participants who will not be evaluable, through dropout or otherwise.
+        alpha: The one-sided type I error of each test; 0.025 goes with a two-sided 95% interval.
+        power: The probability wanted that every test meets its criterion: 90% unless given.
         participants: The participants enrolled in each arm, or in the control arm; gives their power.
 
     Returns:
@@ -347,6 +359,8 @@ def size(
     wanted = percent.probability("power", DEFAULT_POWER if power is None else power)
     if given.power(MAX_PER_ARM) < wanted:
         problem = f"even {MAX_PER_ARM:,} participants an arm would not give a power of {stated(wanted)}"
-        raise InputError(problem, "the true ratio and difference must lie well clear of their margins", "margin")
+        hints = [] if given.lots else list(text.reversed_margins(given.margin, given.response_margin))
+        remedy = "; ".join(["the true ratio and difference must lie well clear of their margins", *hints])
+        raise InputError(problem, remedy, "margin")
     evaluable = first_true(lambda people: given.power(people) >= wanted, 2, MAX_PER_ARM, guess=256)
     return BridgingSize(given, given.to_enrol(evaluable), evaluable, given.power(evaluable))

@@ -14,6 +14,8 @@ from casesplit.immunogenicity.settings import SUBSTANTIAL_COUNT, SUBSTANTIAL_SHA
 if TYPE_CHECKING:  # a sample size needs no table reader
     from casesplit.immunogenicity.comparison import Figures, Measures
 
+CO_PRIMARY = "All comparisons must meet the criteria, so no adjustment for multiplicity is needed."
+
 
 def titre(value: float) -> str:
     """One decimal from 10 upwards, two below that, and more only where a concentration would lose its figures."""
@@ -44,9 +46,9 @@ def out_of(count: float, among: float) -> str:
 
 
 def claim(lots: bool, margin: float | None, response_margin: float | None) -> str:
-    """What a success shows. A margin of no difference, or beyond it, is one of superiority."""
+    """The hypothesis that is tested. A margin of no difference, or beyond it, is one of superiority."""
     if lots:
-        return "consistency of the lots"
+        return "lot-to-lot consistency"
     kinds = {}
     if margin is not None:
         kinds["GMT"] = "superiority" if margin >= 1 else "non-inferiority"
@@ -55,6 +57,20 @@ def claim(lots: bool, margin: float | None, response_margin: float | None) -> st
     if len(set(kinds.values())) == 1:
         return f"{next(iter(kinds.values()))} in {listing(list(kinds))}"
     return " with ".join(f"{kind} in {measure}" for measure, kind in kinds.items())
+
+
+def reversed_margins(margin: float | None, response_margin: float | None) -> Iterator[str]:
+    """A clause for each margin of superiority, since protocols often state non-inferiority as "1.5-fold" or "10%"."""
+    if margin is not None and margin > 1:
+        yield (
+            f"a margin above 1 tests superiority; for non-inferiority within {number(margin)}-fold, give "
+            f"{option('margin', f'1/{margin:g}')}"
+        )
+    if response_margin is not None and response_margin > 0:
+        yield (
+            "a seroresponse margin above 0% tests superiority; for non-inferiority, give "
+            f"{option('response_margin', stated(-response_margin))}"
+        )
 
 
 def requirements(
@@ -70,19 +86,20 @@ def requirements(
     if min_ratio is not None:
         needs.append(f"the estimated ratio is at least {number(min_ratio, 3)}")
     if response_margin is not None and lots:
-        needs.append(f"the {interval} of the difference in response lies within ±{stated(abs(response_margin))}")
+        needs.append(f"the {interval} of the difference in seroresponse lies within ±{stated(abs(response_margin))}")
     elif response_margin is not None:
-        needs.append(f"{lower} of the difference in response is above {stated(response_margin)}")
+        lower = "that" if margin is not None and min_ratio is None else lower
+        needs.append(f"{lower} of the difference in seroresponse is above {stated(response_margin)}")
     return listing(needs)
 
 
-def success_rule(settings: Settings) -> str:
+def criteria_text(settings: Settings) -> str:
     needs = requirements(
         bool(settings.lots), settings.margin, settings.response_margin, settings.min_ratio, settings.level
     )
-    rule = f"A comparison is a success if {needs}."
+    rule = f"The criteria are met if {needs}."
     if settings.margin is not None and settings.censoring == "both":
-        rule += " Where it is fitted, the censored-normal model's ratio must pass too."
+        rule += " Where the censored-normal model is fitted, its ratio must meet the same criterion."
     return rule
 
 
@@ -100,15 +117,15 @@ def one_comparison(row: Mapping[str, Any], settings: Settings) -> str:
 def ratio_method(settings: Settings) -> str:
     terms = [*(["the log baseline titre"] if settings.ancova else []), *settings.covariates, *settings.factors]
     if settings.censoring == "model":
-        method = "the censored-normal (Tobit) model where any titre is censored, and else by least squares"
+        method = "the censored-normal (Tobit) model where any titre is censored, and otherwise from least squares"
     else:
-        method = "ANCOVA of the log titres" if terms else "the t interval of the log titres, with a pooled variance"
+        method = "ANCOVA of the log titres" if terms else "a two-sample t interval on the log titres"
     if terms:
         method += f", adjusted for {listing(terms)}{', among those with both samples' if settings.ancova else ''}"
     if settings.censoring == "both":
-        substantial = f"over {stated(SUBSTANTIAL_SHARE)} of an arm's titres, or over {SUBSTANTIAL_COUNT}, are censored"
-        method += f", and also by the censored-normal model where {substantial}"
-    return f"GMT ratios are by {method}. Differences in response have Miettinen and Nurminen's interval."
+        substantial = f"more than {SUBSTANTIAL_COUNT}, or more than {stated(SUBSTANTIAL_SHARE)}, of an arm's titres"
+        method += f", and also from a censored-normal (Tobit) model where {substantial} are censored"
+    return f"GMT ratios are from {method}. Differences in seroresponse have Miettinen-Nurminen intervals."
 
 
 def _by_assay(assays: Sequence[str], values: Sequence[str]) -> str:
@@ -137,12 +154,12 @@ def definitions(measures: "Measures") -> str:
     samples, settings = measures.samples, measures.settings
     limits = "No titre is marked as below an LLOQ."
     if samples.below.any():
-        limits = f"A titre below the LLOQ ({_limits_met(measures, samples.below)}) counts as half of it."
+        limits = f"A titre below the LLOQ ({_limits_met(measures, samples.below)}) is set to half the LLOQ."
         if settings.fold_rise_from == "lloq":
             limits += " In a fold rise such a baseline counts as the LLOQ, unless both titres are below it."
     if samples.above.any():
-        limits += f" One above the ULOQ ({_limits_met(measures, samples.above)}) counts as the ULOQ"
-        limits += ", unless it has a number." if settings.above_uloq == "keep" else "."
+        limits += f" A titre above the ULOQ ({_limits_met(measures, samples.above)}) is set to the ULOQ"
+        limits += ", unless its value is reported." if settings.above_uloq == "keep" else "."
     response = ""
     thresholds = _stated(samples.assays, measures.thresholds)
     if settings.response == "threshold":
@@ -151,7 +168,7 @@ def definitions(measures: "Measures") -> str:
         response = f"Seroresponse is at least a {settings.fold:g}-fold rise from {samples.visits[samples.baseline]}"
         targets = settings.response_titre.for_each(samples.assays)
         titres = [f"{settings.fold:g} times the LLOQ" if math.isnan(value) else f"{value:g}" for value in targets]
-        response += f"; from below the LLOQ, it is a titre of at least {_by_assay(samples.assays, titres)}."
+        response += f" or, if that titre is below the LLOQ, a titre of at least {_by_assay(samples.assays, titres)}."
     if thresholds and settings.response != "threshold":
         response += f" The threshold is {thresholds}."
     return f"{limits} {response.strip()}".strip()
@@ -161,7 +178,7 @@ def cautions(measures: "Measures", figures: "Figures") -> Iterator[str]:
     """What the reader might not expect of the decision."""
     samples, settings = measures.samples, measures.settings
     if settings.decides and not settings.visits and len(samples.later_visits) > 1:
-        yield f"Every visit after the baseline must pass. Name the protocol's primary visit with {option('visit')}."
+        yield f"The criteria apply at every visit after the baseline. Name the primary visit with {option('visit')}."
     if samples.baseline is None and settings.baseline is None and len(samples.visits) > 1:
         yield f"No visit is taken as the baseline. If one is, name it with {option('baseline')}."
     lowest = np.fmin.reduce(samples.titre, axis=(1, 2))
@@ -170,10 +187,10 @@ def cautions(measures: "Measures", figures: "Figures") -> Iterator[str]:
     if piled.any() and "lloq" not in samples.headings:
         yield (
             f"Several titres share the lowest value ({_stated(samples.assays, np.where(piled, lowest, np.nan))}). If "
-            f"it stands for those below an LLOQ, give that with {option('lloq')}, since it sets what is a response."
+            f"it stands for those below an LLOQ, give that with {option('lloq')}, since seroresponse depends on it."
         )
     if "modelled" in figures and (unknown := (figures["modelled"] & np.isnan(figures["model_ratio_lower"])).sum()):
-        yield f"In {counted(unknown, 'comparison')}, too few titres are in range for the censored-normal model."
+        yield f"In {counted(unknown, 'comparison')}, too few titres are quantifiable for the censored-normal model."
 
 
 def methods(measures: "Measures", *, compares: bool) -> list[str]:
@@ -192,5 +209,5 @@ def methods(measures: "Measures", *, compares: bool) -> list[str]:
             "steps of any dilution series."
         )
     if settings.decides:
-        paragraphs.append(f"{success_rule(settings)} All comparisons must pass, so alpha is not divided among them.")
+        paragraphs.append(f"{criteria_text(settings)} {CO_PRIMARY}")
     return paragraphs

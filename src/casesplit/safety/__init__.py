@@ -1,4 +1,4 @@
-"""Rare events, comparisons of adverse events, harm bounds, and surveillance after licensure."""
+"""Rare events, comparisons of adverse events, harm boundaries, and surveillance after licensure."""
 
 import lazy_loader
 

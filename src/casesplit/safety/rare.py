@@ -27,7 +27,7 @@ MAX_EXPECTED_EVENTS = 50_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Answer(Result):
-    """A subclass's dataclass fields are its JSON, and its one row."""
+    """A result that one sentence gives whole. Its dataclass fields are its JSON, and the one row of its CSV."""
 
     shown: ClassVar[Sequence[Column]]
 
@@ -38,6 +38,9 @@ class Answer(Result):
 
     def rows(self) -> Table:
         return Table(self.title, {key: [value] for key, value in self.fields().items()}, self.shown)
+
+    def tables(self) -> Sequence[Table]:
+        return []
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,15 +54,15 @@ class Detection(Answer):
     shown: ClassVar = [
         Column("Risk", "rate", risk),
         Column("Participants", "participants", whole),
-        Column("Chance of at least one", "probability", chance),
+        Column("Probability of at least one event", "probability", chance),
     ]
 
-    title = "Seeing a rare event"
+    title = "Probability of observing a rare adverse event"
 
     def summary(self) -> str:
         return (
-            f"An event with a risk of {risk(self.rate)} (1 in {whole(1 / self.rate)}) is seen at least once among "
-            f"{counted(self.participants, 'participant')} with probability {chance(self.probability)}."
+            f"With {counted(self.participants, 'vaccinated participant')}, an event whose risk is {risk(self.rate)} "
+            f"(1 in {whole(1 / self.rate)}) is observed at least once with probability {chance(self.probability)}."
         )
 
     def methods(self) -> Sequence[str]:
@@ -76,12 +79,12 @@ def chance_of_any(rate: float, participants: float) -> float:
 
 @public()
 def detect(*, rate: Percent, participants: float | None = None, probability: Percent | None = None) -> Detection:
-    """The chance of seeing a rare event, or the participants needed to see it.
+    """The probability of observing a rare adverse event, or the size of the safety database needed to observe it.
 
     Args:
         rate: Each participant's risk, such as 0.02% or "1 in 5,000".
-        participants: The people vaccinated; gives the chance of at least one event.
-        probability: The chance wanted; gives the participants needed.
+        participants: The number vaccinated, not counting controls; gives the probability of at least one event.
+        probability: The probability wanted, such as 95%; gives the number to vaccinate.
 
     Returns:
         The rate, the participants and the probability.
@@ -124,13 +127,19 @@ class RiskLimit(Answer):
         Column("Upper confidence limit", "upper", risk),
     ]
 
-    title = "The most that a risk could be"
+    title = "Upper confidence limit for a risk"
 
     def summary(self) -> str:
         return (
-            f"With {counted(self.events, 'event')} among {counted(self.participants, 'participant')}, the risk is at "
-            f"most {risk(self.upper)} (1 in {whole(1 / self.upper)}), with one-sided {stated(self.level)} confidence."
+            f"With {counted(self.events, 'event') if self.events else 'no events'} among "
+            f"{counted(self.participants, 'participant')}, the exact one-sided {stated(self.level)} upper confidence "
+            f"limit for the risk is {risk(self.upper)} (1 in {number(1 / self.upper, 3)})."
         )
+
+    def notes(self) -> Sequence[str]:
+        if self.level != DEFAULT_LEVEL:
+            return []
+        return [f"For the upper limit of a two-sided 95% confidence interval, give {option('level', '97.5%')}."]
 
     def methods(self) -> Sequence[str]:
         return ["The upper limit is the exact one-sided Clopper-Pearson confidence limit for a binomial risk."]
@@ -138,12 +147,12 @@ class RiskLimit(Answer):
 
 @public()
 def limit(*, participants: float, events: float = 0, level: Percent = DEFAULT_LEVEL) -> RiskLimit:
-    """The exact one-sided upper confidence limit for a risk, after no event or a few.
+    """The exact one-sided upper confidence limit for a risk, after no events (the rule of three) or a few.
 
     Args:
-        participants: The people vaccinated.
+        participants: The number vaccinated.
         events: How many of them had the event.
-        level: The one-sided level.
+        level: The one-sided confidence level.
 
     Returns:
         The limit, as `upper`.
@@ -180,18 +189,19 @@ class IncreasePower(Answer):
         Column("Power", "power", chance),
     ]
 
-    title = "Detecting an increase in risk"
+    title = "Power to detect an increase in risk"
 
     def summary(self) -> str:
         return (
-            f"With {versus(self.vaccine_participants, self.control_participants)} participants, a rise in risk from "
-            f"{risk(self.rate)} to {risk(self.rate * self.risk_ratio)} is detected with probability "
-            f"{chance(self.power)}."
+            f"The power is {chance(self.power)} to detect an increase in risk from {risk(self.rate)} to "
+            f"{risk(self.rate * self.risk_ratio)}, with {counted(self.vaccine_participants, 'participant')} in the "
+            f"vaccine arm and {whole(self.control_participants)} in the control arm, by Fisher's exact test at a "
+            f"one-sided alpha of {number(self.alpha)}."
         )
 
     def methods(self) -> Sequence[str]:
         return [
-            f"The power of Fisher's exact test at a one-sided level of {self.alpha:g} was summed over the "
+            f"The power of Fisher's exact test at a one-sided alpha of {number(self.alpha)} was summed over the "
             "binomial counts of both arms."
         ]
 
@@ -208,9 +218,9 @@ def power(*, rate: Percent, risk_ratio: float, participants: Pair, alpha: Percen
 
     Args:
         rate: The risk in the control arm, such as 0.1% or "1 in 1,000".
-        risk_ratio: How many times that the risk is in the vaccine arm.
-        participants: Participants in each arm.
-        alpha: The one-sided level of Fisher's exact test.
+        risk_ratio: The true risk ratio (relative risk), vaccine over control.
+        participants: The sample size in each arm, or those of the vaccine and control arms.
+        alpha: The one-sided type I error of Fisher's exact test.
 
     Returns:
         The settings and the `power`.

@@ -29,8 +29,8 @@ from casesplit.safety.adverse_events.records import AdamTables
 from casesplit.safety.adverse_events.tables import EventsByArm, EventsByGroup, PooledEvents
 
 _IN_THE_PLAN = partial(as_plan_key, section="safety")
-_SOME_UNCOMPARED = "Part of the safety set is in no comparison, and has its own tables below."
-_OTHERS = "These participants received another treatment, or were randomised while no arm was open to compare with."
+_SOME_UNCOMPARED = "Some participants in the safety analysis set are in no comparison, and are tabulated separately."
+_OTHERS = "These participants received another treatment, or had no concurrently randomised comparator."
 
 
 @dataclass(frozen=True, eq=False)

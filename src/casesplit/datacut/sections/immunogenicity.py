@@ -25,7 +25,7 @@ from casesplit.immunogenicity.settings import Settings
 from casesplit.plan.data_keys import as_plan_key
 
 _IN_THE_PLAN = partial(as_plan_key, section="immunogenicity")
-_UNDATED = "The titres have no dates, so all those in the file count as taken by the cut."
+_UNDATED = "The samples have no dates, so all are taken to have been collected by the data cut."
 _REHEARSAL = "In a rehearsal the titres are drawn at random too, since the real ones could reveal the arms."
 
 
@@ -84,11 +84,11 @@ class TitreData:
         listed = rows_for(samples.ids, arms.participants.select("id").with_row_index("row"))["row"]
         notes = []
         if unlisted := int((listed.is_null().to_numpy() & samples.in_set).sum()):
-            notes.append(f"Left out as not randomised by the cut: {counted(unlisted, 'participant')} in the titres.")
+            notes.append(f"Left out: {counted(unlisted, 'participant')} with titres, not randomised by the data cut.")
         undecided = ""
         if planned.decides and not final:
             claim = text.claim(bool(planned.lots), planned.margin, planned.response_margin)
-            undecided = text.sentence(f"{claim} is tested only at the planned final analysis, and not at this cut")
+            undecided = text.sentence(f"{claim} is tested only at the final analysis; these results are descriptive")
 
         comparisons = {}
         for groups, is_tested, window in self._compared(arms):

@@ -22,7 +22,7 @@ from casesplit.safety.solicited.participants import AT_DOSE, Participants, arm_a
 from casesplit.safety.solicited.tables import Group, Reactions
 
 _IN_THE_PLAN = partial(as_plan_key, section="reactions")
-_SOME_UNCOMPARED = "Some who kept a diary are in no comparison, and have their own tables below."
+_SOME_UNCOMPARED = "Some participants with diary data are in no comparison, and are tabulated separately."
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class ReactionData:
 
 
 def _keys(files: SectionFiles) -> dict[str, Any]:
-    """The section's keys. Unless it has another ADSL, it has the safety set and the arms of [safety]."""
+    """The section's keys. Unless it has another ADSL, it has the analysis set and arms of [safety]."""
     own, safety = files.plan.sections.reactions, files.plan.section("safety")
     if own.get("adsl", safety.get("adsl")) != safety.get("adsl"):
         return files.keys

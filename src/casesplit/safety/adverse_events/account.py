@@ -10,6 +10,7 @@ from casesplit.core.arrays import Bools
 from casesplit.core.rounding import counted, listing, whole
 from casesplit.core.table import Column, Table
 from casesplit.safety.adverse_events.records import COUNTED, CROSSED_OVER, DISPUTED, OUTSIDE_SET, AdamTables
+from casesplit.safety.wording import in_arm
 
 _DIED_LATER = "Died after the data cut, of an event that began by it"
 _GRAVE = pl.col("serious") | pl.col("fatal")
@@ -57,7 +58,7 @@ class Account:
         counts = pl.concat([total, self._by_arm(deaths, "label")[0]], how="diagonal")
         data: dict[str, Any] = counts.to_dict(as_series=False)
         data["depth"] = [0, *(int(label != _DIED_LATER) for label in data["label"][1:])]
-        note = "Every death that the data record, by an event's flag, outcome or grade or in the table of participants."
+        note = "Includes every death that is recorded, with an adverse event or in the subject-level data."
         return Table("Deaths", data, [Column("", "label"), *columns], indent="depth", footnotes=[note])
 
     def _apart_table(self) -> Table:
@@ -70,34 +71,39 @@ class Account:
         events = events.sort("why", "fatal", "serious", "label", descending=[False, True, True, False])
         counts, columns = self._by_arm(events, "why", "label")
         title = "Adverse events that the other tables do not count"
-        data, note = counts.to_dict(as_series=False), "Every death and serious event among them is named."
+        data, note = counts.to_dict(as_series=False), "Every fatal or serious event among them is listed by its term."
         return Table(title, data, [Column("Preferred term", "label"), *columns], group="why", footnotes=[note])
 
     def tables(self) -> list[Table]:
-        deaths = [self._deaths_table()] if self.records_deaths else []
+        """The table of deaths is a detail, since the summary gives their number and the other table any exception."""
+        deaths = [self._deaths_table().as_detail()] if self.records_deaths else []
         return [*deaths, self._apart_table()] if self._apart.height else deaths
 
     def summary(self) -> str:
         """How many died, and whose serious events the other tables lack. Empty if there is nothing to tell."""
 
-        def people(events: pl.DataFrame) -> str:
+        def people(events: pl.DataFrame, did: str) -> str:
             arms = events.unique("person")["arm"]
+            clause = f"{counted(len(arms), 'participant')} {did}"
             if len(self.names) == 1:
-                return counted(len(arms), "participant")
-            split = [f"{(arms == arm).sum():,} in {arm}" for arm in dict.fromkeys([*self.names, *arms.sort()])]
-            return f"{counted(len(arms), 'participant')} ({listing(split)})"
+                return clause
+            names = dict.fromkeys([*self.names, *arms.sort()])
+            return f"{clause}: {listing([f'{(arms == arm).sum():,} {in_arm(arm)}' for arm in names])}"
 
         sentences = []
         if self.records_deaths:
             by_cut, later = self.deaths.filter("died"), self.deaths.filter(died=False)
-            if by_cut.height or not later.height:
-                sentences.append(f"In all, {people(by_cut)} died." if by_cut.height else "No death is recorded.")
+            if by_cut.height:
+                sentences.append(f"In all, {people(by_cut, 'died')}.")
+            elif not later.height:
+                sentences.append("No deaths were reported.")
             if later.height:
-                sentences.append(f"After the data cut, {people(later)} died of an event that had begun by then.")
+                sentences.append(f"After the data cut, {people(later, 'died of an event that had begun by then')}.")
         if (crossed := self._apart.filter(why=CROSSED_OVER)).height:
-            sentences.append(f"After a crossover, {people(crossed)} had events, which are counted apart.")
+            sentences.append(f"After a crossover, {people(crossed, 'had adverse events, which are counted apart')}.")
         if (grave := self._apart.filter(_GRAVE, pl.col("why") != CROSSED_OVER)).height:
-            sentences.append(f"A table of its own has the other fatal or serious events of {people(grave)}.")
+            omitted = people(grave, "whose serious or fatal event is not counted in the overview")
+            sentences.append(f"A separate table covers {omitted}.")
         return " ".join(sentences)
 
     def fields(self) -> dict[str, Any]:

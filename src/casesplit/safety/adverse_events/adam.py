@@ -126,7 +126,7 @@ def _population(subjects: Sheet, everyone: bool, first_dose: Span, cut: datetime
     rows = np.ones(len(subjects), dtype=bool)
     if not everyone:
         remedy = f"name it with {option('population')}, or count everyone with {option('population', EVERY_ROW)}"
-        need(subjects, "population", "the safety set, SAFFL", remedy)
+        need(subjects, "population", "the safety analysis set, SAFFL", remedy)
         rows = flagged(subjects, "population", rows)
     if cut is not None:
         key = "dose_1" if "dose_1" in subjects else "first_dose_date"
@@ -134,7 +134,7 @@ def _population(subjects: Sheet, everyone: bool, first_dose: Span, cut: datetime
         subjects.refuse(rows & np.isnan(first_dose.day), key, "a data cut needs each participant's first dose")
         rows &= first_dose.day <= (cut - EPOCH).days
     if not rows.any():
-        raise InputError(f"{subjects.source.label} has nobody in the safety set{f' by {cut}' if cut else ''}")
+        raise InputError(f"{subjects.source.label} has nobody in the safety analysis set{f' by {cut}' if cut else ''}")
     return rows
 
 
@@ -152,7 +152,7 @@ def _emergent(events: Sheet, rows: Bools, onset: Span, end: Span, dose: Span) ->
                 f"{events.source.label}: the column {quoted(heading)} is empty, so no event would count",
                 f"fill it, or go by the dates with {option('ignore', heading)}",
             )
-        remark = "Counted as flagged, since they may have worsened: {} that began before the first dose."
+        remark = "Counted as treatment-emergent because so flagged: {} that began before the first dose."
         return flagged(events, "emergent", rows) & ~ended_before, {remark: began_before}
     if "onset_date" not in events or (len(events) and np.isnan(dose.day).all()):
         remedy = f"name it with {option('emergent')}, or count every row with {option('emergent', EVERY_ROW)}"
@@ -191,7 +191,7 @@ def read_adam(
     events, subjects = _read(adae, adsl, headings, by_arm, doses)
     person, dosed = _people(events, subjects), _doses(subjects)
     in_set = _population(subjects, "population" in unfiltered, dosed[0], cut)
-    label, flag = "Safety set", subjects.headings.get("population", "")
+    label, flag = "Safety analysis set", subjects.headings.get("population", "")
     if "population" in unfiltered:
         label = "All participants"
     elif population and flag.upper() != "SAFFL":

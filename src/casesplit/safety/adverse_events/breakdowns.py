@@ -58,10 +58,12 @@ def by_worst_grade(
             if occurring[position] or grade in (1, 2, 3):
                 show = partial(count_with_percent, among=size)
                 columns.append(Column(word, column, show, span=f"{name} (N = {size:,}), n (%)"))
-    notes = ["Each participant counts once in a row, at the worst grade that is given for their events in it."]
+    notes = ["Each participant counts once in each row, at their worst recorded grade (maximum severity)."]
     if not common.all():
         hidden = counted(int((~common).sum()), "term")
-        notes.append(f"Not shown: {hidden} with no grade above 3, in fewer than {stated(least)} of participants.")
+        notes.append(
+            f"Not shown: {hidden} reported for fewer than {stated(least)} of participants, none above grade 3."
+        )
     title = f"{subject.capitalize()} by worst grade"
     return Table(title, data, columns, indent="depth", footnotes=notes, population=records.population)
 
@@ -89,8 +91,8 @@ def incidence_rates(records: EventRecords, arms: Mapping[str, str], subject: str
             Column("Rate", f"{key}rate", lambda per_year: rate(100 * per_year), span=name),
         ]
     notes = [
-        f"{N_MEANS} Rate: n per 100 person-years at risk, from the first dose to the first such event or else to the "
-        "end of follow-up."
+        f"{N_MEANS} Rate: n per 100 person-years at risk. Time at risk runs from the first dose to the first such "
+        "event, or to the end of follow-up."
     ]
     if level is not None:
         split, exact = case_split(*counts.people.T, time=tuple(years.T)), METHODS["exact"]
@@ -98,6 +100,6 @@ def incidence_rates(records: EventRecords, arms: Mapping[str, str], subject: str
         ratios = {"ratio": exact.estimate(split), "ratio_lower": interval.upper, "ratio_upper": interval.lower}
         data |= {key: 1 - np.asarray(ve) for key, ve in ratios.items()}
         columns.append(Column(f"Rate ratio ({stated(level)} CI)", tuple(ratios), number_with_limits))
-        notes.append("CI: exact, given the number of participants with the event in both arms together.")
+        notes.append("CI: exact, conditional on the total number of participants with the event.")
     title = f"Exposure-adjusted incidence rates of {subject}"
     return Table(title, data, columns, group="group", footnotes=notes, population=records.population)

@@ -29,18 +29,16 @@ from casesplit.core.split import CaseSplit
 from casesplit.core.table import Column, Table
 from casesplit.inference.confidence.methods import METHODS
 from casesplit.inference.confidence.risk_difference import DIFFERENCE_METHODS
+from casesplit.safety.wording import in_arm
 
 ARM_NAMES = ("Vaccine", "Control")
 DEFAULT_FDR = 0.05
 ADAM_METHOD = "miettinen-nurminen"  # for the risk difference, as study reports have it
-CAUTION = (
-    "p-values are one-sided, for an excess in the vaccine arm. The intervals are not adjusted for the number of "
-    "events, and an event that is not flagged has not been shown to be safe."
-)
+CAUTION = "An event that is not flagged may still be more common with the vaccine."
 
 
 def excess_p_value(vaccine: ArrayLike, control: ArrayLike, vaccine_size: ArrayLike, control_size: ArrayLike) -> Floats:
-    """Fisher's exact test, one-sided, for an excess of people with an event in the vaccine arm."""
+    """Fisher's exact test, one-sided, for an excess of participants with an event in the vaccine arm."""
     from scipy.stats import hypergeom
 
     in_vaccine, size = floats(vaccine), floats(vaccine_size)
@@ -64,7 +62,7 @@ def comparison_options(level: Percent | None, fdr: Percent | None, method: str) 
 
 
 def risks(split: CaseSplit, level: float, method: str) -> dict[str, Any]:
-    """Each arm's people and risk, and the difference with its limits."""
+    """Each arm's participants and risk, and the difference with its limits."""
     vaccine, control = split.vaccine / split.participants[0], split.control / split.participants[1]
     lower, upper = DIFFERENCE_METHODS[method].limits(split, level)
     return {
@@ -86,7 +84,7 @@ class AdverseEvents(Result):
 
     Attributes:
         labels: Each event's name.
-        split: The people with each event, and the people in each arm.
+        split: The participants with each event, and those in each arm.
         level: The level of the intervals.
         fdr: The false discovery rate at which events are flagged.
         method: The interval for the risk difference.
@@ -134,31 +132,22 @@ class AdverseEvents(Result):
         highest = np.maximum(self.figures["vaccine_risk"], self.figures["control_risk"])
         return (highest >= self.min_risk) | self.flagged
 
-    def summary(self) -> str:
+    def summary(self, noun: str = "adverse event") -> str:
         names = [self.labels[index] for index in np.flatnonzero(self.flagged).tolist()]
-        events = counted(len(self.labels), "event")
-        start = f"At a false discovery rate of {stated(self.fdr)}, {len(names) or 'none'} of {events}"
-        which = f": {listing(names, most=8)}" if names else ""
-        arm = "with the vaccine" if self.names == ARM_NAMES else f"in {self.names[0]} than in {self.names[1]}"
-        return f"{start} {'are' if len(names) > 1 else 'is'} found to be more common {arm}{which}."
-
-    @property
-    def cut_off_note(self) -> list[str]:
-        if not self.min_risk:
-            return []
-        return [
-            f"Left out: {counted(int((~self.shown).sum()), 'event')} with a risk below {stated(self.min_risk)} in both "
-            "arms. Every event was tested, and one that is flagged is always shown."
-        ]
+        which = f"{len(names)} of {counted(len(self.labels), noun)}" if names else f"no {noun}"
+        return (
+            f"At a false discovery rate of {stated(self.fdr)}, {which} {'are' if len(names) > 1 else 'is'} flagged as "
+            f"more common {in_arm(self.names[0])}{f': {listing(names, most=8)}' if names else ''}."
+        )
 
     def rows(self) -> Table:
-        interval = f"({stated(self.level)} confidence interval)"
+        interval = f"({stated(self.level)} CI)"
         data = {"label": np.array(self.labels, dtype=object), **self.figures, "flagged": self.flagged}
         if any(self.groups):
             data["group"] = np.array(self.groups, dtype=object)
         columns = [
             Column("Event", "label"),
-            Column("People with it", ("vaccine_cases", "control_cases"), versus),
+            Column("Participants with the event", ("vaccine_cases", "control_cases"), versus),
             Column(self.names[0], "vaccine_risk", risk, span="Risk"),
             Column(self.names[1], "control_risk", risk, span="Risk"),
             Column(
@@ -172,11 +161,21 @@ class AdverseEvents(Result):
             Column("Flagged", "flagged", yes_no),
         ]
         group = "group" if "group" in data else ""
-        table = Table("Adverse events, vaccine v control", data, columns, group=group, footnotes=self.cut_off_note)
+        footnotes = [
+            f"p-value: Fisher's exact test, one-sided for an excess {in_arm(self.names[0])}. q-value: the p-value "
+            "adjusted by Benjamini and Hochberg's procedure. The CIs are not adjusted for multiplicity."
+        ]
+        table = Table("Adverse events, vaccine v control", data, columns, group=group, footnotes=footnotes)
         return table.take(np.flatnonzero(self.shown))
 
     def notes(self) -> Sequence[str]:
-        return [CAUTION, *self.cut_off_note, *self.file_notes]
+        notes = [CAUTION]
+        if self.min_risk:
+            notes.append(
+                f"Not shown: {counted(int((~self.shown).sum()), 'event')} with a risk below {stated(self.min_risk)} in "
+                "both arms. Every event was tested, and one that is flagged is always shown."
+            )
+        return [*notes, *self.file_notes]
 
     def methods(self) -> Sequence[str]:
         return [

@@ -49,7 +49,7 @@ def events(
         table: A row for each event, with label, vaccine_cases, control_cases, vaccine_participants and
             control_participants. Or ADaM's ADAE, together with its ADSL.
         participants: Participants in each arm, if a table of counts does not give them.
-        level: The level of the intervals.
+        level: The confidence level of the two-sided intervals.
         fdr: The false discovery rate at which events are flagged.
         method: The risk difference's interval: newcombe, the default for a table of counts, or miettinen-nurminen,
             the default for ADaM.
@@ -58,11 +58,11 @@ def events(
         vaccine: The vaccine arm's code in ADSL.
         control: The control arm's code, where there are more than two arms.
         arm: ADSL's column of the arm received, if it is not TRT01A or ACTARM.
-        population: ADSL's flag for the safety set, if it is not SAFFL; or all.
+        population: ADSL's flag for the safety analysis set, if it is not SAFFL; or all.
         emergent: ADAE's flag for treatment-emergent events, if it is not TRTEMFL; or all.
         doses: ADSL's dates of the doses, if they are not headed like DOSE1DT or VAX01DT.
-        window: Count only the events within so many days after a dose, such as 28. With several, the longest is
-            the limit, and the table by dose has each.
+        window: Count only the events within this many days after a dose, such as 28. With several, the longest
+            is the limit, and the table by dose has each.
         cut: Count only the participants who had a dose, and the events that began, by this date.
         pooled: Count everyone together and read no arm, for a blinded review.
 

@@ -1,6 +1,7 @@
 """Which of ADAE's rows count for some groups of participants, and why each of the others does not."""
 
 import datetime
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.content import Detail
 from casesplit.core.errors import InputError, option, quoted_list
 from casesplit.core.rounding import counted
 from casesplit.data.codes import Coded, choose_arms, coded
@@ -83,6 +85,16 @@ def need(sheet: Sheet, key: str, what: str, remedy: str = "") -> None:
         raise InputError(f"{sheet.source.label} has no column of {what}", remedy or sheet.naming(key))
 
 
+def _noting_columns(sheet: Sheet) -> Sheet:
+    """The lists of columns are details where every heading that was read has the form of a CDISC name."""
+    is_cdisc = all(re.fullmatch(r"[A-Z][A-Z0-9]{2,7}", heading) for heading in sheet.headings.values())
+    notes = []
+    for note in sheet.notes_with_unused:
+        labelled = f"{sheet.source.label}. {note}"
+        notes.append(Detail(labelled) if is_cdisc and note not in sheet.notes else labelled)
+    return replace(sheet, notes=notes)
+
+
 @dataclass(frozen=True, eq=False)
 class AdamTables:
     """ADAE with its ADSL, from which any groups of participants can be counted.
@@ -139,20 +151,20 @@ class AdamTables:
 
     def noting_unused_columns(self) -> "AdamTables":
         """With notes of the columns that each file does and does not use, for a result that stands alone."""
-        events, subjects = (
-            replace(sheet, notes=[f"{sheet.source.label}. {note}" for note in sheet.notes_with_unused])
-            for sheet in (self.events, self.subjects)
-        )
-        return replace(self, events=events, subjects=subjects)
+        return replace(self, events=_noting_columns(self.events), subjects=_noting_columns(self.subjects))
 
     def two_arms(self, vaccine: Sequence[str], control: Sequence[str]) -> tuple[Bools, Bools, str]:
         """The rows of ADSL in the arms with these codes, in the safety set or not, and a note of which is which."""
         subjects = self.subjects
         arms = choose_arms(self.received, subjects.headings["actual_arm"], self.in_set, vaccine, control)
-        subjects.refuse(self.in_set & arms.no_arm, "actual_arm", "each participant in the safety set needs an arm")
+        subjects.refuse(
+            self.in_set & arms.no_arm, "actual_arm", "each participant in the safety analysis set needs an arm"
+        )
         for members, codes in ((arms.vaccine, vaccine), (arms.control, control)):
             if not (members & self.in_set).any():
-                problem = f"{subjects.source.label} has nobody of the arm {quoted_list(codes)} in the safety set"
+                problem = (
+                    f"{subjects.source.label} has nobody of the arm {quoted_list(codes)} in the safety analysis set"
+                )
                 raise InputError(problem)
         return arms.vaccine, arms.control, arms.note
 
@@ -210,11 +222,11 @@ class AdamTables:
         notes = [*self.events.notes, *self.subjects.notes]
         rows = np.logical_or.reduce(groups)[self.person] & self.by_cut
         if absent := int((rows & ~self.kinds.occurred).sum()):
-            notes.append(f"Not events, since they say that none occurred or give no answer: {counted(absent, 'row')}.")
+            notes.append(f"Not counted: {counted(absent, 'row')} with no answer, or saying that no event occurred.")
         rows &= self.kinds.occurred
         for reason, aside in self._set_aside.items():
             if count := int((rows & aside).sum()):
-                notes.append(f"Counted apart, as {reason.lower()}: {counted(count, 'event')}.")
+                notes.append(f"Counted apart: {counted(count, 'event')} ({reason.lower()}).")
             rows &= ~aside
         for remark, concerned in self.remarks.items():
             if count := int((rows & concerned).sum()):

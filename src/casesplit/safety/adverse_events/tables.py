@@ -22,9 +22,9 @@ from casesplit.safety.adverse_events.comparison import ARM_NAMES, CAUTION, Adver
 from casesplit.safety.adverse_events.counts import EventCounts, by_class_and_term, overview, with_terms
 from casesplit.safety.adverse_events.kinds import KINDS
 from casesplit.safety.adverse_events.records import AdamTables, EventRecords
+from casesplit.safety.wording import NO_ARM, in_arm, shares_again, shares_by_arm
 
 TABLES = ("overview", "terms", "serious", "severe")
-NO_ARM = "Arm not recorded"
 _ONCE = "Each participant counts once overall, once in a system organ class and once in a preferred term."
 _ALL_TESTED = " in both arms. Every term was tested, and one that is flagged is always shown"
 _COMMON = 0.01  # of an arm. A rarer term's grades are left to the table of severe events
@@ -113,11 +113,11 @@ class EventTables(Result):
         figures, columns, footnotes = self._table(key, counts)
         footnotes.insert(0, N_MEANS if key == "overview" else f"{N_MEANS} {_ONCE}")
         if key in ("overview", "severe") and "severe" in records.kinds:
-            footnotes.append("Severe: severe or worse, or of grade 3 or more.")
+            footnotes.append("Severe: recorded as severe or worse, or as grade 3 or higher.")
         if key == "overview" and "related" in records.kinds:
-            footnotes.append("Related: at least possibly so.")
+            footnotes.append("Related: recorded as at least possibly related.")
         if key == "overview" and self._not_recorded:
-            footnotes.append(f"No row, since no column was found that records it: {'; '.join(self._not_recorded)}.")
+            footnotes.append(f"The data do not record which events are: {'; '.join(self._not_recorded)}.")
         if key == "terms" and self.min_risk:
             hidden = counted(int((~self._reaches_cut_off()).sum()), "term")
             where = _ALL_TESTED if self._level else ""
@@ -138,7 +138,7 @@ class EventTables(Result):
 
     @property
     def _level(self) -> float | None:
-        """That of the intervals, if the arms are compared."""
+        """The confidence level, if the arms are compared."""
         return None
 
     def _grades(self, least: float) -> Table | None:
@@ -156,12 +156,26 @@ class EventTables(Result):
             "rates": incidence_rates(records, arms, self._subject, self._level) if records.at_risk else None,
         }
 
+    @property
+    def _follow_up_differs(self) -> bool:
+        if not self._level or not self.records.at_risk:
+            return False
+        mean_days = self.records.at_risk.days / self.records.sizes
+        return bool(mean_days.max() > _UNEQUAL_FOLLOW_UP * mean_days.min())
+
     def tables(self) -> Sequence[Table]:
+        """A screen has the overview, what an option asked for, and any events that are counted apart."""
+        on_screen = {
+            "overview": True,
+            "terms": bool(self.min_risk),
+            "windows": len({window.days for window in self.records.dose_windows}) > 1,
+            "rates": self._follow_up_differs,
+        }
+        tables = {**{key: self.table(key) for key in TABLES}, **self.breakdowns}
         return [
-            *map(self.table, TABLES),
-            *(table for table in self.breakdowns.values() if table is not None),
+            *(replace(table, detail=not on_screen.get(key)) for key, table in tables.items() if table is not None),
             *(self.account.tables() if self.account else ()),
-            *(self.crossed_over.tables() if self.crossed_over else ()),
+            *map(Table.as_detail, self.crossed_over.tables() if self.crossed_over else ()),
         ]
 
     def rows(self) -> Table:
@@ -172,20 +186,22 @@ class EventTables(Result):
 
     def summary(self) -> str:
         any_event, *by_kind = overview(self.records).people.tolist()
-
-        def share(people: Sequence[int]) -> str:
-            return " v ".join(map(partial(count_with_percent, sign="%"), people, self.records.sizes))
-
-        *first, last = self.records.sizes
-        among = " v ".join([*map(whole, first), counted(last, "participant")])
-        by = f" by {self.records.cut}" if self.records.cut else ""
-        text = f"Of {among}, {share(any_event)} had {self._subject}{by}"
-        of_kind = dict(zip(self.records.kinds, by_kind, strict=True))
-        if "serious" in of_kind:
-            text += f", and {share(of_kind['serious'])} had a serious one"
-        if any(of_kind.get("fatal", ())):
-            text += f". An event was fatal in {share(of_kind['fatal'])}"
-        return f"{text}. {self.account.summary() if self.account else ''}".strip()
+        of_kind, sizes = dict(zip(self.records.kinds, by_kind, strict=True)), self.records.sizes
+        subject = f"up to {self.records.cut}, {self._subject}" if self.records.cut else self._subject
+        if any(any_event):
+            shares = shares_by_arm(any_event, sizes, self.names if self.unblinded else ())
+        else:
+            shares = f"none of the {counted(sum(sizes), 'participant')}"
+        sentences = [f"{subject.capitalize()} were reported for {shares}."]
+        if "serious" in of_kind and not any(of_kind["serious"]):
+            sentences.append("None was serious." if any(any_event) else "")
+        elif "serious" in of_kind:
+            sentences.append(f"Serious adverse events were reported for {shares_again(of_kind['serious'], sizes)}.")
+        if self.account:
+            sentences.append(self.account.summary())
+        elif any(of_kind.get("fatal", ())):
+            sentences.append(f"Fatal adverse events were reported for {shares_again(of_kind['fatal'], sizes)}.")
+        return " ".join(filter(None, sentences))
 
     @property
     def _in_several_classes(self) -> list[str]:
@@ -193,7 +209,7 @@ class EventTables(Result):
 
     def notes(self) -> Sequence[str]:
         terms = self._in_several_classes
-        several = f"Coded to several organ classes, and counted apart in each: {quoted_list(terms)}."
+        several = f"Coded to more than one system organ class, and counted separately in each: {quoted_list(terms)}."
         return [*self.records.notes, *([several] if terms else [])]
 
     def methods(self) -> Sequence[str]:
@@ -223,7 +239,7 @@ class EventTables(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PooledEvents(EventTables):
-    """Adverse events among everyone in the safety set. No arm was read."""
+    """Adverse events among everyone in the safety analysis set. No arm was read."""
 
     unblinded = False
     key_starts = ("",)
@@ -251,7 +267,7 @@ class EventsByGroup(EventTables):
         """None if no event in these groups, which are rows of ADSL by name, followed a crossover."""
         if (records := tables.after_crossover(list(groups.values()))) is None:
             return None
-        note = "By the treatment received in the blinded period, whose tables do not count these events."
+        note = "Columns give the treatment received in the blinded period. The tables of that period omit these events."
         return cls(records, list(groups), 0, "After a crossover", note)
 
     def tables(self) -> Sequence[Table]:
@@ -328,8 +344,8 @@ class EventsByArm(EventTables):
         keys = ("difference", "difference_lower", "difference_upper")
         columns.append(Column(heading, keys, partial(with_limits, decimals=decimals)))
         footnotes = [
-            f"Risk difference: {self.names[0]} less {self.names[1]}, in percentage points. CI: "
-            f"{DIFFERENCE_METHODS[self.method].description}, not adjusted for the number of events."
+            f"Risk difference: {self.names[0]} minus {self.names[1]}, in percentage points. CI: "
+            f"{DIFFERENCE_METHODS[self.method].description}, not adjusted for multiplicity."
         ]
         if key == "terms":
             # Only the terms are tested, so the other lines have no ratio or p-value.
@@ -340,26 +356,28 @@ class EventsByArm(EventTables):
             data = {name: data[name] for name in [*tested, "vaccine_episodes", "control_episodes"]}
             columns.append(Column("q-value", ("q_value", "flagged"), _starred))
             footnotes.append(
-                f"q-value: Fisher's exact test, one-sided for an excess in {self.names[0]}, adjusted over all the "
-                f"preferred terms. *: flagged at a false discovery rate of {stated(self.fdr)}."
+                f"q-value: Fisher's exact test, one-sided for an excess {in_arm(self.names[0])}, adjusted over all "
+                "preferred terms by Benjamini and Hochberg's procedure. *: flagged at a false discovery rate of "
+                f"{stated(self.fdr)}."
             )
         return data, columns, footnotes
 
     def summary(self) -> str:
         sentences = [super().summary()]
         if self.comparison.labels:
-            sentences.append(self.comparison.summary())
-        if self.records.at_risk:
-            days = self.records.at_risk.days / self.records.sizes
-            if days.max() > _UNEQUAL_FOLLOW_UP * days.min():
-                means = " v ".join(map(whole, days))
-                sentences.append(f"Follow-up differs, at {means} days on average, so compare the incidence rates.")
+            sentences.append(self.comparison.summary("preferred term"))
+        if self._follow_up_differs and self.records.at_risk:
+            means = " and ".join(map(whole, self.records.at_risk.days / self.records.sizes))
+            sentences.append(
+                f"Mean follow-up differs between the arms ({means} days), so the exposure-adjusted incidence rates "
+                "are a fairer comparison than the percentages."
+            )
         return " ".join(sentences)
 
     def notes(self) -> Sequence[str]:
         # The note names the arms' codes, which names of the caller's own may be there to hide.
         which = [self.records.arms_note] if tuple(self.names) == ARM_NAMES else []
-        return [*which, *super().notes(), CAUTION]
+        return [*which, *super().notes(), *([CAUTION] if self.comparison.labels else [])]
 
     def methods(self) -> Sequence[str]:
         return [*super().methods(), *self.comparison.methods()]

@@ -16,7 +16,6 @@ from casesplit.safety.signals.baseline import NO_BOUND, Counts
 from casesplit.safety.signals.historical import HistoricalCount
 from casesplit.safety.signals.rule import Performance, SignalRule
 
-CAUTION = "A signal calls for review. It does not show that the vaccine caused the cases."
 _BOUNDS_SHOWN = 20
 _NEARLY_ALL = 0.98  # of alpha; the rest would gain under 1% of the time to a signal
 _MODELS = {
@@ -84,29 +83,31 @@ class SurveillanceDesign(Result):
 
     @cached_property
     def fixed_period_alpha(self) -> float:
-        """Against a historical count, the MaxSPRT's false-alarm rate if the history is a fixed calendar period."""
+        """Against a historical count, the MaxSPRT's type I error if the history is a fixed calendar period."""
         baseline = self.rule.baseline
         return baseline.fixed_period_alpha(self.rule.testing) if isinstance(baseline, HistoricalCount) else math.nan
 
     def summary(self) -> str:
-        return f"{stated_settings([self])} {self.performance_text()} {fixed_period_text([self])}".rstrip()
+        return f"{self.performance_text()} {stated_settings([self], length=False)} {fixed_period_text([self])}".rstrip()
 
-    def performance_text(self, subject: str = "It") -> str:
-        """The critical value, false-alarm rate, power and time to a signal, in words."""
-        rule, target = self.rule, self.rule.target
-        rates = (
-            f"has a false-alarm rate (type I error) of {error_rate(rule.alpha)}. At a risk ratio of "
-            f"{target.risk_ratio:g} its power is {chance(target.power)}, and a signal comes after "
-            f"{number(target.expected_to_signal, 3)} {rule.baseline.unit}s on average."
-        )
+    def performance_text(self) -> str:
+        """The length, critical value, type I error, power and time to a signal, in words."""
+        rule, target, unit = self.rule, self.rule.target, self.rule.baseline.unit
+        doses = f" ({whole(self.length / self.rate)} doses)" if self.rate else ""
         if rule.maxsprt:
-            text = f"{subject} {rates} {_time_saved(rule, rule.maxsprt)}"
+            lead = "the optimal boundary has"
         else:
-            text = f"{subject} signals when the log likelihood ratio reaches {rule.critical_value:.6g}. It {rates}"
-        return f"{text} The length is {whole(self.length / self.rate)} doses." if self.rate else text
+            value = number(rule.critical_value, 6)
+            lead = f"the MaxSPRT critical value for the log likelihood ratio is {value}, which gives"
+        text = (
+            f"For surveillance of up to {number(self.length, 7)} {unit}s{doses}, {lead} a type I error of "
+            f"{error_rate(rule.alpha)}. If the true risk ratio is {number(target.risk_ratio)}, the power is "
+            f"{chance(target.power)} and the mean time to a signal is {number(target.expected_to_signal, 3)} {unit}s."
+        )
+        return f"{text} {_time_saved(rule, rule.maxsprt)}" if rule.maxsprt else text
 
     def rows(self) -> Table:
-        """The boundary at each look."""
+        """The boundary at each analysis."""
         baseline, bound = self.rule.baseline, self.rule.bound
         reachable = (bound.counts <= baseline.most_cases(bound.sizes)) & (bound.counts < NO_BOUND)
         at_bound = Counts(np.where(reachable, bound.counts, 0), bound.sizes, baseline.planned_ratios(bound.sizes.size))
@@ -124,8 +125,8 @@ class SurveillanceDesign(Result):
         columns = [
             Column(heading, key, number),
             Column(f"Signal at this many {'in the risk window' if is_split else 'cases'} or more", "bound", whole),
-            Column("Log likelihood ratio there", "llr", number),
-            Column("Alpha spent", "alpha_spent", error_rate),
+            Column("Log likelihood ratio at the boundary", "llr", number),
+            Column("Cumulative type I error", "alpha_spent", error_rate),
         ]
         return Table("Boundary for a signal", data, columns)
 
@@ -145,35 +146,34 @@ class SurveillanceDesign(Result):
         data = dict(zip(Performance._fields, zip(*self.performance, strict=True), strict=True))
         columns = [
             Column("True risk ratio", "risk_ratio", number),
-            Column("Chance of a signal", "power", chance),
-            Column(f"Mean {unit} to a signal, given one", "expected_to_signal", number),
+            Column("Probability of a signal", "power", chance),
+            Column(f"Mean {unit} to a signal, if there is one", "expected_to_signal", number),
             Column(f"Mean {unit} until surveillance stops", "expected_length", number),
         ]
         return Table("Power and time to a signal", data, columns)
 
     def tables(self) -> Sequence[Table]:
-        return [self.performance_table(), self._some_bounds()]
+        return [self.performance_table(), self._some_bounds().as_detail()]
 
     def appendix(self) -> Sequence[Table]:
         every = self.rows()
         return [replace(every, title="Boundary for a signal, in full")] if len(every) > 2 * _BOUNDS_SHOWN else []
 
     def notes(self) -> Sequence[str]:
-        notes = [CAUTION]
+        notes = []
         if self.rule.baseline.name == "historical":
             notes.append(
-                "Expected cases are those at the historical rate. Past "
-                f"{number(self.rule.bound.sizes[-1])} of them, {whole(self.length)} cases no longer signal, and "
-                "surveillance ends."
+                f"Surveillance also ends once {number(self.rule.bound.sizes[-1])} cases are expected at the historical "
+                f"rate, since even {whole(self.length)} observed cases could then no longer signal."
             )
         if self.alpha < self.rule.testing.alpha / 2:
             notes.append(
-                f"The false-alarm rate is far below {self.rule.testing.alpha:g}, because so few counts can signal. "
+                f"The type I error is far below {self.rule.testing.alpha:g}, because so few counts can signal. "
                 f"A larger {option(self.rule.baseline.length_keyword)} would use more of it."
             )
         elif self.rule.alpha_limit < self.rule.testing.alpha * _NEARLY_ALL:
             notes.append(
-                f"The boundary keeps within the MaxSPRT's false-alarm rate. With a length and {option('power')}, it "
+                f"The boundary keeps within the MaxSPRT's type I error. With a length and {option('power')}, it "
                 f"may use all of {self.rule.testing.alpha:g}, and can signal sooner."
             )
         return notes
@@ -183,15 +183,15 @@ class SurveillanceDesign(Result):
         model = _MODELS[rule.baseline.name]
         if isinstance(rule.baseline, HistoricalCount):
             model += " The historical period is taken to end at a uniform point between its last case and the next"
-            model += "; for false alarms, just before the next." if rule.baseline.conservative else "."
+            model += "; for the type I error, just before the next." if rule.baseline.conservative else "."
             model += (
-                " The false-alarm rate for a fixed calendar period is averaged over a Poisson historical count, whose "
+                " The type I error for a fixed calendar period is averaged over a Poisson historical count, whose "
                 "mean is the count that was seen."
             )
         if rule.is_optimal:
             boundary = (
                 f"The boundary minimises the mean time to a signal at a risk ratio of {rule.risk_ratio:g}, for its "
-                "alpha, power and length. It was found by backward induction, which also gives a limit for every rule."
+                "alpha, power and length. It was found by backward induction, which also bounds that of any rule."
             )
         else:
             boundary = (
@@ -200,8 +200,8 @@ class SurveillanceDesign(Result):
             )
         return [
             f"Safety is tested sequentially, against a null risk ratio of {rule.baseline.null:g} at a one-sided alpha "
-            f"of {rule.testing.alpha:g}. {model} {boundary} Alpha, power and the time to a signal were computed "
-            "exactly, by recursion over the count of cases."
+            f"of {rule.testing.alpha:g}. {model} {boundary} The type I error, power and time to a "
+            "signal were computed exactly, by recursion over the count of cases."
         ]
 
     def charts(self) -> Sequence[str]:
@@ -249,8 +249,8 @@ def _span(values: Iterable[float], written: Callable[[float], str] = lambda valu
     return " to ".join(dict.fromkeys([written(ordered[0]), written(ordered[-1])]))
 
 
-def stated_settings(designs: Sequence[SurveillanceDesign]) -> str:
-    """Every setting of the design, in a sentence. The outcomes' designs may differ in their comparison and length."""
+def stated_settings(designs: Sequence[SurveillanceDesign], *, length: bool = True) -> str:
+    """The settings of the design, in words. The outcomes' designs may differ in their comparison and length."""
     first = designs[0]
     rule, baseline, testing = first.rule, first.rule.baseline, first.rule.testing
     comparisons = [design.rule.baseline.settings() for design in designs]
@@ -263,32 +263,36 @@ def stated_settings(designs: Sequence[SurveillanceDesign]) -> str:
             against += ", with the conservative boundary"
     elif baseline.name == "split":
         ratios = _span((each["ratio"] for each in comparisons), ratio_text)
-        against = f"a comparison window, with risk time to comparison time of {ratios}"
+        against = f"a comparison window, with a ratio of risk time to comparison time of {ratios}"
     else:
         against = f"a background risk of {risk(first.rate)} a dose" if first.rate else "a known background rate"
-    looks = "at every case"
+    schedule = "after every case"
     if testing.groups:
         sizes = listing([number(size) for size in testing.groups], most=6)
-        looks = f"after {'every' if len(testing.groups) == 1 else 'groups of'} {sizes} {baseline.unit}s"
+        schedule = f"after {'every' if len(testing.groups) == 1 else 'groups of'} {sizes} {baseline.unit}s"
     if testing.start:
-        looks += f", from {number(testing.start)} {'cases' if baseline.name == 'split' else 'expected cases'} on"
-    if testing.min_cases > 1:
-        looks += f", once {testing.min_cases} have come after vaccination"
-    return (
-        f"The design is {name} against {against}. It tests a null risk ratio of {baseline.null:g} at a one-sided alpha "
-        f"of {testing.alpha:g}, {looks}, up to {_span(design.length for design in designs)} {baseline.unit}s."
+        schedule += f", from {number(testing.start)} {'cases' if baseline.name == 'split' else 'expected cases'} on"
+    if length:
+        lengths = _span(design.length for design in designs)
+        schedule += f", up to {lengths} {baseline.unit}s" + (", depending on the outcome" if " to " in lengths else "")
+    text = (
+        f"The design is {name} against {against}. It tests a null risk ratio of {number(baseline.null)} at a one-sided "
+        f"alpha of {number(testing.alpha)}, {schedule}."
     )
+    if testing.min_cases > 1:
+        text += f" A signal needs at least {testing.min_cases} cases after vaccination."
+    return text
 
 
 def fixed_period_text(designs: Sequence[SurveillanceDesign]) -> str:
-    """What a history of fixed length does to the false-alarm rate; empty for the other comparisons."""
+    """What a history of fixed length does to the type I error; empty for the other comparisons."""
     rule = designs[0].rule
     if not isinstance(rule.baseline, HistoricalCount):
         return ""
     rates = _span((design.fixed_period_alpha for design in designs), error_rate)
     whose = "the MaxSPRT's" if rule.is_optimal else "the"
     remedy = "" if rule.baseline.conservative else f"; {option('conservative', True)} keeps it within alpha"
-    return f"If the history is a fixed calendar period, {whose} false-alarm rate is {rates}{remedy}."
+    return f"If the history is a fixed calendar period, {whose} type I error is {rates}{remedy}."
 
 
 def _time_saved(rule: SignalRule, maxsprt: SignalRule) -> str:
@@ -298,14 +302,14 @@ def _time_saved(rule: SignalRule, maxsprt: SignalRule) -> str:
     if saved:
         compared = (
             f"That is {percent(abs(saved))} {'sooner' if saved >= 0 else 'later'} than the MaxSPRT, which takes "
-            f"{number(usual.expected_to_signal, 3)} with a power of {chance(usual.power)} and an alpha of "
+            f"{number(usual.expected_to_signal, 3)} with a power of {chance(usual.power)} and a type I error of "
             f"{error_rate(maxsprt.alpha)}."
         )
     else:
-        compared = "No boundary was found that is sooner than the MaxSPRT's own."
+        compared = "No boundary was found that signals sooner than the MaxSPRT's."
     # Rounded down, to three significant digits or a whole number, so that the limit stays true.
     unit = min(10.0 ** (math.floor(math.log10(rule.proven)) - 2), 1) if rule.proven > 0 else 1
     return (
-        f"{compared} No rule with this power and length, and an alpha of at most {rule.alpha_limit:.4g}, can take less "
-        f"than {number(math.floor(rule.proven / unit) * unit, 3)}."
+        f"{compared} No rule with this power and length, and a type I error of at most {number(rule.alpha_limit)}, "
+        f"can take less than {number(math.floor(rule.proven / unit) * unit, 3)}."
     )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
+from casesplit.core.content import Detail
 from casesplit.core.result import Result
 from casesplit.core.rounding import (
     chance,
@@ -25,17 +26,19 @@ from casesplit.core.rounding import (
 )
 from casesplit.core.table import Column, Table
 from casesplit.safety.signals.baseline import NO_BOUND, Counts
-from casesplit.safety.signals.design import CAUTION, SurveillanceDesign, fixed_period_text, ratio_text, stated_settings
+from casesplit.safety.signals.design import SurveillanceDesign, fixed_period_text, ratio_text, stated_settings
 from casesplit.safety.signals.monitor import CONTINUE, NO_SIGNAL, SIGNAL, SequentialTest
 
 _MILLION = 1e6
+_ROWS_ON_A_SCREEN = 15
+_CAUTION = "A signal calls for review; it does not show that the vaccine caused the cases."
 DECISIONS = {SIGNAL: "Signal", CONTINUE: "Continue", NO_SIGNAL: "Ended, no signal", "after_stop": "Not tested"}
 _METHOD = (
-    "At each look that was made, the boundary is the least count that keeps the exact chance of a false alarm so far "
-    "within what the design would have spent by that size. The last look spends what is left. Once surveillance has "
-    "stopped, the risk ratio's lower limit is exact by stage-wise ordering, and its upper limit is the exact one for "
-    "a single look, which is the more cautious. Until then it has a repeated interval: the exact "
-    "one at the level of the latest look's own test."
+    "At each analysis, the boundary is the smallest count that keeps the exact cumulative type I error within what the "
+    "design would have spent by that point. The final analysis spends the remaining alpha. Once surveillance has "
+    "stopped, the risk ratio's lower confidence limit is exact by stage-wise ordering, and its upper limit is the "
+    "unadjusted exact one, which is the more conservative. Until then the interval is a repeated confidence interval: "
+    "the exact one at the nominal level of the latest analysis."
 )
 
 
@@ -77,7 +80,7 @@ class MonitoredOutcome:
             week = f"{self.data.period} {week}"
         if week and self.date:
             return f"{week} ({self.date})"
-        return str(week or self.date or f"look {self.test.last + 1}")
+        return str(week or self.date or f"analysis {self.test.last + 1}")
 
     @cached_property
     def per_million(self) -> list[float]:
@@ -96,20 +99,20 @@ class MonitoredOutcome:
             text = f"Signal {text} and a boundary of {test.bounds[row]:,}."
         elif test.decision == CONTINUE:
             share = size / rule.baseline.end(rule.bound, rule.testing)
-            text = f"No signal {text}. Surveillance continues, with {percent(share, 0)} of its length used."
+            text = f"No signal {text}. Surveillance continues, with {percent(share, 0)} of its planned length used."
         else:
             text = f"Surveillance ended with no signal {text}."
         ratio = test.risk_ratio
         if not math.isnan(ratio.estimate):
             text += f" The risk ratio is {number(ratio.estimate, 3)}"
             if ratio.level == 1:
-                text += ", with no interval yet."
+                text += "; it is too early for a confidence interval."
             else:
                 level = f"{chance(ratio.level)} repeated" if ratio.method == "repeated" else stated(ratio.level)
                 limits = f"{number(ratio.lower, 3)} to {number(ratio.upper, 3)}"
-                text += f" ({level} confidence interval, allowing for the looks: {limits})."
+                text += f" ({level} CI {limits}, adjusted for sequential testing)."
         if not math.isnan(self.per_million[0]) and ratio.level < 1:
-            text += f" The excess is {number_with_limits(*self.per_million)} cases per million doses."
+            text += f" The attributable risk is {number_with_limits(*self.per_million)} cases per million doses."
         return f"{self.data.name}: {text}" if self.data.name else text
 
     def fields(self) -> dict[str, Any]:
@@ -133,7 +136,7 @@ class MonitoredOutcome:
         }
 
     def rows(self) -> dict[str, Any]:
-        """The columns of the table of looks. Rows after surveillance stopped have no boundary."""
+        """The columns of the table of analyses. Rows after surveillance stopped have no boundary."""
         test, data, counts = self.test, self.data, self.test.counts
         untested = counts.cases.size - test.bounds.size
         status = [CONTINUE] * test.last + [test.decision] + ["after_stop"] * untested
@@ -192,7 +195,7 @@ class Surveillance(Result):
 
     @property
     def overall_false_alarm(self) -> dict[str, float]:
-        """The chance of any false alarm, by the end, were no risk raised."""
+        """The familywise type I error: the probability of any signal by the end, were no risk raised."""
         alpha = self.outcomes[0].design.rule.testing.alpha
         outcomes = len(self.outcomes)
         return {"independent": -math.expm1(outcomes * math.log1p(-alpha)), "at_most": min(outcomes * alpha, 1)}
@@ -206,11 +209,11 @@ class Surveillance(Result):
         is_one = len(self.outcomes) == 1
         sentences = [
             self.outcomes[0].conclusion() if is_one else self._which_signalled(),
-            CAUTION if self.decision == SIGNAL else "",
+            _CAUTION if self.decision == SIGNAL else "",
             stated_settings(designs),
             *self.as_read,
             fixed_period_text(designs),
-            "" if is_one else self._any_false_alarm(),
+            "" if is_one else self._familywise_error(),
         ]
         return " ".join(filter(None, sentences))
 
@@ -219,23 +222,23 @@ class Surveillance(Result):
         continuing = sum(outcome.test.decision == CONTINUE for outcome in self.outcomes)
         which = f": {listing(signals, most=8)}" if signals else ""
         return (
-            f"{len(signals) or 'None'} of {len(self.outcomes)} outcomes {'have' if len(signals) > 1 else 'has'} "
-            f"signalled{which}. Surveillance continues for {continuing or 'none'}."
+            f"{len(signals) or 'None'} of the {len(self.outcomes)} outcomes {'have' if len(signals) > 1 else 'has'} "
+            f"signalled{which}. Surveillance continues for {counted(continuing, 'outcome') if continuing else 'none'}."
         )
 
-    def _any_false_alarm(self) -> str:
+    def _familywise_error(self) -> str:
         outcomes, alpha = len(self.outcomes), self.outcomes[0].design.rule.testing.alpha
         independent, at_most = self.overall_false_alarm.values()
-        limit = f", and at most {stated(at_most)} however they are related" if at_most < 1 else ""
+        limit = f", and at most {stated(at_most)} otherwise" if at_most < 1 else ""
         return (
-            f"If the vaccine raises none of the {outcomes} risks, the chance of at least one false alarm by the end is "
-            f"up to {chance(independent)} if the outcomes are independent{limit}. An alpha of {alpha / outcomes:.3g} "
-            f"for each would hold it to {stated(alpha)}."
+            f"Each outcome has its own alpha, so the familywise type I error is up to {chance(independent)} if they "
+            f"are independent{limit}. A Bonferroni alpha of {number(alpha / outcomes, 3)} for each would hold it to "
+            f"{stated(alpha)}."
         )
 
     @cached_property
     def _rows(self) -> Table:
-        """Every look, outcome by outcome."""
+        """Every analysis, outcome by outcome."""
         parts = [outcome.rows() for outcome in self.outcomes]
         data: dict[str, Any] = {key: [value for part in parts for value in part[key]] for key in parts[0]}
         for key in [key for key in ("outcome", "week", "date") if data[key][0] is None]:
@@ -244,20 +247,20 @@ class Surveillance(Result):
             data = {"look": np.concatenate([np.arange(len(part["llr"])) + 1 for part in parts]), **data}
         split = "comparison" in data
         columns = [
-            Column("Look", "look"),
+            Column("Analysis", "look"),
             Column(self.outcomes[0].data.period.capitalize(), "week"),
             Column("Date", "date"),
-            Column("Risk window" if split else "Observed", "observed", whole, span="Cases so far"),
-            Column("Comparison", "comparison", whole, span="Cases so far"),
-            Column("Expected in the risk window" if split else "Expected", "expected", _expected, span="Cases so far"),
-            Column("Signal at", "bound", whole),
+            Column("Risk window" if split else "Observed", "observed", whole, span="Cumulative cases"),
+            Column("Comparison", "comparison", whole, span="Cumulative cases"),
+            Column("Expected", "expected", _expected, span="Cumulative cases"),
+            Column("Boundary", "bound", whole),
             Column("Risk ratio", "risk_ratio", lambda ratio: number(ratio, 3)),
             Column("Log likelihood ratio", "llr", lambda llr: decimal(llr, 2)),
             Column("Alpha spent", "alpha_spent", error_rate),
             Column("Decision", "decision", DECISIONS.__getitem__, text=True),
         ]
         shown = [column for column in columns if column.keys in data]
-        return Table("Each look", data, shown, group="outcome" if len(parts) > 1 else "")
+        return Table("Sequential analyses", data, shown, group="outcome" if len(parts) > 1 else "")
 
     def rows(self) -> Table:
         """In the order of the table that was read."""
@@ -265,7 +268,7 @@ class Surveillance(Result):
         return replace(self._rows.take(order), group="")
 
     def _by_outcome(self) -> Table:
-        """A row for each outcome's latest look, those that signalled first."""
+        """A row for each outcome's latest analysis, those that signalled first."""
         ordered = sorted(self.outcomes, key=lambda outcome: outcome.test.decision != SIGNAL)
         rows = [{**outcome.fields(), **outcome.test.risk_ratio._asdict(), "when": outcome.when} for outcome in ordered]
         keys = ("outcome", "decision", "when", "observed", "expected", "estimate", "lower", "upper")
@@ -282,10 +285,10 @@ class Surveillance(Result):
         if "doses" in self._rows.data:
             columns.append(Column("Excess per million doses (CI)", ("excess", "least", "most"), number_with_limits))
         footnote = (
-            f"CI: confidence interval that allows for the looks; {stated(ordered[0].test.level)} where surveillance "
-            "has stopped, and a wider, repeated one where it continues."
+            f"CI: confidence interval adjusted for sequential testing. It is at {stated(ordered[0].test.level)} where "
+            "surveillance has stopped, and is a wider, repeated interval where it continues."
         )
-        return Table("Each outcome", data, columns, footnotes=[footnote])
+        return Table("Results by outcome", data, columns, footnotes=[footnote])
 
     def _designs(self) -> Table:
         """A row for each outcome, with the settings in which their designs can differ."""
@@ -297,33 +300,39 @@ class Surveillance(Result):
             Column("Length, in cases", "max_cases", whole),
             Column("Length, in expected cases", "max_expected", lambda length: number(length, 7)),
             Column("Critical value", "critical_value", number),
-            Column("False-alarm rate", "alpha", error_rate),
-            Column("The same, for a fixed period", "fixed_period_alpha", error_rate),
+            Column("Type I error", "alpha", error_rate),
+            Column("Type I error for a fixed period", "fixed_period_alpha", error_rate),
             Column(f"Power at a risk ratio of {records[0]['risk_ratio']:g}", "power", chance),
         ]
         data = {key: [record[key] for record in records] for key in records[0]}
-        return Table("Each outcome's design", data, [column for column in columns if column.keys in data])
+        return Table("Design by outcome", data, [column for column in columns if column.keys in data])
 
     def tables(self) -> Sequence[Table]:
         if len(self.outcomes) > 1:
-            return [self._by_outcome()] if self.design else [self._by_outcome(), self._designs()]
-        footnote = "Signal at: the cases after vaccination that would signal at that look."
-        return [replace(self._rows, footnotes=[footnote])]
+            return [self._by_outcome()] if self.design else [self._by_outcome(), self._designs().as_detail()]
+        where = "in the risk window" if "comparison" in self._rows.data else "after vaccination"
+        footnote = f"Expected: cases {where} if the risk is not raised. Boundary: the fewest that would signal."
+        table = replace(self._rows, footnotes=[footnote])
+        if len(table) <= _ROWS_ON_A_SCREEN:
+            return [table]
+        tested = np.arange(self.outcomes[0].test.last + 1)
+        return [replace(table.take(tested[-_ROWS_ON_A_SCREEN:]), title="The latest analyses"), table.as_detail()]
 
     def appendix(self) -> Sequence[Table]:
         performance = [self.design.performance_table()] if self.design else []
         return [*performance, self._rows] if len(self.outcomes) > 1 else performance
 
     def notes(self) -> Sequence[str]:
-        notes = [self.design.performance_text("The design")] if self.design else []
-        notes.append(
-            "Each look has its own boundary, which spends the design's alpha on the looks that happened. So a signal "
-            "may come at a log likelihood ratio on either side of the design's critical value."
+        spending = (
+            "Each analysis has its own boundary, by alpha spending. A signal may therefore come at a log likelihood "
+            "ratio above or below the design's critical value."
         )
+        notes: list[str] = [Detail(self.design.performance_text())] if self.design else []
+        notes.append(Detail(spending))
         if any(outcome.test.decision != SIGNAL for outcome in self.outcomes):
-            notes.append("No signal does not show that there is no risk; the interval says how large it could be.")
+            notes.append("The absence of a signal does not rule out a raised risk: see the upper confidence limit.")
         if any(outcome.test.decision == SIGNAL for outcome in self.outcomes):
-            notes.append("A risk ratio tends to be overstated at a signal, which comes when the cases run high.")
+            notes.append("A risk ratio that is estimated at a signal tends to be too high.")
         if later := sum(outcome.test.counts.cases.size - outcome.test.bounds.size for outcome in self.outcomes):
             notes.append(f"Not tested, since surveillance had stopped: {counted(later, 'later row')}.")
         return [*notes, *self.file_notes]

@@ -29,7 +29,7 @@ LEAST_EXPECTED = 0.001
 _TIMES_THE_NULL = (1.5, 2, 3, 5, 10)
 # What each comparison is called, and its own settings.
 _COMPARISONS = {
-    "split": ("a split", ("max_cases", "ratio")),
+    "split": ("a comparison window", ("max_cases", "ratio")),
     "known_rate": ("a known rate", ("max_expected", "rate")),
     "historical": ("a historical count", ("max_cases", "historical_cases", "historical_time", "conservative")),
 }
@@ -59,8 +59,8 @@ def design_for(settings: SurveillanceSettings, comparison: str) -> SurveillanceD
     if length is None and settings.power is None:
         raise InputError(
             "surveillance needs a length",
-            f"give {option('max_cases')} for a split or a historical count, {option('max_expected')} for a known "
-            f"rate, or {option('power')} to have it found",
+            f"give {option('max_cases')} for a comparison window or a historical count, {option('max_expected')} for "
+            f"a known rate, or {option('power')} to have it found",
             "max_expected" if comparison == "known_rate" else "max_cases",
         )
     baseline = _baseline(settings, comparison)
@@ -84,7 +84,7 @@ def _baseline(settings: SurveillanceSettings, comparison: str) -> Baseline:
         cases = checks.count("historical_cases", settings.historical_cases, least=1, most=MAX_HISTORICAL_CASES)
         return HistoricalCount(null=settings.null_ratio, cases=cases, conservative=settings.conservative)
     if settings.ratio is None:
-        raise InputError("a split needs the ratio of risk time to comparison time", how_to_give_ratio(), "ratio")
+        raise InputError("the test needs the ratio of risk time to comparison time", how_to_give_ratio(), "ratio")
     return Split(null=settings.null_ratio, ratio=_within("ratio", settings.ratio, 1 / MAX_RATIO, MAX_RATIO))
 
 
@@ -97,12 +97,12 @@ def _length(settings: SurveillanceSettings, baseline: Baseline, length: float | 
     longest = baseline.longest / settings.null_ratio  # the work grows with the cases that the null expects
     longest_in_groups = sum(groups) + groups[-1] * (MAX_LOOKS - len(groups)) if groups else math.inf
     if length is not None and length > longest_in_groups:
-        raise InputError(f"group_size is {groups[-1]:g}", f"the limit is {MAX_LOOKS:,} looks", "group_size")
+        raise InputError(f"group_size is {groups[-1]:g}", f"the limit is {MAX_LOOKS:,} analyses", "group_size")
     return _within(keyword, length or min(longest, longest_in_groups), LEAST_EXPECTED, longest)
 
 
 def _testing(settings: SurveillanceSettings, baseline: Baseline, length: float) -> Testing:
-    """The schedule of looks, refusing a setting that exceeds the length."""
+    """The schedule of analyses, refusing a setting that exceeds the length."""
     at_most_length = {"group_size": sum(settings.group_size)}
     if baseline.whole_lengths:
         at_most_length["min_cases"] = settings.min_cases

@@ -43,37 +43,38 @@ def surveillance(
     counts: Annotated[str, COUNTS] | None = None,
     level: Percent | None = None,
 ) -> SurveillanceDesign | Surveillance:
-    """Design sequential safety surveillance after licensure, or run it on a table of weeks.
+    """Design sequential safety surveillance (MaxSPRT) after licensure, or run it on a table of weeks.
 
     Args:
         table: A row for each week, and perhaps each outcome: the observed cases, with comparison cases or expected
             cases. Without it, the design alone is given.
         plan: A plan whose [surveillance] holds these keywords. An option that would change its design is refused.
-        max_cases: The length of surveillance. For a split it counts the cases of both windows, and against a
-            historical count those after vaccination.
-        ratio: For a split, risk time over comparison time, such as 1:2. It is needed unless the table gives it.
+        max_cases: The length of surveillance (its upper limit). Against a comparison window it counts the cases in both
+            windows, and against a historical count those after vaccination.
+        ratio: Risk time to comparison time, or vaccinees to controls, such as 1:2. It is needed for a comparison window
+            unless the table gives it.
         max_expected: Against a known rate, the length of surveillance in cases expected at that rate.
         rate: The known risk for each dose, such as "2 per 100,000", by which doses give the expected cases.
         historical_cases: The cases in the historical period, whose uncertainty is then allowed for.
         historical_time: That period's person-time, by which a column person_time gives the expected cases.
         conservative: Against a historical count, use the boundary that keeps within alpha for a fixed calendar period.
-        alpha: The chance of a false alarm over all the looks, for each outcome; 5% unless given.
+        alpha: The one-sided type I error over all the analyses, for each outcome; 5% unless given.
         risk_ratio: The risk ratio to be detected; twice the null unless given.
-        power: Find the least length that has this power. An optimal rule of a given length is made to have it,
+        power: Find the shortest length that has this power. An optimal rule of a given length is made to have it,
             and may use all of alpha.
         rule: maxsprt, the default, or optimal for the boundary that signals soonest at the same alpha and power.
         min_cases: The fewest cases after vaccination that can signal; 1 unless given.
-        start: No signal comes before this many cases of a split, or otherwise this many expected cases.
-        group_size: Look after each group of this size, in the unit of the length, and not at every case. Of several
-            sizes, the last repeats.
-        null_ratio: A signal is a false alarm up to this risk ratio; 1 unless given.
+        start: Delay testing until this many cases in both windows or, without windows, this many expected cases.
+        group_size: Test after each group of this size, in the unit of the length, instead of after every case. Of
+            several sizes, the last repeats.
+        null_ratio: The risk ratio under the null hypothesis; 1 unless given.
         at: The risk ratios at which to give the power; from 1.5 to 10 times the null unless given.
         counts: What a column holds whose heading does not say: cumulative totals, or what is new in each row.
         level: The level of the interval once surveillance has stopped; 1 - 2 alpha unless given, so that it agrees
             with the test.
 
     Returns:
-        Without a table, the critical value and boundary, the false-alarm rate, the power and the time to a signal.
+        Without a table, the critical value and boundary, the type I error, the power and the time to a signal.
         With one, each row's boundary and decision, and each outcome's risk ratio and excess cases.
 
     Examples:

@@ -9,6 +9,7 @@ import numpy as np
 from casesplit.core import checks
 from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError, option, quoted, quoted_list
+from casesplit.core.rounding import number
 from casesplit.data.columns import arm_of, missing_column
 from casesplit.data.questions import asking
 from casesplit.data.roles import SURVEILLANCE_SETTINGS
@@ -191,7 +192,7 @@ def _as_read(
         key = ratio_role(sheet)
         origin = quoted(sheet.headings[key]) if key else "the two times"
         if not np.allclose(ratios, settings.ratio or ratios[0]):
-            span = f"{ratios.min():.4g}" + (f" to {ratios.max():.4g}" if np.ptp(ratios) else "")
+            span = number(ratios.min()) + (f" to {number(ratios.max())}" if np.ptp(ratios) else "")
             yield f"Each row's new cases are tested at the row's own ratio, from {origin}: {span}."
         elif settings.ratio is None:
             yield f"The ratio is from {origin}."
@@ -218,5 +219,5 @@ def _gap_notes(amounts: Amounts, tables: Sequence[OutcomeRows], comparison: str)
     ):
         yield (
             "Weeks are skipped, and every row has a new case. If weeks with no case were left out, put them back: "
-            "without them, false alarms are more common than alpha."
+            "without them, the type I error exceeds alpha."
         )

@@ -1,4 +1,4 @@
-"""Who kept a diary: their safety set, arms and subgroups, from ADSL or else from the diary's own columns."""
+"""Who kept a diary: their analysis set, arms and subgroups, from ADSL or else from the diary's own columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -83,8 +83,9 @@ class Participants:
         if not flagged.any():
             raise InputError(f"nobody who kept a diary has Y in {quoted(heading)}", field="population")
         if not flagged.all():
-            notes.append(f"Left out as outside the safety set: {counted(int((~flagged).sum()), 'participant')}.")
-        return flagged, "Safety set" if heading.upper() == "SAFFL" else f"Safety set ({quoted(heading)})"
+            outside = counted(int((~flagged).sum()), "participant")
+            notes.append(f"Left out: {outside} with diary data, outside the safety analysis set.")
+        return flagged, "Safety analysis set" + ("" if heading.upper() == "SAFFL" else f" ({quoted(heading)})")
 
     def _subgroups(self, headings: Sequence[str]) -> dict[str, Coded]:
         subgroups = {}
@@ -117,7 +118,7 @@ class Participants:
         return replace(given, codes=first), AT_DOSE, sheet.headings[AT_DOSE]
 
     def pooled(self, settings: ReactionSettings) -> Reactions:
-        """The reactions of the whole safety set. No arm is used."""
+        """The reactions of the whole safety analysis set. No arm is used."""
         notes = list[str]()
         in_set, label = self._safety_set(settings, notes)
         group = Group("", "All participants", self.diary.answered & in_set)

@@ -51,7 +51,7 @@ def reactions(
         days: How many days count after each dose, from the day of the dose.
         dose_day: The diary's number for the day of the dose, 0 or 1. It is 1, unless its dates show
             otherwise or its days run from 0 and stop short of 7.
-        level: The level of the intervals.
+        level: The confidence level of the two-sided intervals.
         cut: Count only the answers up to this date.
         pooled: Count everyone together and use no arm, for a blinded review.
         scale: How temperatures and diameters are graded: by FDA's scale of 2007, or by Pfizer's.
@@ -60,10 +60,10 @@ def reactions(
         diameter_mm: The same for diameters, in mm. A cut-off such as >50 begins just above 50.
         local: Reactions to count as local, where their names do not show it.
         systemic: Reactions to count as systemic.
-        other: What to show outside both, as the use of antipyretics is.
-        adsl: ADaM's table of participants, which gives the arms, the safety set and subgroups.
+        other: Items to show as neither local nor systemic, like the use of antipyretics.
+        adsl: ADaM's table of participants, which gives the arms, the safety analysis set and subgroups.
         vs: SDTM's VS, or another table of the diary's temperatures.
-        population: The flag for the safety set, if it is not SAFFL; or all.
+        population: The flag for the safety analysis set, if it is not SAFFL; or all.
 
     Returns:
         For each dose, reaction and arm: those who answered, those at each worst grade, the exact interval, and the

@@ -19,10 +19,11 @@ from casesplit.safety.solicited.days import Values
 from casesplit.safety.solicited.diary import Course, Diary
 from casesplit.safety.solicited.grading import GRADES, UNGRADED
 from casesplit.safety.solicited.questions import is_medicine
+from casesplit.safety.wording import shares_again, shares_by_arm
 
 ANY_DOSE = "Any dose"
 TOTALS = {"local": "Any local", "systemic": "Any systemic"}
-_DENOMINATOR = "N: participants who answered about that reaction on at least one day. n: those who had it."
+_DENOMINATOR = "N: participants with a diary entry for the reaction on at least one day. n: those who reported it."
 
 
 class Group(NamedTuple):
@@ -176,7 +177,7 @@ class Reactions(Result):
         ]
         note = f"{_DENOMINATOR} CI: exact (Clopper-Pearson), in percent."
         if others := [name for name, kind in self.diary.kinds.items() if kind not in TOTALS]:
-            note += f" In neither total: {listing(others)}."
+            note += f" Not counted as local or systemic: {listing(others)}."
         return self._table(title, rows, columns, note)
 
     def _by_grade(self, title: str, rows: Sequence[Mapping[str, Any]]) -> Table:
@@ -197,15 +198,15 @@ class Reactions(Result):
             return []
         tables = [self._any_grade(f"Solicited reactions {self.period} of each dose", self.records)]
         if any(map(self._has_grades, self.records)):
-            tables.append(self._by_grade("Solicited reactions by worst grade", self.records))
+            tables.append(self._by_grade("Solicited reactions by worst grade", self.records).as_detail())
         timed = [row for row in self.records if row["dose"] != ANY_DOSE]
         if any(row[f"{group.key}onset"] > 0 for row in timed for group in self.groups):
-            columns = [Column("Day of onset", "onset", number), Column("Days lasted", "duration", number)]
+            columns = [Column("Day of onset", "onset", number), Column("Duration, days", "duration", number)]
             note = (
-                "Medians among those who had the reaction. Day 1 is the day of the dose. A reaction lasts from its "
-                f"first day to its last, both included, up to day {self.diary.window.days}."
+                "Medians among those who reported the reaction. Day 1 is the day of the dose. Duration runs from the "
+                f"first day with the reaction to the last, inclusive, up to day {self.diary.window.days}."
             )
-            tables.append(self._table("Onset and duration of solicited reactions", timed, columns, note))
+            tables.append(self._table("Onset and duration of solicited reactions", timed, columns, note).as_detail())
         if self.subgroups:
             tables.append(self._any_grade("Solicited reactions by subgroup", self._subgroup_records))
         return tables
@@ -221,40 +222,33 @@ class Reactions(Result):
         data = {key: values for key, values in table.data.items() if key not in ("heading", "depth")}
         return Table(table.title, data, [Column("Subgroup", "subgroup"), Column("Dose", "dose"), *table.columns])
 
-    def _versus(self, row: Mapping[str, Any], *keys: str) -> str:
-        """The sum of these counts in each group, such as "6 v 0"."""
-        return " v ".join(whole(sum(row[group.key + key] for key in keys)) for group in self.shown_groups)
+    def _counts(self, row: Mapping[str, Any], *keys: str) -> list[int]:
+        """For each group, the sum of its counts under these keys."""
+        return [sum(row[group.key + key] for key in keys) for group in self.shown_groups]
 
-    def _sentence(self, row: Mapping[str, Any]) -> str:
-        """On the row of "any local" or "any systemic"."""
-        shares = []
-        for group in self.shown_groups:
-            cases, among = row[f"{group.key}cases"], row[f"{group.key}participants"]
-            shares.append(f"{whole(cases)} of {whole(among)}" + (f" ({percent(cases / among)})" if cases else ""))
-        sentence = f"a {row['kind']} reaction was reported by {' v '.join(shares)} participants"
-        if self._has_grades(row):
-            sentence += f", and at grade 3 or higher by {self._versus(row, 'grade3', 'grade4')}"
-        return sentence + "."
+    def _reported(self, row: Mapping[str, Any]) -> str:
+        """Who reported the row's "any local" or "any systemic" reaction, and how many at grade 3 or higher."""
+        names = [group.name for group in self.shown_groups] if self.unblinded else []
+        sizes, severe = self._counts(row, "participants"), self._counts(row, "grade3", "grade4")
+        clause = f"{row['kind']} reaction was reported by {shares_by_arm(self._counts(row, 'cases'), sizes, names)}"
+        if any(severe):
+            return f"{clause}, and at grade 3 or higher by {shares_again(severe, sizes)}"
+        return f"{clause}; none was of grade 3 or higher" if self._has_grades(row) else clause
 
     def summary(self) -> str:
         if not self.records:
-            return "No diary has an answer yet."
+            return "There are no diary data yet."
         dose = self.records[-1]["dose"]
-        rows = [row for row in self.records if row["dose"] == dose]
-        answered = [row for row in rows if any(row[f"{group.key}participants"] for group in self.groups)]
-        sentences = [self._sentence(row) for row in answered if row["reaction"] in TOTALS.values()]
+        rows = [row for row in self.records if row["dose"] == dose and any(self._counts(row, "participants"))]
+        start = f"{self.period.capitalize()} of {'any dose' if dose == ANY_DOSE else 'vaccination'}"
+        reported = [self._reported(row) for row in rows if row["reaction"] in TOTALS.values()]
+        text = f"{start}, a {'. A '.join(reported)}." if reported else "No local or systemic reaction has diary data."
         of_grade_4 = [
-            f"{row['reaction'].lower()} ({self._versus(row, 'grade4')})"
+            f"{row['reaction'].lower()} ({' v '.join(map(whole, self._counts(row, 'grade4')))})"
             for row in rows
-            if row["reaction"] in self.diary.kinds and any(row[f"{group.key}grade4"] for group in self.groups)
+            if row["reaction"] in self.diary.kinds and any(self._counts(row, "grade4"))
         ]
-        if of_grade_4:
-            sentences.append(f"grade 4 was reported for {listing(of_grade_4, 6)}.")
-        start = f"{self.period.capitalize()} of {'any dose' if dose == ANY_DOSE else 'the dose'}"
-        if self.unblinded:
-            start += f" ({' v '.join(group.name for group in self.shown_groups)})"
-        first, *others = sentences or ["nobody answered about a local or systemic reaction."]
-        return " ".join([f"{start}, {first}", *map(str.capitalize, others)])
+        return f"{text} Grade 4 was reported for {listing(of_grade_4, 6)}." if of_grade_4 else text
 
     def notes(self) -> Sequence[str]:
         return list(dict.fromkeys([*self.diary.notes, *self.file_notes]))
@@ -264,7 +258,7 @@ class Reactions(Result):
         by = f", up to {window.cut}" if window.cut else ""
         text = (
             f"Each participant was counted at their worst grade of each solicited reaction in days 1 to {window.days}"
-            f"{by}, where day 1 is the day of the dose. Percentages are of those who answered about that reaction "
+            f"{by}, where day 1 is the day of the dose. Percentages are of those with a diary entry for that reaction "
             "after that dose, and no missing answer was imputed. Any local and any systemic reaction are each "
             f"participant's worst over those reactions. The {stated(self.level)} confidence intervals are exact "
             "(Clopper-Pearson), and no hypothesis was tested."
