@@ -25,6 +25,9 @@ def test_each_interval_says_what_it_is(cli):
         ("8.5 162", "8.5"),
         ("eight 162", "'eight'"),
         ("8", "only one count"),
+        ("", "needs two counts of cases, or a table"),
+        ("8/18198 162/18325", "--participants 18198 18325"),
+        ("8 18198 162 18325", "--participants 18198 18325"),
         ("8 162 --time nan 1", "nan"),
         ("8 162 --level 95", "95% or 0.95"),
         ("8 162 --nul 0", "--nul"),
@@ -36,6 +39,36 @@ def test_each_interval_says_what_it_is(cli):
 def test_bad_input_leaves_nothing_behind(cli, tmp_path, arguments, message):
     assert message in cli(f"analyze {arguments}").refusal
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("split", ["8v162", "8 v 162", "'8 162'"])
+def test_a_split_is_read_as_people_write_it(cli, split):
+    assert cli(f"analyze {split} --json").json == cs.analyze(8, 162).to_dict()
+
+
+def test_two_counts_fit_a_screen_with_both_analyses(cli):
+    printed = cli("analyze 8 162").out
+    assert len(printed.splitlines()) <= 30
+    text = " ".join(printed.split())
+    for words in ("observed VE is 95.1%", "One-sided p-value against 30% 6.0e-28", "Two-sided", "prior: pessimistic"):
+        assert words in text
+
+
+def test_pooling_leads_and_says_once_what_it_assumed_and_left_out(cli, tmp_path):
+    (tmp_path / "sites.csv").write_text("label,vaccine_cases,control_cases\nA,1,9\nB,4,30\nTotal,5,39\n")
+    text = " ".join(cli("analyze sites.csv --pool --without Total").out.split())
+    assert text.startswith("Vaccine efficacy All rows: the common (fixed-effect) VE is 87.2%")
+    assert text.lower().count("equal arms assumed") == 1
+    assert "Left out of the pooling: 'Total'." in text
+    assert "Efficacy by row" not in text
+    assert "Efficacy by row" in cli("analyze sites.csv --pool --without Total --details").out
+
+
+@pytest.mark.parametrize("asking", ["--prior pfizer", "--null 0", "--thresholds 50%", "--min-lower 20%", "--details"])
+def test_a_tables_tests_are_shown_when_an_option_asks_about_them(cli, asking):
+    shutil.copy(cs.example("pfizer-subgroups.csv"), "a.csv")
+    assert "P-values and Bayesian analysis" not in cli("analyze a.csv").out
+    assert "P-values and Bayesian analysis" in cli(f"analyze a.csv {asking}").out
 
 
 def test_an_input_is_never_overwritten(cli, tmp_path):

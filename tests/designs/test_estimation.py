@@ -33,7 +33,7 @@ PLANS = {
 
 def test_pfizers_plan_gives_the_values_summed_in_r():
     result = cs.design(PFIZER.changed(design_prior=PRIORS), at=[0.45], estimation=True)
-    assert "The 95% credible interval covers the truth in only 90.4% of trials at a VE of 45%" in result.summary()
+    assert "Coverage falls below 95%, to 90.4% for the credible interval (at a VE of 45%)" in result.summary()
     fields, keys = result.to_dict(), ("bias", "mse", "width", "coverage")
     at_45 = [fields["characteristics"][0][key] for key in keys]
     assert at_45 == pytest.approx([0.0408054310223, 0.11748618314, 0.865634134958, 0.903723779565], abs=1e-10)
@@ -195,7 +195,7 @@ def test_each_endpoint_is_evaluated_at_its_own_alpha():
     alone = cs.design(cs.Plan(**SMALL | {"looks": [15, 30]}, design_prior=PRIORS[0], alpha=0.0125), estimation=True)
     for key in ("characteristics", "design_priors"):
         assert trial.to_dict()["endpoints"][1][key] == alone.to_dict()[key]
-    assert "Severe: Intervals after stopping" in str(trial)
+    assert "Severe: Coverage and width of the intervals" in str(trial)
 
 
 def test_each_weight_is_the_design_with_that_prior_and_the_same_thresholds():

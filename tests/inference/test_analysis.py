@@ -38,7 +38,7 @@ def test_no_control_case():
 def test_exposure_comes_from_the_best_source():
     assert cs.analyze(1, 2, time=(3, 1), participants=(20, 10), ratio=4).exposure_ratio == 3
     assert cs.analyze(1, 2, participants=(20, 10), ratio=4).exposure_ratio == 2
-    assert "given ratio" in str(cs.analyze(1, 2, ratio=4))
+    assert "4 (as given)" in str(cs.analyze(1, 2, ratio=4))
 
 
 def test_the_two_part_rule():

@@ -43,20 +43,20 @@ def test_the_facts_of_one_split():
     assert shown["Posterior mean"] == f"{printed['posterior_mean']:.1%}"
     above = stats.betaprime.cdf(0.1 * ratio, 9, 163)
     assert (printed["prob_above"]["90%"], printed["prob_at_most"]["90%"]) == pytest.approx((above, 1 - above))
-    assert shown["Chance that VE > 90%"] == f"{above:.2%}"
-    assert f"30% or less: {stats.betaprime.sf(0.7 * ratio, 9, 163):.1e}" in shown["Chance that VE > 30%"]
-    assert shown["FDA two-part rule"].startswith("met")
+    assert shown["Probability that VE > 90%"] == f"{above:.2%}"
+    assert f"30% or less: {stats.betaprime.sf(0.7 * ratio, 9, 163):.1e}" in shown["Probability that VE > 30%"]
+    assert shown["FDA's COVID-19 success criterion"].startswith("met")
 
 
 def test_the_facts_of_a_bare_split_with_no_control_case():
     shown = facts(cs.analyze(3, 0))
     assert not {"Person-time", "Participants"} & set(shown)
     assert shown["Posterior mean"] == "does not exist"
-    assert shown["FDA two-part rule"].startswith("not met")
+    assert shown["FDA's COVID-19 success criterion"].startswith("not met")
 
 
 @pytest.mark.parametrize(
-    ("split", "words"), [((0, 0), "With no cases"), ((0, 9), "the observed VE is 100%"), ((9, 9), "is about 3%")]
+    ("split", "words"), [((0, 0), "With no cases"), ((0, 9), "observed VE is 100.0%"), ((9, 9), "median VE is 3.1%")]
 )
 def test_the_sentence_fits_the_split(split, words):
     assert words in cs.analyze(*split).summary()
@@ -74,7 +74,7 @@ def test_a_chance_in_prose_gains_a_digit_near_the_ends_and_never_reads_as_certai
         ("1 - the risk ratio", 8, {"method": "katz"}),
         ("1 - the odds ratio", 8, {"method": "odds-mid-p"}),
         ("no limits or p-value", [8, 0], {"method": "wald"}),
-        ("Cases are vaccine v control", [8, 9], {"prior": "uniform_ve"}),
+        ("Exposure ratio, vaccine/control: 1, from participants", [8, 9], {"prior": "uniform_ve"}),
         ("outside the central 95%", 400, {"prior": "uniform_ve"}),
     ],
 )
@@ -91,7 +91,7 @@ def test_several_splits_are_shown_as_rows():
     assert "Exposure from" not in headings(several)
     assert [column.heading for column in cs.analyze_table(MIXED).rows().columns][:3] == [
         "Label",
-        "Cases",
+        "Cases, vaccine v control",
         "Exposure from",
     ]
     assert "\nAge" in str(cs.analyze_table(MIXED.with_columns(group=pl.Series(["", "Age"]))))
@@ -110,7 +110,7 @@ def test_json_written_in_slices_is_whole(monkeypatch):
 
 
 def test_a_comparison_shows_labels_only_if_they_add_to_the_splits():
-    assert headings(cs.compare([(3, 91), (8, 86)], ratio=2))[0] == "Cases"
+    assert headings(cs.compare([(3, 91), (8, 86)], ratio=2))[0] == "Cases, vaccine v control"
     named = cs.compare([(3, 91), (47, 47)], labels=["good", "poor"], prior="uniform")
     assert headings(named)[0] == "Label"
     median, lower, upper = 1 - stats.betaprime.ppf([0.5, 0.975, 0.025], 4, 92)
@@ -119,7 +119,7 @@ def test_a_comparison_shows_labels_only_if_they_add_to_the_splits():
 
 
 def test_what_was_assumed_or_left_unused_is_said():
-    assert cs.analyze(8, 162).summary().endswith("Equal arms assumed.")
+    assert cs.analyze(8, 162).summary().endswith("Equal arms assumed: 1:1 allocation and equal follow-up.")
     assert "Equal arms assumed" in cs.plot(cs.analyze(8, 162)).to_json()
     assert "assumed" not in cs.analyze(8, 162, ratio="1:1").summary()
     assert "given ratio is unused" in " ".join(cs.analyze(8, 162, time=(1, 1), ratio=2).to_dict()["notes"])
@@ -128,7 +128,9 @@ def test_what_was_assumed_or_left_unused_is_said():
 def test_the_fdas_rule_goes_only_with_its_null():
     assert "FDA" in str(cs.analyze(8, 162))
     assert "two-part" not in str(cs.analyze(8, 162, null="20%")).lower() + str(cs.analyze([8, 9], 162, null=0)).lower()
-    assert "Two-part rule" in str(cs.analyze(8, 162, null="20%", min_lower="20%"))
+    assert "Two-part success criterion" in str(cs.analyze(8, 162, null="20%", min_lower="20%"))
+    assert "criterion" not in str(cs.analyze([8, 9], 162)).lower()
+    assert "Criterion met" in headings(cs.analyze([8, 9], 162, min_lower="20%"))
 
 
 def test_a_row_with_no_case_shows_no_result():
@@ -151,9 +153,9 @@ def test_the_plain_sentence(cases, words):
 
 def test_the_headline_gives_the_credible_interval_with_the_posterior_median():
     result = cs.analyze(20, 60, prior="sceptical")
-    assert "efficacy is about 62% (95% credible interval 40% to 76%)" in result.summary()
-    assert "That estimate is the posterior median; the observed VE is 67%." in result.summary()
-    assert "observed" not in cs.analyze(8, 162).summary()
+    median, lower, upper = 1 - stats.betaprime.ppf([0.5, 0.975, 0.025], 25, 65)
+    assert f"median VE is {median:.1%} (95% credible interval {lower:.1%} to {upper:.1%})" in result.summary()
+    assert "The observed VE is 66.7% (95% confidence interval 43.9% to 81.0%, exact)." in result.summary()
     assert cs.plot(result).title.subtitle[0].startswith("Posterior median: VE 61.9%. Shaded: its 95% credible")
 
 

@@ -65,8 +65,8 @@ def test_a_robust_prior_leads_with_its_effective_sample_size(cli):
         ("student_t(3, 0, 1)", "its tails"),
         ("mixture(50% * jeffreys, 50% * uniform)", "its tails"),
         ("meta(8 v 162, 30 v 101, spread=2, vague=0)", "its tails"),
-        ("uniform_ve", "its density jumps"),
-        ("mixture(50% * beta(2, 9, min_ve=0), 50% * uniform)", "its density jumps"),
+        ("uniform_ve", "it is truncated"),
+        ("mixture(50% * beta(2, 9, min_ve=0), 50% * uniform)", "it is truncated"),
     ],
 )
 def test_a_prior_with_no_effective_sample_size_says_why(spec, reason):
@@ -76,7 +76,7 @@ def test_a_prior_with_no_effective_sample_size_says_why(spec, reason):
 
 
 def test_a_wide_normal_prior_is_not_left_to_look_strong():
-    assert "near its median it is worth about 0.04 cases" in cs.prior("normal(0, 10)").summary()
+    assert "Near its median it is worth about 0.04 cases" in cs.prior("normal(0, 10)").summary()
     assert "near its median" not in cs.prior("normal(0, 1)").summary()
 
 
@@ -86,7 +86,7 @@ def test_an_analysis_says_what_was_borrowed():
     assert conflicts.borrowed_cases == pytest.approx(1.700102, abs=1e-4)
     assert half.borrowed_cases < 0
     assert "adds no precision" in half.summary()
-    assert "fall below 0" in half.notes()[1]
+    assert "negative number of cases borrowed" in half.notes()[1]
     earlier = 0.8 * stats.betabinom.pmf(3, 63, 4.700102, 82)
     weight = earlier / (earlier + 0.2 * stats.betabinom.pmf(3, 63, 0.700102, 1))
     assert f"80% before the data, {weight:.2%} after" in str(agrees)
@@ -127,7 +127,7 @@ def test_the_tipping_weight_is_where_the_conclusion_turns(earlier, split, option
     sweep = result.borrowing
     at_the_point = cs.analyze(*split, prior=f"{earlier}, vague={1 - sweep.tipping_weight})", **options)
     assert at_the_point.prob_above_null == pytest.approx(0.975, abs=1e-9)
-    assert f"needs a weight {side}" in result.summary()
+    assert f"on the earlier evidence {side} the tipping point" in result.summary()
     for row in result.to_dict()["borrowing"]["weights"]:
         assert row["holds"] == ((row["weight"] > sweep.tipping_weight) == (side == "above"))
         if row["weight"] == 0.8:
@@ -135,11 +135,11 @@ def test_the_tipping_weight_is_where_the_conclusion_turns(earlier, split, option
             assert row["posterior_weight"] == pytest.approx(result.panel[0].posterior.weights[0])
 
 
-@pytest.mark.parametrize(("split", "words"), [((3, 60), "every"), ((47, 47), "every"), ((400, 400), "no")])
+@pytest.mark.parametrize(("split", "words"), [((3, 60), "holds"), ((47, 47), "holds"), ((400, 400), "fails")])
 def test_a_sweep_with_no_tipping_point(split, words):
     sweep = cs.sensitivity(*split, prior=ROBUST, null="-60%" if split == (47, 47) else "30%").borrowing
     assert math.isnan(sweep.tipping_weight)
-    assert f"holds at {words} weight" in sweep.summary()
+    assert f"{words} at every weight" in sweep.summary()
 
 
 def test_monitoring_shows_the_posterior_and_the_error_rates_together(tmp_path):
@@ -157,7 +157,7 @@ def test_monitoring_shows_the_posterior_and_the_error_rates_together(tmp_path):
     assert half["median"] == pytest.approx(cs.analyze(7, 23, prior="robust(8, 162, vague=50%)").credible.median)
     assert "Type I error" in [column.heading for column in run.tables()[-1].columns]
     assert cs.plot(run, "tipping").title.text == "Borrowing from the earlier evidence"
-    assert "on the earlier evidence (the tipping point)" in run.summary()
+    assert "on the earlier evidence above the tipping point" in run.summary()
 
 
 def test_an_endpoint_with_no_planned_cases_is_given_no_power():

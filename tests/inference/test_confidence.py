@@ -142,3 +142,15 @@ def test_the_odds_ratios_p_value_is_a_hypergeometric_mid_p(vaccine, control, n1,
 def test_the_odds_ratio_refuses_more_cases_than_it_can_list():
     with pytest.raises(cs.InputError, match="at most 1,000,000 cases"):
         cs.analyze(1, 10**6, participants=(10**7, 10**7), method="odds-mid-p").to_dict()
+
+
+@pytest.mark.parametrize(("vaccine", "control"), [(8, 162), (30, 18), (9, 9), (0, 5)])
+def test_the_two_sided_p_value_against_no_effect(vaccine, control):
+    total = vaccine + control
+    assert cs.analyze(vaccine, control).two_sided_p_no_effect == pytest.approx(stats.binomtest(vaccine, total).pvalue)
+    tails = (stats.binomtest(vaccine, total, 2 / 3, side).pvalue for side in ("less", "greater"))
+    unequal = cs.analyze(vaccine, control, ratio="2:1", null="50%").to_dict()
+    assert unequal["two_sided_p_no_effect"] == pytest.approx(min(2 * min(tails), 1))
+    pearson = stats.chi2_contingency([[vaccine, 400 - vaccine], [control, 250 - control]], correction=False)
+    risks = cs.analyze(vaccine, control, participants=(400, 250), method="score")
+    assert risks.two_sided_p_no_effect == pytest.approx(pearson.pvalue)

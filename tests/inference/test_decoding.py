@@ -100,18 +100,16 @@ def test_an_imbalance_of_two_percent_is_ordinary(imbalance, fits):
     for ratio in (5 / 90 / 0.0555 / imbalance, 5 / 90 / 0.0545 * imbalance):
         result = cs.decode(95, ve="94.5%", ratio=ratio)
         assert result.splits == [(5, 90)] * fits
-        assert ("ordinary imbalance" in result.summary()) == fits
+        assert ("so it fits" in result.summary()) == fits
 
 
 def test_the_summary_gives_the_interval_of_the_worst_split():
-    worst = cs.analyze(8, 86).credible
-    limits = (
-        f"posterior median of VE is {worst.median:.1%} (95% credible interval {worst.lower:.1%} to {worst.upper:.1%})."
-    )
+    worst = cs.analyze(8, 86).confidence
+    limits = f"the observed VE is 90.7% (95% confidence interval {worst.lower:.1%} to {worst.upper:.1%}, exact)."
     several, one = cs.decode(94, above="90%"), cs.decode(94, above="90%", below="91%")
-    lead = "The split is between 0 v 94 and 8 v 86, vaccine v control."
-    assert several.summary() == f"{lead} With equal arms, 9 splits fit. At worst, the {limits}"
-    assert one.summary() == f"The split is 8 v 86, vaccine v control. With equal arms, only that fits. The {limits}"
+    lead = "With equal arms, 9 case splits fit, from 0 v 94 to 8 v 86, vaccine v control."
+    assert several.summary() == f"{lead} For the least favourable, {limits}"
+    assert one.summary() == f"With equal arms, only one case split fits: 8 v 86, vaccine v control. For it, {limits}"
     assert one.title == "94 cases, VE above 90% and below 91%"
     assert (len(several.tables()[0]), several.charts(), several.notes()) == (
         9,

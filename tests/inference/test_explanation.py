@@ -45,7 +45,7 @@ def test_the_rows_are_the_binomials_modes_and_central_ranges():
     assert rows["likeliest_control_cases"].tolist() == [45, 60, 72, 90]
     assert rows["lower_vaccine_cases"].tolist() == stats.binom.ppf(0.1, 90, shares).tolist()
     assert rows["upper_vaccine_cases"].tolist() == stats.binom.ppf(0.9, 90, shares).tolist()
-    assert "45 v 45 at VE 0% and 0 v 90 at VE 100%" in result.summary()
+    assert "45 v 45 at a VE of 0% and 0 v 90 at a VE of 100%" in result.summary()
     assert result.summary().endswith(cs.analyze(8, 82, ratio=1, level=0.8).summary())
 
 

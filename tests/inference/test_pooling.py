@@ -179,7 +179,7 @@ def test_with_one_row_that_has_cases_the_figures_are_that_rows():
     common, alone = pooled([0, 1, 0], [0, 0, 0], exposure_ratio=[5, 2, 3]), cs.analyze(1, 0, ratio=2)
     assert (common.ve, common.confidence.lower, common.heterogeneity.p_value) == (-math.inf, -math.inf, 1)
     assert common.credible == alone.credible
-    assert "without a finite estimate" in _sentence(common)
+    assert "has no finite estimate" in _sentence(common)
 
 
 def test_the_common_ve_expects_the_vaccine_cases_that_were_seen():
@@ -217,9 +217,9 @@ def test_a_sampled_p_value_says_so_and_is_never_zero(monkeypatch):
     def result(vaccine):
         return cs.pool(pl.DataFrame({"vaccine_cases": vaccine, "control_cases": [60, 45]}))
 
-    assert "seeded draws" not in " ".join(result([5, 6]).notes())
+    assert "seeded random draws" not in " ".join(result([5, 6]).notes())
     monkeypatch.setattr(module, "_MOST_PARTIAL_TABLES", 0)
-    assert "seeded draws" in (notes := " ".join(result([5, 6]).notes()))
+    assert "seeded random draws" in (notes := " ".join(result([5, 6]).notes()))
     assert "near the least" not in notes
     assert "near the least" in " ".join((extreme := result([0, 90])).notes())
     assert 1 <= extreme.sets["All rows"].heterogeneity.p_value * module.DRAWS < 2
@@ -245,7 +245,9 @@ def test_the_average_and_the_spread_against_a_normal_model():
     common, variation, _ = result.tables()
     assert common.cells()[0][1:3] == ["22,000 v 78,000", f"{1 - 22 / 78:.1%}"]
     assert variation.cells()[0][4:6] == [f"{found.spread:.2g}", f"{average[1]:.1%}"]
-    assert "pooled, it is about 71.8%" in result.summary()
+    average = result.sets["All rows"].partial.average
+    assert f"(random-effects) VE is {average.median:.1%}" in result.summary()
+    assert "(fixed-effect) VE is 71.8%" in result.summary()
 
 
 def sets_of(rows, names=("all",)):

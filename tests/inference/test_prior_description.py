@@ -36,7 +36,7 @@ def test_achieved_quantiles_are_reported():
 
 
 def test_a_bounded_prior_rules_out_harm():
-    assert "chance of harm is 0%" in cs.prior("uniform_ve").summary()
+    assert "harm (VE below 0%) is 0%" in cs.prior("uniform_ve").summary()
 
 
 @pytest.mark.parametrize("command", ["prior haldane", "prior 'beta(0, 3)'", "explain --prior haldane"])
@@ -53,17 +53,17 @@ def test_a_beta_prior_as_people_read_it():
     assert list(vars(result.share).values()) == pytest.approx([*share.ppf([0.1, 0.5, 0.9]), share.mean(), share.std()])
     fewest, middle, most = stats.betabinom.ppf([0.1, 0.5, 0.9], 50, 2, 3.5).astype(int)
     assert facts(result) == {
-        "Chance that VE > 30%": f"{share.cdf(1.4 / 2.4):.1%}",
-        "Chance of harm (VE < 0%)": f"{share.sf(2 / 3):.2%}",
+        "Probability that VE > 30%": f"{share.cdf(1.4 / 2.4):.1%}",
+        "Probability of harm (VE < 0%)": f"{share.sf(2 / 3):.2%}",
         "Median split of 50 cases": f"{middle} v {50 - middle}",
         "Central 80% of splits": f"{fewest} v {50 - fewest} to {most} v {50 - most}",
         "Shapes a, b": "2, 3.5",
-        "Mean share": f"{2 / 5.5:.1%}, which stands for VE {1 - 2 / 3.5 / 2:.1%}",
+        "Mean share": f"{2 / 5.5:.1%}, which corresponds to a VE of {1 - 2 / 3.5 / 2:.1%}",
         "Effective sample size (a + b)": "5.5",
         "Pseudo-count (a + b - 2)": "3.5",
     }
     assert f"exceeds 30% is {share.cdf(1.4 / 2.4):.0%}," in result.summary()
-    assert result.tables()[2].title == "As a beta on the share"
+    assert result.tables()[2].title == "Parameters of the beta distribution"
     _, shares, log_ratios = result.rows().cells()
     assert (shares[1], log_ratios[1]) == (
         f"{share.median():.1%}",

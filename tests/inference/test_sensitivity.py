@@ -34,7 +34,7 @@ def test_the_conflict_p_value_is_a_beta_binomial_tail(vaccine, control):
 def test_a_conflict_is_flagged_even_unasked():
     assert "conflict" in str(cs.analyze(90, 10, prior="uniform_ve"))
     assert "conflict" not in str(cs.analyze(10, 90, prior="uniform_ve"))
-    assert "conflict with the prior robust" in cs.sensitivity(47, 47, prior="robust(8, 162, vague=0)").summary()
+    assert "conflict with the analysis prior" in cs.sensitivity(47, 47, prior="robust(8, 162, vague=0)").summary()
     assert math.isnan(cs.sensitivity(8, 162, prior="haldane").conflict_p_values[0])
 
 
@@ -76,8 +76,12 @@ def test_compare_refusals(cli, arguments, message):
     ("split", "options", "words"),
     [
         ((8, 162), {}, "holds under all 7 priors."),
-        ((47, 47), {}, "none of the 7 priors. It fails under pessimistic, so there is no tipping point."),
-        ((5, 10), {"prior": "beta(ve=90%, count=200)"}, "1 of the 8 priors. Even the weakest prior centred on VE 0%"),
+        ((47, 47), {}, "none of the 7 priors. It fails under the analysis prior, so there is no tipping point."),
+        (
+            (5, 10),
+            {"prior": "beta(ve=90%, count=200)"},
+            "1 of the 8 priors. Even the weakest sceptical prior centred on a VE of 0%",
+        ),
         ((0, 10**9), {"priors": "jeffreys"}, "all 2 priors."),
     ],
 )
@@ -89,7 +93,7 @@ def test_a_tipping_point_as_people_read_it():
     result = cs.sensitivity(8, 162, ratio=2, priors=["haldane", "beta(50, 50)"])
     sceptic, at_null = result.tipping_points
     assert (sceptic.ve, at_null.ve) == (0, 0.3)
-    assert f"centred on VE 0% must be worth {sceptic.count:.0f} cases." in result.summary()
+    assert f"centred on a VE of 0% must be worth {sceptic.count:.0f} cases." in result.summary()
     priors, points = result.tables()
     assert points.cells()[0][2] == f"{sceptic.count * 2 / 3:.0f} v {sceptic.count / 3:.0f}"
     assert [row[-1] for row in priors.cells()] == ["no", "-", "yes"]
@@ -112,7 +116,7 @@ def test_a_table_gives_each_rows_range_over_the_priors():
         else:
             assert math.isnan(row["tipping_count"])
     assert result.summary().startswith("In 2 of 3 rows")
-    assert result.rows().columns[4].heading == "Tipping point at VE -10%"
+    assert result.rows().columns[4].heading == "Tipping point: cases at VE -10%"
 
 
 def test_sensitivity_refuses_what_it_cannot_show():

@@ -29,13 +29,18 @@ def test_it_has_the_drafts_items_in_order():
     headings, text, tables = report_of(**CHILDREN)
     items = tables[0].data["heading"]
     assert headings[2 : 2 + len(items)] == items
-    for words in ("That guidance is a draft", "are not calibrated to it", "illustrative", "sample size is 7.8 cases"):
+    for words in (
+        "That guidance is a draft",
+        "are not calibrated to that level",
+        "illustrative",
+        "sample size is 7.8 cases",
+    ):
         assert words in text
     assert "A chart is left out" not in text
     by_title = {table.title: table for table in tables}
     assert len(by_title["Under each design prior"]) == 3
-    assert len(by_title["Error rates at each weight on the earlier evidence"]) == 11
-    own, single, _ = by_title["The design beside simpler ones"].data["alpha"]
+    assert len(by_title["Type I error and power by weight on the earlier evidence"]) == 11
+    own, single, _ = by_title["Operating characteristics of this design and of simpler ones"].data["alpha"]
     assert own > 0.025 > single
 
 
@@ -46,7 +51,7 @@ def test_only_endpoints_with_a_posterior_rule_have_the_sections():
     assert [heading for heading in headings if heading.startswith("Endpoint:")] == ["Endpoint: Any"]
     titles = [table.title.lower() for table in tables]
     assert len(titles) == len(set(titles))
-    assert {"any: intervals after stopping", "severe: under each design prior"} <= set(titles)
+    assert {"any: coverage and width of the intervals", "severe: under each design prior"} <= set(titles)
 
 
 @pytest.mark.usefixtures("without_charts")
@@ -54,7 +59,7 @@ def test_what_cannot_be_evaluated_is_said():
     _, text, _ = report_of(
         target_ve=0.75, looks=[20], success={"rule": "posterior"}, count="control", harm={"tail": 0.01}
     )
-    assert "This is not evaluated, because the estimates after stopping cannot be summed" in text
+    assert "This was not evaluated, because bias and coverage cannot be computed" in text
 
 
 def test_a_lone_design_prior_gains_sceptical_company():
@@ -62,4 +67,4 @@ def test_a_lone_design_prior_gains_sceptical_company():
     blocks = list(endpoint_sections(cs.design(plan)))
     (table,) = (block for block in blocks if getattr(block, "title", "") == "Under each design prior")
     assert table.data["prior"] == ["beta(5, 20)", *(f"normal(ve={ve}%, sd=0.5)" for ve in (70, 30, 0))]
-    assert "The plan names only the first, so the others are illustrative" in str(blocks)
+    assert "The plan names only the first design prior, so the others are illustrative" in str(blocks)

@@ -41,15 +41,17 @@ def _distributions(explanation: Explanation, positions: Ints, axis_title: str, t
     exact, simulated = explanation.exact, explanation.simulated
     horizontal = alt.X("x:Q", title=axis_title).scale(nice=False, zero=False, padding=8)
     horizontal = horizontal.axis(format=",d", tickCount=min(explanation.cases, 10))
-    vertical = alt.Y("y:Q", title="Chance", axis=theme.percent_axis(tickCount=5), stack=None)
+    vertical = alt.Y("y:Q", title="Probability", axis=theme.percent_axis(tickCount=5), stack=None)
     visible = exact > 1e-4 * exact.max(axis=1, keepdims=True)
     line = _curves_by_ve(explanation, positions, exact, visible).encode(horizontal, vertical)
     layers = [line.mark_area(opacity=0.12), line.mark_line(strokeWidth=1.5)]
-    subtitle = "Exact binomial chances."
+    subtitle = "Exact binomial probabilities."
     if simulated is not None:
         dots = _curves_by_ve(explanation, positions, simulated, simulated > 0).encode(horizontal, vertical)
         layers.append(dots.mark_circle(size=22, opacity=1))
-        subtitle = f"Lines: exact chances. Dots: {counted(explanation.trials or 0, 'simulated trial')} at each VE."
+        subtitle = (
+            f"Lines: exact probabilities. Dots: {counted(explanation.trials or 0, 'simulated trial')} at each VE."
+        )
     elif explanation.cases <= _MOST_DOTS:
         layers.append(line.mark_circle(size=18, opacity=1))
     plot = alt.layer(*layers, *_observed_rule(explanation, positions, horizontal))
@@ -113,13 +115,13 @@ def draw_difference(explanation: Explanation) -> theme.Chart:
 
 
 def draw_likelihood(explanation: Explanation) -> theme.Chart:
-    """The chance of every split at every VE."""
+    """The probability of every split at every VE."""
     trials = explanation.trials
     source = f" From {counted(trials, 'simulated trial')} in each row." if trials else ""
     return _heat_map(
         explanation,
         explanation.likelihood_map(),
-        "Chance of\nthe split",
+        "Probability of\nthe split",
         "From the true VE to the split",
         f"Read across: each row is the distribution of the split at that VE.{source}",
     )
@@ -137,9 +139,9 @@ def draw_bayes(explanation: Explanation) -> theme.Chart:
         credible = observed.credible
         lines.append(
             f"Orange: the {credible.name}, {percent_range(credible.lower, credible.upper)}, "
-            f"round a posterior median of {percent(credible.median)}."
+            f"around a posterior median of {percent(credible.median)}."
         )
-    legend = f"Chance of each\n{100 * (bands[1] - bands[0]):.2g}-point band"
+    legend = f"Probability of each\n{100 * (bands[1] - bands[0]):.2g}-point band"
     chart = _heat_map(explanation, explanation.posterior_map(), legend, "From the split back to the VE", *lines)
     if observed:
         limits = {
@@ -173,7 +175,7 @@ def draw_scales(explanation: Explanation) -> theme.Chart:
     )
     return theme.framed(
         plot,
-        "Each share stands for one VE",
+        "Each vaccine share of cases corresponds to one VE",
         f"At an exposure ratio of {number(ratio)}. As the share nears 100%, VE falls without limit.",
     )
 
@@ -206,7 +208,7 @@ def draw_convergence(explanation: Explanation) -> theme.Chart:
         .mark_line(strokeWidth=1.5, point={"size": 14})
         .encode(
             alt.X("x:Q", title="Simulated trials (log scale)").scale(type="log", nice=False).axis(**_log_ticks(sizes)),
-            alt.Y("y:Q", title="Largest gap in any split's chance (log scale)")
+            alt.Y("y:Q", title="Largest error in a split's probability (log scale)")
             .scale(type="log", nice=False, padding=10)
             .axis(**_log_ticks(gaps), grid=True),
         )
@@ -214,5 +216,5 @@ def draw_convergence(explanation: Explanation) -> theme.Chart:
     return theme.framed(
         plot,
         "Simulation converges on the exact answer",
-        f"A hundred times the trials leave about a tenth of the gap. Seed {explanation.seed}.",
+        f"A hundred times the trials leave about a tenth of the error. Seed {explanation.seed}.",
     )

@@ -104,7 +104,7 @@ def draw_predicted(description: PriorDescription) -> theme.Chart:
             alt.X("from:Q", title="Cases in the vaccine arm")
             .scale(domain=[-0.5, cases + 0.5], nice=False)
             .axis(format=",d", tickCount=min(cases, 10)),
-            alt.Y("chance:Q", title="Chance of each count", axis=theme.percent_axis(tickCount=5)),
+            alt.Y("chance:Q", title="Prior predictive probability", axis=theme.percent_axis(tickCount=5)),
             alt.Color("inside:N", legend=None).scale(domain=[True, False], range=[theme.BLUE, "#B5B5B5"]),
             x2="to:Q",
             y2=alt.datum(0),
@@ -119,9 +119,9 @@ def draw_predicted(description: PriorDescription) -> theme.Chart:
 
 
 def draw_tipping(sweep: BorrowingSweep) -> theme.Chart:
-    """The posterior median and credible interval, and the chance of exceeding the null, against the prior weight."""
+    """The posterior median and credible interval, and the probability of exceeding the null, at each weight."""
     effect = sweep.effect
-    marks = {"The prior's weight": sweep.borrowing.weight}
+    marks = {"Weight in the analysis prior": sweep.borrowing.weight}
     if not np.isnan(sweep.tipping_weight):
         marks[f"Tipping point, {risk(sweep.tipping_weight)}"] = sweep.tipping_weight
     # The posterior moves fastest near the two ends.
@@ -138,7 +138,7 @@ def draw_tipping(sweep: BorrowingSweep) -> theme.Chart:
         axis = alt.Y(f"{field}:Q", title=effect.title, axis=theme.effect_axis(effect, tickCount=6))
         return axis.scale(domainMin=min(limits["lower"].min(), sweep.null) - 0.02, reverse=effect.reversed)
 
-    chance = alt.Y("chance:Q", title=f"Chance that {effect.inequality(sweep.null)}").scale(zero=False)
+    chance = alt.Y("chance:Q", title=f"Probability that {effect.inequality(sweep.null)}").scale(zero=False)
     chance = chance.axis(theme.percent_axis(tickCount=6))
     estimates = alt.layer(
         curves.mark_area(color=theme.BLUE, opacity=0.2).encode(horizontal, effect_at("lower"), y2="upper:Q"),
@@ -152,7 +152,7 @@ def draw_tipping(sweep: BorrowingSweep) -> theme.Chart:
     title = theme.title(
         sweep.title,
         f"Left: the posterior median and its {stated(sweep.level)} credible interval. The dotted line is the null.",
-        f"Right: the dotted line is the chance that the conclusion needs, {stated(sweep.certainty)}.",
+        f"Right: the dotted line is the threshold for the conclusion, {stated(sweep.certainty)}.",
     )
     panels = ((panel + rules).properties(width=280, height=230) for panel in (estimates, chances))
     return alt.hconcat(*panels, spacing=32).properties(title=title)

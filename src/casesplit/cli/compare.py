@@ -12,9 +12,7 @@ from casesplit.cli.output import TERMINAL, Output
 
 @options_of(cs.compare)
 def compare(
-    splits: Annotated[list[str], Parameter(name="SPLITS|TABLE")],
-    /,
-    *,
+    *splits: Annotated[str, Parameter(name="SPLITS|TABLE")],
     reading: Reading = DEFAULT_READING,
     output: Output = TERMINAL,
     **options: Any,
@@ -23,7 +21,7 @@ def compare(
     Parameters
     ----------
     splits
-        Splits with the vaccine arm first, as in 3v91 8v86 47v47; or a table with a split in each row.
+        Case splits with the vaccine arm first, as in 3v91 8v86 47v47; or a table with a split in each row.
     """
     files = [Path(splits[0])] if len(splits) == 1 and Path(splits[0]).suffix else []
     output.deliver(cs.compare(reading.source(files[0]) if files else " ".join(splits), **options), files)

@@ -32,17 +32,21 @@ def solve(function: Callable[..., Floats], lower: ArrayLike, upper: ArrayLike, *
 
 
 def solve_within(
-    rising: Callable[[Floats, Floats], Floats],
-    keys: Floats,
+    rising: Callable[..., Floats],
+    keys: Floats | tuple[Floats, ...],
     lower: ArrayLike = -WIDEST_LOG_RATIO,
     upper: ArrayLike = WIDEST_LOG_RATIO,
 ) -> Floats:
-    """For each key, the x where `rising(x, key)` crosses zero, by default a log ratio; infinite if there is none."""
-    low, high = np.full(keys.shape, lower, float), np.full(keys.shape, upper, float)
-    always, never = rising(low, keys) >= 0, rising(high, keys) <= 0
+    """For each key, the x where `rising(x, key)` crosses zero, by default a log ratio; infinite if there is none.
+
+    With a tuple of arrays for `keys`, `rising` takes x and then one argument for each.
+    """
+    args = keys if isinstance(keys, tuple) else (keys,)
+    low, high = np.full(args[0].shape, lower, float), np.full(args[0].shape, upper, float)
+    always, never = rising(low, *args) >= 0, rising(high, *args) <= 0
     roots = np.where(always, -np.inf, np.inf)
     if (crossing := ~always & ~never).any():
-        roots[crossing] = solve(rising, low[crossing], high[crossing], keys[crossing])
+        roots[crossing] = solve(rising, low[crossing], high[crossing], *(values[crossing] for values in args))
     return roots
 
 

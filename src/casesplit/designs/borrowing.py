@@ -1,4 +1,4 @@
-"""What the analysis prior brings to a design with a posterior rule: the cases that it lends over the range of outcomes,
+"""What the analysis prior brings to a design with a posterior rule: the cases borrowed over the range of outcomes,
 and the type I error and power at each weight on its earlier evidence.
 """
 
@@ -57,16 +57,16 @@ class PriorInfluence:
             "power": powers,
         }
         columns = [
-            Column("Weight", ("weight", "planned"), _weight, text=True),
+            Column("Prior weight", ("weight", "planned"), _weight, text=True),
             Column("Effective sample size", "effective_cases", in_cases),
             Column("Type I error", "alpha", error_rate),
             Column(f"Power at {plan.effect.stated(plan.target_ve)}", "power", percent),
         ]
         footnote = (
-            f"The rest of the weight is on the prior {borrowing.vague}. Every row keeps the plan's analyses and "
-            "thresholds. The boundaries are whole numbers, and so the figures move in steps."
+            f'The remaining weight is on the prior "{borrowing.vague}". Every row keeps the planned analyses and '
+            "probability thresholds. Boundaries are whole numbers of cases, so the error rates change in steps."
         )
-        return Table("Error rates at each weight on the earlier evidence", data, columns, footnotes=[footnote])
+        return Table("Type I error and power by weight on the earlier evidence", data, columns, footnotes=[footnote])
 
     @cached_property
     def borrowed(self) -> Floats:
@@ -94,8 +94,8 @@ class PriorInfluence:
         }
         columns = [
             Column(f"True {effect.noun}", "ve", effect.stated),
-            Column("Prior chance of this or worse", "prior_at_most", chance),
-            Column("Success", "power", chance),
+            Column("Prior probability of this or worse", "prior_at_most", chance),
+            Column("Probability of success", "power", chance),
             Column("Expected cases", "expected_cases", decimal),
         ]
         footnotes = []
@@ -103,18 +103,20 @@ class PriorInfluence:
             columns.append(Column("Mean cases borrowed", "borrowed_cases", decimal))
             footnotes.append(METHOD)
             if np.isnan(self.borrowed).any():
-                footnotes.append("The means leave out the most extreme splits, which give the posterior no such size.")
+                footnotes.append("The means exclude extreme splits, whose posteriors have no effective sample size.")
         if (self.borrowed < 0).any():
             footnotes.append(NEGATIVE_NOTE)
-        return Table(f"The prior's influence at each true {effect.noun}", data, columns, footnotes=footnotes)
+        return Table(
+            f"Prior-data conflict and borrowing at each true {effect.noun}", data, columns, footnotes=footnotes
+        )
 
     def worth(self) -> str:
         """The prior's effective sample size before the trial, and its range at the end."""
         design, plan = self.estimation.design, self.estimation.design.plan
         before, (_, expected) = effective_cases(plan.prior, plan.ratio), design.hypotheses.expected_cases
         text = (
-            f"The prior's effective sample size is {in_cases(before)} cases, against the {decimal(expected)} that the "
-            "trial expects at the target."
+            f"The prior's effective sample size is {in_cases(before)} cases, compared with {decimal(expected)} cases "
+            f"expected in the trial at {plan.effect.of(plan.target_ve)}."
         )
         if np.isnan(before):
             text = f"The prior has no effective sample size, since {why_not_counted(plan.prior)}."
@@ -122,18 +124,18 @@ class PriorInfluence:
             return text
         fewest, most = decimal(np.nanmin(self.borrowed)), decimal(np.nanmax(self.borrowed))
         if fewest == most:
-            return f"{text} It is the same whatever the outcome."
-        return f"{text} Over the splits that can end the trial, it lends from {fewest} to {most} cases."
+            return f"{text} The same amount is borrowed whatever the outcome."
+        return f"{text} Over the trial's possible outcomes, the cases borrowed range from {fewest} to {most}."
 
     def summary(self) -> str:
-        """Of the sweep; empty if there is none."""
+        """The error rates with no borrowing and with full borrowing; empty if there is no weight to vary."""
         if self.sweep is None:
             return ""
         alphas, powers = self.sweep.data["alpha"], self.sweep.data["power"]
         return (
-            "With no weight on the earlier evidence, the same thresholds would give a type I error of "
-            f"{number(alphas[0], 3)} and {percent(powers[0])} power; with all of it, {number(alphas[-1], 3)} and "
-            f"{percent(powers[-1])}."
+            f"With the same thresholds and no borrowing, the type I error would be {number(alphas[0], 3)} and the "
+            f"power {percent(powers[0])}. With all the weight on the earlier evidence, they would be "
+            f"{number(alphas[-1], 3)} and {percent(powers[-1])}."
         )
 
     def fields(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ _NEGLIGIBLE_WEIGHT = 1e-16
 class UnderPrior(NamedTuple):
     """A design's figures averaged over a design prior, with futility obeyed.
 
-    `prob_effective` is the prior's own chance that VE exceeds the null, and `correct_given_success` is that chance
+    `prob_effective` is the prior probability that VE exceeds the null, and `correct_given_success` is that probability
     among the trials that succeed.
     """
 

@@ -32,8 +32,8 @@ METHODS = {
     "unadjusted": ("Observed", "Unadjusted"),
     "stagewise": ("Median-unbiased", "Stage-wise"),
 }
-# Where looks count control cases, the vaccine cases have no limit. They are listed until this much of a design prior,
-# and this many standard deviations of the count, are passed.
+# Where analyses are timed by control cases, the vaccine cases have no limit. They are listed until all but this much
+# of a design prior, and this many standard deviations of the count, are covered.
 _PRIOR_LEFT_OUT, _COUNT_SDS = 1e-6, 10
 _SPLITS_AT_ONCE = 250
 
@@ -74,7 +74,7 @@ class Reported(NamedTuple):
 
 
 class Evaluation(NamedTuple):
-    """Each method's performance at one true VE or under one design prior. `empty_arm` is the chance of such an end."""
+    """Each method's performance at one true VE or under one design prior. `empty_arm`: P(an arm has no case)."""
 
     methods: Mapping[str, Performance]
     empty_arm: float
@@ -100,13 +100,13 @@ class Estimation:
     def __post_init__(self) -> None:
         plan = self.design.plan
         if plan.clusters:
-            problem = "the estimates after stopping are summed over independent cases, and the plan randomises clusters"
+            problem = "bias and coverage are computed for independent cases, and the plan randomises clusters"
             raise InputError(problem, f"leave out {option('estimation', True)}", "estimation")
         if plan.analysis_at is not None:
-            problem = "the estimates after stopping need a fixed number of cases, and the last analysis is at a date"
+            problem = "bias and coverage need a fixed number of cases, and the final analysis is at a date"
             raise InputError(problem, "evaluate a copy with the expected cases in place of analysis_at", "estimation")
         if plan.count == "control" and self.design.harm and self.design.harm.counts_primary:
-            problem = 'the estimates after stopping cannot be summed with both count = "control" and a harm boundary'
+            problem = 'bias and coverage cannot be computed with both count = "control" and a harm boundary'
             raise InputError(problem, "evaluate a copy of the plan without [harm]", "estimation")
         if len(self.design.at) > MAX_ESTIMATED_VES:
             problem = f"the estimates are wanted at {len(self.design.at):,} VEs, and the limit is {MAX_ESTIMATED_VES:,}"
@@ -140,7 +140,7 @@ class Estimation:
         if most > MAX_CASES:
             raise InputError(
                 f'with count = "control", {plan.effect.of(rounded(lowest, 2))} could bring more than {MAX_CASES:,} '
-                "vaccine cases, which is the limit for the estimates after stopping",
+                "vaccine cases, which is the limit for computing bias and coverage",
                 "take true VEs and design priors that do not reach so far, such as normal(ve=30%, sd=0.5)",
                 "estimation",
             )
@@ -178,7 +178,7 @@ class Estimation:
         return Reported.of_ves(observed, *np.transpose(limits))
 
     def _stagewise(self) -> Reported:
-        """As in `monitor`, only the hopeful limit allows for harm and for futility that does not bind."""
+        """As in `monitor`, only the upper limit of VE allows for harm and for non-binding futility."""
         design, obeyed = self.design, self._stops.bounds
         binds = ~self._stops.checks & design.binding
         binding = replace(obeyed, futility=np.where(binds, obeyed.futility, obeyed.most + 1))
@@ -190,7 +190,7 @@ class Estimation:
         return np.asarray((self.endings.vaccine == 0) | (self.endings.control == 0))
 
     def chances_at(self, ve: float) -> Floats:
-        """The chance of each of `endings` at a true VE."""
+        """The probability of each of `endings` at a true VE."""
         return self.endings.chances(float(share_from_ve(ve, self.design.plan.ratio)))
 
     def at(self, ve: float) -> Evaluation:
@@ -244,22 +244,22 @@ class Estimation:
     def summary(self) -> str:
         """Each interval's lowest coverage among the VEs of the tables, where it is short of its level."""
         effect, ves = self.design.plan.effect, self.design.characteristics.ve
-        sentences, sound = [], []
+        shortfalls, adequate = [], []
         for name in self.reported:
             coverage = floats([evaluation.methods[name].coverage for evaluation in self.by_ve])
             lowest, interval = int(coverage.argmin()), METHODS[name][1].lower()
             if rounded(coverage[lowest], 3) >= rounded(self.level, 3):
-                sound.append(interval)
+                adequate.append(interval)
             else:
-                sentences.append(
-                    f"The {'' if name == 'alpha_adjusted' else stated(self.level) + ' '}{interval} interval covers the "
-                    f"truth in only {percent(coverage[lowest])} of trials at {effect.of(ves[lowest])}."
+                shortfalls.append(
+                    f"{percent(coverage[lowest])} for the {interval} interval (at {effect.of(rounded(ves[lowest], 3))})"
                 )
-        if sound:
-            intervals = f"{listing(sound)} {'intervals cover' if len(sound) > 1 else 'interval covers'}"
-            sentences.append(
-                f"At each {effect.noun} tabulated, the {intervals} the truth in {stated(self.level)} or more."
-            )
+        level, sentences = stated(self.level), []
+        if shortfalls:
+            sentences.append(f"Coverage falls below {level}, to {listing(shortfalls)}.")
+        if adequate:
+            intervals = f"{listing(adequate)} {'intervals have' if len(adequate) > 1 else 'interval has'}"
+            sentences.append(f"The {intervals} at least {level} coverage at every {effect.noun} tabulated.")
         return " ".join(sentences)
 
     def tables(self) -> list[Table]:
@@ -280,37 +280,36 @@ class Estimation:
                 estimates.append(Column("MSE", f"{name}_mse", on_log_scale, span=estimate))
             intervals.append(Column("Coverage", f"{name}_coverage", percent, span=interval))
             intervals.append(Column("Width", f"{name}_width", on_log_scale, span=interval))
-        estimates.append(Column("An arm has no case", "empty_arm", _small_chance))
-        scale = "the log risk ratio" if effect.reversed else "the log ratio, log(1 - VE)"
+        estimates.append(Column("Trials with no case in an arm", "empty_arm", _small_probability))
+        scale = "the log risk ratio" if effect.reversed else "the log rate ratio, log(1 - VE)"
         on_estimates = (
-            f"Bias and mean squared error (MSE) are of {scale}, so a negative bias flatters the vaccine. With no case "
-            "in an arm, the observed and median-unbiased log ratios and one confidence limit are infinite. Those "
-            "trials are left out of their bias, MSE and width, but count in every coverage"
-            f"{' and in all the posterior figures' if 'posterior' in self.reported else ''}."
+            f"Bias and mean squared error (MSE) are for {scale}, so a negative bias favours the vaccine. Trials with "
+            "no case in an arm have infinite frequentist estimates. They are excluded from the frequentist bias, MSE "
+            "and width, but not from coverage."
         )
         on_intervals = (
-            "Width is the mean, on the same scale as the bias. The alpha-adjusted interval is at the nominal level of "
-            f"the analysis that ends the trial, and the others are at {stated(self.level)}."
+            "Width is the mean width on that log scale. The alpha-adjusted interval is at the nominal level of the "
+            f"analysis that ends the trial, and the others are {stated(self.level)} intervals."
         )
         return [
-            Table("Estimates after stopping", data, estimates, footnotes=[on_estimates]),
-            Table("Intervals after stopping", data, intervals, footnotes=[on_intervals]),
+            Table("Bias and mean squared error of the estimates", data, estimates, footnotes=[on_estimates]),
+            Table("Coverage and width of the intervals", data, intervals, footnotes=[on_intervals]),
         ]
 
     def methods(self) -> list[str]:
         sentences = [
-            "Bias, mean squared error, coverage and width are exact sums over every case split at which the trial can "
-            "end, with exposure as planned and every futility boundary obeyed, whether or not it binds. The estimates "
-            "and intervals are those that monitoring reports for the crude split."
+            "Bias, mean squared error, coverage and width were computed exactly, by summing over every case split at "
+            "which the trial can end. They assume the planned exposure ratio, an analysis without strata or "
+            "covariates, and that the trial stops at any futility boundary, binding or not."
         ]
         if self.design.by_model:
-            sentences.append("They are of Wald's test on the split, and so only approximate those of the plan's model.")
+            sentences.append("They are for the Wald test of the case split, and so only approximate the plan's model.")
         if self._stops.checks.any():
             sentences.append("A trial that stops for harm is analysed at the case that crosses the boundary.")
         if self.priors:
-            sentences.append("Averages over a design prior are by adaptive quadrature.")
+            sentences.append("Averages over a design prior were computed by adaptive quadrature.")
         return [" ".join(sentences)]
 
 
-def _small_chance(value: float) -> str:
+def _small_probability(value: float) -> str:
     return "<0.01%" if 0 < value < 1e-4 else chance(value)

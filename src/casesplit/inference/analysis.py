@@ -18,7 +18,7 @@ from casesplit.inference import analysis_text
 from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.inference.estimates import Estimates
 from casesplit.inference.posterior.update import split_posterior
-from casesplit.inference.settings import Options, Settings, settings
+from casesplit.inference.settings import Options, Settings, settings_for_counts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +30,8 @@ class Analysis(Estimates, Result):
         credible: The posterior's `lower`, `median` and `upper`.
         confidence: The confidence interval's `lower`, `upper` and `method`.
         p_value: One-sided, against the null.
-        prob_above_null: The posterior chance that VE exceeds the null.
+        two_sided_p_no_effect: Two-sided, against a VE of 0.
+        prob_above_null: The posterior probability that VE exceeds the null.
         borrowed_cases: What the prior added, in cases: the posterior's effective sample size less the cases seen.
     """
 
@@ -72,6 +73,8 @@ class Analysis(Estimates, Result):
         if settings.thresholds:
             fields["prob_above"] = {stated(ve): self.posterior.prob_above(ve) for ve in settings.thresholds}
             fields["prob_at_most"] = {stated(ve): self.posterior.prob_at_most(ve) for ve in settings.thresholds}
+        if settings.tests_no_effect:
+            fields["two_sided_p_no_effect"] = self.two_sided_p_no_effect
         return fields
 
     @cached_property
@@ -144,10 +147,10 @@ def analyze(
     Args:
         vaccine: Cases in the vaccine arm.
         control: Cases in the control arm.
-        time: Person-time in each arm, in any one unit.
-        participants: Participants in each arm.
-        ratio: Vaccine exposure over control exposure, where neither of those is given. Without it the arms are
-            taken as equal.
+        time: Person-time at risk in each arm, in any one unit. VE is then one minus the incidence rate ratio.
+        participants: Participants in each arm. Without person-time, VE is then one minus the risk ratio.
+        ratio: The allocation ratio, vaccine to control, such as 2:1, for when neither person-time nor participants
+            are known. The default is equal arms.
         **options: `prior`, `method`, `level`, `null`, `thresholds`, `min_estimate` and `min_lower`.
 
     Returns:
@@ -159,7 +162,7 @@ def analyze(
         (0.95, 0.903, 0.9)
     """
     split = case_split(vaccine, control, time=time, participants=participants, ratio=ratio)
-    return analyze_split(split, settings(**options))
+    return analyze_split(split, settings_for_counts(**options))
 
 
 def analyze_split(split: CaseSplit, chosen: Settings, row_name: Callable[[int], str] | None = None) -> Analysis:
@@ -168,6 +171,6 @@ def analyze_split(split: CaseSplit, chosen: Settings, row_name: Callable[[int], 
     if chosen.method.needs_participants and no_participants.any():
         where = f"{row_name(int(np.argmax(no_participants)))}: " if row_name else ""
         problem = f"{where}the method {chosen.method.name} needs the participants in each arm"
-        raise InputError(problem, "give them or use exact", "method")
+        raise InputError(problem, "give them, or use the method exact", "method")
     after = split_posterior(chosen.prior, split, as_risks=chosen.method.compares_risks, row_name=row_name)
     return Analysis(split, chosen, after)

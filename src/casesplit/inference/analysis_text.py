@@ -6,6 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from casesplit.core.arrays import Bools
+from casesplit.core.effect_scale import EffectScale
+from casesplit.core.interval import ConfidenceInterval
 from casesplit.core.rounding import (
     ABSENT,
     chance,
@@ -27,34 +29,47 @@ from casesplit.inference.settings import FDA_ESTIMATE, FDA_LOWER, Settings
 from casesplit.priors.beta import NAMED_BETAS
 
 _TOO_WEAK_TO_CONFLICT = [prior for name, prior in NAMED_BETAS.items() if name != "sceptical"]
+CASES = Column("Cases, vaccine v control", ("vaccine_cases", "control_cases"), versus)
+# In the order of RATIO_SOURCES.
+_HOW_RATIO_IS_KNOWN = (
+    "from person-time",
+    "from participants",
+    "as given",
+    "assumed, with no ratio, participants or person-time given",
+)
 
 
 def sentence(analysis: Estimates) -> str:
-    """The conclusion for one split: an estimate, its own interval and the evidence against the null."""
-    bayesian = analysis.settings.shows_posterior
-    effect = analysis.settings.effect
-    null = effect.stated(analysis.settings.null)
+    """The conclusion for one split: each estimate with its own interval, and the evidence against the null."""
+    settings, split, effect = analysis.settings, analysis.split, analysis.settings.effect
     if not analysis.has_cases:
-        unchanged = ", and the posterior is the prior" if bayesian else ""
+        unchanged = ", and the posterior is the prior" if settings.shows_posterior else ""
         return f"With no cases there is no estimate of {effect.word}{unchanged}."
-    interval = analysis.credible if bayesian else analysis.confidence
-    point = analysis.credible.median if bayesian else analysis.ve
-    estimate, lower, upper = effect.in_prose(point, interval.lower, interval.upper)
-    finding = f"is about {estimate}" if math.isfinite(point) else "has no finite estimate"
-    if bayesian:
-        evidence = f"the chance that it {effect.exceeds} {null} is {prose_chance(analysis.prob_above_null)}."
-        observed = effect.in_prose(analysis.ve, interval.lower, interval.upper)[0]
-        if observed != estimate:
-            seen = f"is {observed}" if math.isfinite(analysis.ve) else "has no finite estimate"
-            evidence += f" That estimate is the posterior median; the observed {effect.noun} {seen}."
-        evidence = f"{evidence} {borrowing.borrowed_sentence(analysis.settings.prior, analysis.posterior)}".strip()
-    else:
-        evidence = f"the one-sided p-value against {null} is {p_value(analysis.p_value)}."
-    return (
-        f"With {counted(int(analysis.split.vaccine), 'case')} in the vaccine arm and {int(analysis.split.control):,} "
-        f"in the control arm, {effect.word} {finding} ({interval.name} {lower} to {upper}), and {evidence}"
-        f"{assumptions(analysis)}"
+    cases = (
+        f"With {counted(int(split.vaccine), 'case')} in the vaccine arm and {int(split.control):,} in the control arm"
     )
+    estimate = estimate_with_interval(analysis.ve, analysis.confidence, effect)
+    if not settings.shows_posterior:
+        return (
+            f"{cases}, {effect.word} {estimate}. The one-sided p-value against a {effect.noun} of "
+            f"{effect.no_better_than(settings.null)} is {p_value(analysis.p_value)}.{assumptions(analysis)}"
+        )
+    credible = analysis.credible
+    sentences = [
+        f"{cases}, the posterior median {effect.noun} is {effect.value(credible.median)} ({credible.name} "
+        f"{effect.range(credible.lower, credible.upper)}), and the probability that {effect.exceeding(settings.null)} "
+        f"is {prose_chance(analysis.prob_above_null)}.",
+        borrowing.borrowed_sentence(settings.prior, analysis.posterior),
+        f"The observed {effect.noun} {estimate}.",
+    ]
+    return " ".join(filter(None, sentences)) + assumptions(analysis)
+
+
+def estimate_with_interval(ve: float, interval: ConfidenceInterval, effect: EffectScale) -> str:
+    """Such as "is 95.0% (95% confidence interval 90.0% to 97.9%, exact)", to follow the estimate's name."""
+    finding = f"is {effect.value(ve)}" if math.isfinite(ve) else "has no finite estimate"
+    limits = effect.range(interval.lower, interval.upper)
+    return f"{finding} ({stated(interval.level)} confidence interval {limits}, {interval.method})"
 
 
 def plain_sentence(analysis: Estimates) -> str:
@@ -86,11 +101,11 @@ def assumptions(analysis: Estimates) -> str:
     """What changes the answer and was not stated by the user, to follow a conclusion."""
     text = ""
     if (equal := analysis.equal_arms_assumed).any():
-        text += f" {EQUAL_ARMS.capitalize()}{_in_rows(equal)}."
+        text += f" {EQUAL_ARMS.capitalize()}{_in_rows(equal)}: 1:1 allocation and equal follow-up."
     if (common := analysis.as_risks).any():
         text += (
-            f" The arms are compared as two risks{_in_rows(common)}, since more than {stated(COMMON_RISK)} of an arm "
-            "are cases."
+            f" The arms are compared as two risks (binomial proportions){_in_rows(common)}, since an attack rate "
+            f"exceeds {stated(COMMON_RISK)}."
         )
     return text
 
@@ -120,57 +135,66 @@ def prose_chance(value: float) -> str:
 
 def overview(analysis: Estimates) -> str:
     """The conclusion for a table of splits: how many rule out the null."""
-    above = int(np.sum(analysis.confidence.lower > analysis.settings.null))
+    settings = analysis.settings
+    above = int(np.sum(analysis.confidence.lower > settings.null))
     return (
-        f"In {above:,} of {counted(analysis.split.vaccine.size, 'row')}, the {analysis.confidence.name} "
-        f"lies wholly above {stated(analysis.settings.null)}.{assumptions(analysis)}"
+        f"In {above:,} of {counted(analysis.split.vaccine.size, 'row')}, the lower {stated(settings.level)} confidence "
+        f"limit of VE exceeds {stated(settings.null)}.{assumptions(analysis)}"
     )
 
 
-def _is_fda_rule(settings: Settings) -> bool:
-    return (settings.min_estimate, settings.min_lower) == (FDA_ESTIMATE, FDA_LOWER)
+def _criterion_name(settings: Settings) -> str:
+    is_fdas = (settings.min_estimate, settings.min_lower) == (FDA_ESTIMATE, FDA_LOWER)
+    return "FDA's COVID-19 success criterion" if is_fdas else "Two-part success criterion"
 
 
-def _rule_name(settings: Settings) -> str:
-    return "FDA two-part rule" if _is_fda_rule(settings) else "Two-part rule"
-
-
-def _rule_conditions(settings: Settings) -> str:
-    return (
-        f"estimate at least {stated(settings.min_estimate)}, lower confidence limit above {stated(settings.min_lower)}"
-    )
+def _criterion(settings: Settings) -> str:
+    return f"estimate at least {stated(settings.min_estimate)}, lower limit above {stated(settings.min_lower)}"
 
 
 def single_tables(analysis: Estimates) -> list[Table]:
-    """The tables for one split: what was observed, the posterior, and the frequentist results."""
-    split, settings, confidence = analysis.split, analysis.settings, analysis.confidence
-    observed = [("Cases, vaccine v control", versus(int(split.vaccine), int(split.control)))]
+    """The tables for one split: the data, the Bayesian analysis if it is shown, and the frequentist analysis."""
+    bayesian = [_posterior_table(analysis)] if analysis.settings.shows_posterior else []
+    return [_data_table(analysis), *bayesian, _frequentist_table(analysis)]
+
+
+def _data_table(analysis: Estimates) -> Table:
+    split = analysis.split
+    facts = [("Cases, vaccine v control", versus(int(split.vaccine), int(split.control)))]
     for name, (vaccine, control) in (("Person-time", split.time), ("Participants", split.participants)):
         if not np.isnan(vaccine):
-            observed.append((name, f"{number(float(vaccine), 5)} v {number(float(control), 5)}"))
-    observed += [
-        ("Exposure ratio", f"{number(analysis.exposure_ratio)} ({split.ratio_source})"),
+            facts.append((name, f"{number(float(vaccine), 5)} v {number(float(control), 5)}"))
+    source = _HOW_RATIO_IS_KNOWN[int(split.source_index)]
+    facts += [
+        ("Exposure ratio, vaccine/control", f"{number(analysis.exposure_ratio)} ({source})"),
         ("Vaccine share of cases", percent(analysis.share)),
-        (settings.effect.heading, settings.effect.value(analysis.ve)),
     ]
-    frequentist = [
-        (confidence.name, settings.effect.range(confidence.lower, confidence.upper)),
-        (f"One-sided p-value against {settings.effect.stated(settings.null)}", p_value(analysis.p_value)),
+    return Table.of_facts("Observed", facts)
+
+
+def _frequentist_table(analysis: Estimates) -> Table:
+    """The estimate with its confidence interval, the p-values, and whether the two-part criterion is met."""
+    settings, confidence, effect = analysis.settings, analysis.confidence, analysis.settings.effect
+    facts = [
+        (effect.heading, effect.value(analysis.ve)),
+        (confidence.name, effect.range(confidence.lower, confidence.upper)),
+        (f"One-sided p-value against {effect.stated(settings.null)}", p_value(analysis.p_value)),
     ]
+    if settings.tests_no_effect:
+        facts.append((f"Two-sided p-value against {effect.stated(0)}", p_value(analysis.two_sided_p_no_effect)))
     if settings.shows_two_part_rule:
         met = analysis.meets_fda_rule
-        verdict = "no verdict without an interval" if met is None else "met" if met else "not met"
-        frequentist.append((_rule_name(settings), f"{verdict} ({_rule_conditions(settings)})"))
-    bayesian = [_posterior_table(analysis)] if settings.shows_posterior else []
-    return [Table.of_facts("Observed", observed), *bayesian, Table.of_facts("Frequentist", frequentist)]
+        verdict = "cannot be judged" if met is None else "met" if met else "not met"
+        facts.append((_criterion_name(settings), f"{verdict} ({_criterion(settings)})"))
+    return Table.of_facts("Frequentist analysis", facts)
 
 
 def _posterior_table(analysis: Estimates) -> Table:
-    """The posterior's median, mean and credible interval, and the chance of exceeding the null and each threshold."""
+    """The posterior's median, mean and credible interval, and its probability above the null and each threshold."""
     settings, credible, mean = analysis.settings, analysis.credible, float(analysis.posterior.mean())
+    title, effect = f"Bayesian analysis (prior: {settings.prior})", settings.effect
     if not analysis.has_cases:
-        return Table.of_facts(f"Bayesian, with the prior {settings.prior}", [("Posterior", "the prior, unchanged")])
-    effect = settings.effect
+        return Table.of_facts(title, [("Posterior", "the prior, unchanged")])
     facts = [
         ("Posterior median", effect.value(credible.median)),
         ("Posterior mean", "does not exist" if math.isnan(mean) else effect.value(mean)),
@@ -180,10 +204,19 @@ def _posterior_table(analysis: Estimates) -> Table:
         above, at_most = float(analysis.posterior.prob_above(ve)), float(analysis.posterior.prob_at_most(ve))
         # A bounded prior makes it truly zero; otherwise zero is an underflow.
         at_most_text = "0" if ve <= settings.prior.ve_range[0] else p_value(at_most)
-        tail = f" (chance of {effect.no_better_than(ve)}: {at_most_text})" if at_most < 1e-5 else ""
-        facts.append((f"Chance that {effect.inequality(ve)}", chance(above) + tail))
+        tail = f" (probability of {effect.no_better_than(ve)}: {at_most_text})" if at_most < 1e-5 else ""
+        facts.append((f"Probability that {effect.inequality(ve)}", chance(above) + tail))
     facts += borrowing.borrowed_facts(settings.prior, analysis.posterior, analysis.exposure_ratio)
-    return Table.of_facts(f"Bayesian, with the prior {settings.prior}", facts)
+    return Table.of_facts(title, facts)
+
+
+def p_value_heading(null: float) -> str:
+    return f"One-sided p against {stated(null)}"
+
+
+def probability_heading(ve: float) -> str:
+    """That of a column of posterior probabilities."""
+    return f"Probability VE > {stated(ve)}"
 
 
 def if_cases(heading: str, keys: str | tuple[str, ...], show: Callable[..., str]) -> Column:
@@ -195,21 +228,21 @@ def if_cases(heading: str, keys: str | tuple[str, ...], show: Callable[..., str]
 def columns(analysis: Estimates, *, with_estimate: bool = True) -> list[Column]:
     """The columns of a table of splits. Below an efficacy table, the estimate and its limits are left out."""
     settings = analysis.settings
-    shown = [Column("Cases", ("vaccine_cases", "control_cases"), versus)]
+    shown = [CASES]
     if np.unique(analysis.split.source_index).size > 1:
         shown.append(Column("Exposure from", "exposure_source"))
     if with_estimate:
-        shown.append(Column("VE", "ve", percent))
+        shown.append(Column("Observed VE", "ve", percent))
         shown.append(if_cases(analysis.confidence.name, ("confidence_lower", "confidence_upper"), percent_range))
-    shown.append(if_cases("p-value", "p_value", p_value))
-    if settings.shows_two_part_rule:
-        shown.append(if_cases("FDA rule" if _is_fda_rule(settings) else "Two-part rule", "fda_rule_met", yes_no))
+    shown.append(if_cases(p_value_heading(settings.null), "p_value", p_value))
+    if settings.two_part_rule_set:
+        shown.append(if_cases("Criterion met", "fda_rule_met", yes_no))
     if settings.shows_posterior:
         shown += [
             if_cases("Posterior median", "credible_median", percent),
             if_cases(analysis.credible.name, ("credible_lower", "credible_upper"), percent_range),
-            if_cases(f"Chance VE > {stated(settings.null)}", "prob_above_null", chance),
-            *(if_cases(f"Chance VE > {stated(ve)}", f"prob_above_{stated(ve)}", chance) for ve in settings.thresholds),
+            if_cases(probability_heading(settings.null), "prob_above_null", chance),
+            *(if_cases(probability_heading(ve), f"prob_above_{stated(ve)}", chance) for ve in settings.thresholds),
             *borrowing.borrowed_columns(settings.prior),
         ]
     return shown
@@ -220,7 +253,7 @@ def prior_notes(analysis: Estimates) -> list[str]:
     prior = analysis.settings.prior
     if not analysis.settings.shows_posterior:
         return []
-    notes = [f"Prior {prior}: {prior.describe()}."]
+    notes = [prior.definition()]
     if np.any(analysis.borrowed_cases < 0):
         notes.append(borrowing.NEGATIVE_NOTE)
     if np.isnan(analysis.borrowed_cases).any():
@@ -237,17 +270,16 @@ def notes(analysis: Estimates) -> list[str]:
         conflict = conflict_p_value(settings.prior, int(split.vaccine), int(split.control), float(split.ratio))
         if conflict < CONFLICT_BELOW:
             notes.append(
-                f"The data conflict with this prior: the split lies outside the central {stated(1 - CONFLICT_BELOW)} "
-                "of those that it predicts. Compare the confidence interval, which uses no prior."
+                f"There is prior-data conflict: the case split lies outside the central {stated(1 - CONFLICT_BELOW)} "
+                "of the splits that the prior predicts. Compare the confidence interval, which uses no prior."
             )
-    if not analysis.is_single:
-        sources = "; ".join(RATIO_SOURCES[index] for index in np.unique(analysis.split.source_index))
-        notes.append(
-            f"Cases are vaccine v control. Exposure ratio: {sources}. p-values are one-sided, against "
-            f"{stated(settings.null)}."
-        )
-        if settings.shows_two_part_rule:
-            notes[-1] += f" {_rule_name(settings)}: {_rule_conditions(settings)}."
+    if not analysis.is_single and not analysis.equal_arms_assumed.all():  # or else the conclusion says so
+        sources = "; ".join(_HOW_RATIO_IS_KNOWN[index] for index in np.unique(split.source_index))
+        ratios = np.unique(split.ratio)
+        ratio = f"{number(float(ratios[0]))}, " if ratios.size == 1 else ""
+        notes.append(f"Exposure ratio, vaccine/control: {ratio}{sources}.")
+    if not analysis.is_single and settings.two_part_rule_set:
+        notes.append(f"{_criterion_name(settings)}: {_criterion(settings)}.")
     has_better_source = split.source_index < RATIO_SOURCES.index("given ratio")
     overridden = ~np.isnan(split.given_ratio) & has_better_source
     if overridden.any():
@@ -256,12 +288,12 @@ def notes(analysis: Estimates) -> list[str]:
     if settings.method.needs_participants:
         posterior = "the risk ratio" if analysis.as_risks.all() else "the rate ratio at the exposure ratio"
         notes.append(
-            f"VE and its confidence interval are 1 - the {_odds_or_risk(analysis)} ratio among participants"
+            f"VE and its confidence interval are for 1 - the {_odds_or_risk(analysis)} ratio among participants"
             + (f"; the posterior is for {posterior}." if settings.shows_posterior else ".")
         )
     if np.isnan(analysis.p_value).any():
         notes.append(
-            f"The {settings.method.name} method gives no limits or p-value at such extreme counts; exact does."
+            f"The {settings.method.name} method gives no limits or p-value at such extreme counts. The exact one does."
         )
     return notes
 
@@ -279,14 +311,13 @@ def methods(analysis: Estimates) -> list[str]:
         )
     if analysis.as_risks.any():
         model.append(
-            f"Where there was no person-time and more than {stated(COMMON_RISK)} of an arm were cases, each arm's "
+            f"Where there was no person-time and the attack rate in an arm exceeded {stated(COMMON_RISK)}, each arm's "
             "cases were taken as binomial among its participants"
             + (", with a flat prior on the log of the control arm's risk." if settings.shows_posterior else ".")
         )
     bayesian = (
-        f"The Bayesian analysis used the prior {settings.prior} ({settings.prior.describe()}). It gives the posterior "
-        f"median, the equal-tailed {level} credible interval and the probability that "
-        f"{effect.exceeding(settings.null)}."
+        f"The Bayesian analysis gives the posterior median, the equal-tailed {level} credible interval and the "
+        f"posterior probability that {effect.exceeding(settings.null)}. {settings.prior.definition()}"
     )
     if borrowing.borrowed_columns(settings.prior):
         bayesian += f" {borrowing.METHOD}"
@@ -296,8 +327,10 @@ def methods(analysis: Estimates) -> list[str]:
         f"computed by {settings.method.description_for(analysis.split)}, without adjustment for interim analyses or "
         "multiplicity."
     )
-    if settings.shows_two_part_rule:
-        frequentist += f" The two-part success rule was: {_rule_conditions(settings)}."
+    if settings.tests_no_effect and analysis.is_single:
+        frequentist += " The two-sided p-value against no effect is twice the smaller of the one-sided p-values."
+    if settings.shows_two_part_rule and (analysis.is_single or settings.two_part_rule_set):
+        frequentist += f" The two-part success criterion was: {_criterion(settings)}."
     if settings.shows_posterior:
         return [" ".join(model), bayesian, frequentist]
     return [" ".join(model), frequentist]

@@ -16,13 +16,13 @@ from casesplit.priors.beta import BetaPrior
 from casesplit.priors.mixture import VAGUE, EarlierEvidence, MixturePrior
 
 SIZE_METHOD = (
-    "The effective sample size is the expected local information ratio (Neuenschwander and others, 2020): the mean of "
-    "the log density's curvature over one case's Fisher information, both for the log ratio."
+    "The effective sample size (ESS) is the expected local information ratio (ELIR) of Neuenschwander and others "
+    "(2020), on the scale of log(1 - VE) and in units of cases."
 )
-METHOD = f"The cases borrowed are the posterior's effective sample size less the cases observed. {SIZE_METHOD}"
+METHOD = f"The cases borrowed are the posterior's effective sample size minus the cases observed. {SIZE_METHOD}"
 NEGATIVE_NOTE = (
-    "Cases borrowed fall below 0 where the data half contradict the prior: the posterior is then less certain than the "
-    "data alone would make it."
+    "A negative number of cases borrowed means moderate prior-data conflict, which leaves the posterior less precise "
+    "than the data alone."
 )
 
 
@@ -44,8 +44,8 @@ def effective_cases(prior: Prior, ratio: float) -> float:
 def why_not_counted(prior: Prior) -> str:
     """The reason that a prior has no effective sample size, to follow "since"."""
     if prior.has_a_bound:
-        return "its density jumps to 0 at a bound on VE"
-    return "its tails reach VEs at which a case tells next to nothing, and the mean over them does not settle"
+        return "it is truncated, and its density jumps to 0"
+    return "its tails are too heavy for the expected information ratio to exist"
 
 
 def in_cases(cases: float | None) -> str:

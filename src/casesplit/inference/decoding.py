@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Unpack
@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from casesplit.core import checks
+from casesplit.core.effect_scale import EFFICACY
 from casesplit.core.errors import InputError, option
 from casesplit.core.options import Ratio, public
 from casesplit.core.percent import Percent, efficacy
@@ -18,6 +19,7 @@ from casesplit.core.result import Result
 from casesplit.core.rounding import counted, number, percent, stated, versus
 from casesplit.core.table import Table
 from casesplit.inference.analysis import Analysis, analyze
+from casesplit.inference.analysis_text import estimate_with_interval
 from casesplit.inference.settings import Options
 
 # Arms randomised alike still differ in person-time by about this much.
@@ -59,29 +61,27 @@ class Decoding(Result):
         return f"{counted(self.cases, 'case')}, VE {self.claim}"
 
     def summary(self) -> str:
-        """The splits that fit and their credible interval, or else the nearest split."""
+        """The splits that fit, with the least favourable one's estimate; or else the nearest split."""
         arms = "With equal arms" if self.ratio == 1 else f"At an exposure ratio of {number(self.ratio)}"
         if self.nearest is not None:
             lead = f"The split is probably {versus(*self.nearest.split)}. " if self.nearest.is_ordinary else ""
             return f"{lead}{arms}, no split rounds to {self.claim}. {_about_nearest(self.nearest)}"
         if not self.splits:
             return f"{arms}, no split fits."
-        credible = self.analysis.credible
         first, last = versus(*self.splits[0]), versus(*self.splits[-1])
-        worst = (
-            f"posterior median of VE is {percent(credible.median[-1])} ({credible.name} "
-            f"{percent(credible.lower[-1])} to {percent(credible.upper[-1])})"
-        )
+        limits = self.analysis.confidence
+        last_limits = replace(limits, lower=limits.lower[-1], upper=limits.upper[-1])
+        worst = f"the observed VE {estimate_with_interval(self.analysis.ve[-1], last_limits, EFFICACY)}"
         if len(self.splits) == 1:
-            return f"The split is {first}, vaccine v control. {arms}, only that fits. The {worst}."
+            return f"{arms}, only one case split fits: {first}, vaccine v control. For it, {worst}."
         return (
-            f"The split is between {first} and {last}, vaccine v control. {arms}, {len(self.splits):,} splits fit. "
-            f"At worst, the {worst}."
+            f"{arms}, {len(self.splits):,} case splits fit, from {first} to {last}, vaccine v control. For the least "
+            f"favourable, {worst}."
         )
 
     def rows(self) -> Table:
         table = self.analysis.rows()
-        return Table("The nearest split" if self.nearest else "What each split implies", table.data, table.columns)
+        return Table("The nearest split" if self.nearest else "Each split that fits", table.data, table.columns)
 
     def tables(self) -> Sequence[Table]:
         return [self.rows()] if self.analysis.split.vaccine.size else []
@@ -92,8 +92,8 @@ class Decoding(Result):
     def methods(self) -> Sequence[str]:
         return [
             f"Every split of {counted(self.cases, 'case')} was compared with the reported VE ({self.claim}) at an "
-            f"exposure ratio of {number(self.ratio)}. Bounds were taken as strict, and a figure as rounded to the "
-            "digits reported.",
+            f"exposure ratio of {number(self.ratio)}. Inequalities were taken as strict, and a figure as rounded to "
+            "the digits reported.",
             *self.analysis.methods(),
         ]
 
@@ -126,11 +126,11 @@ def decode(
     """List the splits that fit a press release.
 
     Args:
-        cases: The cases in both arms together.
+        cases: The total number of cases, in both arms together.
         ve: The reported VE, with the digits that were printed: 95% and 95.0% differ.
         above: A VE that the result is said to exceed.
         below: A VE that the result is said to fall short of.
-        ratio: Vaccine exposure over control exposure.
+        ratio: The allocation ratio, vaccine to control, such as 2:1, or the ratio of person-time if it is known.
         **options: The options of `analyze`.
 
     Returns:
@@ -144,7 +144,7 @@ def decode(
     ratio = checks.amount("ratio", ratio)
     if (ve is None) == (above is None and below is None):
         reported, bound = option("ve", "94.5%"), option("above", "90%")
-        raise InputError(f"give either the reported figure, as in {reported}, or a bound, as in {bound}", field="ve")
+        raise InputError(f"give either the reported figure, as in {reported}, or a limit, as in {bound}", field="ve")
     exact_ratio = Fraction(ratio).limit_denominator(10**6) if 1e-3 < ratio < 1e3 else Fraction(ratio)
 
     def first_count(reached: Callable[[Fraction], bool]) -> int:
@@ -218,7 +218,7 @@ def _about_nearest(nearest: Nearest) -> str:
     ratios = f"{number(nearest.ratio)} ({number(nearest.lowest_ratio)} to {number(nearest.highest_ratio)})"
     text += f". An exposure ratio of {ratios} would explain it."
     if nearest.is_ordinary:
-        return f"{text} That is an ordinary imbalance, so it fits."
+        return f"{text} Arms often differ that much in person-time, so it fits."
     return (
         f"{text} That takes an imbalance of more than {stated(USUAL_IMBALANCE)}, so check the allocation, or "
         "whether the figure came from an adjusted model."

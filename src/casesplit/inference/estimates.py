@@ -51,6 +51,13 @@ class Estimates:
         return unwrap(values.reshape(self.split.vaccine.shape))
 
     @cached_property
+    def two_sided_p_no_effect(self) -> Numbers:
+        """The two-sided p-value against a VE of 0: twice the smaller of the two one-sided ones."""
+        method, rows = self.settings.method, self.split.flat()
+        smaller = np.minimum(method.p_value(rows, 0), method.p_value(rows.swapped(), 0))
+        return unwrap(np.minimum(2 * smaller, 1).reshape(self.split.vaccine.shape))
+
+    @cached_property
     def prob_above_null(self) -> Numbers:
         return unwrap(self.posterior.prob_above(self.settings.null))
 

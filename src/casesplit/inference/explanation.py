@@ -15,7 +15,7 @@ from casesplit.core.errors import InputError
 from casesplit.core.options import Ratio, public
 from casesplit.core.percent import Percent, efficacy, probability
 from casesplit.core.result import Result
-from casesplit.core.rounding import chance, counted, number, percent, stated, versus, whole
+from casesplit.core.rounding import counted, number, percent, stated, versus, whole
 from casesplit.core.scales import share_from_ve
 from casesplit.core.table import Column, Table
 from casesplit.inference.analysis import Analysis, analyze
@@ -48,7 +48,7 @@ class Explanation(Result):
 
     @cached_property
     def exact(self) -> Floats:
-        """The chance of each vaccine count, with a row for each VE."""
+        """The probability of each vaccine count, with a row for each VE."""
         return floats([binomial.pmf(self.cases, share) for share in share_from_ve(self.ve, self.ratio)])
 
     @cached_property
@@ -57,7 +57,7 @@ class Explanation(Result):
 
     @cached_property
     def convergence(self) -> tuple[Ints, Floats]:
-        """Growing numbers of trials and, for each VE, the largest gap between simulated and exact chances."""
+        """Growing numbers of trials and, for each VE, the largest gap between simulated and exact probabilities."""
         sizes = np.unique(np.geomspace(1, self.trials or 1, 40).round().astype(np.int64))
         gaps = [np.abs(self._frequencies(self._draws[:, :size]) - self.exact).max(axis=1) for size in sizes]
         return sizes, floats(gaps).T
@@ -74,7 +74,7 @@ class Explanation(Result):
         return np.arange(0, self.cases + 1, math.ceil(self.cases / _MAP_SPLITS))
 
     def likelihood_map(self) -> Floats:
-        """The chance of each split (columns) at the middle of each band of VE (rows)."""
+        """The probability of each split (columns) at the middle of each band of VE (rows)."""
         shares = share_from_ve((self.bands[:-1] + self.bands[1:]) / 2, self.ratio)
         if self.trials is None:
             return floats([binomial.pmf(self.cases, share)[self.mapped_counts] for share in shares])
@@ -83,7 +83,7 @@ class Explanation(Result):
         return floats(rows)[:, self.mapped_counts]
 
     def posterior_map(self) -> Floats:
-        """The chance of each band of VE (rows) given each split (columns); NaN for a split never simulated."""
+        """The probability of each band of VE (rows) given each split (columns); NaN for a split never simulated."""
         counts = self.mapped_counts
         if self.trials is None:
             posteriors = posterior(self.prior, counts, self.cases - counts, self.ratio)
@@ -122,15 +122,16 @@ class Explanation(Result):
 
     def summary(self) -> str:
         likeliest = [versus(count, self.cases - count) for count in self.exact.argmax(axis=1)]
-        ends = dict.fromkeys(f"{likeliest[index]} at VE {stated(self.ve[index])}" for index in (0, -1))
+        ends = dict.fromkeys(f"{likeliest[index]} at a VE of {stated(self.ve[index])}" for index in (0, -1))
         text = (
-            "Each case falls in the vaccine arm with a chance that VE sets, however many people took part. The "
-            f"likeliest split is {' and '.join(ends)}. Bayes' rule turns this round, from the split seen to the VE."
+            "The probability that a case is in the vaccine arm depends on VE and the allocation, and not on the number "
+            f"of participants. The likeliest case split is {' and '.join(ends)}. An analysis reasons the other "
+            "way, from the split that was observed to the VE."
         )
         return f"{text} {self.observed.summary()}" if self.observed else text
 
     def rows(self) -> Table:
-        """For each true VE: the likeliest split, the central range of splits, and the chance of ruling out the null."""
+        """At each true VE: the likeliest split, the central range of splits, and the power to rule out the null."""
         likeliest = self.exact.argmax(axis=1)
         counts = np.arange(self.cases + 1)
         fewest, _, most = np.transpose([central_counts(row, self.level) for row in self.exact])
@@ -146,8 +147,8 @@ class Explanation(Result):
             "prob_rules_out_null": self.exact @ (prob_at_most_null < (1 - self.level) / 2),
         }
         columns = [
-            Column("True VE", "ve", percent),
-            Column("Vaccine share", "share", percent),
+            Column("True VE", "ve", stated),
+            Column("Expected vaccine share", "share", percent),
             Column("Likeliest split", ("likeliest_vaccine_cases", "likeliest_control_cases"), versus),
             Column("Control minus vaccine", "likeliest_difference", whole),
             Column(
@@ -155,30 +156,30 @@ class Explanation(Result):
                 ("lower_vaccine_cases", "upper_vaccine_cases"),
                 lambda lower, upper: f"{whole(lower)} to {whole(upper)}",
             ),
-            Column(f"Chance of ruling out {stated(self.null)}", "prob_rules_out_null", chance),
+            Column(f"Probability of ruling out {stated(self.null)}", "prob_rules_out_null", percent),
         ]
         if self.simulated is not None:
             data["largest_gap"] = np.abs(self.simulated - self.exact).max(axis=1)
-            columns.append(Column("Simulation's largest gap", "largest_gap", lambda gap: number(gap, 2)))
+            columns.append(Column("Largest simulation error", "largest_gap", lambda gap: number(gap, 2)))
         return Table("At each true VE", data, columns)
 
     def notes(self) -> Sequence[str]:
         notes = [
             f"The exposure ratio is {number(self.ratio)}. A trial rules out {stated(self.null)} when its "
-            f"{stated(self.level)} credible interval, under the prior {self.prior}, lies above it.",
+            f"{stated(self.level)} credible interval, under the prior {self.prior}, lies above that.",
         ]
         if self.trials:
             notes.append(
-                f"The gap is between the exact chances and {counted(self.trials, 'simulated trial')} at each VE "
-                f"(seed {self.seed})."
+                "The simulation error is the difference between a split's exact probability and its frequency in "
+                f"{counted(self.trials, 'simulated trial')} at each VE (seed {self.seed})."
             )
         return notes
 
     def methods(self) -> Sequence[str]:
         text = (
             f"The vaccine count among {counted(self.cases, 'case')} was taken as binomial with probability "
-            f"r(1 - VE) / (1 + r(1 - VE)), at an exposure ratio r of {number(self.ratio)}. Posteriors used the prior "
-            f"{self.prior} ({self.prior.describe()})."
+            f"r(1 - VE) / (1 + r(1 - VE)), at an exposure ratio r of {number(self.ratio)}. "
+            f"{self.prior.definition()}"
         )
         if self.trials:
             text += (
@@ -225,10 +226,10 @@ def explain(
         cases: The cases in both arms together.
         ve: The true VEs to show.
         observed: A count of vaccine cases to mark on the charts.
-        ratio: Vaccine exposure over control exposure.
-        prior: The prior for Bayes' rule.
-        level: The level of the intervals.
-        null: The VE that the trial must rule out.
+        ratio: The allocation ratio, vaccine to control, such as 2:1.
+        prior: The prior for the posterior and the credible interval.
+        level: The two-sided level of the intervals.
+        null: The VE under the null hypothesis.
         trials: Draw the charts from this many simulated trials, and show them converge on the exact answer.
         seed: The seed of the simulation.
 

@@ -11,6 +11,7 @@ from scipy import special
 
 from casesplit.core import checks
 from casesplit.core.arrays import Floats, floats
+from casesplit.core.content import Detail
 from casesplit.core.defaults import DEFAULT_LEVEL, DEFAULT_NULL
 from casesplit.core.errors import InputError
 from casesplit.core.options import Ratio, public
@@ -111,7 +112,7 @@ class PriorDescription(Result):
 
     @cached_property
     def predicted(self) -> Floats:
-        """The chance of 0, 1, ... vaccine cases among `cases`."""
+        """The probability of 0, 1, ... vaccine cases among `cases`."""
         return self.distribution.predictive(self.cases)
 
     @property
@@ -125,12 +126,12 @@ class PriorDescription(Result):
     def summary(self) -> str:
         median, lower, upper = prose_percents(self.ve.median, self.ve.lower, self.ve.upper)
         return (
-            f"The prior puts the median VE at {median}, with {stated(self.level)} of its probability from {lower} "
-            f"to {upper}. The chance that VE exceeds {stated(self.null)} is {_prior_chance(self.prob_above_null)}, "
-            f"and the chance of harm is {_prior_chance(self.prob_harm)}. {self._worth()}"
+            f"The prior median VE is {median} ({stated(self.level)} prior interval {lower} to {upper}). The prior "
+            f"probability that VE exceeds {stated(self.null)} is {_prior_chance(self.prob_above_null)}, and that of "
+            f"harm (VE below 0%) is {_prior_chance(self.prob_harm)}. {self._effective_size()}"
         )
 
-    def _worth(self) -> str:
+    def _effective_size(self) -> str:
         """The effective sample size in words. Where there is none, or it would mislead, a figure that can stand in."""
         median = floats([self.log_ratio.median])
         near_median = float(self.prior.information_ratio(median, self.ratio)[0])
@@ -143,11 +144,11 @@ class PriorDescription(Result):
             )
         text = f"Its effective sample size is {number(self.effective_cases, 3)} cases."
         if self.effective_cases < 0:
-            return f"{text} That is below 0 because its parts disagree, so read each part's own."
+            return f"{text} It is negative because the components disagree, so see each component's own."
         if 0 < 10 * near_median < self.effective_cases:
             text += (
-                " Nearly all of that comes from extreme VEs, at which a case tells next to nothing; near its median it "
-                f"is worth about {number(near_median, 2)} cases."
+                " Nearly all of that comes from extreme VEs, at which a case carries little information. Near its "
+                f"median it is worth about {number(near_median, 2)} cases."
             )
         return text
 
@@ -163,52 +164,50 @@ class PriorDescription(Result):
         columns = [
             Column("Scale", "scale"),
             Column("Median", ("scale", "median"), shown),
-            Column(f"{stated(self.level)} credible interval", ("scale", "lower", "upper"), shown),
+            Column(f"{stated(self.level)} prior interval", ("scale", "lower", "upper"), shown),
             Column("Mean", ("scale", "mean"), shown),
             Column("Standard deviation", ("scale", "sd"), shown),
         ]
-        return Table("On three scales", data, columns)
+        return Table("The prior on three scales", data, columns)
 
     def tables(self) -> Sequence[Table]:
         fewest, middle, most = (versus(v, self.cases - v) for v in central_counts(self.predicted, self.level))
         beliefs = [
-            (f"Chance that VE > {stated(self.null)}", chance(self.prob_above_null)),
-            ("Chance of harm (VE < 0%)", chance(self.prob_harm)),
+            (f"Probability that VE > {stated(self.null)}", chance(self.prob_above_null)),
+            ("Probability of harm (VE < 0%)", chance(self.prob_harm)),
             (f"Median split of {counted(self.cases, 'case')}", middle),
             (f"Central {stated(self.level)} of splits", f"{fewest} to {most}"),
         ]
-        tables = [self.rows(), Table.of_facts("What it expects", beliefs)]
+        tables = [self.rows(), Table.of_facts("Prior probabilities and predicted case splits", beliefs)]
         if self._is_beta:
             a, b = self.beta_shapes
             shapes = [
                 ("Shapes a, b", f"{number(a, 7)}, {number(b, 7)}"),
-                ("Mean share", f"{percent(self.share.mean)}, which stands for VE {percent(1 - a / b / self.ratio)}"),
+                (
+                    "Mean share",
+                    f"{percent(self.share.mean)}, which corresponds to a VE of {percent(1 - a / b / self.ratio)}",
+                ),
                 ("Effective sample size (a + b)", number(self.count, 7)),
                 ("Pseudo-count (a + b - 2)", number(round(self.count - 2, 9), 7)),
             ]
-            tables.append(Table.of_facts("As a beta on the share", shapes))
-        return [*tables, *_details(self).values()]
+            tables.append(Table.of_facts("Parameters of the beta distribution", shapes).as_detail())
+        return [*tables, *_family_tables(self).values()]
 
     @property
     def _is_beta(self) -> bool:
         return self.prior.beta_shapes(self.ratio) is not None
 
     def notes(self) -> Sequence[str]:
-        notes = [
-            f"Prior {self.prior}: {self.prior.describe()}.",
-            f"The exposure ratio is {number(self.ratio)}.",
-        ]
+        notes = [self.prior.definition(), f"These figures are for an exposure ratio of {number(self.ratio)}."]
         if self._is_beta and self.count < 2 - 1e-9:
-            notes.append(
-                "A negative pseudo-count means that the prior carries less weight than a flat one on the share."
-            )
+            notes.append(Detail("A negative pseudo-count means that the prior is weaker than a uniform one."))
         return notes
 
     def methods(self) -> Sequence[str]:
         return [
-            f"The prior was {self.prior} ({self.prior.describe()}). It was summarised at an exposure ratio of "
-            f"{number(self.ratio)} by its median and equal-tailed {stated(self.level)} interval on each scale, and by "
-            f"the splits that it predicts for {counted(self.cases, 'case')}. {borrowing.SIZE_METHOD}"
+            f"{self.prior.definition()} It was summarised at an exposure ratio of {number(self.ratio)} by its median "
+            f"and equal-tailed {stated(self.level)} interval on each scale, and by the splits that it predicts for "
+            f"{counted(self.cases, 'case')}. {borrowing.SIZE_METHOD}"
         ]
 
     def fields(self) -> Mapping[str, Any]:
@@ -236,7 +235,7 @@ class PriorDescription(Result):
                 "upper": most,
                 "probabilities": self.predicted,
             },
-            **{key: table.records() for key, table in _details(self).items()},
+            **{key: table.records() for key, table in _family_tables(self).items()},
         }
 
     def charts(self) -> Sequence[str]:
@@ -265,21 +264,20 @@ def prior(
     null: Percent = DEFAULT_NULL,
     cases: int = 100,
 ) -> PriorDescription:
-    """Say what a prior believes, on the VE, share and log-ratio scales.
+    """Describe a prior: its intervals for VE, its effective sample size, and the case splits that it predicts.
 
     Args:
         spec: pessimistic, sceptical, pfizer, uniform, jeffreys or uniform_ve; or a call: `beta(0.7, 1)`,
             `beta(ve=30%, count=10)`, `beta(1.5, 10, min_ve=0)`, `uniform_ve(-50%, 100%)`, `normal(0, 1)`,
             `student_t(3, 0, 1)`, `quantiles(5%=0%, 50%=60%, 95%=90%)`, `robust(8, 162)`,
             `meta(8 v 162, 11 v 185)` or `mixture(80% * beta(9, 87), 20% * uniform)`.
-        ratio: Vaccine exposure over control exposure.
+        ratio: The allocation ratio, vaccine to control, such as 2:1.
         level: The level of the intervals.
-        null: The VE to give the chance of exceeding.
+        null: The VE under the null hypothesis.
         cases: The number of cases whose split to predict.
 
     Returns:
-        The prior's intervals, its chances of efficacy and of harm, its effective sample size, and the splits that it
-        predicts.
+        Those figures, with the prior probabilities that VE exceeds the null and that it is below 0.
 
     Examples:
         >>> round(prior("pfizer").prob_harm, 5)
@@ -304,7 +302,7 @@ def require_proper(prior: Prior) -> None:
         )
 
 
-def _details(belief: PriorDescription) -> dict[str, Table]:
+def _family_tables(belief: PriorDescription) -> dict[str, Table]:
     """The stated and achieved quantiles of a quantile prior, or the parts of a mixture, under its key in JSON."""
     if isinstance(belief.prior, QuantilePrior):
         chances, ves = floats(belief.prior.statements).T
@@ -319,13 +317,13 @@ def _details(belief: PriorDescription) -> dict[str, Table]:
         data["count"] = [sum(_matching_beta(part, belief.ratio)) for part in parts]
         data["effective_cases"] = [borrowing.effective_cases(part, belief.ratio) for part in parts]
         columns = [
-            Column("Part", "prior"),
+            Column("Component", "prior"),
             Column("Weight", "weight", percent),
             Column("Median VE", "median", percent),
-            Column(intervals[0].name, ("lower", "upper"), percent_range),
+            Column(f"{stated(belief.level)} prior interval", ("lower", "upper"), percent_range),
             Column("Effective sample size", "effective_cases", borrowing.in_cases),
         ]
-        return {"parts": Table("Parts", data, columns)}
+        return {"parts": Table("Components of the mixture", data, columns)}
     return {}
 
 

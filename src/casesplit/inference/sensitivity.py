@@ -1,4 +1,4 @@
-"""Whether the prior mattered: a panel of priors, the sceptic who is not convinced, and the weight on earlier trials."""
+"""Sensitivity to the prior: other priors, the sceptical prior's tipping point, and the weight on earlier trials."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from scipy import special
 
 from casesplit.core.arrays import Floats, floats
 from casesplit.core.checks import MAX_COUNT, about
+from casesplit.core.content import Detail
 from casesplit.core.effect_scale import EffectScale
 from casesplit.core.errors import InputError
 from casesplit.core.options import Pair, Ratio, public
@@ -25,13 +26,13 @@ from casesplit.core.rounding import (
     percent_range,
     risk,
     stated,
-    versus,
     whole,
     yes_no,
 )
 from casesplit.core.scales import control_share_from_ve, share_from_ve
 from casesplit.core.table import Column, Table
 from casesplit.inference.analysis import Analysis, analyze, analyze_split
+from casesplit.inference.analysis_text import CASES, probability_heading
 from casesplit.inference.borrowing import METHOD, NEGATIVE_NOTE, Borrowing, borrowing_of, in_cases
 from casesplit.inference.posterior.distribution import Posterior
 from casesplit.inference.posterior.update import CONFLICT_BELOW, conflict_p_value
@@ -86,7 +87,7 @@ class BorrowingSweep(Result):
 
     @cached_property
     def _margins(self) -> tuple[float, float]:
-        """By how much the chance of exceeding the null is above `certainty`, at those two ends."""
+        """By how much the probability of exceeding the null is above `certainty`, at those two ends."""
         without, full = (float(end.prob_above(self.null)) - self.certainty for end in self._ends)
         return without, full
 
@@ -116,10 +117,10 @@ class BorrowingSweep(Result):
         """What the conclusion needs, to follow it in a sentence."""
         without, full = self._margins
         if np.isnan(self.tipping_weight):
-            return f"holds at {'every' if without > 0 else 'no'} weight on the earlier evidence"
+            return f"{'holds' if without > 0 else 'fails'} at every weight on the earlier evidence"
         return (
-            f"needs a weight {'above' if full > 0 else 'below'} {risk(self.tipping_weight)} on the earlier evidence "
-            f"(the tipping point), and the prior gives it {stated(self.borrowing.weight)}"
+            f"holds only with a weight on the earlier evidence {'above' if full > 0 else 'below'} the tipping point of "
+            f"{risk(self.tipping_weight)}; the analysis prior's weight is {stated(self.borrowing.weight)}"
         )
 
     def at(self, weights: Sequence[float]) -> dict[str, Any]:
@@ -151,16 +152,20 @@ class BorrowingSweep(Result):
             Column("Prior weight", "weight", weight),
             Column("Posterior weight", "posterior_weight", risk),
             Column("Cases borrowed", "borrowed_cases", in_cases),
-            Column(f"Median {self.effect.symbol}", "median", self.effect.value),
+            Column(f"Posterior median {self.effect.symbol}", "median", self.effect.value),
             Column(f"{stated(self.level)} credible interval", ("lower", "upper"), self.effect.range),
-            Column(f"Chance {self.effect.inequality(self.null)}", "prob_above_null", chance),
+            Column(f"Probability {self.effect.inequality(self.null)}", "prob_above_null", chance),
             Column("Conclusion holds", "holds", yes_no),
         ]
-        footnotes = [f"* The prior's own weight. The rest of each weight goes to {self.borrowing.vague}."]
+        footnotes = [
+            f'* The weight in the analysis prior. The remaining weight is on the prior "{self.borrowing.vague}".'
+        ]
         if self.error_rates:
             columns += [Column("Type I error", "alpha", error_rate), Column("Power", "power", chance)]
-            footnotes.append("Type I error and power are of the planned analyses, with the thresholds unchanged.")
-        return Table("At each weight on the earlier evidence", self._data, columns, footnotes=footnotes)
+            footnotes.append("Type I error and power are for the planned analyses and probability thresholds.")
+        return Table(
+            "Tipping-point analysis of the weight on the earlier evidence", self._data, columns, footnotes=footnotes
+        )
 
     def notes(self) -> Sequence[str]:
         return [NEGATIVE_NOTE] if np.any(floats(self._data["borrowed_cases"]) < 0) else []
@@ -277,11 +282,11 @@ class Sensitivity(Result):
         extent = "all" if held == size else f"{held or 'none'} of the"
         text = f"The conclusion that {_conclusion(self)} holds under {extent} {size} priors."
         if not self.tipping_points:
-            text += f" It fails under {self._main.settings.prior}"
+            text += " It fails under the analysis prior"
             text += "." if self.borrowing else ", so there is no tipping point."
         else:
             point = self.tipping_points[0]
-            sceptic = f"prior centred on VE {stated(point.ve)}"
+            sceptic = f"sceptical prior centred on a VE of {stated(point.ve)}"
             if 0 < point.count < np.inf:
                 text += f" To overturn it, a {sceptic} must be worth {number(point.count, 3)} cases."
             elif point.count == 0:
@@ -289,7 +294,7 @@ class Sensitivity(Result):
             else:
                 text += f" No {sceptic} overturns it."
         if self.conflict_p_values[0] < CONFLICT_BELOW:
-            text += f" The data conflict with the prior {self._main.settings.prior}."
+            text += " The data conflict with the analysis prior."
         return f"{text} The conclusion {self.borrowing.verdict()}." if self.borrowing else text
 
     def rows(self) -> Table:
@@ -303,15 +308,15 @@ class Sensitivity(Result):
         data["conflict"] = [None if np.isnan(value) else value < CONFLICT_BELOW for value in self.conflict_p_values]
         columns = [
             Column("Prior", "prior"),
-            Column("Median VE", "median", percent),
+            Column("Posterior median VE", "median", percent),
             Column(self._main.credible.name, ("lower", "upper"), percent_range),
-            Column(f"Chance VE > {stated(self.null)}", "prob_above_null", chance),
+            Column(probability_heading(self.null), "prob_above_null", chance),
             Column("Cases borrowed", "borrowed_cases", in_cases),
             Column("Conclusion holds", "holds", yes_no),
-            Column("Conflict with data", "conflict", yes_no),
+            Column("Prior-data conflict", "conflict", yes_no),
         ]
-        footnote = "Cases borrowed are what the prior adds: below 0 if it costs precision, and - if uncountable."
-        return Table("Under each prior", data, columns, footnotes=[footnote])
+        footnote = "Cases borrowed: the information that the prior adds; negative if it reduces precision."
+        return Table("Results under each prior", data, columns, footnotes=[footnote])
 
     def tables(self) -> Sequence[Table]:
         points = self.tipping_points
@@ -320,17 +325,25 @@ class Sensitivity(Result):
         data["vaccine"] = [point.count * float(share_from_ve(point.ve, ratio)) for point in points]
         data["control"] = [point.count * float(control_share_from_ve(point.ve, ratio)) for point in points]
         columns = [
-            Column("Sceptic's central VE", "ve", percent),
-            Column("Worth in cases", "count", number),
-            Column("As if it had seen", ("vaccine", "control"), lambda v, c: f"{number(v, 3)} v {number(c, 3)}"),
+            Column("Centred on VE", "ve", stated),
+            Column("Effective sample size", "count", number),
+            Column("Equivalent case split", ("vaccine", "control"), lambda v, c: f"{number(v, 3)} v {number(c, 3)}"),
         ]
-        tables = [self.rows(), Table("Tipping points", data, columns)] if points else [self.rows()]
-        return [*tables, self.borrowing.rows()] if self.borrowing else tables
+        tables = [self.rows()]
+        if points:
+            tables.append(
+                Table("Tipping points: the weakest sceptical priors that overturn the conclusion", data, columns)
+            )
+        if self.borrowing:  # the weight on the earlier evidence is then the main question
+            tables = [tables[0], *(table.as_detail() for table in tables[1:]), self.borrowing.rows()]
+        return tables
 
     def notes(self) -> Sequence[str]:
         return [
-            f"A conflict means that the split lies outside the central {stated(1 - CONFLICT_BELOW)} of those that "
-            "the prior predicts.",
+            Detail(
+                f"Prior-data conflict means that the case split lies outside the central {stated(1 - CONFLICT_BELOW)} "
+                "of the splits that the prior predicts."
+            ),
             *(self.borrowing.notes() if self.borrowing else []),
         ]
 
@@ -369,7 +382,7 @@ class TableSensitivity(Result):
     def summary(self) -> str:
         mixed = sum(len(set(row.holds)) > 1 for row in self.by_row)
         rows = counted(len(self.by_row), "row")
-        return f"In {mixed} of {rows}, the prior decides whether {_conclusion(self.by_row[0])}."
+        return f"In {mixed} of {rows}, the conclusion that {_conclusion(self.by_row[0])} depends on the prior."
 
     def rows(self) -> Table:
         first = self.by_row[0]
@@ -386,13 +399,15 @@ class TableSensitivity(Result):
         }
         columns = [
             Column("Label", "label"),
-            Column("Cases", ("vaccine_cases", "control_cases"), versus),
+            CASES,
             Column("Range of lower credible limits", ("least_lower", "greatest_lower"), percent_range),
-            Column(f"Holds under, of {len(first.panel)}", "priors_holding", whole),
+            Column(f"Priors (of {len(first.panel)}) under which it holds", "priors_holding", whole),
             Column(
-                f"Tipping point at VE {stated(min(0, first.null))}", "tipping_count", lambda count: number(count, 3)
+                f"Tipping point: cases at VE {stated(min(0, first.null))}",
+                "tipping_count",
+                lambda count: number(count, 3),
             ),
-            Column("Conflict with data", "conflict", yes_no),
+            Column("Prior-data conflict", "conflict", yes_no),
         ]
         if first.borrowing:
             data["tipping_weight"] = [row.borrowing.tipping_weight for row in self.by_row if row.borrowing]
@@ -432,9 +447,9 @@ def sensitivity(
         control: Cases in the control arm.
         time: Person-time in each arm, in any one unit.
         participants: Participants in each arm.
-        ratio: Vaccine exposure over control exposure, where neither of those is given.
+        ratio: The allocation ratio, vaccine to control, for when neither of those is known.
         priors: Your own panel of priors, in place of the standard one. The analysis's own prior always comes first.
-        certainty: What the chance of exceeding the null must pass; by default 97.5% at a level of 95%.
+        certainty: What the posterior probability that VE exceeds the null must exceed; 97.5% at a level of 95%.
         **options: The options of `analyze`.
 
     Returns:

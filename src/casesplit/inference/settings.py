@@ -1,8 +1,8 @@
 """The choices that every analysis of case counts shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, TypedDict
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
 
 import numpy as np
 
@@ -41,12 +41,14 @@ class Settings:
     thresholds: tuple[float, ...]
     min_estimate: float
     min_lower: float
-    # The FDA's rule goes with its null of 30%. With another null, or under a plan, which has its own rule, it is shown
-    # only if the user set a part of it.
+    # FDA's two-part criterion goes with its null of 30%. With another null, in a table of splits, or under a plan,
+    # which has its own criterion, it is shown only if the user set a part of it.
     two_part_rule_set: bool = False
     # A frequentist plan's report shows no posterior. The JSON still has it.
     shows_posterior: bool = True
     under_a_plan: bool = False
+    # Papers usually give a two-sided p-value against no effect, so an analysis of published counts gives that too.
+    tests_no_effect: bool = False
     effect: EffectScale = EFFICACY
 
     @property
@@ -68,14 +70,15 @@ def settings(
     """Read the options that every analysis of case counts shares.
 
     Args:
-        prior: A prior's name, or a call such as `beta(0.7, 1)`.
-        method: The confidence method: exact, mid-p, score, wald, katz or odds-mid-p. By default it is exact, or score
-            where there is no person-time and more than a tenth of an arm are cases.
-        level: The level of the intervals.
-        null: The VE that the trial must rule out.
-        thresholds: Further VEs to give the chance of exceeding.
-        min_estimate: The two-part rule's least estimate; the FDA's 50% unless given.
-        min_lower: What the two-part rule's lower confidence limit must exceed; the FDA's 30% unless given.
+        prior: The prior for the Bayesian analysis: a name such as jeffreys, or a call such as `beta(0.7, 1)`.
+        method: The method of the confidence interval and p-value: exact (Clopper-Pearson), mid-p, score, wald, katz or
+            odds-mid-p. By default it is exact, or score if participants are given without person-time and the attack
+            rate in an arm exceeds 10%.
+        level: The two-sided level of the confidence and credible intervals.
+        null: The VE under the null hypothesis. Give 0 to test against no effect.
+        thresholds: Further VEs, each to be given the posterior probability that VE exceeds it.
+        min_estimate: The least VE estimate that meets the two-part success criterion; FDA's 50% unless given.
+        min_lower: What the lower confidence limit must exceed to meet that criterion; FDA's 30% unless given.
     """
     return Settings(
         parse_prior(prior),
@@ -87,3 +90,8 @@ def settings(
         efficacy("min_lower", FDA_LOWER if min_lower is None else min_lower),
         two_part_rule_set=(min_estimate, min_lower) != (None, None),
     )
+
+
+def settings_for_counts(**options: Unpack[Options]) -> Settings:
+    """The settings for counts that the user gives, as opposed to those from participants' records."""
+    return replace(settings(**options), tests_no_effect=True)

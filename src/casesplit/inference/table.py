@@ -12,6 +12,8 @@ import numpy as np
 import polars as pl
 
 from casesplit.core import checks
+from casesplit.core.content import Detail
+from casesplit.core.defaults import DEFAULT_NULL
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.options import Ratio, public
 from casesplit.core.result import Result
@@ -24,7 +26,8 @@ from casesplit.inference import analysis_text
 from casesplit.inference.analysis import Analysis, analyze_split
 from casesplit.inference.analysis_text import assumptions
 from casesplit.inference.efficacy_table import EfficacyRows
-from casesplit.inference.settings import Options, Settings, settings
+from casesplit.inference.settings import Options, Settings, settings_for_counts
+from casesplit.priors.spec import DEFAULT_PRIOR
 
 _JSON_ROWS_AT_ONCE = 20_000
 MAX_COMPARED = 20
@@ -62,16 +65,29 @@ class TableAnalysis(Result):
         return Table("Efficacy by row", data, [Column("Label", "label"), *figures.columns], group="group")
 
     def tables(self) -> Sequence[Table]:
-        if not (self.efficacy.has_time or self.efficacy.has_participants):
+        if not self._has_denominators:
             return [self.rows()]
-        evidence = [Column("", "label"), *analysis_text.columns(self.analysis, with_estimate=False)]
-        return [self.efficacy.table(), replace(self.rows(), title="Evidence against the null", columns=evidence)]
+        columns = [Column("", "label"), *analysis_text.columns(self.analysis, with_estimate=False)]
+        tests = replace(self.rows(), title="P-values and Bayesian analysis", columns=columns)
+        return [self.efficacy.table(), tests.as_detail() if self._tests_are_a_detail else tests]
+
+    @property
+    def _has_denominators(self) -> bool:
+        return self.efficacy.has_time or self.efficacy.has_participants
+
+    @property
+    def _tests_are_a_detail(self) -> bool:
+        """Whether the p-values and posteriors have a table to themselves, and no option has asked about them."""
+        chosen = self.analysis.settings
+        asked = chosen.prior.spec != DEFAULT_PRIOR or chosen.null != DEFAULT_NULL
+        return self._has_denominators and not (asked or chosen.thresholds or chosen.two_part_rule_set)
 
     def columns(self) -> Mapping[str, str]:
         return self.table.columns
 
     def notes(self) -> Sequence[str]:
-        return [*self.analysis.notes(), *self.table.notes]
+        prior, *others = self.analysis.notes()
+        return [Detail(prior) if self._tests_are_a_detail else prior, *others, *self.table.notes]
 
     def methods(self) -> Sequence[str]:
         return self.analysis.methods()
@@ -112,7 +128,7 @@ def analyze_table(table: TableLike, *, ratio: Ratio | None = None, **options: Un
 
     Args:
         table: A split in each row: vaccine_cases and control_cases, with person-time or participants if known.
-        ratio: Vaccine exposure over control exposure, for the rows that give none of their own.
+        ratio: The allocation ratio, vaccine to control, for rows with no person-time, participants or ratio.
         **options: The options of `analyze`.
 
     Returns:
@@ -123,7 +139,7 @@ def analyze_table(table: TableLike, *, ratio: Ratio | None = None, **options: Un
         >>> round(analyze_table(example("pfizer-subgroups.csv"))[0].ve, 3)
         0.95
     """
-    choices = settings(**options)
+    choices = settings_for_counts(**options)
     counts = read_counts(table, ratio=None if ratio is None else checks.amount("ratio", ratio))
     return TableAnalysis(counts, analyze_split(counts.split, choices, counts.row_name))
 
@@ -133,6 +149,7 @@ class Comparison(TableAnalysis):
     """Several splits under one prior. `analysis` holds an array for each figure."""
 
     title = "Results compared"
+    _tests_are_a_detail = False
 
     def summary(self) -> str:
         credible = self.analysis.credible
@@ -142,7 +159,7 @@ class Comparison(TableAnalysis):
             f"{median} ({lower} to {upper}) for {label}" if has_cases else f"only the prior's for {label}"
             for label, has_cases, (median, lower, upper) in rows
         )
-        return f"The posterior median of VE, with its {credible.name}, is {results}.{assumptions(self.analysis)}"
+        return f"The posterior median VE, with its {credible.name}, is {results}.{assumptions(self.analysis)}"
 
     def rows(self) -> Table:
         table = super().rows()
@@ -171,7 +188,7 @@ def compare(
     Args:
         splits: (vaccine, control) pairs; text with the vaccine arm first, as in 3v91 8v86; or a table of splits.
         labels: A name for each split.
-        ratio: Vaccine exposure over control exposure: one for all, or one for each split.
+        ratio: The allocation ratio, vaccine to control, such as 2:1. Give one for all the splits, or one for each.
         **options: The options of `analyze`.
 
     Returns:
@@ -189,7 +206,7 @@ def compare(
     if pairs is None:
         if labels or len(ratios) > 1:
             raise InputError("a table gives its labels and each row's ratio in its columns", field="labels")
-        return _comparison(read_counts(splits, ratio=ratios[0] if ratios else None), settings(**options))
+        return _comparison(read_counts(splits, ratio=ratios[0] if ratios else None), settings_for_counts(**options))
     if len(ratios) not in (0, 1, len(pairs)):
         problem = f"there are {len(pairs)} splits and {len(ratios)} ratios"
         raise InputError(problem, "give one ratio, or one for each", "ratio")
@@ -197,7 +214,9 @@ def compare(
     if len(labels) not in (0, split.vaccine.size):
         raise InputError(f"there are {split.vaccine.size} splits and {len(labels)} labels; give one label for each")
     names = [str(label) for label in labels] or list(map(versus, split.vaccine, split.control))
-    return _comparison(CountTable(split, pl.Series(names), pl.Series([""] * len(names))), settings(**options))
+    return _comparison(
+        CountTable(split, pl.Series(names), pl.Series([""] * len(names))), settings_for_counts(**options)
+    )
 
 
 def _pairs(splits: Any) -> list[tuple[Any, Any]] | None:

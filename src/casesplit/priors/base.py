@@ -24,7 +24,11 @@ class Prior(ABC):
 
     @abstractmethod
     def describe(self) -> str:
-        """A phrase for a sentence, such as "beta(1, 1) on the vaccine share of cases"."""
+        """What it is, such as "a beta(1, 1) distribution for the vaccine share of cases"."""
+
+    def definition(self) -> str:
+        """A sentence that gives its name and says what it is."""
+        return f'The prior "{self}" is {self.describe()}.'
 
     @abstractmethod
     def log_density(self, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:

@@ -13,7 +13,7 @@ from casesplit.core.binomial import split_log_likelihood
 from casesplit.core.checks import MAX_COUNT, require_between
 from casesplit.core.errors import InputError
 from casesplit.core.percent import as_typed
-from casesplit.core.rounding import rounded, stated
+from casesplit.core.rounding import number, rounded, stated
 from casesplit.core.scales import control_share_from_ve, share_from_ve
 from casesplit.priors.base import Prior, confined, require_range, spelled
 
@@ -81,7 +81,7 @@ class BetaPrior(SharePrior):
         return self.name or f"beta({spelled(self.a)}, {spelled(self.b)})"
 
     def describe(self) -> str:
-        return f"beta({self.a:.7g}, {self.b:.7g}) on the vaccine share of cases"
+        return f"a beta({self.a:.7g}, {self.b:.7g}) distribution for the vaccine share of cases"
 
     def beta_shapes(self, ratio: ArrayLike) -> tuple[Floats, Floats]:
         return floats(self.a), floats(self.b)
@@ -93,8 +93,9 @@ class CentredBetaPrior(BetaPrior):
 
     def describe(self) -> str:
         return (
-            f"a beta on the vaccine share of cases, with mean at VE {rounded(100 - 100 * self.a / self.b, 1):g}% "
-            f"and a count of {self.a + self.b:.7g}; beta({self.a:.7g}, {self.b:.7g}) with equal arms"
+            "a beta distribution for the vaccine share of cases, centred on a VE of "
+            f"{rounded(100 - 100 * self.a / self.b, 1):g}% and worth {number(self.a + self.b)} cases, which with "
+            f"equal arms is beta({self.a:.7g}, {self.b:.7g})"
         )
 
     def beta_shapes(self, ratio: ArrayLike) -> tuple[Floats, Floats]:
@@ -108,7 +109,7 @@ class FixedBBetaPrior(BetaPrior):
     """beta(a, b) with equal arms. At other ratios b stays, and the mean share stands for the same VE."""
 
     def describe(self) -> str:
-        return f"{super().describe()} with equal arms; a grows with the exposure ratio"
+        return f"{super().describe()}, with its first shape multiplied by the exposure ratio"
 
     def beta_shapes(self, ratio: ArrayLike) -> tuple[Floats, Floats]:
         return self.a * floats(ratio), floats(self.b)
@@ -159,7 +160,7 @@ class TruncatedBetaPrior(Prior):
 
     def describe(self) -> str:
         lowest = f"from {stated(self.min_ve)}" if self.min_ve > -math.inf else "up"
-        return f"{self.beta.describe()}, truncated to VE {lowest} to {stated(self.max_ve)}"
+        return f"{self.beta.describe()}, truncated to VEs {lowest} to {stated(self.max_ve)}"
 
     def log_density(self, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:
         x = floats(log_ratio)

@@ -81,9 +81,9 @@ class MetaAnalyticPrior(EarlierEvidence):
 
     def describe(self) -> str:
         return (
-            f"the meta-analytic prediction from {counted(len(self.trials), 'earlier trial')} with "
-            f"{versus(*self._cases)} cases in all, whose log ratios are normal, with the prior {self.average} on their "
-            f"mean and a half-normal prior of scale {self.spread:g} on their standard deviation"
+            f"the meta-analytic predictive (MAP) distribution from {counted(len(self.trials), 'earlier trial')} with "
+            f"{versus(*self._cases)} cases in all, whose log rate ratios are normal with the prior {self.average} on "
+            f"their mean and a half-normal({self.spread:g}) prior on their standard deviation"
         )
 
     def log_density(self, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:

@@ -48,8 +48,9 @@ class MixturePrior(Prior):
     def describe(self) -> str:
         if len(self.parts) == 1:
             return self.parts[0].describe()
-        terms = (f"{stated(weight)} [{part.describe()}]" for weight, part in zip(self.weights, self.parts, strict=True))
-        return f"a mixture of {' and '.join(terms)}"
+        pairs = zip(self.weights, self.parts, strict=True)
+        terms = (f"weight {stated(weight)} on {part.describe()}" for weight, part in pairs)
+        return f"a mixture with {'; and '.join(terms)}"
 
     @property
     def log_weights(self) -> list[float]:
@@ -101,7 +102,9 @@ class EarlierEvidence(Prior):
     def with_vague(self, vague: float) -> Prior:
         """This prior mixed with the vague one, which has that weight."""
         if not 0 <= vague < 1:
-            raise InputError(f"the prior's vague is {stated(vague)}; it must be 0% or more, and below 100%")
+            raise InputError(
+                f"the weight of the prior's vague component is {stated(vague)}; it must be 0% or more, and below 100%"
+            )
         return MixturePrior((1 - vague, vague), (self, VAGUE), self.spec_with(vague)) if vague else self
 
 
@@ -128,8 +131,8 @@ class EarlierTrialPrior(EarlierEvidence):
 
     def describe(self) -> str:
         return (
-            f"the posterior of an earlier trial with {versus(self.vaccine, self.control)} cases at an exposure "
-            f"ratio of {self.ratio:.4g}, its cases discounted by {stated(self.discount)}"
+            f"a power prior from an earlier trial with {versus(self.vaccine, self.control)} cases at an exposure "
+            f"ratio of {self.ratio:.4g}, discounted by {stated(self.discount)}"
         )
 
     def log_density(self, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:

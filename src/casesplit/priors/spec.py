@@ -181,7 +181,7 @@ def _robust(call: Call) -> Prior:
         discount=fraction("the robust prior's discount", given["discount"]),
         ratio=checks.amount("the earlier trial's ratio", _number(given, "ratio")),
     )
-    return earlier.with_vague(fraction("the prior's vague", given["vague"]))
+    return earlier.with_vague(fraction("the prior's vague weight", given["vague"]))
 
 
 def _meta(call: Call) -> Prior:
@@ -194,7 +194,7 @@ def _meta(call: Call) -> Prior:
     given = {"spread": str(DEFAULT_SPREAD), "vague": as_typed(DEFAULT_VAGUE), "average": DEFAULT_PRIOR}
     given |= Call(call.name, [argument for argument in call.arguments if "=" in argument]).bind([], list(given))
     earlier = MetaAnalyticPrior(trials, _number(given, "spread"), parse_prior(given["average"]))
-    return earlier.with_vague(fraction("the prior's vague", given["vague"]))
+    return earlier.with_vague(fraction("the prior's vague weight", given["vague"]))
 
 
 _FAMILIES: dict[str, Callable[[Call], Prior]] = {

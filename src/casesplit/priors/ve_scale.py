@@ -39,7 +39,10 @@ class NormalPrior(Prior):
         return self.name or f"normal({spelled(self.mean)}, {spelled(self.sd)})"
 
     def describe(self) -> str:
-        return f"normal on log(1 - VE) with mean {_centre(self.mean)} and standard deviation {self.sd:.4g}"
+        return (
+            f"a normal distribution for log(1 - VE), with mean {_centre(self.mean)} and standard deviation "
+            f"{self.sd:.4g}"
+        )
 
     def log_density(self, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:
         z = (floats(log_ratio) - self.mean) / self.sd
@@ -70,8 +73,8 @@ class StudentPrior(Prior):
 
     def describe(self) -> str:
         return (
-            f"Student t on log(1 - VE) with {self.df:.7g} degrees of freedom, location {_centre(self.location)} "
-            f"and scale {self.scale:.4g}"
+            f"a Student t distribution for log(1 - VE), with {self.df:.7g} degrees of freedom, location "
+            f"{_centre(self.location)} and scale {self.scale:.4g}"
         )
 
     def log_density(self, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:
@@ -110,7 +113,7 @@ class UniformVePrior(Prior):
         return f"uniform_ve({as_typed(self.min_ve)}, {as_typed(self.max_ve)})"
 
     def describe(self) -> str:
-        return f"flat on VE from {stated(self.min_ve)} to {stated(self.max_ve)}"
+        return f"a uniform distribution for VE from {stated(self.min_ve)} to {stated(self.max_ve)}"
 
     def log_density(self, log_ratio: ArrayLike, ratio: ArrayLike) -> Floats:
         x = floats(log_ratio)

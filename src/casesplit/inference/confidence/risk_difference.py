@@ -30,6 +30,17 @@ def _risk_at_slope(events: Floats, people: Floats, slope: Floats) -> Floats:
     return floats(2 * events / (slope + people + root))
 
 
+def _constrained_fit(
+    log_slope: Floats, vaccine: Floats, control: Floats, n1: Floats, n0: Floats
+) -> tuple[Floats, Floats]:
+    """The risk difference at which the arms' log likelihoods have opposite slopes of that size, and its score."""
+    slope = np.exp(log_slope)
+    risk = _risk_at_slope(vaccine, n1, slope)
+    spared = _risk_at_slope(n0 - control, n0, slope)  # one minus the control arm's risk
+    variance = np.maximum(risk * (1 - risk) / n1 + spared * (1 - spared) / n0, 0)
+    return risk + spared - 1, slope * np.sqrt(variance * (n1 + n0 - 1) / (n1 + n0))
+
+
 def _miettinen_nurminen(vaccine: Floats, control: Floats, n1: Floats, n0: Floats, z: float) -> Floats:
     """The lower score limit of the risk difference (Miettinen and Nurminen, Stat Med 1985).
 
@@ -37,24 +48,13 @@ def _miettinen_nurminen(vaccine: Floats, control: Floats, n1: Floats, n0: Floats
     slope needs only quadratics, which stay accurate for rare events where the usual cubic does not.
     """
 
-    def fitted(log_slope: Floats, rows: Floats) -> tuple[Floats, Floats]:
-        """The difference between the fitted risks at that slope, and its score statistic."""
-        at = rows.astype(int)
-        slope = np.exp(log_slope)
-        risk = _risk_at_slope(vaccine[at], n1[at], slope)
-        spared = _risk_at_slope(n0[at] - control[at], n0[at], slope)  # one minus the control arm's risk
-        variance = np.maximum(risk * (1 - risk) / n1[at] + spared * (1 - spared) / n0[at], 0)
-        people = n1[at] + n0[at]
-        return risk + spared - 1, slope * np.sqrt(variance * (people - 1) / people)
-
-    def excess(log_slope: Floats, rows: Floats) -> Floats:
-        _, score = fitted(log_slope, rows)
+    def excess(log_slope: Floats, *table: Floats) -> Floats:
+        _, score = _constrained_fit(log_slope, *table)
         return floats(np.arcsinh(score) - np.arcsinh(z))
 
-    rows = np.arange(vaccine.size, dtype=float)
-    log_slope = solve_within(excess, rows)
+    log_slope = solve_within(excess, (vaccine, control, n1, n0))
     has_root = np.isfinite(log_slope)
-    difference, _ = fitted(np.where(has_root, log_slope, 0), rows)
+    difference, _ = _constrained_fit(np.where(has_root, log_slope, 0), vaccine, control, n1, n0)
     return floats(np.where(has_root, difference, -1))
 
 

@@ -9,25 +9,25 @@ import numpy as np
 
 from casesplit.core import checks
 from casesplit.core.arrays import Ints
+from casesplit.core.content import Detail
 from casesplit.core.defaults import DEFAULT_SPREAD
+from casesplit.core.effect_scale import EFFICACY
+from casesplit.core.errors import quoted_list
 from casesplit.core.interval import ConfidenceInterval, CredibleInterval
 from casesplit.core.options import Ratio, public
 from casesplit.core.result import Result
-from casesplit.core.rounding import (
-    chance,
-    number,
-    p_value,
-    percent,
-    percent_range,
-    prose_percents,
-    stated,
-    versus,
-    whole,
-)
+from casesplit.core.rounding import chance, number, p_value, percent, percent_range, whole
 from casesplit.core.table import Column, Table
 from casesplit.data.counts import CountTable
 from casesplit.data.source import TableLike
-from casesplit.inference.analysis_text import assumptions, if_cases
+from casesplit.inference.analysis_text import (
+    CASES,
+    assumptions,
+    estimate_with_interval,
+    if_cases,
+    p_value_heading,
+    probability_heading,
+)
 from casesplit.inference.borrowing import borrowed_columns
 from casesplit.inference.pooling.disjoint import disjoint_sets
 from casesplit.inference.pooling.heterogeneity import DRAWS, Heterogeneity, heterogeneity
@@ -76,11 +76,13 @@ class Pooling(Result):
         spread: The scale of the half-normal prior on how far the rows' log ratios differ.
         sets: Under each set's name: its common `ve`, `confidence`, `p_value` and `credible`, its `heterogeneity`,
             and the `partial` pooling of its rows.
+        left_out: The labels of the rows that the user left out.
     """
 
     raw: TableAnalysis
     sets: Mapping[str, PooledSet]
     spread: float
+    left_out: Sequence[str] = ()
 
     title = "Pooled vaccine efficacy"
 
@@ -104,15 +106,14 @@ class Pooling(Result):
         for key in ("lower", "median", "upper"):
             data[f"pooled_{key}"] = np.concatenate([getattr(pooled.partial.rows, key) for pooled in sets])
         columns = [
-            Column("Set", "set"),
-            Column("Label", "label"),
-            Column("Cases", ("vaccine_cases", "control_cases"), versus),
-            Column("Own VE", "ve", percent),
+            Column("", "label"),
+            CASES,
+            Column("Observed VE", "ve", percent),
             if_cases(analysis.confidence.name, ("confidence_lower", "confidence_upper"), percent_range),
             Column("Partially pooled VE", "pooled_median", percent),
             Column(self._credible_name, ("pooled_lower", "pooled_upper"), percent_range),
         ]
-        return Table("Partially pooled estimates", data, columns)
+        return Table("Each row, alone and partially pooled (shrunk towards the average)", data, columns, group="set")
 
     def tables(self) -> Sequence[Table]:
         return [self._common_table(), self._heterogeneity_table(), self.rows()]
@@ -135,17 +136,17 @@ class Pooling(Result):
         methods = " or ".join(sorted({pooled.confidence.method for pooled in self.sets.values()}))
         interval = replace(analysis.confidence, method=methods).name
         columns = [
-            Column("Set", "set"),
-            Column("Cases", ("vaccine_cases", "control_cases"), versus),
-            Column("VE", "ve", percent),
+            Column("", "set"),
+            CASES,
+            Column("Common VE", "ve", percent),
             Column(interval, ("confidence_lower", "confidence_upper"), percent_range),
-            Column("p-value", "p_value", p_value),
+            Column(p_value_heading(analysis.settings.null), "p_value", p_value),
             Column("Posterior median", "credible_median", percent),
             Column(self._credible_name, ("credible_lower", "credible_upper"), percent_range),
-            Column(f"Chance VE > {stated(analysis.settings.null)}", "prob_above_null", chance),
+            Column(probability_heading(analysis.settings.null), "prob_above_null", chance),
             *borrowed_columns(analysis.settings.prior),
         ]
-        return Table("Common VE", data, columns)
+        return Table("Common VE (fixed-effect model)", data, columns)
 
     def _heterogeneity_table(self) -> Table:
         data = self._by_set(
@@ -156,15 +157,16 @@ class Pooling(Result):
             **{f"average_{key}": f"partial.average.{key}" for key in ("lower", "median", "upper")},
         )
         columns = [
-            Column("Set", "set"),
+            Column("", "set"),
             Column("Rows", "rows", whole),
             Column("Test", "test"),
-            Column("p-value", "heterogeneity_p_value", p_value),
-            Column("Spread", "spread", lambda spread: number(spread, 2)),
+            Column("Heterogeneity p-value", "heterogeneity_p_value", p_value),
+            Column("Tau", "spread", lambda spread: number(spread, 2)),
             Column("Average VE", "average_median", percent),
             Column(self._credible_name, ("average_lower", "average_upper"), percent_range),
         ]
-        return Table("Heterogeneity", data, columns)
+        tau = f"Tau is the standard deviation of log(1 - VE) between rows, with a half-normal({self.spread:g}) prior."
+        return Table("Heterogeneity and average VE (Bayesian random-effects model)", data, columns, footnotes=[tau])
 
     @property
     def _credible_name(self) -> str:
@@ -172,21 +174,22 @@ class Pooling(Result):
 
     def notes(self) -> Sequence[str]:
         notes = [
-            self.raw.notes()[0],
+            self.raw.analysis.settings.prior.definition(),
             *self.raw.table.notes,
-            "The rows of each set are taken to be disjoint. The common VE assumes that they share one VE. Partial "
-            "pooling and the average VE let them differ; the spread is the standard deviation of log(1 - VE) between "
-            f"rows, with a half-normal({self.spread:g}) prior. With few cases, the test can miss real differences.",
+            "Pooling assumes that no participant is in two of the rows. With few cases, the test of heterogeneity can "
+            "miss real differences.",
         ]
+        if self.left_out:
+            notes.append(f"Left out of the pooling: {quoted_list(self.left_out, len(self.left_out))}.")
         for pooled in self.sets.values():
             if error := pooled.heterogeneity.standard_error:
                 notes.append(
-                    f"{pooled.name}: the possible tables are too many to count, so the heterogeneity p-value comes "
-                    f"from {DRAWS:,} seeded draws (standard error {number(error, 1)})."
-                    + (" It is near the least that they can show." if pooled.heterogeneity.p_value < 2 * error else "")
+                    f"{pooled.name}: there are too many tables to enumerate, so the heterogeneity p-value comes "
+                    f"from {DRAWS:,} seeded random draws (standard error {number(error, 1)})."
+                    + (" It is near the smallest they can give." if pooled.heterogeneity.p_value < 2 * error else "")
                 )
             if pooled.new_trial_prior and len(self.sets) == 1:  # several sets are subgroups
-                notes.append(f"If the rows are trials, a prior for a new one is {pooled.new_trial_prior}")
+                notes.append(Detail(f"If the rows are trials, a prior for a new one is {pooled.new_trial_prior}"))
         return notes
 
     def methods(self) -> Sequence[str]:
@@ -264,14 +267,14 @@ def pool(
     ratio: Ratio | None = None,
     **options: Unpack[Options],
 ) -> Pooling:
-    """Take disjoint subgroups, strata or trials together.
+    """Meta-analyse subgroups, strata or trials that have no participant in common.
 
     Args:
         table: A split in each row, as for `analyze_table`.
         disjoint: The groups whose rows are disjoint, or all. A table with at most one group needs no name.
         without: The labels of rows to leave out, such as a total.
         spread: The scale of the half-normal prior on the standard deviation of the rows' log ratios.
-        ratio: Vaccine exposure over control exposure, for the rows that give none of their own.
+        ratio: The allocation ratio, vaccine to control, for rows with no person-time, participants or ratio.
         **options: The options of `analyze`.
 
     Returns:
@@ -294,15 +297,18 @@ def pool_rows(
     names, left_out = ([given] if isinstance(given, str) else list(map(str, given)) for given in (disjoint, without))
     sets = disjoint_sets(raw.table, names, left_out)
     pooled = {name: pooled_set(raw.table, name, rows, raw.analysis.settings, scale) for name, rows in sets.items()}
-    return Pooling(raw, pooled, scale)
+    return Pooling(raw, pooled, scale, left_out)
 
 
 def _sentence(pooled: PooledSet) -> str:
-    """The conclusion for one set: its common VE, and whether its rows differ."""
-    ve, lower, upper = prose_percents(pooled.ve, pooled.confidence.lower, pooled.confidence.upper)
-    common = f"about {ve}" if np.isfinite(pooled.ve) else "without a finite estimate"
-    common += f" ({pooled.confidence.name} {lower} to {upper})"
+    """The conclusion for one set: its common VE or, if the rows differ, their average first."""
+    common = f"the common (fixed-effect) VE {estimate_with_interval(pooled.ve, pooled.confidence, EFFICACY)}"
     test = f"heterogeneity p-value {p_value(pooled.heterogeneity.p_value)}"
-    if pooled.heterogeneity.p_value < DIFFERENT_BELOW:
-        return f"{pooled.name}: efficacy differs between the rows ({test}), so no one VE fits; pooled, it is {common}."
-    return f"{pooled.name}: the common VE is {common}, with no clear sign that the rows differ ({test})."
+    if pooled.heterogeneity.p_value >= DIFFERENT_BELOW:
+        return f"{pooled.name}: {common}, with no clear sign that the rows differ ({test})."
+    average = pooled.partial.average
+    return (
+        f"{pooled.name}: efficacy differs between the rows ({test}), so no one VE fits them all. The average "
+        f"(random-effects) VE is {percent(average.median)} ({average.name} "
+        f"{percent_range(average.lower, average.upper)}), and {common}."
+    )
