@@ -1,5 +1,7 @@
 import re
 import tomllib
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,8 @@ from casesplit.datacut.analysis import RecordedCut
 from casesplit.datacut.reports import reports
 from casesplit.datacut.reports.shared_sections import Shared
 from casesplit.datacut.synthetic import synthetic_trial
-from casesplit.reports.document import Figure, label_of
+from casesplit.reports.arrangement import APPENDIX
+from casesplit.reports.document import Figure, Heading, label_of
 from casesplit.reports.formats import layout
 from casesplit.reports.formats.write import as_file
 
@@ -191,6 +194,90 @@ def test_the_plan_may_renumber_and_retitle(tmp_path):
     assert len(set(names)) == len(names)
     assert all(Path(name).name == name for name in names)
     assert "Table ../A 1" in labelled(final)
+
+
+def body_and_appendix(document):
+    start = document.blocks.index(Heading(APPENDIX))
+    return replace(document, blocks=document.blocks[:start]), replace(document, blocks=document.blocks[start:])
+
+
+def tables_of(document):
+    return [block for block in labelled(document).values() if isinstance(block, Table)]
+
+
+@pytest.mark.parametrize("report", [1, 2], ids=["closed", "final"])
+def test_other_intervals_are_only_in_the_appendix(documents, report):
+    body, appendix = body_and_appendix(documents[report])
+    cells = [
+        " ".join(cell for table in tables_of(part) for row in table.cells() for cell in row)
+        for part in (body, appendix)
+    ]
+    for interval in ("Stage-wise", "Anytime-valid", "Unadjusted"):
+        assert interval not in cells[0]
+        assert interval in cells[1]
+    titles = " | ".join(table.title for table in tables_of(body))
+    for needed in ("Disposition", "Prespecified analysis", "Vaccine efficacy against", "system organ class"):
+        assert needed in titles
+    assert not any("adverse" in table.title for table in tables_of(appendix))
+
+
+def test_the_efficacy_table_gives_the_prespecified_interval_too(final, documents):
+    estimate = final.monitoring.endpoints["Any"].estimate
+    footnote = labelled(documents[2])["Table 14.2.1"].footnotes[-1]
+    assert f"CI {estimate['lower']:.1%} to {estimate['upper']:.1%}" in footnote
+    assert next(label for label in labelled(documents[2]) if label.startswith("Table 14.2")) == "Table 14.2"
+
+
+def test_dropping_a_table_changes_no_other_number(documents, tmp_path):
+    drop = ["Table 14.1.2", "figure  14.1.1", "Enrolment by site", "Table 99"]
+    cut = cut_of(tmp_path, keys={"report": KEYS["report"] | {"drop": drop}}, cut="2030-12-01", final=True)
+    gone = [{"Table 3.2"}, {"Table 3.2"}, {"Table 14.1.2", "Figure 14.1.1", "Table 14.1.7"}]
+    for before, after, labels in zip(documents, all_reports(cut), gone, strict=True):
+        kept = {label: block.title for label, block in labelled(before).items() if label not in labels}
+        assert {label: block.title for label, block in labelled(after).items()} == kept
+    files = reports.final_files(cut, Shared(cut.open), ["html"])
+    assert "closed/tables/table-14.1.1.rtf" in files
+    assert "closed/tables/table-14.1.2.rtf" not in files
+
+
+def test_dropping_everything_leaves_no_empty_heading(documents, tmp_path):
+    drop = [label for document in documents for label in labelled(document)]
+    cut = cut_of(tmp_path, keys={"report": KEYS["report"] | {"drop": drop}}, cut="2030-12-01", final=True)
+    for document in all_reports(cut):
+        assert not labelled(document)
+        assert "Participants" not in " ".join(block.text for block in document.blocks if isinstance(block, Heading))
+        for block, following in pairwise([*document.blocks, Heading("The end")]):
+            if isinstance(block, Heading) and isinstance(following, Heading):
+                assert following.level > block.level
+
+
+def test_drop_needs_no_amendment_and_says_nothing_of_what_it_matched(cli):
+    PEOPLE.write_csv("people.csv")
+    EVENTS.write_csv("events.csv")
+    Path("plan.toml").write_text(PLAN, "utf-8")
+    line = "run plan.toml --cut 2030-04-20 --folder cuts --safety-only --formats html"
+    assert cli(line).status == 0
+    said = []
+    for name in ("Table 6.1.1", "Table 6.1.9"):
+        Path("plan.toml").write_text(PLAN.replace("report = { ", f'report = {{ drop = "{name}", '), "utf-8")
+        said.append(cli(line))
+    assert said[0] == said[1]
+    assert said[0].status == 0
+    first, second = (Page(f"cuts/closed/closed-report-2030-04-20{end}.html").text for end in ("", "-revision-2"))
+    assert "Table 6.1.1" in first
+    assert "Table 6.1.1" not in second
+    assert cs.verify("cuts").agrees
+
+
+@pytest.mark.parametrize("options", ["--safety-only", "--final"])
+def test_the_terminal_names_each_report_on_one_screen(cli, options):
+    PEOPLE.write_csv("people.csv")
+    EVENTS.write_csv("events.csv")
+    Path("plan.toml").write_text(PLAN, "utf-8")
+    printed = cli(f"run plan.toml --cut 2030-04-20 --folder cuts {options} --formats html").out
+    assert len(printed.splitlines()) <= 30
+    assert set(map(Path, re.findall(r"cuts\S+\.html", printed))) == set(Path("cuts").glob("*/*.html"))
+    assert "Next: " in printed
 
 
 THREE_ARMS = PEOPLE.with_columns(

@@ -93,7 +93,7 @@ def test_the_open_report_is_the_same_however_the_cases_split(cli):
         assert cli(f"forecast {PLAN} blinded.csv --report open.html").status == 0
         pages.append(Page("open.html").text)
     assert pages[0] == pages[1]
-    assert "Open committee report" in pages[0]
+    assert "Open report to the DSMB" in pages[0]
 
 
 def test_the_final_report_has_every_part_and_no_participant(cli):
@@ -125,7 +125,7 @@ def test_only_a_trial_that_has_ended_gets_a_final_report(people, tmp_path):
     so_far = looks["vaccine_cases"][0] + looks["control_cases"][0]
     reports = {
         "Efficacy analysis report": cohort,
-        "Closed committee report": cs.final_report(
+        "Closed report to the DSMB": cs.final_report(
             cs.monitor(cs.Plan(target_ve=0.6, looks=[so_far, 900]), looks), cohort
         ),
         "Final analysis report": cs.final_report(cs.monitor(cs.Plan(target_ve=0.6, looks=[so_far]), looks), cohort),
@@ -133,7 +133,7 @@ def test_only_a_trial_that_has_ended_gets_a_final_report(people, tmp_path):
     for title, result in reports.items():
         cs.report(result, tmp_path / "a.html")
         text = Page(tmp_path / "a.html").text
-        assert in_order(text, "Closed (unblinded)", title, "For the closed session", "Disposition")
+        assert in_order(text, "Closed (unblinded)", title, "closed session of the DSMB", "Disposition")
         assert ("Final" in text) == title.startswith("Final")
 
 
@@ -154,3 +154,33 @@ def test_a_report_says_what_was_read_and_assumed(cli):
     assert all(note in text for note in figures["notes"])
     assert in_order(text, "Conclusion", "Equal arms assumed", "Figure 1", "Equal arms assumed", "Columns read")
     assert in_order(text, "Columns read", "vaccine cases", "Cases (vaccine)")
+
+
+def test_a_monitoring_report_has_its_other_intervals_in_the_appendix(tmp_path):
+    cs.report(cs.monitor(cs.read_plan(PLAN), cs.example("pfizer-looks.csv")), tmp_path / "a.html")
+    body, appendix = Page(tmp_path / "a.html").text.split("Appendix: ")
+    assert "Table 1" in body
+    for interval in ("Stage-wise 95%", "Anytime-valid 95%", "Unadjusted 95%"):
+        assert interval in appendix
+        assert interval not in body
+
+
+def test_disposition_stays_in_the_body_of_a_cohorts_report(people, tmp_path):
+    cs.report(cs.cohort(people, vaccine="Vaccine"), tmp_path / "a.html")
+    assert in_order(Page(tmp_path / "a.html").text, "Disposition", "Methods", "Appendix: ", "Log-rank test")
+
+
+def test_a_report_drops_tables_and_figures_by_label_or_title(people, tmp_path):
+    cohort, labels = cs.cohort(people, vaccine="Vaccine"), []
+    for drop in ((), ["table 1", "Figure 1", "Disposition"]):
+        cs.report(cohort, tmp_path / "a.html", drop=drop)
+        labels.append(set(re.findall(r"(?:Table|Figure) \d+", Page(tmp_path / "a.html").text)))
+    assert labels[1] == labels[0] - {"Table 1", "Table 2", "Figure 1"}
+    assert len(labels[0]) == len(labels[1]) + 3
+
+
+@pytest.mark.parametrize(("drop", "message"), [("Table 99", "the report has no 'Table 99'"), (2, "drop must name")])
+def test_a_report_refuses_to_drop_what_it_lacks(drop, message, tmp_path):
+    with pytest.raises(cs.InputError, match=message):
+        cs.report(cs.analyze(8, 162), tmp_path / "a.html", drop=drop)
+    assert not list(tmp_path.iterdir())

@@ -23,7 +23,8 @@ from casesplit.datacut.record import Cut, Record
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.plan.plan import read_plan
 
-_DECISIONS, _OTHER_VERSION = "Boundaries and decisions", "This version's decisions"
+_DECISIONS, _OTHER_VERSION = "Bounds and decisions", "This version's decisions"
+_PRINTED_AS = {_DECISIONS: "Boundaries and decisions"}  # the JSON keeps the name that programs read
 _SAME = 1e-6  # relative; machines differ in the last places
 
 
@@ -71,7 +72,7 @@ class Verification(Result):
         data = {key: [getattr(finding, key) for finding in self.findings] for key in Finding._fields}
         columns = [
             Column("Cut", "cut"),
-            Column("Check", "check"),
+            Column("Check", "check", lambda check: _PRINTED_AS.get(check, check), text=True),
             Column("Result", ("agrees", "check"), _result, text=True),
         ]
         return Table("Checks", data, [*columns, Column("", "detail")])

@@ -14,6 +14,7 @@ from casesplit.charts.export import plot
 from casesplit.charts.forest import pages
 from casesplit.charts.immunogenicity import ratio_pages
 from casesplit.charts.theme import themed
+from casesplit.cohorts.results import AnalysedCohort
 from casesplit.core.errors import InputError
 from casesplit.core.result import Result
 from casesplit.core.table import Table
@@ -60,6 +61,13 @@ def _left_out(error: InputError) -> Paragraph:
 def tables(result: Result) -> list[Table]:
     """Each has a title, since a number with none tells a reader nothing."""
     return [replace(table, title=table.title or result.title) for table in (*result.tables(), *result.appendix())]
+
+
+def is_disposition(table: Table, result: Result) -> bool:
+    """Whether one of a result's tables is a cohort's table of disposition, whatever its title."""
+    if not isinstance(result, AnalysedCohort):
+        return False
+    return table.data.keys() == result.follow_up.disposition_table("").data.keys()
 
 
 def notes(result: Result, elsewhere: Collection[str] = ()) -> list[Paragraph]:

@@ -19,7 +19,9 @@ from casesplit.designs.endpoint_design import Design
 from casesplit.designs.result import DesignResult
 from casesplit.designs.solve import as_plan
 from casesplit.designs.trial_design import TrialDesign
+from casesplit.inference.analysis import Analysis
 from casesplit.inference.prior_description import prior
+from casesplit.inference.table import TableAnalysis
 from casesplit.monitoring.endpoint_monitoring import Monitoring
 from casesplit.monitoring.trial_monitoring import Decisions
 from casesplit.reports import bayesian_design, sections
@@ -29,6 +31,7 @@ from casesplit.reports.document import Block, Document, Heading, Paragraph
 UNBLINDED = "Unblinded. Confidential to the closed session of the DSMB until the trial is unblinded."
 BLINDED = "Blinded. All data are pooled over the arms, and treatment allocation was not used."
 OPEN_REPORT, CLOSED_REPORT = "Open report to the DSMB", "Closed report to the DSMB"
+_OF_EFFICACY = (Analysis, TableAnalysis, AnalysedCohort, Monitoring, Decisions)
 _REPEATS = {"share", "observed"}  # charts that show nothing new beside the others
 
 
@@ -209,8 +212,15 @@ def _charts(result: Result) -> list[str]:
     return [name for name in result.charts() if not (frequentist and name == "posterior")]
 
 
+def _results(part: Result, charts: Sequence[str], methods: Sequence[str]) -> Iterator[Block]:
+    """A result's first table, its figures, and the rest. Only the details of efficacy are left for the appendix."""
+    tables = [in_body(table) if sections.is_disposition(table, part) else table for table in sections.tables(part)]
+    blocks = [*tables[:1], *sections.figures(part, charts), *tables[1:], *sections.notes(part, methods)]
+    yield from blocks if isinstance(part, _OF_EFFICACY) else map(in_body, blocks)
+
+
 def _body(whole: Bundle) -> Iterator[Block]:
-    """The conclusion; then each part's first table and its figures, before its detail."""
+    """The conclusion, a section for each part, and the methods."""
     methods, drawn = whole.methods(), set(_REPEATS)
     yield Heading("Conclusion")
     yield from (Paragraph(text, "body" if index else "lead") for index, text in enumerate(whole.conclusions()))
@@ -225,11 +235,7 @@ def _body(whole: Bundle) -> Iterator[Block]:
             yield from _trial_section(part)
             methods = [paragraph for paragraph in methods if paragraph not in part.methods()]
         else:
-            tables = sections.tables(part)
             yield Heading("Results" if part.title == whole.title else part.title)
-            yield from tables[:1]
-            yield from sections.figures(part, [name for name in _charts(part) if name not in drawn])
-            yield from tables[1:]
-            yield from sections.notes(part, whole.methods())
+            yield from _results(part, [name for name in _charts(part) if name not in drawn], whole.methods())
         drawn.update(part.charts())
     yield from sections.methods("Methods", methods)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from casesplit.cohorts.conventions import not_counted
 from casesplit.cohorts.results import AnalysedCohort
+from casesplit.core.content import Detail
 from casesplit.core.rounding import chance, p_value, versus
 from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
@@ -26,9 +27,9 @@ from casesplit.reports import sections
 from casesplit.reports.document import Block, Figure, Paragraph
 from casesplit.reports.sections import within
 
-_UNADJUSTED = (
-    "This is the primary analysis on all the data at this cut. Its interval does not allow for interim analyses or for "
-    "other endpoints; the decision does."
+_DESCRIPTIVE = (
+    "This table describes all the data at this cut. Its confidence intervals are not adjusted for interim analyses or "
+    "multiplicity."
 )
 
 
@@ -37,10 +38,11 @@ def _posterior_table(cohort: AnalysedCohort) -> Table:
     facts = [
         ("Posterior median", effect.value(credible.median)),
         (credible.name, effect.range(credible.lower, credible.upper)),
-        (f"Chance that {effect.exceeding(cohort.settings.null)}", chance(cohort.analysis.prob_above_null)),
+        (f"Posterior probability that {effect.exceeding(cohort.settings.null)}", chance(cohort.analysis.prob_above_null)),
         *borrowed_facts(cohort.settings.prior, cohort.analysis.posterior, cohort.analysis.exposure_ratio),
     ]
-    return Table.of_facts(f"Posterior for {effect.name} at this cut, with the prior {cohort.settings.prior}", facts)
+    title = f"Posterior for {effect.name} at this cut, with the prior {cohort.settings.prior}"
+    return Table.of_facts(title, facts).as_detail()
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,7 @@ class Efficacy:
         return label_of(group) if label_of(group) != group or not bracket else label_of(column) + bracket + test
 
     def decision(self) -> Iterator[Block]:
-        """Any harm, and the claims, lead. Each endpoint then has a paragraph, with the VE of the plan's own test."""
+        """What the plan calls for, and then a paragraph on each endpoint's prespecified analysis."""
         lead, *endpoints = self.monitoring.conclusion()
         yield Paragraph(lead, "lead")
         yield from map(Paragraph, endpoints)
@@ -105,16 +107,15 @@ class Efficacy:
         table = self.monitoring.rows()
         return replace(
             table,
-            title="Decision on each endpoint",
             columns=[column for column in table.columns if column.keys != ("ve", "scale")],
             footnotes=[
-                "Splits are vaccine v control cases, at the analysis that decided the endpoint, or else the latest. "
-                "Adjusted p: one-sided, allowing for the interim analyses and the other endpoints."
+                "Splits are vaccine v control cases, at the analysis that decided the endpoint, or else at the latest. "
+                "The adjusted p-value is one-sided, and allows for interim analyses and multiplicity."
             ],
         )
 
     def overview(self) -> Iterator[Table]:
-        """The primary analysis that the conclusion gives for each endpoint, and then that of any later data."""
+        """The prespecified analysis that the conclusion gives for each endpoint, and then that of any later data."""
         rows = []
         for name in self.cohorts:
             if (run := self.monitoring.runs.get(name)) is None:
@@ -123,7 +124,7 @@ class Efficacy:
             deciding = decision.deciding_row
             for row in sorted({deciding, run.looks.cases.size - 1}):
                 estimate = decision.estimate if row == deciding and decision.estimate else asdict(run.estimate_at(row))
-                later = "with the follow-up" if decision.ended else "with later data, not tested"
+                later = "with follow-up, not tested" if decision.ended else "with later data, not tested"
                 rows.append(
                     {
                         "endpoint": self.shared.heading(name) if row == deciding else later,
@@ -149,7 +150,7 @@ class Efficacy:
         columns = [
             Column("Endpoint", "endpoint"),
             Column("Data cut", "date"),
-            Column("Cases", ("vaccine_cases", "control_cases"), versus),
+            Column("Split", ("vaccine_cases", "control_cases"), versus),
             Column(f"{heading} (CI)", ("effect", "ve", "lower", "upper"), with_limits),
             Column("CI level", "level", lambda level: interval_level((1 - level) / 2)),
             Column("Null", "null"),
@@ -157,16 +158,28 @@ class Efficacy:
             Column("Method", "method"),
         ]
         footnote = (
-            "Cases are vaccine v control. Where an analysis tested efficacy, its confidence interval (CI) is "
-            "alpha-adjusted: it excludes the null exactly when the p-value is below the nominal alpha."
+            "Splits are vaccine v control cases. At an analysis that tested efficacy, the confidence interval (CI) is "
+            "alpha-adjusted: it excludes the null value exactly when the p-value is below the nominal alpha."
         )
         data = {key: [row[key] for row in rows] for key in rows[0]}
-        yield Table("Primary analysis of each endpoint", data, columns, footnotes=[footnote])
+        yield Table("Prespecified analysis of each endpoint", data, columns, footnotes=[footnote])
 
     def table(self, name: str) -> Iterator[Table]:
         if name in self.cohorts:
             table = self.rows(name).table()
-            yield replace(table, footnotes=[*table.footnotes, _UNADJUSTED])
+            yield replace(table, footnotes=[*table.footnotes, " ".join([_DESCRIPTIVE, *self._prespecified(name)])])
+
+    def _prespecified(self, name: str) -> Iterator[str]:
+        """The interval to report, so that the efficacy table does not mislead when it is filed alone."""
+        decision = self.monitoring.endpoints[name]
+        if decision.monitoring and (estimate := decision.estimate):
+            effect = decision.monitoring.design.plan.effect
+            ve, lower = (-math.inf if estimate[key] is None else estimate[key] for key in ("ve", "lower"))
+            yield (
+                f"The prespecified result is that of analysis {decision.deciding_row + 1}: {effect.symbol} "
+                f"{effect.value(ve)}, {interval_level((1 - estimate['level']) / 2)} CI "
+                f"{effect.range(lower, estimate['upper'])}."
+            )
 
     def _supporting(self, name: str) -> Iterator[Table]:
         plan, comparison = self.cut.open.design.plan, self.cut.arms.comparisons[name]
@@ -179,11 +192,11 @@ class Efficacy:
     def _key(self, name: str) -> list[str]:
         """Whom the words vaccine and control stand for, where the study has other names for them."""
         pairs = [] if self.coded else zip(ARMS, self.arms(name), strict=True)
-        said = [f"{arm.capitalize()}: {label}." for arm, label in pairs if label.casefold() != arm]
+        said = [f"The {arm} arm is {label}." for arm, label in pairs if label.casefold() != arm]
         return [" ".join(said)] if said else []
 
     def _placed(self, name: str, blocks: Iterable[Block], analysis: str = "") -> Iterator[Block]:
-        """Each names its endpoint, population and arms, so that it can be filed alone."""
+        """Each names its endpoint, analysis set and arms, so that it can be filed alone."""
         plan, population = self.cut.open.design.plan, self._population(name)
         for supporting in plan.endpoints[name].keys.analyses:
             if supporting.label == analysis and "population" in supporting.data:
@@ -197,7 +210,8 @@ class Efficacy:
         blocks: list[Figure | Paragraph] = []
         if run := self.monitoring.runs.get(name):
             # The chart's own words give the endpoint's decision by itself, which the graph may overrule.
-            ahead = ["Any boundary of an analysis not taken is projected."] if run.tested < len(run.bounds) else []
+            is_running = run.tested < len(run.bounds) and not (self.cut.ended or run.ended)
+            ahead = ["The boundaries of future analyses are projected."] if is_running else []
             drawn = sections.figures(run, ["path"])
             blocks += [replace(each, footnotes=ahead) if isinstance(each, Figure) else each for each in drawn]
         if (cohort := self.cohorts.get(name)) and curves:
@@ -213,7 +227,7 @@ class Efficacy:
         monitoring = self.monitoring
         yield from self._supporting(name)
         if (run := monitoring.runs.get(name)) is None:
-            yield Paragraph("No analysis has been taken.", "note")
+            yield Paragraph("No analysis has been performed.", "note")
             return
         decision, tables = monitoring.endpoints[name], [replace(monitoring.looks_table(name), title=run.rows().title)]
         if decision.decision != "not tested" and self.cut.open.kind != "safety":
@@ -250,11 +264,16 @@ class Efficacy:
                     yield from part.methods()
 
     def models(self, name: str) -> Iterator[Block]:
-        """The regression models and tests of a study report: a cohort's tables, less those shown in other places."""
+        """For the appendix, a cohort's regression models and tests: those of its tables that are not elsewhere."""
         if (cohort := self.cohorts.get(name)) and not isinstance(findings(cohort), str):
-            repeats = {table.title for part in (cohort.analysis, *cohort.findings()) for table in part.tables()}
-            further = replace(cohort, monitoring=None).tables()[1 + len(cohort.cohorts) :]
-            yield from self._placed(name, [self._labelled(table) for table in further if table.title not in repeats])
+            elsewhere = {table.title for part in (cohort.analysis, *cohort.findings()) for table in part.tables()}
+            elsewhere.add(cohort.efficacy.table().title)
+            tables = [
+                self._labelled(table).as_detail()
+                for table in replace(cohort, monitoring=None).tables()
+                if table.title not in elsewhere and not sections.is_disposition(table, cohort)
+            ]
+            yield from self._placed(name, tables)
 
     def _labelled(self, table: Table) -> Table:
         """The table, with the user's labels for any columns of subgroups."""
@@ -269,7 +288,8 @@ class Efficacy:
             # The first note gives the arms' codes.
             for note in [*cohort.follow_up.records.notes[self.coded :], *not_counted(cohort.follow_up)]:
                 about.setdefault(note, []).append(self.shared.heading(name))
-        said = [
-            note if len(names) == len(self.cohorts) else f"{'; '.join(names)}: {note}" for note, names in about.items()
-        ]
-        yield from (Paragraph(note, "note") for note in dict.fromkeys([*self.monitoring.notes(), *said]))
+        said = list(self.monitoring.notes())
+        for note, names in about.items():
+            named = note if len(names) == len(self.cohorts) else f"{'; '.join(names)}: {note}"
+            said.append(Detail(named) if isinstance(note, Detail) else named)
+        yield from (Paragraph(note, "note") for note in dict.fromkeys(said))
