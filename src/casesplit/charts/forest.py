@@ -271,7 +271,7 @@ def draw_pooled(pooling: Pooling) -> theme.Chart:
         rows.append(Row("Common VE", heading, versus(pooled.vaccine_cases, pooled.control_cases)))
         estimates.append([absent, absent, (pooled.ve, pooled.confidence.lower, pooled.confidence.upper)])
     names = [
-        f"Own VE and {analysis.confidence.name}",
+        f"Observed VE and {analysis.confidence.name}",
         f"Partially pooled VE and {pooled.credible.name}",
         f"Common VE and {pooled.confidence.name}",
     ]

@@ -86,10 +86,10 @@ def draw_incidence(incidence: Incidence) -> theme.Chart:
     scale = alt.Scale(domain=[0, min(1, _top_of_scale(curves.risk, curves.upper, curves.at_risk))], nice=False)
     vertical = {"title": "Cumulative incidence", "axis": theme.percent_axis(tickCount=6, grid=True), "scale": scale}
     layers = _arm_curves(curves.time, (curves.risk, curves.lower, curves.upper), horizontal, **vertical)
-    counts = {"At risk": marks.at_risk, "Cumulative cases": marks.cases}
+    counts = {"Number at risk": marks.at_risk, "Cumulative cases": marks.cases}
     subtitle = f"One minus the Kaplan-Meier estimate. Shaded: pointwise {stated(incidence.level)} confidence band."
     plot = alt.layer(*layers, *_counts_beneath(marks.time, counts, horizontal))
-    return theme.framed(plot, incidence.title, subtitle)
+    return theme.framed(plot, f"Kaplan-Meier plot of {incidence.title.lower()}", subtitle)
 
 
 def draw_strains(strains: Strains) -> theme.Chart:
@@ -124,7 +124,7 @@ def draw_episodes(episodes: Episodes) -> theme.Chart:
     horizontal = _follow_up_axis(observed.clock, marks.time, observed.longest.max())
     mean, lower, upper = (PER * values[:AVERTED] for values in (means.mean, means.lower, means.upper))
     scale = alt.Scale(domain=[0, _top_of_scale(mean, upper, means.observed)], nice=False)
-    vertical = {"title": f"Episodes per {PER:,} people", "axis": alt.Axis(tickCount=6, grid=True), "scale": scale}
+    vertical = {"title": f"Episodes per {PER:,} participants", "axis": alt.Axis(tickCount=6, grid=True), "scale": scale}
     layers = _arm_curves(means.time, (mean, lower, upper), horizontal, **vertical)
     counts = {"Observed": marks.at_risk, "Cumulative episodes": marks.cases}
     band = f"The Nelson-Aalen estimate. Shaded: pointwise {stated(observed.level)} robust confidence band."
@@ -140,7 +140,7 @@ def draw_episode_counts(episodes: Episodes) -> theme.Chart:
     bars = theme.chart({"episodes": labels * 2, "arm": np.repeat(ARM_NAMES, len(labels)), "share": shares}).mark_bar()
     plot = bars.encode(
         alt.X("episodes:N", title="Episodes", sort=labels, axis=alt.Axis(labelAngle=0)),
-        alt.Y("share:Q", title="Share of the arm", axis=theme.percent_axis(tickCount=6, grid=True)),
+        alt.Y("share:Q", title="Percentage of the arm", axis=theme.percent_axis(tickCount=6, grid=True)),
         alt.XOffset("arm:N", sort=ARM_NAMES),
         alt.Color("arm:N", title=None).scale(domain=ARM_NAMES, range=ARM_COLOURS),
     )
@@ -151,7 +151,7 @@ def draw_clusters(clusters: Clusters) -> theme.Chart:
     """Each cluster's rate against its size, with each arm's overall rate."""
     cases, time, _ = clusters.estimation.totals
     unit = f"person-{clusters.time_unit}" if clusters.time_unit else "units of person-time"
-    title = f"Cases per {PER:,} {unit if clusters.estimation.choices.has_person_time else 'people'}"
+    title = f"Cases per {PER:,} {unit if clusters.estimation.choices.has_person_time else 'participants'}"
     vertical = alt.Y("rate:Q", title=title, axis=alt.Axis(tickCount=6, grid=True))
     colour = alt.Color("arm:N", title=None).scale(domain=ARM_NAMES, range=ARM_COLOURS)
     shape = alt.Shape("arm:N", title=None).scale(domain=ARM_NAMES, range=["circle", "triangle-up"])
@@ -166,7 +166,7 @@ def draw_clusters(clusters: Clusters) -> theme.Chart:
             alt.X("size:Q", title="Participants in the cluster", axis=alt.Axis(tickCount=6)), vertical, colour, shape
         ),
     )
-    return theme.framed(plot, "Rate in each cluster", subtitle)
+    return theme.framed(plot, "Incidence in each cluster", subtitle)
 
 
 def draw_waning(result: Waning | Crossover) -> theme.Chart:

@@ -15,7 +15,7 @@ from casesplit.core.files import written
 from casesplit.core.rounding import counted
 from casesplit.data.formats.data_frames import FRAME_FORMATS, write_frame
 
-_LOOKS = Parameter(group="Allowing for interim looks")
+_LOOKS = Parameter(group="Allowing for interim analyses")
 
 
 @Parameter(name="*", group="Further tables (.csv or .parquet)")
@@ -26,7 +26,7 @@ class Extracts:
     blinded: Path | None = None
     "Save the table for forecast, which has everyone randomised, with no arm and no id."
     curves: Path | None = None
-    "Save the cumulative incidence curves."
+    "Save the Kaplan-Meier estimates of cumulative incidence."
 
 
 _NO_EXTRACTS = Extracts()
@@ -51,17 +51,17 @@ def cohort(
     file
         A table with a row for each participant, or for each of their seasons or episodes; or an ADaM ADTTE.
     adsl
-        An ADSL, or any table of participants, to take further columns from.
+        An ADSL, or any table with a row for each participant, to take further columns from.
     plan
-        The trial's plan. It sets the null, level, prior and test, and adds the decision at the looks.
+        The trial's plan. It sets the null, level, prior and test, and adds the decision at each analysis.
     looks_taken
-        The table of looks as they were judged, as for monitor.
+        The table of the analyses already done, as for monitor.
     """
     dates = options.get("look_dates")
     if extracts.looks and not dates:
-        raise InputError("--looks FILE needs --look-dates, the cut date of each look")
+        raise InputError("--looks FILE needs --look-dates, the data cut-off date of each analysis")
     if dates and not (extracts.looks or plan):
-        raise InputError("--look-dates goes with --looks FILE, to save the looks, or with --plan, to judge them")
+        raise InputError("--look-dates goes with --looks FILE, to save the table for monitor, or with --plan")
     if extracts.looks and (looks_taken or not plan):
         del options["look_dates"]  # they are for the file alone
     source = reading.source(file)

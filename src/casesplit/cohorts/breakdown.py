@@ -14,19 +14,24 @@ from casesplit.core.arrays import Floats
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.interval import ConfidenceInterval
 from casesplit.core.result import Result
-from casesplit.core.rounding import chance, counted, number, p_value, stated, versus
+from casesplit.core.rounding import ABSENT, chance, counted, decimal, number, p_value, stated, versus
 from casesplit.core.split import ARMS, CaseSplit
 from casesplit.core.table import Column, Table
 from casesplit.inference.analysis import Analysis
 from casesplit.inference.borrowing import borrowed_columns
 from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.inference.settings import Settings
-from casesplit.survival.estimates import PROFILE, Difference, ModelEstimate, difference
+from casesplit.survival.estimates import FEW_CLUSTERS, PROFILE, WALD, Difference, ModelEstimate, difference
 from casesplit.survival.poisson import RateEstimate
 
 _KINDS = ("cases", "time", "participants")
 _MODEL_KEYS = ("ve", "lower", "upper", "method", "se", "p_value", "level")
 _PROFILE_MARK = "†"
+_INTERVALS = {
+    WALD: "Wald",
+    FEW_CLUSTERS: "cluster jackknife with t",
+    PROFILE: "profile likelihood if an arm has no case",
+}
 MAX_SUBGROUPS = 500
 
 
@@ -172,14 +177,14 @@ class Breakdown(Result):
             Column(self.kind.capitalize(), "label"),
             Column("Cases", ("vaccine_cases", "control_cases"), versus),
             effect.column(),
-            Column(f"p-value against {effect.stated(null)}", "p_value", p_value),
+            Column(f"One-sided p-value against {effect.stated(null)}", "p_value", p_value),
         ]
         if self.settings.shows_posterior and "prob_above_null" in data:
             columns.append(Column("Posterior median", "credible_median", effect.value))
             columns.append(Column(f"{level} credible interval", ("credible_lower", "credible_upper"), effect.range))
-            columns.append(Column(f"Chance {effect.inequality(null)}", "prob_above_null", chance))
+            columns.append(Column(f"Probability {effect.inequality(null)}", "prob_above_null", chance))
             for ve in self.settings.thresholds:
-                columns.append(Column(f"Chance {effect.inequality(ve)}", f"prob_above_{stated(ve)}", chance))
+                columns.append(Column(f"Probability {effect.inequality(ve)}", f"prob_above_{stated(ve)}", chance))
             columns += borrowed_columns(self.settings.prior)
 
         def marked_range(lower: float, upper: float, method: str) -> str:
@@ -193,21 +198,20 @@ class Breakdown(Result):
             columns.append(Column(f"{level} confidence interval", shown, marked_range))
             if PROFILE in data[f"{name}_method"]:
                 footnotes.append(f"{_PROFILE_MARK} From the profile likelihood, since an arm has no case.")
-        return Table(f"Further figures by {self.kind}", data, columns, group="group", footnotes=footnotes)
+        return Table(f"Further results by {self.kind}", data, columns, group="group", footnotes=footnotes)
 
     def tables(self) -> Sequence[Table]:
-        return [replace(self.efficacy.table(), title=self.title), self.rows()]
+        return [replace(self.efficacy.table(), title=self.title), self.rows().as_detail()]
 
     def notes(self) -> Sequence[str]:
         all_estimated = len(self._analyses) == len(self.parts)
-        return [] if all_estimated else [f"A {self.kind} with no person-time in an arm has no estimate."]
+        return [] if all_estimated else [f"Any {self.kind} with no person-time in an arm has no estimate."]
 
     def methods(self) -> Sequence[str]:
         tests = " or ".join(dict.fromkeys(test.method for test in self.tests.values()))
         text = (
-            f"That {self.settings.effect.name} is the same in all the subgroups of a column was tested by a {tests} "
-            f"test between their regression models, each with its own baseline. No p-value is adjusted for the number "
-            f"of subgroups."
+            f"The interaction between the arm and each subgroup variable was tested by a {tests} test, with a "
+            "separate baseline risk in each subgroup. The p-values are not adjusted for multiplicity."
         )
         return [text] if tests else []
 
@@ -230,19 +234,34 @@ def interval_column(settings: Settings) -> Column:
     return Column(f"{stated(settings.level)} confidence interval", ("lower", "upper"), settings.effect.range)
 
 
-def model_table(title: str, models: Mapping[str, ModelEstimate | RateEstimate | None], settings: Settings) -> Table:
-    """A row for each model that was fitted, by its name."""
+def _as_ratio(ve: float) -> str:
+    """The ratio 1 - VE, to three decimals."""
+    return decimal(1 - ve, 3) if 0.001 <= 1 - ve < 100 else number(1 - ve, 3)
+
+
+def _ratio_limits(lower: float, upper: float) -> str:
+    return ABSENT if math.isnan(lower) else f"{_as_ratio(upper)} to {_as_ratio(lower)}"
+
+
+def model_table(
+    title: str, models: Mapping[str, ModelEstimate | RateEstimate | None], settings: Settings, ratio: str
+) -> Table:
+    """A row for each model that was fitted, by its name. `ratio` is what they estimate, such as "hazard ratio"."""
     fitted = {name: model for name, model in models.items() if model}
-    ratios = [m.log_rate_ratio if isinstance(m, RateEstimate) else m.log_hazard_ratio for m in fitted.values()]
-    data = {"model": list(fitted), "log_ratio": ratios}
+    log_ratios = [m.log_rate_ratio if isinstance(m, RateEstimate) else m.log_hazard_ratio for m in fitted.values()]
+    data = {"model": list(fitted), "log_ratio": log_ratios}
     data |= {key: [getattr(model, key) for model in fitted.values()] for key in _MODEL_KEYS}
-    columns = [
-        Column("Model", "model"),
-        settings.effect.column(),
-        interval_column(settings),
-        Column("Limits by", "method"),
-        Column("Log ratio", "log_ratio", number),
-        Column("Standard error", "se", number),
-        Column(f"p-value against {settings.effect.stated(settings.null)}", "p_value", p_value),
-    ]
-    return Table(title, data, columns)
+    effect, level, estimate = settings.effect, stated(settings.level), ("ve", "lower", "upper")
+
+    def with_error(log_ratio: float, se: float) -> str:
+        return number(log_ratio) if math.isnan(se) else f"{decimal(log_ratio, 3)} ({decimal(se, 3)})"
+
+    columns = [Column("Model", "model"), Column(ratio.capitalize(), "ve", _as_ratio)]
+    columns.append(Column(f"{level} CI", ("lower", "upper"), _ratio_limits))
+    if not effect.reversed:  # on that scale, the effect is the ratio itself
+        columns.append(Column(f"{effect.heading}{effect.unit} ({level} CI)", estimate, effect.estimate))
+    columns += [Column(f"Log {ratio} (SE)", ("log_ratio", "se"), with_error), Column("p-value", "p_value", p_value)]
+    methods = {model.method for model in fitted.values()}
+    intervals = "; ".join(words for method, words in _INTERVALS.items() if method in methods)
+    footnote = f"CI: {intervals}. p-value: one-sided, against {effect.of(settings.null)}."
+    return Table(title, data, columns, footnotes=[footnote])

@@ -77,7 +77,7 @@ def read_follow_up(
     plan: "EndpointPlan | None" = None,
     blind: bool = False,
 ) -> FollowUp:
-    """Read the records, and follow their first population from the lag to the limit or the cut.
+    """Read the records, and follow their first analysis set from the lag to the limit or the cut.
 
     If `blind`, no arm is read and every row counts as a control. The table may then give the cut itself.
     """

@@ -38,10 +38,10 @@ if TYPE_CHECKING:
 _DATA_KEYS = {field.name for field in fields(DataSettings)} - set(DataSettings.FILES)
 _GROUPS = {
     "arm": "Columns",
-    "population": "Who and when",
+    "population": "Analysis set and follow-up",
     "vaccinated": "Crossover, episodes, strains and clusters",
     "by": "Subgroups, models and time",
-    "plan": "Allowing for interim looks",
+    "plan": "Allowing for interim analyses",
 }
 
 
@@ -49,11 +49,11 @@ class Cohort(View):
     """The analysis of participant records, for the first analysis set. A part that was not asked for is None.
 
     Attributes:
-        ve: The VE that the conclusion rests on, which allows for any strata, clusters, episodes or crossover.
+        ve: The VE of the efficacy table, which allows for any strata, clusters, episodes or crossover.
         confidence: Its confidence interval; `p_value` and `credible` go with it, and `analysis` has the rest.
         crude: The analysis of the plain case split, which allows for none of them.
         totals: Cases, person-time and participants, each for the vaccine arm and then the control arm.
-        cox: The Cox model for the first case. There are also `adjusted_cox` and `poisson`.
+        cox: The Cox model for the first case. `adjusted_cox` and `poisson` have any covariates.
         incidence: The Kaplan-Meier estimate of each arm's cumulative incidence; `risks` compares them at `risk_at`.
         subgroups: A row for each; `interactions` holds the tests that they differ.
         crossover: `constant`, `linear`, `windows`, `spline` and `blinded`.
@@ -107,7 +107,10 @@ class Cohort(View):
             self._whole.choices, statistic=statistic or self._whole.choices.statistic, exact_stands_in=False
         )
         looks = extracts.looks_at(
-            self._whole.follow_up, [one_date("a look", date) for date in given], choices, self._whole.settings
+            self._whole.follow_up,
+            [one_date("the date of an analysis", date) for date in given],
+            choices,
+            self._whole.settings,
         )
         adjusted = self._whole.settings.under_a_plan and not all(look.primary.is_crude for look in looks.values())
         return extracts.looks_table(looks, with_estimates=adjusted or choices.statistic in ("cox", "poisson"))
@@ -177,64 +180,68 @@ def cohort(
     looks_taken: TableLike = None,
     **options: Unpack[Options],
 ) -> Cohort:
-    """Analyse participant records: a row for each person, or for each of their seasons or episodes.
+    """Analyse efficacy from participant-level data: VE, the hazard ratio, Kaplan-Meier curves and subgroups.
 
     Args:
         table: A file, data frame or `Source` of participants, or an ADaM ADTTE.
-        arm: The column of arms. In ADaM it is TRTP unless given.
-        vaccine: The vaccine arm's code, or several to pool arms.
-        control: The control arm's code, where there are more than two arms.
+        arm: The column of arms. In ADaM the default is TRTP.
+        vaccine: The vaccine arm's value in that column, or several values to pool arms.
+        control: The control arm's value. With two arms, it is enough to name one of them.
         id: The column of participant ids.
-        time: Follow-up time, in any one unit.
+        time: The column of follow-up times, all in one unit.
         time_unit: That unit, where the table does not say: days, weeks, months or years.
-        event: Whether follow-up ended in a case: 1 or 0, yes or no.
-        case: The event column's code for a case; all others are then censored.
-        dose: The date of the dose from which time runs.
-        onset: The date of onset, empty where there was no case.
-        start: When each row's time at risk begins, as a date or a number. A person may then have several rows.
-        end: When follow-up ended. Of several columns, such as the last contact and unblinding, the earliest counts.
-        weight: The column of how many people each row stands for.
-        season: The season or period of each row. VE is given for each, and overall adjusted for them.
-        adsl: An ADSL, or any table of participants, to take further columns from.
+        event: The column that says whether follow-up ended in a case: 1 or 0, yes or no.
+        case: The event column's value for a case (not for censoring). All other values are then censored.
+        dose: The column of dates from which time runs, such as those of dose 2 or of randomisation.
+        onset: The column of onset dates, empty where there was no case.
+        start: The column of dates or times at which each row's time at risk begins. A participant may then have
+            several rows.
+        end: The column of dates on which follow-up ended. Of several, such as last contact and unblinding, the
+            earliest counts.
+        weight: The column of frequencies: how many participants each row stands for.
+        season: The column of seasons or periods. VE is given for each, and overall stratified by them.
+        adsl: An ADSL, or any table with a row for each participant, to take further columns from.
         param: The PARAMCD to analyse, where an ADTTE has several.
-        population: A flag's column, COLUMN=VALUE, or all; join conditions with &. The first is the main one.
-        exclude_missing: Leave out and count the rows that lack a value, instead of refusing them.
-        lag: The days from the dose until cases count; 0 unless given. It may name another unit, as in "2 weeks".
-        follow_up_limit: The days from the dose at which follow-up ends; the plan's follow_up_months unless given.
+        population: The analysis set: a flag such as PPROTFL (per-protocol) or ITTFL (intention-to-treat), COLUMN=VALUE,
+            or all. Join conditions with &. Of several analysis sets, the first is the primary one.
+        exclude_missing: Exclude and count the rows that lack a value, instead of refusing them.
+        lag: Count cases from this many days after the dose; 0 by default. It may name a unit, as in "2 weeks".
+        follow_up_limit: Censor follow-up this many days after the dose; by default at a plan's follow_up_months.
         doses: With risk_window, the columns of the dates of the doses; empty for a dose that was not given.
-        risk_window: Count cases and time only from the lag to so many days after each of the doses.
-        day_count: With dates, whether person-time counts its first day (inclusive, the default) or not (elapsed).
-        cut: Use only what had happened by this date.
+        risk_window: Count cases and person-time only from the lag to this many days after each of the doses.
+        day_count: With dates, whether person-time includes its first day (inclusive, the default) or not (elapsed).
+        cut: The data cut-off: use only what had happened by this date.
         cut_at_case: Cut the data on the day of this case, keeping every case of that day.
-        ongoing: Take an empty end date to mean that follow-up goes on to the cut.
+        ongoing: Take an empty end date to mean that follow-up continues to the data cut-off.
         dosed_from: Compare only those dosed on or after this date, as with concurrent controls.
         dosed_to: Compare only those dosed on or before this date.
-        vaccinated: For a crossover, when each person had the real vaccine; empty for never. No arm is needed.
+        vaccinated: For a placebo crossover, the column of when each participant had the real vaccine; empty for never.
+            No arm is needed.
         unblinded: When the blinded period ended: a column, or one date or number for everyone.
-        blackout: The start and end of a time when nobody is at risk: two columns, dates or numbers.
-        episodes: Count every episode. Each of a person's rows ends in one or not, or gives one onset.
-        count: The column of each person's number of episodes, beside their follow-up time.
-        refractory: The days after each episode during which a person is not at risk of another.
-        strain: The column of each case's strain.
-        cluster: The column of the unit that was randomised, such as a village or ring.
+        blackout: The start and end of a period when nobody is at risk: two columns, dates or numbers.
+        episodes: Analyse recurrent events: count every episode, and not only each participant's first.
+        count: The column of each participant's number of episodes, beside their follow-up time.
+        refractory: The days after each episode during which a participant is not at risk of another.
+        strain: The column of each case's strain, serotype or variant.
+        cluster: The column of the clusters that were randomised, such as villages or rings.
         by: Columns whose values are subgroups.
-        strata: Columns within whose values the arms are compared.
-        ties: The Cox model's method for tied times: efron, the default, or breslow.
-        timescale: The Cox model's clock: follow-up (time since the dose) or calendar. It is calendar for a crossover,
-            and where there is a start but no dose.
+        strata: Columns to stratify the analysis by, such as those of a stratified randomisation.
+        ties: The Cox model's method for tied times: efron (the default, as in R) or breslow (as in SAS).
+        timescale: The Cox model's time scale: follow-up (time since the dose) or calendar. The default is calendar for
+            a crossover, and where there is a start but no dose.
         covariates: Numeric columns to adjust the models for.
-        factors: Columns of categories to adjust the models for.
+        factors: Categorical columns to adjust the models for.
         poisson: Add Poisson regression with a robust variance.
         offset: Whether that regression compares rates (time, the default) or risks (none).
-        risk_at: Times at which to compare cumulative incidence: VE, risk reduction and number needed to vaccinate.
-        waning: Add VE by time window.
+        risk_at: Times at which to compare the Kaplan-Meier estimates: VE, risk reduction, number needed to vaccinate.
+        waning: Add VE by time window, and the test of proportional hazards.
         windows: The times that divide the windows.
-        plan: The trial's plan, its file or its design. It sets the null, level, prior and test, gives its [data] keys
-            to the options that are not given, and adds the decision at the looks.
-        look_dates: The cut date of each look.
-        looks_taken: The table of looks as they were judged, as for monitor.
+        plan: The trial's plan, its file or its design. It sets the null, level, prior and test, supplies its [data]
+            keys for the options that are not given, and adds the decision at each interim or final analysis.
+        look_dates: The data cut-off date of each interim or final analysis.
+        looks_taken: The table of the analyses already done, as for monitor.
         **options: Those of `analyze`, such as `prior`, `null` and `level`.
-        method: As for `analyze`; or cox or poisson, to lead with that model.
+        method: The primary analysis: cox or poisson for that model, or a confidence method as for `analyze`.
 
     Returns:
         The disposition, the efficacy table, the models and whatever else was asked for.

@@ -13,14 +13,12 @@ def counting(follow_up: FollowUp, choices: Choices, *, with_cut: bool = True) ->
         return []
     sentences = [_window(follow_up)]
     if follow_up.limit < float("inf"):
-        sentences.append(
-            f"Follow-up ends {follow_up.limit:.6g} {follow_up.records.time_unit or 'units of time'} after the dose."
-        )
+        sentences.append(f"Follow-up ends {_length(follow_up.limit, follow_up)} after {follow_up.records.origin}.")
     if follow_up.records.vaccinated is not None:
-        lag = f", and vaccinated from {follow_up.lag:g} after it" if follow_up.lag else ""
+        lag = f", and as vaccinated from {_length(follow_up.lag, follow_up)} after it" if follow_up.lag else ""
         sentences.append(
-            f"A person counts as a control up to their own vaccination{lag}; those who crossed over are at risk in "
-            "both arms, and N is the original arm."
+            f"A participant counts as a control until vaccination{lag}. Those who crossed over are at risk in both "
+            "arms, and N is the size of the original arm."
         )
     if follow_up.records.doses is not None:
         first = f"{counted(follow_up.lag, 'day')} after each dose" if follow_up.lag else "the day of each dose"
@@ -39,35 +37,41 @@ def counting(follow_up: FollowUp, choices: Choices, *, with_cut: bool = True) ->
     return sentences
 
 
+def _length(time: float, follow_up: FollowUp) -> str:
+    """A length of time in the table's unit, such as "14 days"."""
+    unit = follow_up.records.time_unit.removesuffix("s") or "time unit"
+    return f"{time:.6g} {unit}{'' if time == 1 else 's'}"
+
+
 def _window(follow_up: FollowUp) -> str:
-    """The sentence on when a person is at risk, for this shape of table."""
+    """The sentence on when a participant is at risk, for this shape of table."""
     lag, outcomes = follow_up.lag, follow_up.records.outcomes
-    wait = f", but not until {lag:g} after the dose" if lag else ""
+    origin = follow_up.records.origin
+    wait = f", but not until {_length(lag, follow_up)} after {origin}" if lag else ""
     if outcomes.until is not None:
-        return f"Every onset is an episode, and a person stays at risk to the end of follow-up{wait}."
+        return f"Every onset is an episode, and a participant stays at risk to the end of follow-up{wait}."
     if outcomes.start is not None:
         ends = (
             "from its first day to its last, both included" if outcomes.inclusive else "after its start, up to its end"
         )
-        return f"Each row is at risk {ends}{wait}. Time between a person's rows is not at risk."
+        return f"Each row is at risk {ends}{wait}. Time between a participant's rows is not at risk."
     if outcomes.dose is None and "time" not in follow_up.records.columns:
         return "Each participant counts as one unit of person-time."
     if outcomes.dose is None:
-        when = "after that day" if outcomes.inclusive else "from that time on"
-        less = f", less the lag of {lag:g}; a case counts {when}" if lag else ""
-        return f"Person-time is the follow-up time{less}."
-    first = f"the dose date plus {counted(lag, 'day')}" if lag else "the dose date"
-    return (
-        f"Cases count from {first}, that day included. A person's days at risk are the date of the case, the end of "
-        f"follow-up or the data cut, whichever is first, minus that date{', plus 1' if outcomes.inclusive else ''}."
-    )
+        if not lag:
+            return "Person-time is the follow-up time."
+        counted_time = f"{'over' if outcomes.inclusive else 'at least'} {_length(lag, follow_up)}"
+        return f"A case counts if its time is {counted_time}. Person-time is the follow-up beyond that."
+    first = f"{_length(lag, follow_up)} after {origin}" if lag else origin
+    days = f"last day - first day{' + 1' if outcomes.inclusive else ''}"
+    return f"Cases count from {first}, that day included. Days at risk = {days}."
 
 
 def formula(analysis: Analysis, choices: Choices) -> str:
     """The footnote that defines VE."""
     if not isinstance(analysis, Modelled):
         return analysis.efficacy.formula
-    within = f", within each {listing(choices.strata)}" if choices.strata else ""
+    within = f", stratified by {listing(choices.strata)}" if choices.strata else ""
     return f"{analysis.settings.effect.defined_as(analysis.ratio_name)}{within}."
 
 
@@ -80,4 +84,4 @@ def cox_terms(choices: Choices) -> str:
 def not_counted(follow_up: FollowUp) -> list[str]:
     """The note on cases in the data that fall outside the time at risk, if any do."""
     cases = follow_up.uncounted_cases
-    return [f"Not counted: {counted(cases, 'case')} at a time when the person was not at risk."] if cases else []
+    return [f"Not counted: {counted(cases, 'case')} at a time when the participant was not at risk."] if cases else []

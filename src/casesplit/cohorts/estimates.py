@@ -77,6 +77,13 @@ class CohortEstimates:
         return bool(choices.strata) and not (choices.cluster or choices.episodes or choices.crossover)
 
     @property
+    def leads_with_posterior(self) -> bool:
+        """Whether a Bayesian analysis was asked for: by naming a prior or thresholds, or by the plan."""
+        if self.settings.under_a_plan:
+            return self.settings.shows_posterior
+        return not {"prior", "thresholds"}.isdisjoint(self.given)
+
+    @property
     def ve(self) -> Numbers:
         return self.analysis.ve
 
@@ -125,7 +132,7 @@ class CohortEstimates:
     def _layout(self) -> EfficacyRows:
         """The overall row of the efficacy table, whose headings and footnotes every breakdown shares."""
         follow_up, analysis = self.follow_up, self.analysis
-        unit = follow_up.records.time_unit
+        unit, population = follow_up.records.time_unit, follow_up.population
         return EfficacyRows(
             split=analysis.split,
             ve=analysis.ve,
@@ -135,7 +142,8 @@ class CohortEstimates:
             sizes=follow_up.sizes,
             time_unit=unit,
             lag_days=follow_up.lag if unit == "days" else 0,
-            population=follow_up.population.name if follow_up.population.outside.any() else "",
+            origin=follow_up.records.origin,
+            population=f"Analysis set: {population.name}" if population.outside.any() else "",
             window=" ".join(conventions.counting(follow_up, self.choices, with_cut=bool(self.choices.cut_at_case))),
             formula=conventions.formula(analysis, self.choices),
         )
@@ -157,24 +165,24 @@ class CohortEstimates:
 
     @cached_property
     def cohorts(self) -> Sequence[Self]:
-        """The whole analysis of each population, at the same cut."""
+        """The whole analysis of each analysis set, at the same cut."""
         others = (replace(self.follow_up, population=other) for other in self.follow_up.records.populations[1:])
         return [self, *(replace(self, follow_up=follow_up) for follow_up in others)]
 
     @cached_property
     def populations(self) -> Breakdown:
         parts = [part_of("", cohort.follow_up.population.name, cohort.estimation) for cohort in self.cohorts]
-        return Breakdown("population", parts, self.settings, self._layout)
+        return Breakdown("analysis set", parts, self.settings, self._layout)
 
     @cached_property
     def overview(self) -> Breakdown:
-        """The whole, then its subgroups, then any other populations."""
+        """The whole, then its subgroups, then any other analysis sets."""
         first, *others = self.populations.parts
         parts = [
             first if others else replace(first, label="Overall"),
             *(self.subgroups.parts if self.subgroups else ()),
         ]
-        parts += [replace(part, group="Other populations") for part in others]
+        parts += [replace(part, group="Other analysis sets") for part in others]
         return Breakdown("subgroup", parts, self.settings, self._layout, self.interactions)
 
     @property
@@ -184,12 +192,14 @@ class CohortEstimates:
 
     @property
     def _clock(self) -> str:
-        outcomes = self.follow_up.records.outcomes
-        if outcomes.start is not None and "dose_date" not in self.follow_up.records.columns:
-            return "Days since entry" if outcomes.dated else "Time since entry"
-        if outcomes.dose is None:
-            return "Follow-up time"
-        return "Days since dose" if outcomes.dated else "Time since dose"
+        """The title of the time axis, such as "Days since dose 2"."""
+        records = self.follow_up.records
+        time = records.time_unit.capitalize() or "Time"
+        if records.outcomes.start is not None and "dose_date" not in records.columns:
+            return f"{time} since entry"
+        if records.outcomes.dose is None:
+            return f"{time} of follow-up" if records.time_unit else "Follow-up time"
+        return f"{time} since {records.origin.removeprefix('the ')}"
 
     @property
     def has_curves(self) -> bool:
@@ -204,14 +214,15 @@ class CohortEstimates:
         remedy = f"give the times of vaccination with {option('vaccinated')}, or the periods with {option('season')}"
         if self.crossover:
             remedy = f"{option('waning', True)} shows VE by time since vaccination"
-        raise InputError(f"{what} compares two arms from the dose on, but here people change arm", remedy)
+        raise InputError(f"{what} compares two arms from the dose on, but here participants change arm", remedy)
 
     @cached_property
     def incidence(self) -> Incidence:
         """The Kaplan-Meier estimate of each arm's cumulative incidence."""
         self._require_curves("cumulative incidence")
         first = self.first_cases
-        return Incidence(first.intervals, self.settings.level, self._clock, first.dependence, self.choices.episodes)
+        level, unit = self.settings.level, self.follow_up.records.time_unit
+        return Incidence(first.intervals, level, self._clock, first.dependence, self.choices.episodes, unit)
 
     @cached_property
     def risks(self) -> Risks | None:

@@ -25,16 +25,16 @@ def looks_at(
     follow_up: FollowUp, dates: Sequence[datetime.date], choices: Choices, settings: Settings
 ) -> dict[datetime.date, Estimation]:
     """The analysis of the records as they stood on each date, in order."""
-    follow_up.dose("a looks table")
+    follow_up.dose("a table of interim analyses")
     if not 0 < len(dates) <= MAX_LOOKS:
-        raise InputError(f"{len(dates):,} look dates are given", f"give from 1 to {MAX_LOOKS:,}", "look_dates")
+        raise InputError(f"look_dates has {len(dates):,} dates", f"give from 1 to {MAX_LOOKS:,}", "look_dates")
     if follow_up.cut and max(dates) > follow_up.cut:
-        raise InputError(f"the look on {max(dates)} is after the data cut, {follow_up.cut}", field="look_dates")
+        raise InputError(f"the analysis on {max(dates)} is after the data cut, {follow_up.cut}", field="look_dates")
     looks = {}
     for date in sorted(set(dates)):
         looks[date] = Estimation(replace(follow_up, cut=date).intervals, choices, settings, strict=True)
         if not looks[date].has_both_arms:
-            raise InputError(f"by the look on {date}, an arm has no person-time", "give a later date", "look_dates")
+            raise InputError(f"by the analysis on {date}, an arm has no person-time", "give a later date", "look_dates")
     return looks
 
 

@@ -1,4 +1,4 @@
-"""Who is analysed, and for how long, given a population, a lag and a data cut."""
+"""Who is analysed, and for how long, given an analysis set, the day from which cases count and a data cut."""
 
 import datetime
 import math
@@ -20,16 +20,16 @@ from casesplit.survival.intervals import Intervals, crossed, joined
 
 # A row that several of these fit is counted under the first.
 REASONS = {
-    "another_parameter": "Another parameter",
-    "another_arm": "Another arm",
-    "outside_population": "Outside the population",
-    "missing_value": "A missing value",
-    "not_concurrent": "Dosed outside the period compared",
-    "dosed_after_cut": "Dosed after the cut",
-    "case_before_lag": "A case before the lag ended",
-    "no_follow_up": "No follow-up",
-    "not_at_risk": "Never at risk: outside the risk windows, or in a blackout or a lag",
-    "analysed": "Analysed",
+    "another_parameter": "records of another parameter",
+    "another_arm": "in another arm",
+    "outside_population": "outside the analysis set",
+    "missing_value": "a missing value",
+    "not_concurrent": "dosed outside the period compared",
+    "dosed_after_cut": "dosed after the data cut-off",
+    "case_before_lag": "a case before counting began",
+    "no_follow_up": "no time at risk",
+    "not_at_risk": "never at risk (outside the risk windows, or within a blackout, lag or refractory period)",
+    "analysed": "analysed",
 }
 
 
@@ -39,7 +39,7 @@ def day_number(date: datetime.date) -> int:
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
-    """One population of the records, followed from `lag` after the dose to `limit` after it, or to the day `cut`.
+    """One analysis set of the records, followed from `lag` after the dose to `limit` after it, or to the day `cut`.
 
     Only those who entered within `dosed` are compared: on each row's day `randomised`, if that is known, or else at
     the dose. Each episode is followed by a time `refractory` not at risk.
@@ -225,12 +225,12 @@ class FollowUp:
 
     @property
     def _inside(self) -> Bools:
-        """The rows of the population, whether or not they came to be at risk."""
+        """The rows of the analysis set, whether or not they came to be at risk."""
         return self._reasons["case_before_lag"] | self._reasons["no_follow_up"] | self._reasons["analysed"]
 
     @cached_property
     def sizes(self) -> tuple[int, int]:
-        """The people of the population in each arm."""
+        """The participants of the analysis set in each arm."""
         inside, person = self._inside, self.records.outcomes.person
         arms = (inside & arm for arm in (self.records.vaccine, self.records.control))
         vaccine, control = (np.count_nonzero(rows if person is None else np.bincount(person[rows])) for rows in arms)
@@ -253,11 +253,10 @@ class FollowUp:
         counts: dict[str, Ints] = {key: np.array(list(row.values())) for key, row in self.disposition.items()}
         shown = {"Rows in the table": np.sum(list(counts.values()), axis=0)}
         for key, by_arm in counts.items():
-            name = REASONS[key]
             if key == "analysed":
-                shown[name] = by_arm
+                shown["Analysed"] = by_arm
             elif by_arm.any():
-                shown[f"Excluded: {name[0].lower()}{name[1:]}"] = by_arm
+                shown[f"Excluded: {REASONS[key]}"] = by_arm
         data = dict(zip(arms, np.transpose(list(shown.values())), strict=True))
         columns = [Column(arm.capitalize(), arm, whole) for arm in arms if arm != "other" or data[arm].any()]
         return Table(title, {"disposition": list(shown), **data}, [Column("", "disposition"), *columns])

@@ -1,4 +1,4 @@
-"""The figure that leads a cohort's conclusion, where the plain case split would mislead."""
+"""A cohort's primary analysis, where the plain case split would mislead."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -107,12 +107,14 @@ def stratified(split: CaseSplit, strata: Strata, settings: Settings) -> Modelled
 def from_primary(split: CaseSplit, primary: PrimaryAnalysis, ratio_name: str, settings: Settings) -> Modelled:
     """A primary analysis with its posterior and wording. `ratio_name` is what its VE is one minus."""
     how = _DESCRIPTIONS.get(
-        primary.method, f"Its confidence limits and one-sided p-value are those of the {primary.method}."
+        primary.method, f"The confidence interval and one-sided p-value are from the {primary.method}."
     )
     description = (
         f"{settings.effect.subject} is {settings.effect.from_ratio(ratio_name)}. {how} They are not adjusted for "
-        "interim analyses. Any posterior is that of the case split with the same estimate and precision."
+        "interim analyses."
     )
+    if settings.shows_posterior:
+        description += " The posterior is that of the case split with the same estimate and precision."
     figures = primary.estimate, primary.interval(settings.level), primary.p_value(settings.null)
     name = primary.method.replace(" model", "")
     return Modelled(split, settings, primary.posterior(settings.prior), *figures, name, ratio_name, description)

@@ -30,7 +30,7 @@ from casesplit.monitoring.primary_analyses import allowing_for
 from casesplit.plan.endpoint import EndpointPlan
 from casesplit.plan.file import data_path
 
-# Adjudication may take back a case or two after a look, but not more than this share of them.
+# Adjudication may take back a case or two after an interim analysis, but not more than this share of them.
 _WITHDRAWN = 0.05
 # How far the split of the same number of cases may move as late ones are confirmed: a number, or a share of them.
 _LATE_CASES, _LATE_SHARE = 3, 0.15
@@ -85,7 +85,7 @@ def under(cohort: AnalysedCohort, plan: EndpointPlan) -> AnalysedCohort:
 
 
 def joined(cohort: AnalysedCohort, run: Monitoring) -> AnalysedCohort:
-    """A cohort with the looks that were judged, once it is clear that they are of one trial."""
+    """A cohort with its interim and final analyses, once it is clear that they are of one trial."""
     plan = run.design.plan
     require_same_ratio(plan, cohort.follow_up)
     require_same_cases(run.looks, cohort.follow_up)
@@ -102,14 +102,16 @@ def judged(cohort: AnalysedCohort, design: Design, dates: Sequence[datetime.date
     elif len(design.bounds) == 1:
         looks = replace(_read(design, _only_look(cohort)), primary=np.array([cohort.estimation.primary]))
     else:
-        remedy = f"give them with {option('look_dates')} or {option('looks_taken')}"
-        raise InputError("a plan with several looks goes with the looks that were taken", remedy, "plan")
+        remedy = f"give their cut-off dates with {option('look_dates')}, or their table with {option('looks_taken')}"
+        raise InputError("the plan has interim analyses, so it needs to know which have been done", remedy, "plan")
     try:
         run = monitor_looks(design, looks, level=cohort.given.get("level"), cases=_watched(cohort, design))
     except InputError as error:
         if error.field not in ("success.statistic", "se"):
             raise
-        remedy = f"add them to the table of looks, or have them fitted from these records with {option('look_dates')}"
+        remedy = (
+            f"add them to the table of analyses, or have them fitted from these records with {option('look_dates')}"
+        )
         raise InputError(error.problem, remedy, "looks_taken") from None
     return replace(as_decided(cohort, run), monitoring=run)
 
@@ -163,7 +165,7 @@ def _primary_of_row(cohort: AnalysedCohort, looks: Looks, row: int) -> PrimaryAn
 
 
 def _watched(cohort: AnalysedCohort, design: Design) -> CaseRecord | None:
-    """Every case in order, if these are the cases that the harm bound watches and their dates are known."""
+    """Every case in order, if these are the cases that the harm boundary monitors and their dates are known."""
     outcomes = cohort.follow_up.records.outcomes
     if not (design.harm and design.harm.counts_primary and cohort.choices.has_case_times and outcomes.has_dates):
         return None
@@ -171,7 +173,7 @@ def _watched(cohort: AnalysedCohort, design: Design) -> CaseRecord | None:
 
 
 def _only_look(cohort: AnalysedCohort) -> dict[str, list[Any]]:
-    """The cohort's totals as a table of looks with one row."""
+    """The cohort's totals as a table of analyses with one row."""
     cases, time, people = cohort.totals.tolist()
     pairs = (
         {"cases": cases, "time": time} if cohort.choices.has_person_time else {"cases": cases, "participants": people}
@@ -200,7 +202,7 @@ def follow_up_for(
         return lag or 0, limit
     if not unit:
         raise InputError(
-            f"the plan follows each person for {plan.follow_up_months:g} months, but the table's unit is unknown",
+            f"the plan follows each participant for {plan.follow_up_months:g} months, but the table's unit is unknown",
             f"name it with {option('time_unit')}",
             "time_unit",
         )
@@ -227,9 +229,9 @@ def require_same_ratio(plan: EndpointPlan, follow_up: FollowUp) -> None:
 
 
 def require_same_cases(looks: Looks, follow_up: FollowUp) -> None:
-    """Refuse looks that cannot be of these records, which may hold cases that came or were confirmed later.
+    """Refuse analyses that cannot be of these records, which may hold cases that came or were confirmed later.
 
-    No look may have far more cases in an arm than the records. With dates, its split must also be near that of the
+    No analysis may have far more cases in an arm than the records. With dates, its split must also be near that of the
     records' first cases.
     """
     rows = follow_up.intervals
@@ -238,7 +240,7 @@ def require_same_cases(looks: Looks, follow_up: FollowUp) -> None:
     in_records = np.tile(cases[:, None], looks.cases.size)
     bad = (in_looks - in_records > _WITHDRAWN * in_looks).any(axis=0)
     if follow_up.records.outcomes.has_dates and not bad.any():
-        order = np.argsort(follow_up.case_days("a look"), kind="stable")
+        order = np.argsort(follow_up.case_days("an interim analysis"), kind="stable")
         sizes = np.minimum(looks.cases, order.size)
         vaccine = np.append(0, np.cumsum(rows.vaccine[rows.case][order]))[sizes]
         in_records = np.array([vaccine, sizes - vaccine])
@@ -249,7 +251,7 @@ def require_same_cases(looks: Looks, follow_up: FollowUp) -> None:
     size = in_records[:, look].sum()
     the_records = f"the first {size:,.0f} cases of the records split" if size < cases.sum() else "the records have"
     raise InputError(
-        f"look {look + 1} had {versus(*in_looks[:, look])} cases, but {the_records} {versus(*in_records[:, look])}",
-        "check that the looks are this trial's, with the same endpoint, population, lag and cut",
+        f"analysis {look + 1} had {versus(*in_looks[:, look])} cases, but {the_records} {versus(*in_records[:, look])}",
+        "check that the analyses are this trial's, with the same endpoint, analysis set, lag and data cut",
         "looks_taken",
     )

@@ -14,12 +14,12 @@ from casesplit.core.rounding import counted
 from casesplit.core.split import ARMS
 
 MAX_STRAINS = 50
-_NO_TIMES = "a count does not say when its episodes came"
-_OTHER_TIMES = "after a crossover the rates are of different times, which only the Cox model allows for"
+_NO_TIMES = "a count of episodes does not say when each occurred"
+_OTHER_TIMES = "after a crossover the arms are at risk at different calendar times, which only a Cox model allows for"
 # Pairs of options that cannot both be given, with the way out.
 _EXCLUSIVE = {
     ("cut", "cut_at_case"): "cut the data in one way",
-    ("look_dates", "looks_taken"): "give the looks in one way",
+    ("look_dates", "looks_taken"): "give the interim analyses in one way",
     ("vaccinated", "count"): _NO_TIMES,
     ("vaccinated", "poisson"): _OTHER_TIMES,
     **{
@@ -34,8 +34,8 @@ _NEEDS = {
     "refractory": ("refractory is the time after each of several episodes", ("episodes",)),
     "risk_window": ("risk_window is the time at risk after each dose", ("doses",)),
     "unblinded": ("unblinded ends the blinded period of a crossover", ("vaccinated",)),
-    "look_dates": ("look_dates are judged against a plan", ("plan",)),
-    "looks_taken": ("looks_taken are judged against a plan", ("plan",)),
+    "look_dates": ("look_dates are the dates of a plan's analyses", ("plan",)),
+    "looks_taken": ("looks_taken is the table of a plan's analyses", ("plan",)),
 }
 
 
@@ -79,7 +79,7 @@ def of_model(model: str, choices: Choices, planned: str) -> None:
 def of_choices(follow_up: FollowUp, choices: Choices) -> None:
     if choices.crossover and not choices.calendar:
         remedy = f"leave out {option('timescale')}, or name the periods with {option('season')}"
-        raise InputError("people change arm, which only calendar time allows for", remedy, "timescale")
+        raise InputError("participants change arm, which only calendar time allows for", remedy, "timescale")
     if choices.calendar and follow_up.records.outcomes.dose is None:
         follow_up.dose("calendar time")
 
@@ -92,9 +92,11 @@ def of_empty_arms(result: AnalysedCohort) -> None:
         if result.follow_up.records.vaccinated is not None:
             problem = f"nobody is at risk {'after' if arm == 'vaccine' else 'before'} being vaccinated"
             raise InputError(f"{problem}, so the data cannot identify VE", f"check {option('vaccinated')} and the lag")
-        counts = ((REASONS[reason].lower(), row[arm]) for reason, row in result.disposition.items())
+        counts = ((REASONS[reason], row[arm]) for reason, row in result.disposition.items())
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in counts if count)
-        raise InputError(f"the {arm} arm has no person-time ({reasons})", "check the population, lag and cut")
+        raise InputError(
+            f"the {arm} arm has no person-time ({reasons})", "check the analysis set, the lag and the data cut"
+        )
 
 
 def of_parts(result: AnalysedCohort) -> None:
@@ -105,7 +107,9 @@ def of_parts(result: AnalysedCohort) -> None:
     for arm, figures in result.clusters.arms.items() if result.clusters else ():
         if figures["clusters"] < 2:
             problem = f"the {arm} arm has {counted(figures['clusters'], 'cluster')} of {quoted(result.choices.cluster)}"
-            raise InputError(problem, "the vaccine cannot be told from the place with fewer than two", "cluster")
+            raise InputError(
+                problem, "each arm needs at least two, to separate the vaccine's effect from the cluster's", "cluster"
+            )
     # Each of these is computed now, and kept, only so that it raises any refusal that it has.
     if result.choices.adjustments:
         _ = result.populations, result.adjusted_cox

@@ -8,13 +8,15 @@ from typing import Any
 
 from casesplit.cohorts import conventions
 from casesplit.cohorts.breakdown import model_table
+from casesplit.cohorts.conclusion import conclusion, who_was_analysed
 from casesplit.cohorts.estimates import CohortEstimates
+from casesplit.cohorts.records.layout import NOT_ANALYSED
+from casesplit.core.content import Detail
 from casesplit.core.errors import quoted
 from casesplit.core.result import Result
-from casesplit.core.rounding import counted, listing, number, p_value, stated, whole
+from casesplit.core.rounding import counted, listing, number, p_value
 from casesplit.core.table import Column, Table
 from casesplit.survival.cox import Constancy, LogRank
-from casesplit.survival.estimates import PROFILE
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,59 +33,62 @@ class AnalysedCohort(CohortEstimates, Result):
         return f"{self.settings.effect.title} from participant records"
 
     def summary(self) -> str:
-        """The conclusion: any decision, the primary estimate, what the further analyses add, and who was analysed."""
-        follow_up, run = self.follow_up, self.monitoring
-        analysed = whole(self.disposition["analysed"]["total"])
-        rows = f"Of {counted(follow_up.records.chosen.size, 'row')}, {analysed} were analysed"
-        rows += f", with the data cut on {follow_up.cut}." if follow_up.cut else "."
-        if self.crossover:
-            rows += " Controls join the vaccine arm once they are vaccinated."
-        sentences = [self.analysis.summary(), *_after_looks(self), *(part.summary() for part in self.findings())]
-        sentences += [
-            f"{self.settings.effect.word.capitalize()} differs by {heading} (interaction p-value "
-            f"{p_value(test.p_value)})."
-            for heading, test in self.interactions.items()
-            if test.p_value < 1 - self.settings.level
-        ]
-        sentences += follow_up.records.assumptions
-        return " ".join([run.verdict(), *sentences, rows] if run else [rows, *sentences])
+        return conclusion(self)
 
     def rows(self) -> Table:
         return replace(self.overview.rows(), title=self.settings.effect.short_title)
 
+    def _is_named(self, cohort: CohortEstimates) -> bool:
+        """Whether a cohort's analysis set must be named, since it is not simply everyone."""
+        return len(self.cohorts) > 1 or bool(cohort.follow_up.population.outside.any())
+
     def tables(self) -> Sequence[Table]:
         """In order: efficacy, disposition, the observed split, models and tests, and those of the further analyses."""
-
-        def disposition(cohort: CohortEstimates) -> Table:
-            population = cohort.follow_up.population
-            named = len(self.cohorts) > 1 or population.outside.any()
-            return cohort.follow_up.disposition_table(f"Disposition: {population.name}" if named else "Disposition")
-
-        shown = [self.efficacy.table(), *map(disposition, self.cohorts), *_split_tables(self)]
-        shown += filter(None, [regression_models(self), _tests(self)])
+        efficacy = self.efficacy.table()
+        tables = [efficacy]
+        for cohort in self.cohorts:
+            title = f"Disposition: {cohort.follow_up.population.name}" if self._is_named(cohort) else "Disposition"
+            tables.append(cohort.follow_up.disposition_table(title).as_detail())
+        tables += [table.as_detail() for table in _split_tables(self)]
+        tables += filter(None, [_regression_models(self), _tests(self)])
         if len(self.overview.parts) > 1:
-            shown.append(replace(self.overview.rows(), title="Further figures for each row of the efficacy table"))
-        return [*shown, *(table for part in (*self.findings(), self.monitoring) if part for table in part.tables())]
+            further = replace(self.overview.rows(), title="Further results for each row of the efficacy table")
+            # It alone has each row's posterior and adjusted estimate.
+            asked_for = self.leads_with_posterior or (self.adjusted_cox and not self.estimation.model)
+            tables.append(further if asked_for else further.as_detail())
+        for part in filter(None, [*self.findings(), self.monitoring]):
+            tables += [_without_footnotes_of(efficacy, table) for table in part.tables()]
+        return tables
 
     def notes(self) -> Sequence[str]:
         follow_up = self.follow_up
-        notes = [*follow_up.records.notes, *conventions.counting(follow_up, self.choices)]
+        notes = [who_was_analysed(cohort.follow_up, named=self._is_named(cohort)) for cohort in self.cohorts]
+        notes += [note for note in follow_up.records.notes if note.startswith(NOT_ANALYSED)]
         notes += conventions.not_counted(follow_up)
-        if self.shows_crude:
-            crude, effect = self.crude, self.settings.effect
-            limits = effect.range(crude.confidence.lower, crude.confidence.upper)
-            notes.append(f"Without the strata, the case split would give {effect.value(crude.ve)} ({limits}).")
-        models = self.adjusted_cox, self.poisson, self.negative_binomial
-        if self.estimation.cases.any() and any(model and math.isnan(model.ve) for model in models):
-            notes.append("A model with no estimate has too few cases for its terms; use fewer covariates or strata.")
-        notes += [*_cox_notes(self), *_adjustments(self), *self.overview.notes()]
         notes += [
             f"Not shown: {counted(subgroups.lone, 'subgroup')} of {quoted(heading)} with only one participant."
             for heading, subgroups in self._subgroups.items()
             if subgroups.lone
         ]
-        parts = [*self.findings(), self.analysis, self.monitoring]
-        return list(dict.fromkeys([*notes, *(note for part in parts if part for note in part.notes())]))
+        notes += [*_model_warnings(self), *self.overview.notes()]
+        notes += [note for part in self.findings() for note in part.notes()]
+        notes += [*self._analysis_notes(), *(self.monitoring.notes() if self.monitoring else ())]
+        notes += follow_up.records.notes
+        # The tables' footnotes say these already.
+        notes += map(Detail, [*conventions.counting(follow_up, self.choices), *_model_terms(self)])
+        if self.shows_crude:
+            crude, effect = self.crude, self.settings.effect
+            limits = effect.range(crude.confidence.lower, crude.confidence.upper)
+            notes.append(Detail(f"The unstratified {effect.noun} is {effect.value(crude.ve)} ({limits})."))
+        return list(dict.fromkeys(notes))
+
+    def _analysis_notes(self) -> Sequence[str]:
+        """The primary analysis's notes. Those on the posterior are details, unless it was asked for."""
+        notes = self.analysis.notes()
+        if self.leads_with_posterior:
+            return notes
+        frequentist = replace(self.analysis, settings=replace(self.analysis.settings, shows_posterior=False)).notes()
+        return [*frequentist, *map(Detail, notes)]
 
     def methods(self) -> Sequence[str]:
         """The paragraphs of a report's methods: how cases were counted, the primary analysis, and then the others."""
@@ -92,8 +97,8 @@ class AnalysedCohort(CohortEstimates, Result):
         if self.choices.has_case_times:
             models.append(
                 f"Cox models were {conventions.cox_terms(self.choices)}, and their {effect.noun} is "
-                f"{effect.from_ratio('hazard ratio')}. Their limits are Wald's or, where an arm had no case, from the "
-                "profile likelihood."
+                f"{effect.from_ratio('hazard ratio')}. They have Wald confidence intervals or, where an arm had no "
+                "case, profile likelihood intervals."
             )
         if self.log_rank:
             models.append("The log-rank test used the same risk sets.")
@@ -173,17 +178,9 @@ class AnalysedCohort(CohortEstimates, Result):
         return self._subjects()[chart].subject_of(chart)
 
 
-def _after_looks(result: CohortEstimates) -> list[str]:
-    """The estimate and interval that a stop calls for."""
-    run = result.monitoring
-    if not (run and run.ended and run.adjusted and run.deciding_look and math.isfinite(run.adjusted.median)):
-        return []
-    effect = result.settings.effect
-    ve, lower, upper = effect.in_prose(run.adjusted.median, run.adjusted.lower, run.adjusted.upper)
-    return [
-        f"Allowing for the interim analyses, the median-unbiased {effect.noun} at the stop is {ve} "
-        f"({stated(run.level)} confidence interval {lower} to {upper})."
-    ]
+def _without_footnotes_of(efficacy: Table, table: Table) -> Table:
+    """The table without the footnotes that stand under the efficacy table."""
+    return replace(table, footnotes=[note for note in table.footnotes if note not in efficacy.footnotes])
 
 
 def _split_tables(result: CohortEstimates) -> list[Table]:
@@ -194,40 +191,49 @@ def _split_tables(result: CohortEstimates) -> list[Table]:
     return [Table.of_facts("Observed split of cases", kept), *others]
 
 
-def regression_models(result: CohortEstimates) -> Table | None:
-    """The table of the Cox and Poisson models. A crossover and episodes have their own tables of Cox models."""
-    plain = result.choices.has_case_times and not (result.crossover or result.episodes)
-    named = {
-        "Cox, stratified" if result.choices.strata else "Cox": result.cox if plain else None,
-        "Cox, adjusted": result.adjusted_cox if plain else None,
+def _regression_models(result: CohortEstimates) -> Table | None:
+    """The table of the Cox and Poisson models. A crossover and episodes have separate tables of Cox models."""
+    choices = result.choices
+    with_cox = choices.has_case_times and not (result.crossover or result.episodes)
+    cox = "Cox, stratified" if choices.strata else "Cox"
+    models = {
+        cox: result.cox if with_cox else None,
+        f"{cox}, adjusted": result.adjusted_cox if with_cox else None,
         "Poisson, robust": result.poisson,
     }
-    return model_table("Regression models", named, result.settings) if any(named.values()) else None
+    ratios = ["hazard"] if with_cox else []
+    if result.poisson:
+        ratios.append("rate" if choices.offset else "risk")
+    if not (ratios and result.estimation.cases.any()):
+        return None
+    ratio = f"{' or '.join(ratios)} ratio"
+    table = model_table(f"{ratio.capitalize()}, vaccine to control", models, result.settings, ratio)
+    return replace(table, footnotes=[" ".join([*_model_terms(result), *table.footnotes])])
 
 
 def _tests(result: CohortEstimates) -> Table | None:
     """The table of the log-rank test and the test of proportional hazards."""
     effect = result.settings.effect
-    tests: dict[tuple[str, str], LogRank | Constancy] = {}  # by name and alternative
-    no_effect, trend = ("1", "rises") if effect.reversed else ("0", "falls")
+    no_effect, trend = ("1", "rises") if effect.reversed else ("0%", "falls")
+    tests: list[tuple[str, str, LogRank | Constancy]] = []  # the name, the one-sided alternative and the result
     if result.log_rank:
-        tests[f"Log-rank: {effect.symbol} is {no_effect}", f"{effect.symbol} {effect.better} {no_effect}"] = (
-            result.log_rank
-        )
+        name = "Stratified log-rank test" if result.choices.strata else "Log-rank test"
+        tests.append((name, f"{effect.symbol} {effect.better} {no_effect}", result.log_rank))
     if result.has_curves:
-        tests["Proportional hazards", f"{effect.symbol} {trend} with time"] = result.constant_efficacy
-    data = {
-        key: [getattr(test, key) for test in tests.values()] for key in ("chi_square", "p_value", "two_sided_p_value")
-    }
-    data |= {"test": [name for name, _ in tests], "alternative": [alternative for _, alternative in tests]}
+        tests.append(("Test of proportional hazards", f"{effect.symbol} {trend} with time", result.constant_efficacy))
+    if not tests:
+        return None
+    names, alternatives, results = zip(*tests, strict=True)
+    data = {key: [getattr(test, key) for test in results] for key in ("chi_square", "p_value", "two_sided_p_value")}
+    data |= {"test": list(names), "alternative": list(alternatives)}
     columns = [
         Column("Test", "test"),
         Column("Chi-square", "chi_square", number),
         Column("Two-sided p-value", "two_sided_p_value", p_value),
         Column("One-sided p-value", "p_value", p_value),
-        Column("For", "alternative"),
+        Column("One-sided alternative", "alternative"),
     ]
-    return Table(f"Tests of {effect.word}", data, columns) if tests else None
+    return Table(f"Tests of {effect.word}", data, columns, detail=True)
 
 
 def _adjustments(result: CohortEstimates) -> list[str]:
@@ -237,7 +243,7 @@ def _adjustments(result: CohortEstimates) -> list[str]:
     if choices.adjustments and (result.crossover or result.episodes):
         sentences.append(f"The models adjust for {listing(choices.adjustments)}.")
     elif result.adjusted_cox:
-        sentences.append(f"The adjusted Cox model adds {listing(choices.adjustments)}.")
+        sentences.append(f"The adjusted Cox model has terms for {listing(choices.adjustments)}.")
     if result.poisson:
         added = listing(list(dict.fromkeys([*choices.adjustments, *choices.strata])))
         offset = "the log of person-time as its offset" if choices.offset else "no offset, so it compares risks"
@@ -248,18 +254,36 @@ def _adjustments(result: CohortEstimates) -> list[str]:
     return sentences
 
 
-def _cox_notes(result: CohortEstimates) -> list[str]:
-    """Sentences on the Cox model's terms, and on why it has no estimate, has profile limits, or leads."""
-    if not result.choices.has_case_times:
+def _model_terms(result: CohortEstimates) -> list[str]:
+    """Sentences on the time scale, strata, ties and covariates of the models."""
+    cox = [f"Cox regression is {conventions.cox_terms(result.choices)}."] if result.choices.has_case_times else []
+    return [*cox, *_adjustments(result)]
+
+
+def _model_warnings(result: CohortEstimates) -> list[str]:
+    """Why a model has no estimate or is the primary analysis, and any evidence against proportional hazards."""
+    if not result.estimation.cases.any():
         return []
-    analyses = "Cox models and the log-rank test" if result.log_rank else "Cox models"
-    sentences = [f"{analyses} are {conventions.cox_terms(result.choices)}."]
-    if result.cox.method == PROFILE:
-        sentences.append("One arm has no case while both are at risk, so the Cox limit is from the profile likelihood.")
-    elif math.isnan(result.cox.ve) and not result.crossover:
-        sentences.append("No case arose while both arms were at risk in its stratum, so the Cox model has no estimate.")
+    notes = []
+    models = result.adjusted_cox, result.poisson, result.negative_binomial
+    if any(model and math.isnan(model.ve) for model in models):
+        notes.append("A model with no estimate has too few cases for its terms; use fewer covariates or strata.")
+    if result.estimation.model and not (result.estimation.cases.all() or result.choices.crossover):
+        notes.append("An arm has no case, so the model has no finite estimate, and the primary analysis is exact.")
+    if not result.choices.has_case_times:
+        return notes
+    if math.isnan(result.cox.ve) and not result.crossover:
+        notes.append("No case arose while both arms were at risk in its stratum, so the Cox model has no estimate.")
     if (records := result.follow_up.records).switches:
         has_ids = "id" in records.columns
-        why = "Some people change arm within a stratum" if has_ids else "The arms start at different times"
-        sentences.append(f"{why}, so the conclusion rests on the Cox model.")
-    return sentences
+        why = "Some participants change arm within a stratum" if has_ids else "The arms start at different times"
+        notes.append(f"{why}, so the primary analysis is the Cox model.")
+    if result.has_curves and result.choices.windows is None:
+        two_sided = result.constant_efficacy.two_sided_p_value
+        if two_sided < 1 - result.settings.level:
+            notes.append(
+                f"The test of proportional hazards has a two-sided p-value of {p_value(two_sided)}, so "
+                f"{result.settings.effect.word} seems to change with time, and the estimate is an average over "
+                "follow-up."
+            )
+    return notes

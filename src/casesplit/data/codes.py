@@ -224,8 +224,10 @@ def choose_arms(arms: Coded, heading: str, rows: Bools, vaccine: Sequence[str], 
         control = arms.present(rows & ~vaccinees & ~no_arm)
         if len(control) != 1:
             raise InputError(
-                f"beside the vaccine, the column {quoted(heading)} has {quoted_list(arms.present(rows & ~vaccinees))}",
-                f"name the control with {option('control')}" if control else "the population holds no control",
+                f"besides the vaccine, the column {quoted(heading)} has {quoted_list(arms.present(rows & ~vaccinees))}",
+                f"name the control with {option('control')}"
+                if control
+                else "the analysis set has no control participants",
                 "control",
             )
     controls = rows_of("control", control)
@@ -235,5 +237,5 @@ def choose_arms(arms: Coded, heading: str, rows: Bools, vaccine: Sequence[str], 
     note = f"In {quoted(heading)}, the vaccine arm is {quoted_list(arms.matching(vaccine))} and the control arm is "
     note += quoted_list(arms.matching(control))
     if (others := rows & ~(vaccinees | controls | no_arm)).any():
-        note += f"; left out: {quoted_list(arms.present(others))}"
+        note += f"; not analysed: {quoted_list(arms.present(others))}"
     return ArmRows(vaccinees, controls, no_arm, note + ".")

@@ -183,7 +183,7 @@ def match_headings(
     label, mapped = source.label, source.columns
     for key in mapped.keys() - {field.key for field in fields}:
         remedy = suggestion(key, (field.key for field in fields))
-        raise InputError(f"there is no column {quoted(key)} to map", remedy, "columns")
+        raise InputError(f"{quoted(key)} is not one of the roles that a column can have here", remedy, "columns")
     taken = spoken_for(source, headings, fields)
     free = ["" if position in taken else name or "" for position, name in enumerate(names or headings)]
     positions: dict[str, int] = {}
@@ -207,7 +207,7 @@ def match_headings(
         if not field.shared:
             if roles.setdefault(position, field.key) != field.key:
                 problem = f"{label}: the column {quoted(headings[position])} is both {roles[position]} and {field.key}"
-                raise InputError(problem, "give each its own column", field.key)
+                raise InputError(problem, "give each a separate column", field.key)
             free[position] = ""
     for question in absent[:-1]:
         ask(question)

@@ -102,8 +102,8 @@ def _participants(sheet: Sheet, cases: tuple[Ints, Ints]) -> tuple[Floats, Float
     for arm, with_case, size, without_case in zip(ARMS, cases, given, noncases, strict=True):
         if (key := f"{arm}_noncases") in sheet:
             total = with_case + without_case
-            sheet.refuse(total == 0, key, "with no cases either, the arm is empty")
-            sheet.refuse(np.abs(size - total) > 0, key, "with the cases it must add up to the participants")
+            sheet.refuse(total == 0, key, "the cases are 0 too, so the arm is empty")
+            sheet.refuse(np.abs(size - total) > 0, key, "the cases and non-cases must add up to the participants")
             size = np.fmax(size, total)
         require_enough_people(sheet.place(f"{arm}_cases"), with_case, size)
         people.append(size)

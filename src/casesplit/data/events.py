@@ -64,7 +64,9 @@ def _events(sheet: Sheet, participants: Any) -> EventTable:
         require_enough_people(sheet.place(f"{arm}_cases"), counts, size.astype(float))
     check_percentages(sheet, people)
     if np.array_equal(cases, people):
-        rule = "it is the whole arm in every row, so it seems to be the arm's size and not the people with the event"
+        rule = (
+            "it equals the whole arm in every row, so it seems to be the arm's size and not the people with the event"
+        )
         sheet.refuse_extreme(np.ones(len(sheet), dtype=bool), "vaccine_cases", rule)
     if "vaccine_participants" in sheet and (np.array(cases) > _NEARLY_ALL * np.array(people)).all():
         rule = "it is close to the row's count, as in every row, so it seems to count the people with the event"
@@ -153,7 +155,7 @@ def _without_totals(sheet: Sheet) -> Sheet:
             has_cases = np.add(*cases)[rows] > 0
             summed[rows[sums_all_others & has_cases & like_total[rows]]] = True
         totals |= summed & like_total
-    rule = "its counts are the sum of the rows next to it, like a subtotal, which is no event. Delete the row"
+    rule = "its counts are the sum of the rows next to it, like a subtotal, and not an event. Delete the row"
     sheet.refuse(summed & ~totals, "label", f"{rule} or, {sheet.to_confirm('label')}", "confirm")
     if not totals.any():
         return sheet
@@ -166,6 +168,8 @@ def _distinct_labels(sheet: Sheet) -> list[str]:
     labels = sheet.text("label")
     repeated = pl.Series(list(map(canonical, labels))).is_duplicated()
     if repeated.any() and not sheet.confirmed("label"):
-        rule = "the event is in several rows, and could go unflagged in each. Add them up, name each apart or, "
+        rule = (
+            "the event is in several rows, and could go unflagged in each. Add them up, give each a distinct name or, "
+        )
         sheet.refuse(repeated.to_numpy(), "label", rule + sheet.to_confirm("label"), "confirm")
     return labels.to_list()

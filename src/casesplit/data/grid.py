@@ -245,7 +245,7 @@ def wanted_cells(label: str, grid: Grid, positions: Mapping[str, int], as_codes:
         row = cells.filter(_OVERFLOW)[ROW][0] + grid.first_row
         raise InputError(
             f"{label}, row {row} has more cells than the header's {width}",
-            f"put quotation marks round any value that holds a {grid.separator!r}, and keep one table to a file",
+            f"put quotation marks around any value that holds a {grid.separator!r}, and keep one table to a file",
         )
     distinct = {position: key for key, position in positions.items()}.values()
     if sum(not cells[key].has_nulls() for key in distinct) > 1:

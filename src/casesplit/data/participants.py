@@ -69,7 +69,7 @@ def refuse_late_cut(sheet: Sheet, cut: datetime.date, last_day: float) -> None:
     gap = (cut - datetime.date(1970, 1, 1)).days - last_day
     if gap > LATEST_CUT_DAYS and not sheet.confirmed("cut"):
         last = cut - datetime.timedelta(gap)
-        problem = f"the cut, {cut}, is {gap:,.0f} days after the last date in {sheet.source.label}, {last}"
+        problem = f"the data cut, {cut}, is {gap:,.0f} days after the last date in {sheet.source.label}, {last}"
         raise InputError(problem, f"correct it or, {sheet.to_confirm('cut')}", "confirm")
 
 
@@ -84,7 +84,7 @@ def refuse_odd_times(sheet: Sheet, key: str, time: Floats, arms: tuple[Bools, Bo
         row, maximum, total = _longest_and_total(time, arm)
         longest.append(maximum)
         if "id" in sheet and size and is_total(str(sheet.cells["id"][row])):
-            sheet.refuse(np.arange(time.size) == row, "id", "a row of totals is no participant, so delete it")
+            sheet.refuse(np.arange(time.size) == row, "id", "a row of totals is not a participant, so delete it")
         if size >= _FEWEST_FOR_PATTERN and maximum and np.isclose(2 * maximum, total, rtol=1e-9):
             rule = "it is the sum of the arm's other rows, like a row of totals"
             sheet.refuse_extreme(arm & (time == maximum), key, rule)

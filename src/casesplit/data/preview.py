@@ -43,7 +43,7 @@ def preview(table: TableLike, fields: Sequence[Field] = (), rows: int = 8) -> Pr
         grid = read_grid(source, score, None)
         if "vaccine_cases" in keys:
             settle: Settle = list
-            if "final" in keys:  # a table of looks
+            if "final" in keys:  # a table of interim analyses
                 settle = cumulative_not_per_look
             elif "vaccine_time" not in keys:  # a table of adverse events
                 settle = people_not_episodes

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
+from casesplit.core.content import Detail
 from casesplit.core.errors import InputError, choice, option, quoted, quoted_list
 from casesplit.data import dates
 from casesplit.data.cells import (
@@ -42,11 +43,20 @@ from casesplit.data.questions import ask, asking, reader_is_blinded
 from casesplit.data.roles import Field
 from casesplit.data.source import Source, TableLike, as_source
 
-MOST_LISTED = 200  # unused columns, in a note or a question
+MOST_LISTED = 200  # unused columns, in a question or the details
+_MOST_IN_BRIEF = 6  # unused columns, on the default screen
 _ADAM_DATE = re.compile(r"(?i)[A-Z0-9]{1,6}DT")
 _SAS_DAYS = (3_653, 29_999)  # 1970 to 2042; greater numbers are Excel's
 _ROWS_NAMED = 5
 _FLOAT_ERROR = 1e-9  # relative; far above what arithmetic leaves, and far below a real fraction
+
+
+def unused_notes(headings: Sequence[str], by: str = "") -> list[str]:
+    """A short note on the columns that fill no role and, if it cannot name them all, a detail that does."""
+    notes = [f"Columns not used{by}: {quoted_list(headings, _MOST_IN_BRIEF)}."] if headings else []
+    if others := headings[_MOST_IN_BRIEF:]:
+        notes.append(Detail(f"The other columns not used{by}: {quoted_list(others, MOST_LISTED)}."))
+    return notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +94,11 @@ class Sheet:
 
     @property
     def notes_with_unused(self) -> list[str]:
-        """The notes, with the columns not used and those read: a heading that was misread must not pass unseen."""
-        notes = list(self.notes)
-        if self.unused:
-            notes.append(f"Columns not used: {quoted_list(self.unused, MOST_LISTED)}.")
+        """The notes, with the columns not used and those that were read."""
+        notes = [*self.notes, *unused_notes(self.unused)]
         roles = [key if text == key else f"{key} from {quoted(text)}" for key, text in self.headings.items()]
         if self.source.path or roles != list(self.headings):  # a data frame with the roles' own names needs no note
-            notes.append(f"Columns read: {', '.join(roles)}.")
+            notes.append(Detail(f"Columns read: {', '.join(roles)}."))
         return notes
 
     @cached_property
@@ -248,7 +256,9 @@ class Sheet:
             if value == NO_ZONE:
                 problem = f"{place} is a time with no time zone, so its day is not known"
                 raise InputError(problem, 'in R, save it as a date with as.Date(x, tz = "")')
-            raise InputError(f"{place} is the spreadsheet error {value}", "mend it, or clear it if there is no value")
+            raise InputError(
+                f"{place} is the spreadsheet error {value}", "correct it, or clear it if there is no value"
+            )
         return self
 
     def missing(self, key: str) -> Bools:
@@ -349,7 +359,7 @@ class Sheet:
             ambiguous = self.cells[field.key].str.contains(AMBIGUOUS).fill_null(False).to_numpy()
             if ambiguous.any():
                 ways = " or ".join(option("decimal", name) for name in MARKS)
-                rule = f"its mark could be decimal or group thousands; say {ways}"
+                rule = f"its point or comma could be a decimal mark or a thousands separator; say {ways}"
                 ask(self._refusal(ambiguous, field.key, rule, "decimal"))
                 break
         return "."

@@ -251,8 +251,8 @@ def check_percentages(sheet: Sheet, people: Sequence[np.ndarray]) -> None:
         key = f"{arm}_cases"
         if np.isnan(size).all():
             raise InputError(
-                f"{sheet.source.label}: the column {quoted(sheet.headings[key])} has a figure in brackets, but no "
-                "denominator that it is a share of",
+                f"{sheet.source.label}: the column {quoted(sheet.headings[key])} has a percentage in brackets, but no "
+                "denominator for it",
                 f"put (N=...) in each arm's heading, write the cells as n/N, or name the arms' sizes with "
                 f"{option('columns', {f'{arm}_participants': 'HEADING'})}",
                 f"{arm}_participants",
@@ -302,7 +302,7 @@ def _with_arm_columns(source: Source, grid: Grid, columns: Sequence[Contents], f
         if pairs := _paired(by_arm, [str(column.position) for column in keys]):
             return _side_by_side(grid, pairs, others, {*labels, *keys})
     raise InputError(
-        f"{source.label} has its arms in the column {quoted(arms.heading)}, but its rows do not pair off",
+        f"{source.label} has its arms in the column {quoted(arms.heading)}, but its rows cannot be paired by arm",
         "give one row for each arm under each label; a row for each participant is for cohort",
     )
 
@@ -336,7 +336,9 @@ def _column_of_arms(source: Source, columns: Sequence[Contents]) -> Contents | N
     best = [column for column in ranks if ranks[column] == max(ranks.values())]
     if len(best) > 1:
         problem = f"{source.label}: each of {quoted_list([column.heading for column in best])} could give the arm"
-        raise InputError(problem, f"head the right one arm, or leave the others out with {option('ignore')}", "ignore")
+        raise InputError(
+            problem, f"give the right one the heading arm, or leave the others out with {option('ignore')}", "ignore"
+        )
     return best[0] if best else None
 
 

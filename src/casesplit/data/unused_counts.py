@@ -160,7 +160,7 @@ def ask_about_harm(sheet: Sheet, cases: Sequence[Ints]) -> None:
     ]
     possible = [*(counts if len(counts) > 1 else []), *_both_arms_in_a_cell(sheet, cases)]
     keys = [f"{arm}_harm_cases" for arm in ARMS]
-    sheet.ask(possible, "the cases that the harm rule watches", sheet.naming(*keys), keys[0])
+    sheet.ask(possible, "the cases that the harm rule monitors", sheet.naming(*keys), keys[0])
 
 
 def ask_about_people(sheet: Sheet, cases: Sequence[Ints], people: Sequence[Ints], *, episodes: bool) -> None:

@@ -80,7 +80,7 @@ def ask_about_follow_up(sheet: Sheet) -> None:
 
     how = f"name it with {option('time', 'HEADING')}, or name the dates with "
     how += f"{option('dose')}, {option('onset')} and {option('end')}"
-    sheet.ask(list(filter(could_be_time, sheet.leftovers)), "each person's follow-up", how, "time")
+    sheet.ask(list(filter(could_be_time, sheet.leftovers)), "each participant's follow-up time", how, "time")
 
 
 def ask_about_units(sheet: Sheet) -> None:
@@ -166,4 +166,4 @@ def ask_about_frequencies(sheet: Sheet, *, trusted: bool) -> None:
 
 def ask_which_is_frequency(sheet: Sheet, columns: Sequence[Contents]) -> None:
     how = f"name it with {option('weight', 'HEADING')}"
-    sheet.ask(columns, "the number of people that each row stands for", how, "weight")
+    sheet.ask(columns, "the number of participants that each row stands for", how, "weight")

@@ -20,9 +20,9 @@ _RATE_PER = 1_000
 class EfficacyRows:
     """One value for each row, or numbers for a single row; NaN where a row has no estimate.
 
-    `time_unit` is days, weeks, months or years, or empty if it is not known. `sizes` are the people of the
-    population in each arm. `formula` says what VE is, and `method` how its limits were found, where the defaults,
-    which follow the exposure and the interval's name, would not be true.
+    `time_unit` is days, weeks, months or years, or empty if it is not known. `sizes` are the participants of the
+    analysis set in each arm. Cases count from `lag_days` after the `origin`. `formula` says what VE is, and `method`
+    names its interval, where the defaults, which follow the exposure and the interval's name, would not be true.
     """
 
     split: CaseSplit
@@ -36,6 +36,7 @@ class EfficacyRows:
     time_unit: str = ""
     endpoint: str = ""
     lag_days: float = 0
+    origin: str = "the dose"
     population: str = ""
     window: str = ""
     formula: str = ""
@@ -45,7 +46,7 @@ class EfficacyRows:
     @property
     def title(self) -> str:
         against = f" {'of' if self.effect.reversed else 'against'} {self.endpoint}" if self.endpoint else ""
-        since = f", from {counted(self.lag_days, 'day')} after the dose" if self.lag_days else ""
+        since = f", from {counted(self.lag_days, 'day')} after {self.origin}" if self.lag_days else ""
         return f"{self.effect.title}{against}{since}"
 
     @property
@@ -115,7 +116,7 @@ class EfficacyRows:
 
     def footnotes(self) -> list[str]:
         """The window of follow-up, the headings' terms, and how VE and its limits are defined."""
-        terms = ["N: participants in the population."] if self.sizes else []
+        terms = ["N: participants in the analysis set."] if self.sizes else []
         if self.has_time and self.time_unit:
             terms.append(f"Rate: cases per {_RATE_PER:,} person-years.")
         elif self.has_time:

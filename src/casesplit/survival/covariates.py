@@ -60,7 +60,10 @@ def terms_of(intervals: Intervals, numbers: Sequence[str], factors: Sequence[str
         if _is_new(products, arm + kept, index):
             kept.append(index)
         elif _is_new(products, kept, index):
-            raise GivesAwayArm(f"the covariate {quoted(name)} gives away the arm", "adjust without it")
+            raise GivesAwayArm(
+                f"the covariate {quoted(name)} is collinear with the arm, so their effects cannot be separated",
+                "adjust without it",
+            )
     return design[1:] if len(kept) == size - 1 else design[kept]  # a slice is not copied
 
 

@@ -12,7 +12,7 @@ from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.effect_scale import EFFICACY, EffectScale
 from casesplit.core.errors import InputError
 from casesplit.core.result import Result
-from casesplit.core.rounding import ABSENT, number, risk, risk_range, stated, versus, whole
+from casesplit.core.rounding import ABSENT, duration, number, risk, risk_range, stated, versus, whole
 from casesplit.core.scales import ve_from_split
 from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
@@ -61,6 +61,7 @@ class Incidence(Result):
     clock: str
     dependence: Dependence = INDEPENDENT
     of_first_episodes: bool = False
+    time_unit: str = ""
 
     @cached_property
     def sets(self) -> RiskSets:
@@ -146,8 +147,8 @@ class Incidence(Result):
         last = self.at(self.longest.min())
         vaccine, control = last.risk[:, 0]
         return (
-            f"By time {number(last.time[0])}, the cumulative incidence was {risk(vaccine)} in the vaccine arm "
-            f"and {risk(control)} in the control arm."
+            f"By {duration(last.time[0], self.time_unit)}, the cumulative incidence was {risk(vaccine)} in the vaccine "
+            f"arm and {risk(control)} in the control arm."
         )
 
     def _table(self, points: Points) -> Table:
@@ -158,7 +159,7 @@ class Incidence(Result):
         ]
         for arm in ARMS:
             columns.append(Column(arm.capitalize(), f"{arm}_risk", risk))
-            columns.append(Column(f"{stated(self.level)} confidence", (f"{arm}_lower", f"{arm}_upper"), risk_range))
+            columns.append(Column(f"{stated(self.level)} CI", (f"{arm}_lower", f"{arm}_upper"), risk_range))
         return Table(f"{self.title}, vaccine v control", points.data(), columns)
 
     def rows(self) -> Table:
@@ -213,8 +214,8 @@ class Risks(Result):
         needed = self.number_needed.estimate[-1]
         gain = f", or one case prevented for every {_people(needed)} vaccinated" if np.isfinite(needed) else ""
         return (
-            f"By time {number(self.points.time[-1])}, the risk was {risk(vaccine)} in the vaccine arm "
-            f"and {risk(control)} in the control arm{gain}."
+            f"By {duration(self.points.time[-1], self.incidence.time_unit)}, the cumulative incidence was "
+            f"{risk(vaccine)} in the vaccine arm and {risk(control)} in the control arm{gain}."
         )
 
     def rows(self) -> Table:
@@ -222,23 +223,23 @@ class Risks(Result):
         for key in ("ve", "reduction", "number_needed"):
             part: Estimate = getattr(self, key)
             data |= {key: part.estimate, f"{key}_lower": part.lower, f"{key}_upper": part.upper}
+        interval = f"{stated(self.incidence.level)} CI"
+        effect, reduction, needed = self.effect, "Risk reduction", "NNV"
         columns = [
-            Column("Time", "time", number),
-            Column("Risk", ("vaccine_risk", "control_risk"), lambda *risks: " v ".join(map(risk, risks))),
-            self.effect.column(),
-            Column("Interval", ("ve_lower", "ve_upper"), self.effect.range),
-            Column("Risk reduction", "reduction", risk),
-            Column("Interval", ("reduction_lower", "reduction_upper"), risk_range),
-            Column("NNV", "number_needed", _people),
-            Column("Interval", ("number_needed_lower", "number_needed_upper"), _people_range),
+            Column(self.incidence.clock, "time", number),
+            *(Column(arm.capitalize(), f"{arm}_risk", risk, span="Cumulative incidence") for arm in ARMS),
+            Column(f"{effect.heading}{effect.unit} ({interval})", ("ve", "ve_lower", "ve_upper"), effect.estimate),
+            Column("Estimate", "reduction", risk, span=reduction),
+            Column(interval, ("reduction_lower", "reduction_upper"), risk_range, span=reduction),
+            Column("Estimate", "number_needed", _people, span=needed),
+            Column(interval, ("number_needed_lower", "number_needed_upper"), _people_range, span=needed),
         ]
-        return Table(f"{self.title}, with {stated(self.incidence.level)} confidence intervals", data, columns)
+        footnote = "NNV: the number needed to vaccinate to prevent one case by that time."
+        return Table(f"{self.title} (Kaplan-Meier)", data, columns, footnotes=[footnote])
 
     def notes(self) -> Sequence[str]:
-        notes = ["NNV is the number needed to vaccinate to prevent one case by that time."]
-        if (self.points.cases == 0).any():
-            notes.append("At a time by which an arm has no case, the limits come from exact binomial ones.")
-        return notes
+        note = "Where an arm has had no case by that time, the confidence limits rest on exact binomial ones."
+        return [note] if (self.points.cases == 0).any() else []
 
     def methods(self) -> Sequence[str]:
         return [

@@ -118,9 +118,9 @@ def trend(test: Constancy, level: float, effect: EffectScale, clock: str = "time
     """The test of proportional hazards, as a sentence."""
     chance = test.two_sided_p_value
     if np.isnan(chance):
-        return f"There are too few cases to test whether {effect.word} is constant."
+        return "There are too few cases for a test of proportional hazards."
+    evidence = f"(test of proportional hazards, two-sided p-value {p_value(chance)})"
     if chance >= 1 - level:
-        return f"There is no clear sign that {effect.word} changes with {clock} (two-sided p-value {p_value(chance)})."
+        return f"There is no clear evidence that {effect.word} changes with {clock} {evidence}."
     way = "falls" if (test.z > 0) != effect.reversed else "rises"
-    subject = effect.word.capitalize()
-    return f"{subject} is not constant: on the whole it {way} with {clock} (two-sided p-value {p_value(chance)})."
+    return f"{effect.word.capitalize()} {way} with {clock} {evidence}."

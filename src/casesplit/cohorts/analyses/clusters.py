@@ -102,40 +102,39 @@ class Clusters(Result):
 
     def summary(self) -> str:
         if math.isnan(self.design_effect):
-            return f"The {self.vaccine.size:,} clusters give no design effect, with no case to compare."
+            return f"There are {self.vaccine.size:,} clusters, but too few cases to estimate their design effect."
         return (
-            f"That allows for the {self.vaccine.size:,} clusters, whose design effect is "
-            f"{number(self.design_effect, 3)}; the randomisation test of no effect has a one-sided p-value of "
+            f"There are {self.vaccine.size:,} clusters, and the design effect is {number(self.design_effect, 3)}. "
+            "The randomisation test of no effect has a one-sided p-value of "
             f"{p_value(self.randomisation.p_value)}."
         )
 
     def rows(self) -> Table:
-        headings = {"clusters": "Clusters", "with_a_case": "Affected"}
+        headings = {"clusters": "Clusters", "with_a_case": "With cases"}
         columns = [Column("Arm", "arm"), *(Column(heading, key, whole) for key, heading in headings.items())]
         columns += [
-            Column(key.capitalize(), key, number, span="Participants") for key in ("smallest", "median", "largest")
+            Column(key.capitalize(), key, number, span="Cluster size") for key in ("smallest", "median", "largest")
         ]
         data = {str(column.keys): [arm[str(column.keys)] for arm in self.arms.values()] for column in columns[1:]}
         data = {"arm": [arm.capitalize() for arm in self.arms], **data}
-        return Table("Clusters in each arm", data, columns, footnotes=["Affected: clusters with at least one case."])
+        return Table("Clusters in each arm", data, columns)
 
     def tables(self) -> Sequence[Table]:
         test, dependence = self.randomisation, self.estimation.dependence
         facts = [
             ("Observed design effect", number(self.design_effect, 3)),
-            ("Variance factor in the limits (jackknife or pooled, at least 1)", number(dependence.inflation, 3)),
+            ("Variance inflation used in the confidence interval", number(dependence.inflation, 3)),
             ("Degrees of freedom", number(dependence.degrees_of_freedom, 3)),
             (f"Randomisation test of no effect ({test.method}), one-sided", p_value(test.p_value)),
-            ("The same, two-sided", p_value(test.two_sided_p_value)),
+            ("Randomisation test of no effect, two-sided", p_value(test.two_sided_p_value)),
             ("Fisher's test on clusters with a case, two-sided", p_value(self.fisher_p_value)),
         ]
-        return [self.rows(), Table.of_facts("Allowing for clusters", facts)]
+        return [self.rows(), Table.of_facts("Allowing for clusters", facts).as_detail()]
 
     def notes(self) -> Sequence[str]:
         return [
-            "The estimate compares vaccinated clusters with control clusters, so it includes any protection that "
-            "people give one another. The models' standard errors are cluster-robust, with limits widened for few "
-            "clusters."
+            "The estimate compares vaccinated clusters with control clusters, so it includes any indirect (herd) "
+            "protection within a cluster."
         ]
 
     def methods(self) -> Sequence[str]:

@@ -16,6 +16,7 @@ import numpy as np
 from casesplit.cohorts.breakdown import interval_column, model_table
 from casesplit.cohorts.estimation import Estimation
 from casesplit.core.arrays import Bools, Floats, floats
+from casesplit.core.content import Detail
 from casesplit.core.effect_scale import EffectScale
 from casesplit.core.result import Result
 from casesplit.core.rounding import duration, number, p_value, stated, whole
@@ -297,17 +298,19 @@ class Crossover(Result):
         return splines.trend(self.test, self._whole.settings.level, self.effect, "time since vaccination")
 
     def summary(self) -> str:
-        sentences = []
-        if math.isfinite(self.blinded.ve):
-            ve, lower, upper = self.effect.in_prose(self.blinded.ve, self.blinded.lower, self.blinded.upper)
-            sentences.append(f"In the blinded period alone it is {ve} ({lower} to {upper}).")
+        effect, blinded = self.effect, self.blinded
+        sentences = ["That uses all follow-up, and counts controls as vaccinated once they cross over."]
+        if math.isfinite(blinded.ve):
+            estimate = f"{effect.value(blinded.ve)} ({effect.range(blinded.lower, blinded.upper)})"
+            sentences.append(f"In the blinded period alone, {effect.name} is {estimate}.")
         sentences.append(self._finding())
         if (curve := self.linear.curve) and self.test.two_sided_p_value < 1 - self.linear.level:
             first, last = (
                 f"{self.effect.value(curve.ve[at])} at {duration(curve.time[at], self.time_unit)}" for at in (0, -1)
             )
             sentences.append(
-                f"On a straight line it goes from {first} to {last}, so the constant one is only an average."
+                f"With a log hazard ratio that is linear in time, it goes from {first} to {last}, so the overall "
+                "estimate is only an average."
             )
         return " ".join(sentences)
 
@@ -319,9 +322,9 @@ class Crossover(Result):
             Column(f"Person-{self.time_unit or 'time'}", "time", lambda time: number(time, 5)),
             self.effect.column(),
             interval_column(self._whole.settings),
-            Column("Limits by", "method"),
+            Column("Interval method", "method"),
         ]
-        return Table(f"{self.title}, in windows", data, columns)
+        return Table(self.title, data, columns)
 
     def tables(self) -> Sequence[Table]:
         line, settings, effect = self.linear, self._whole.settings, self.effect
@@ -330,13 +333,13 @@ class Crossover(Result):
             (f"{effect.heading} at vaccination", f"{effect.value(line.ve)} ({effect.range(line.lower, line.upper)})"),
             ("Intercept (standard error)", f"{number(line.intercept)} ({number(line.intercept_se)})"),
             (
-                f"Slope for each {self.time_unit.removesuffix('s') or 'unit of time'} (standard error)",
+                f"Slope per {self.time_unit.removesuffix('s') or 'unit of time'} (standard error)",
                 f"{number(line.slope)} ({number(line.slope_se)})",
             ),
             ("Two-sided p-value for no change", p_value(line.test.two_sided_p_value)),
         ]
-        straight = Table.of_facts("Log hazard ratio linear in time since vaccination", facts)
-        overall = model_table("Cox models of the crossover, on calendar time", models, settings)
+        straight = Table.of_facts("Log hazard ratio linear in time since vaccination", facts).as_detail()
+        overall = model_table("Cox models of the crossover, on calendar time", models, settings, "hazard ratio")
         return [overall, self.rows()] if math.isnan(line.slope) else [overall, straight, self.rows()]
 
     def notes(self) -> Sequence[str]:
@@ -360,16 +363,16 @@ class Crossover(Result):
                 f"so the data cannot identify {self.effect.name} there, and the line is an extrapolation."
             )
         if any(math.isnan(row["ve"]) for row in self.windows):
-            notes.append("A window with no estimate has no cases that link it to the unvaccinated.")
+            notes.append("A window has no estimate if no case links it, directly or indirectly, to the unvaccinated.")
         if self.spline:
             _, times, merged = self.models.groups
             if merged:
-                notes.append(f"For the spline alone, nearby times of vaccination form {times.size:,} groups.")
+                notes.append(Detail(f"For the spline alone, nearby times of vaccination form {times.size:,} groups."))
         return [
             *notes,
-            "After the crossover, the recently vaccinated stand in for the controls. That assumes that the vaccine "
-            "works alike whenever it is given, against whatever is circulating, and that the time of a person's "
-            "crossover says nothing of their risk.",
+            "After the crossover, the recently vaccinated stand in for the controls. That assumes that efficacy "
+            "does not depend on the date of vaccination or on the circulating strain, and that the time of a "
+            "participant's crossover is unrelated to their risk.",
         ]
 
     def methods(self) -> Sequence[str]:
@@ -377,8 +380,8 @@ class Crossover(Result):
         return [
             "The crossover was analysed by Cox models on calendar time, with vaccination as a time-varying exposure "
             "(Follmann and others 2021; Fintzi and Follmann 2021). The log hazard ratio was modelled as constant, as "
-            f"linear in time since vaccination, as constant within windows of that time{curve}. Bands are pointwise, "
-            "by Wald's method. The blinded period's estimate compares the original arms, with each control censored "
+            f"linear in time since vaccination, as constant within windows of that time{curve}. Bands are pointwise "
+            "Wald intervals. The blinded period's estimate compares the original arms, with each control censored "
             "at vaccination and everyone at unblinding. Where that was not given and most controls crossed over, it "
             "was taken to be the last crossover."
         ]

@@ -173,13 +173,14 @@ class Episodes(Result):
         when = f"By {duration(means.time[at], self.time_unit)}"
         if not self._has_case_times:
             when = f"Over the mean follow-up of {number(means.time[at])} {self.time_unit}".strip()
-        return f"{when}, the episodes averted per {PER:,} people are {averted} ({lower} to {upper})."
+        return f"{when}, the vaccine averted {averted} episodes per {PER:,} participants ({lower} to {upper})."
 
     def summary(self) -> str:
         if not (first := self.first_episode) or not math.isfinite(first.ve):
             return self.averted()
-        ve, lower, upper = self.every.settings.effect.in_prose(first.ve, first.lower, first.upper)
-        return f"That is for all episodes; for the first, it is {ve} ({lower} to {upper}). {self.averted()}"
+        effect = self.every.settings.effect
+        estimate = f"{effect.value(first.ve)} ({effect.range(first.lower, first.upper)})"
+        return f"That counts all episodes; for the first episode alone, {effect.name} is {estimate}. {self.averted()}"
 
     def rows(self) -> Table:
         def limited(show: Any) -> Any:
@@ -191,34 +192,38 @@ class Episodes(Result):
             keys = f"{arm}_mean", f"{arm}_lower", f"{arm}_upper"
             columns.append(Column(arm.capitalize(), keys, limited(lambda mean: number(mean, 3))))
         averted = "averted_per_1000", "averted_per_1000_lower", "averted_per_1000_upper"
-        columns.append(Column(f"Averted per {PER:,} people", averted, limited(decimal)))
-        title = f"{self.title} for each person, with {stated(self.observed.level)} confidence intervals"
+        columns.append(Column(f"Averted per {PER:,} participants", averted, limited(decimal)))
+        title = f"{self.title} per participant, with {stated(self.observed.level)} confidence intervals"
         return Table(title, self.mean_cumulative.data(), columns)
 
     def tables(self) -> Sequence[Table]:
         models: dict[str, ModelEstimate | RateEstimate | None] = {
             "All episodes: negative binomial": self.negative_binomial,
-            "All episodes: Andersen-Gill, robust": self.andersen_gill,
+            "All episodes: Andersen-Gill": self.andersen_gill,
             "First episode: Cox": self.first_episode,
         }
-        table = model_table(f"{self.every.settings.effect.short_title}, by episodes", models, self.every.settings)
-        footnote = f"Dispersion k, in variance = mean + k mean²: {number(self.negative_binomial.dispersion)}."
-        return [replace(table, footnotes=[footnote]), self.distribution, self.rows()]
+        ratio = "rate or hazard ratio" if self._has_case_times else "rate ratio"
+        table = model_table("Models of recurrent episodes", models, self.every.settings, ratio)
+        dispersion = (
+            f"The dispersion k is {number(self.negative_binomial.dispersion)}, where variance = mean + k mean²."
+        )
+        means = self.rows() if self.every.choices.risk_at.size else self.rows().as_detail()
+        return [replace(table, footnotes=[*table.footnotes, dispersion]), self.distribution.as_detail(), means]
 
     def notes(self) -> Sequence[str]:
         notes = []
         if self.negative_binomial.dispersion == 0:
-            notes.append("There is no overdispersion, so the negative binomial model is Poisson's, with k = 0.")
+            notes.append("There is no overdispersion, so the negative binomial model reduces to a Poisson model.")
         if self.refractory:
             spell = duration(self.refractory, self.time_unit) if self.time_unit else f"a time of {self.refractory:g}"
-            notes.append(f"For {spell} after each episode, a person is not at risk of another.")
+            notes.append(f"For {spell} after each episode, a participant is not at risk of another.")
         return notes
 
     def methods(self) -> Sequence[str]:
         effect = self.every.settings.effect
         text = (
             f"For all episodes, {effect.name} is {effect.from_ratio('rate ratio')} from a negative binomial model of "
-            f"each person's episodes, with the log of time at risk as its offset and the dispersion by maximum "
+            f"each participant's episodes, with the log of time at risk as its offset and the dispersion by maximum "
             f"likelihood."
         )
         if not self._has_case_times:

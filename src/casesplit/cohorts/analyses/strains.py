@@ -130,13 +130,13 @@ class Strains(Result):
 
     def summary(self) -> str:
         chance, untyped = self.sieve.p_value, self.sieve.untyped_cases
-        word = self.whole.settings.effect.word
+        word, evidence = self.whole.settings.effect.word, f"(sieve test, p-value {p_value(chance)})"
         if math.isnan(chance):
             text = f"There are too few typed strains to test whether {word} differs between them."
         elif chance < 1 - self.whole.settings.level:
-            text = f"{word.capitalize()} differs between the strains (p-value {p_value(chance)})."
+            text = f"{word.capitalize()} differs between the strains {evidence}."
         else:
-            text = f"There is no clear sign that {word} differs between the strains (p-value {p_value(chance)})."
+            text = f"There is no clear evidence that {word} differs between the strains {evidence}."
         return f"{text} The strain of {counted(untyped, 'case')} is not known." if untyped else text
 
     def rows(self) -> Table:
@@ -145,28 +145,28 @@ class Strains(Result):
     def tables(self) -> Sequence[Table]:
         if not self.codes:
             return []
-        test = (
-            f"Test that {self.whole.settings.effect.name} is the same for each typed strain ({self.sieve.method}): p = "
-        )
-        efficacy, *others = self.breakdown.tables()
-        tables = [replace(efficacy, footnotes=[*efficacy.footnotes, test + p_value(self.sieve.p_value) + "."]), *others]
+        null = f"{self.whole.settings.effect.name} is the same for each typed strain"
+        test = f"Sieve test that {null} ({self.sieve.method}): p-value {p_value(self.sieve.p_value)}."
+        efficacy, further = self.breakdown.tables()
+        tables = [replace(efficacy, footnotes=[*efficacy.footnotes, test]), further]
         if self.incidence is None:
             return tables
-        shown = slice(None) if self.whole.choices.risk_at.size else slice(-1, None)
+        asked_for = bool(self.whole.choices.risk_at.size)
+        shown = slice(None) if asked_for else slice(-1, None)
         rows = [{"label": label, **row} for label, points in self._incidence_rows.items() for row in points[shown]]
         columns = [Column("Strain", "label"), Column(self.incidence.clock, "time", number)]
         for arm in ARMS:
             columns.append(Column("Risk", f"{arm}_risk", risk, span=arm.capitalize()))
-            limits = f"{stated(self.incidence.level)} confidence", (f"{arm}_lower", f"{arm}_upper")
+            limits = f"{stated(self.incidence.level)} CI", (f"{arm}_lower", f"{arm}_upper")
             columns.append(Column(*limits, risk_range, span=arm.capitalize()))
         data = {key: [row[key] for row in rows] for key in rows[0]}
-        return [*tables, Table("Cumulative incidence by strain (Aalen-Johansen)", data, columns)]
+        return [*tables, Table("Cumulative incidence by strain (Aalen-Johansen)", data, columns, detail=not asked_for)]
 
     def notes(self) -> Sequence[str]:
         notes = list(self.breakdown.notes()) if self.codes else []
         if self.sieve.untyped_cases:
             notes.append(
-                "Untyped cases count in the overall estimate and have their own row. A strain's estimate assumes that "
+                "Untyped cases count in the overall estimate and have a separate row. A strain's estimate assumes that "
                 "a case was as likely to be typed in either arm."
             )
         return notes
@@ -177,8 +177,8 @@ class Strains(Result):
             test = f"a {self.sieve.method} test between the strains' models, each with its own baseline"
         text = (
             f"{self.whole.settings.effect.subject} for each strain used that strain's cases and all the person-time, "
-            f"and also a cause-specific Cox model in which other cases are censored. That it is the same for all was "
-            f"tested by {test}."
+            f"and also a cause-specific Cox model in which other cases are censored. Differences between the "
+            f"strains were tested by {test}."
         )
         if self.incidence is not None:
             text += " Each strain's cumulative incidence is the Aalen-Johansen estimate."

@@ -1,4 +1,4 @@
-"""Efficacy over time since the dose: by window, as a smooth curve, and the test that it is constant."""
+"""Efficacy over time since the dose: by window, as a smooth curve, and the test of proportional hazards."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -92,7 +92,8 @@ class Waning(Result):
         return replace(rows, data={"start": self.edges[:-1], "end": self.edges[1:], **rows.data})
 
     def tables(self) -> Sequence[Table]:
-        return self.windows.tables()
+        efficacy, further = self.windows.tables()
+        return [replace(efficacy, title=f"{efficacy.title}, in {self.clock[0].lower()}{self.clock[1:]}"), further]
 
     def notes(self) -> Sequence[str]:
         notes = list(self.windows.notes())
@@ -105,7 +106,7 @@ class Waning(Result):
         if self.smooth:
             text += (
                 f" The smooth curve is from a Cox model whose log hazard ratio is {self.smooth.shape}; its band is "
-                f"pointwise, by Wald's method, at {stated(self.estimation.settings.level)}."
+                f"a pointwise {stated(self.estimation.settings.level)} Wald interval."
             )
         return [text]
 

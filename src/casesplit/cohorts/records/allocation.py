@@ -21,7 +21,7 @@ _FEWEST_PAIRS = 12  # so many neighbours would all share an arm by chance only o
 
 def named_arms(columns: Columns, layout: Layout, rows: Bools) -> ArmRows | None:
     """Each row's arm, by the labels that the user named. None for a shared table, or a crossover that names no arm."""
-    if layout.shared or ("vaccinated" in columns and not layout.vaccine):
+    if layout.shared or ("vaccinated" in columns and not layout.names_arms):
         return None
     if layout.blind:
         return _all_in_one_arm(rows)
@@ -42,7 +42,11 @@ def _chosen_arms(columns: Columns, layout: Layout, rows: Bools) -> ArmRows:
     columns.need("arm", "arms", "arm")
     arms = columns.coded("arm")
     heading = columns.holder("arm").headings["arm"]
-    has_vaccine = bool(arms.matching(layout.vaccine))
+    vaccine = layout.vaccine
+    if not vaccine and arms.matching(layout.control):  # with the control named, a single other arm is the vaccine
+        not_control = arms.present(columns.chosen & ~arms.among(layout.control) & ~arms.not_given)
+        vaccine = tuple(not_control) if len(not_control) == 1 else ()
+    has_vaccine = bool(arms.matching(vaccine))
     for name in layout.groups:
         if has_vaccine and columns.holder(key_of(name)).headings[key_of(name)] == heading:
             raise InputError(
@@ -51,12 +55,12 @@ def _chosen_arms(columns: Columns, layout: Layout, rows: Bools) -> ArmRows:
                 f"{option('vaccine')} and {option('control')}",
                 "by",
             )
-    others = ~arms.among(layout.vaccine) & ~arms.not_given
+    others = ~arms.among(vaccine) & ~arms.not_given
     control_unnamed = has_vaccine and not layout.control
     if control_unnamed and not (others & rows).any() and (outside := arms.present(others & columns.chosen)):
-        problem = f"the population holds no control: every row of {quoted_list(outside)} is outside it"
+        problem = f"the analysis set has no control participants: every row of {quoted_list(outside)} is outside it"
         raise InputError(problem, f"check {option('population', list(layout.populations))}", "population")
-    return choose_arms(arms, heading, rows, layout.vaccine, layout.control)
+    return choose_arms(arms, heading, rows, vaccine, layout.control)
 
 
 def arm_names(columns: Columns, layout: Layout) -> Coded:
@@ -82,14 +86,14 @@ def unnamed_arms(
         return ArmRows(vaccine, control, names.not_given & ~vaccine & ~control, "")
     assert vaccinated is not None
     entry_period = at_entry(outcomes, rows)
-    note = "No arm is named, so the original vaccine arm is taken to be those vaccinated within "
-    note += f"{number(entry_period)} of entry."
+    note = "No arm is named, so the original vaccine arm is taken to be those vaccinated by time "
+    note += f"{number(entry_period)} after entry."
     return ArmRows(vaccinated <= entry_period, vaccinated > entry_period, np.zeros_like(rows), note)
 
 
 def check_clusters(columns: Columns, layout: Layout, labels: Mapping[str, Coded], vaccine: Bools, rows: Bools) -> None:
     """Refuse a named cluster that holds both arms. If none is named, note any column that looks like clusters."""
-    if not layout.vaccine:
+    if not layout.names_arms:
         return
     if layout.cluster is None:
         _note_likely_clusters(columns, vaccine, rows)
@@ -112,6 +116,6 @@ def _note_likely_clusters(columns: Columns, vaccine: Bools, rows: Bools) -> None
         groups = column.text.filter(known).rank("dense").to_numpy().astype(np.intp)
         if known.sum() - groups.max(initial=0) >= _FEWEST_PAIRS and not holds_both(groups, vaccine[known]).any():
             columns.notes.append(
-                f"Each value of {quoted(column.heading)} holds only one arm. If those were what was randomised, these "
+                f"Each value of {quoted(column.heading)} holds only one arm. If these clusters were randomised, the "
                 f"intervals are too narrow; say {option('cluster', column.heading)}."
             )

@@ -58,7 +58,7 @@ def read_crossover_times(
         if given_at.size > 2 and np.isin(given_at, (0, 1)).all() and np.ptp(given_at):
             raise InputError(
                 f"the column {columns.heading('vaccinated')} holds only 0 and 1, like a flag",
-                f"{option('vaccinated')} takes when each person had the real vaccine, and is empty for never",
+                f"{option('vaccinated')} takes when each participant had the real vaccine, and is empty for never",
                 "vaccinated",
             )
     blackout = None
@@ -104,11 +104,11 @@ def check_against_arms(
         of_person = np.empty(outcomes.person.max() + 1)
         when = np.nan_to_num(columns.moment("vaccinated", dated=outcomes.dated), nan=np.inf)
         of_person[outcomes.person[rows]] = when[rows]
-        rule = "this person's other rows give another time; give the same one in each"
+        rule = "this participant's other rows give a different time; give the same one in each"
         columns.refuse(rows & (when != of_person[outcomes.person]), "vaccinated", rule)
     never = rows & vaccine & (vaccinated > outcomes.time)
-    if layout.vaccine and 2 * never.sum() > (rows & vaccine).sum():
-        rule = "most of the vaccine arm would never have had the vaccine; give everyone's time of the real one"
+    if layout.names_arms and 2 * never.sum() > (rows & vaccine).sum():
+        rule = "most of the vaccine arm has no time of vaccination; give it for everyone who had the real vaccine"
         columns.refuse(never, "vaccinated", rule)
 
 

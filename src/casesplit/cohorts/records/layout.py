@@ -11,7 +11,9 @@ import numpy as np
 import polars as pl
 
 from casesplit.core.arrays import Bools, Floats
+from casesplit.core.content import Detail
 from casesplit.core.errors import InputError, option, quoted, quoted_list
+from casesplit.core.rounding import counted
 from casesplit.data import roles, unused_records
 from casesplit.data.codes import YES, Coded, coded
 from casesplit.data.columns import candidates, is_cdisc, its_headings, named, spelling, spoken_for
@@ -19,10 +21,11 @@ from casesplit.data.grid import MAX_ROWS
 from casesplit.data.participants import repeated, require_distinct_ids
 from casesplit.data.questions import ask
 from casesplit.data.roles import ARM_FIELD, ID_FIELD, Field
-from casesplit.data.sheet import MOST_LISTED, Sheet, open_grid, read_headings, read_sheet, sheet_of
+from casesplit.data.sheet import Sheet, open_grid, read_headings, read_sheet, sheet_of, unused_notes
 from casesplit.data.source import Source, TableLike, as_source
 
 EVERYONE = "all"
+NOT_ANALYSED = "Not analysed:"  # starts a note on participants or records that the disposition does not show
 # Read only when they are named. Like the dates, they may hold plain numbers.
 MOMENTS = ("vaccinated", "unblinded", "blackout_start", "blackout_end")
 # The options whose column is found by its heading, unless it is named.
@@ -83,6 +86,10 @@ class Layout:
     moments: Mapping[str, Any] | None = None  # of `MOMENTS`, those that are a heading or else one time for everyone
     shared: SharedTable | None = None
 
+    @property
+    def names_arms(self) -> bool:
+        return bool(self.vaccine or self.control)
+
 
 def conditions(population: str) -> list[tuple[str, str | None]]:
     """The headings and values in the likes of `PPROTFL & prior_infection=N`. A flag has no value."""
@@ -93,7 +100,12 @@ def conditions(population: str) -> list[tuple[str, str | None]]:
         raise InputError(
             f"population is {quoted(population)}", f"give a flag's column, COLUMN=VALUE, or {EVERYONE}", "population"
         )
-    return [(heading.strip(), value.strip() or None) for heading, _, value in parts]
+    # SAS users write FLAG='Y', and R users FLAG=="Y".
+    return [(heading.strip(), _unquoted(value.removeprefix("=").strip()) or None) for heading, _, value in parts]
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 2 and text[0] == text[-1] in "'\"" else text
 
 
 def key_of(heading: str) -> str:
@@ -147,15 +159,18 @@ class Columns:
 
         If the table is `shared` with a data cut's other tables, those may use the rest, and list all that are read.
         """
+        sheets = [self.main] if self.subjects is None else [self.main, self.subjects]
         used = [key if heading == key else f"{key} from {quoted(heading)}" for key, heading in self.roles().items()]
-        notes = []
-        for sheet in (self.main, *([] if self.subjects is None else [self.subjects])):
+        for sheet in sheets:
             used += [quoted(heading) for key, heading in sheet.headings.items() if key.startswith(key_of(""))]
-            if unused := sheet.unused:
-                where = "" if self.subjects is None else f" in {sheet.source.label}"
-                by = " by the efficacy analysis" if shared else ""
-                notes.append(f"Columns{where} not used{by}: {quoted_list(unused, MOST_LISTED)}.")
-        return notes if shared else [f"Columns read: {', '.join(used)}.", *notes]
+        if shared:
+            return unused_notes(self.unused, " by the efficacy analysis")
+        return [*unused_notes(self.unused), Detail(f"Columns read: {', '.join(used)}.")]
+
+    @property
+    def unused(self) -> list[str]:
+        """The headings that fill no role, in the table and then in ADSL."""
+        return list(dict.fromkeys([*self.main.unused, *([] if self.subjects is None else self.subjects.unused)]))
 
     def heading(self, key: str) -> str:
         return quoted(self.holder(key).headings[key])
@@ -244,6 +259,13 @@ def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
     # A named column that the table lacks is looked for in ADSL.
     in_adsl = {key: text for key, text in mapped.items() if adsl is not None and not named(text, grid.headings)}
     in_table = {key: heading for key, heading in mapped.items() if key not in in_adsl}
+    if adsl is None and any(is_cdisc(roles.TIME_FIELD, heading) for heading in grid.headings):
+        for heading in further:
+            if not named(heading, grid.headings):
+                remedy = (
+                    f"{its_headings(grid.headings)}. If the column is in ADSL, give that file with {option('adsl')}"
+                )
+                raise InputError(f"{source.label} has no column {quoted(heading)}", remedy, key_of(heading))
     if grid.weight and "frequency" not in mapped:
         in_table["frequency"] = grid.weight
     main = sheet_of(replace(source, columns=in_table), grid, [field for field in fields if field.key not in in_adsl])
@@ -328,7 +350,9 @@ def _one_row_each(sheet: Sheet, layout: Layout) -> tuple[Sheet, list[str]]:
     if "frequency" in sheet and not sheet.is_declared("frequency"):
         sheet = _with_frequency_settled(sheet, layout)
     if "frequency" not in sheet:
-        return sheet, [] if "id" in sheet else ["With no column of ids, each row is taken to be a different person."]
+        return sheet, [] if "id" in sheet else [
+            "With no column of ids, each row is taken to be a different participant."
+        ]
     counts = sheet.counts("frequency")
     if not 0 < counts.sum() <= MAX_ROWS:
         problem = f"{sheet.source.label}: the rows stand for {counts.sum():,} people"
@@ -372,7 +396,9 @@ def _join_subjects(columns: Columns, adsl: Source, fields: Sequence[Field]) -> N
         else:
             subjects = subjects.without("arm")
     if (absent := len(subjects) - main.cells["id"].filter(columns.chosen).n_unique()) > 0:
-        columns.notes.append(f"{label} has {absent:,} more participants, with no record of this endpoint.")
+        columns.notes.append(
+            f"{NOT_ANALYSED} {counted(absent, 'participant')} in {label} with no record of this endpoint."
+        )
     columns.notes += subjects.notes
     subjects.refuse(subjects.cells["id"].is_null().to_numpy(), "id", "each participant needs an id")
     require_distinct_ids(subjects, np.ones(len(subjects), dtype=bool))
@@ -437,7 +463,7 @@ def _keep_flagged_records(columns: Columns) -> str:
         flags_agree = all(np.array_equal(rows, other) for other in kept.values())
         if flags_agree and rows.sum() == ids.filter(columns.chosen).n_unique():
             extra = int((columns.chosen & ~rows).sum())
-            columns.notes.append(f"{extra:,} extra records, which {quoted(name)} does not flag, are left out.")
+            columns.notes.append(f"{NOT_ANALYSED} {counted(extra, 'extra record')} that {quoted(name)} does not flag.")
             columns.chosen = rows
             break
     return hint

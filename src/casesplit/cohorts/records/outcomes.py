@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from casesplit.cohorts.records.layout import Columns, Layout, date_options
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.checks import LARGEST_AMOUNT
-from casesplit.core.errors import InputError, option, quoted_list
+from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.rounding import counted, listing
 from casesplit.data import participants, unused_records
 from casesplit.data.codes import NO, YES
@@ -22,6 +22,8 @@ from casesplit.survival.intervals import Codes, least_of
 
 _LONGEST_BEFORE_DOSE = 5 * 365
 _UNIT_OF_PARAM = re.compile(r"(?i)(?:[(\[,]|\bin)\s*([a-z]+)\W*$")  # as in "Time to first case (months)"
+_ORIGIN_OF_PARAM = re.compile(r"(?i)\bfrom ([\w -]{1,40}?) (?:to|until) ")  # as in "Time from dose 2 to COVID-19"
+_NUMBERED_DOSE = re.compile(r"(?i)(?:dose|vax|vacc?)\D?0?(\d)(?!\d)")  # as in DOSE2DT
 MAX_EPISODES = 10_000  # for one person
 
 
@@ -65,11 +67,13 @@ def read_outcomes(columns: Columns, layout: Layout, rows: Bools, spells: Codes |
     if "start" in columns:
         return _from_intervals(columns, layout, rows, spells)
     if "vaccinated" in columns and "dose_date" not in columns:
-        columns.need("start", "each person's entry", "start")
+        columns.need("start", "each participant's entry", "start")
     if "time" not in columns and any(f"{name}_date" in columns for name in ("dose", "onset", "end")):
         return _from_dates(columns, layout, rows)
     if layout.episodes and "count" not in columns:
-        otherwise = f", or those of dates with {date_options()}, or give a row for each person with {option('count')}"
+        otherwise = (
+            f", or those of dates with {date_options()}, or give a row for each participant with {option('count')}"
+        )
         columns.need("start", "each row's start", "start", otherwise)
     if "time" not in columns:
         return _without_time(columns, layout, rows)
@@ -94,7 +98,9 @@ def _from_time(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
             unused_records.ask_about_units(columns.main)
     time, unit = _in_days(columns, layout, time, rows)
     converted = f", in days by {columns.heading('time_unit')}," if unit else ""
-    origin = f"Time is from {columns.heading('time')}{converted} and cases from {_flag_origin(columns, key)}"
+    origin = f"Time is from {columns.heading('time')}{converted} and cases are from {_flag_origin(columns, key)}"
+    if parameter := _parameter(columns):
+        origin += f". The parameter is {quoted(parameter, 100)}"
     outcomes = Outcomes(time, case, {"time": np.isnan(time), key: unknown}, origin, unit=unit)
     if "dose_date" in columns:
         return _from_dose_date(columns, layout, outcomes, rows)
@@ -176,6 +182,22 @@ def stated_unit(columns: Columns, layout: Layout) -> str:
     return unit.removesuffix("s") + "s" if unit else ""
 
 
+def origin_of(columns: Columns) -> str:
+    """What time runs from, as the heading of its date or an ADTTE's PARAM says; or else "the dose"."""
+    if heading := columns.roles().get("dose_date"):
+        if numbered := _NUMBERED_DOSE.match(heading):
+            return f"dose {numbered[1]}"
+        return "randomisation" if heading.lower().startswith("rand") else "the dose"
+    described = _ORIGIN_OF_PARAM.search(_parameter(columns))
+    return described[1] if described else "the dose"
+
+
+def _parameter(columns: Columns) -> str:
+    """An ADTTE's description of the chosen parameter, or "" if it has no single one."""
+    descriptions = columns.main.text("PARAM").filter(columns.chosen).unique() if "PARAM" in columns else []
+    return (descriptions[0] or "") if len(descriptions) == 1 else ""
+
+
 def _time_heading(columns: Columns) -> str:
     return columns.heading(next((key for key in ("time", "end_date") if key in columns), "start"))
 
@@ -237,7 +259,7 @@ def _days(columns: Columns, key: str) -> Floats:
 
 
 def _flag_origin(columns: Columns, key: str) -> str:
-    return columns.heading(key) + (", where 0 is a case and above 0 is censored" if key == "CNSR" else "")
+    return columns.heading(key) + (" (0 is a case)" if key == "CNSR" else "")
 
 
 def _case_flag(columns: Columns, layout: Layout, rows: Bools) -> tuple[str, NDArray[Any], Bools]:
@@ -277,6 +299,10 @@ def _case_flag(columns: Columns, layout: Layout, rows: Bools) -> tuple[str, NDAr
             raise InputError(
                 f"no row of {columns.heading('event')} is the case code {code!r}; it has {quoted_list(others)}"
             )
+    if spelling(columns.heading("event")) == "cnsr" and not (case & flags.among(["0"])).any():
+        columns.assumptions.append(
+            f"Check {option('case')}: in ADaM, CNSR is 0 for a case, but here the rows with 0 are taken as censored."
+        )
     columns.notes.append(f"Codes of {columns.heading('event')} taken as censored: {quoted_list(others)}.")
     return "event", case, unknown
 
@@ -333,7 +359,9 @@ def _from_intervals(columns: Columns, layout: Layout, rows: Bools, spells: Codes
         dose = start if spells is None else np.fmin(least_of(spells, known), start)
         if "vaccinated" in columns:
             dose = np.fmin(dose, columns.moment("vaccinated", dated=dated))
-        dose_is_at = "each person's first start in the season" if layout.season else "each person's first start"
+        dose_is_at = (
+            "each participant's first start in the season" if layout.season else "each participant's first start"
+        )
     inclusive = dated and layout.inclusive
     origin = f"Each row is at risk from {columns.heading('start')}, and cases are from {cases_from}. "
     origin += f"The dose is at {dose_is_at}"
@@ -372,7 +400,7 @@ def _ending(
         key, case, unknown = _case_flag(columns, layout, rows)
         gaps[key] = unknown
         cases_from = _flag_origin(columns, key)
-        if key == "event":
+        if key == "event" and "start" not in columns:  # an interval's case is at its end by definition
             columns.assumptions.append(f"Each case is taken to be on its date in {columns.heading('end_date')}.")
     if layout.ongoing:
         end = np.where(np.isnan(end) & (case == 0), np.inf, end)
@@ -396,7 +424,7 @@ def _settled_dates(columns: Columns, layout: Layout, rows: Bools, first: str) ->
     start, onset, end = _days(columns, first), _days(columns, "onset_date"), _last_end(columns, dated=True)
     flag = next((key for key in ("CNSR", "event") if key in columns), None)
     if flag and "onset_date" not in columns:
-        _, flagged, _ = _case_flag(replace(columns, notes=[]), layout, rows)  # its notes are made when it is read again
+        _, flagged, _ = _case_flag(replace(columns, notes=[], assumptions=[]), layout, rows)  # it is read again later
         case = rows & (flagged > 0)
         if not (columns.is_trusted and columns.is_declared(flag)):
             unused_records.ask_about_onset(columns.main, case, start, end)

@@ -25,7 +25,7 @@ def people_of(columns: Columns, layout: Layout, populations: list[Bools]) -> Cod
     """A code for each row's person; None where each row is another person."""
     row_per_episode = layout.episodes and "count" not in columns
     if row_per_episode:
-        columns.need("id", "ids, which tell whose each episode is,", "id")
+        columns.need("id", "participant ids, which link the episodes,", "id")
     may_have_several_rows = "start" in columns or layout.season or row_per_episode
     if "id" not in columns or not may_have_several_rows:
         require_one_row_each(columns, populations)
@@ -47,7 +47,7 @@ def checked(
     Returns the outcomes as intervals that do not overlap, and whether anyone changes arm within a stratum.
     """
     if outcomes.until is not None and rows.sum() >= _FEWEST_ALL_ILL and "onset_date" in columns:
-        rule = "every row has an onset, as if those with no episode were left out; each needs a row with an empty one"
+        rule = "every row has an onset, as if those with no episode were left out; give each a row with no onset"
         columns.holder("onset_date").refuse_extreme(rows & outcomes.case[rows].all(), "onset_date", rule)
     if (person := outcomes.person) is None:
         people_untraceable = "id" not in columns and "vaccinated" not in columns and not layout.cluster
@@ -59,7 +59,7 @@ def checked(
     if layout.season and outcomes.start is None:
         pairs = pl.Series(crossed([person, labels[layout.season].codes + 1]))
         if (twice := repeated(pairs, rows)) is not None:
-            rule = f"this person has several rows in one season; for those, give {option('start')}"
+            rule = f"this participant has several rows in one season; for those, give {option('start')}"
             columns.refuse(twice, "id", rule)
     if outcomes.dose is not None:
         # Plain numbers may start again from 0 in each season.
@@ -100,14 +100,18 @@ def _between_onsets(columns: Columns, outcomes: Outcomes, used: Ints, person: Co
         columns.refuse(np.bincount(rows, minlength=outcomes.time.size) > 0, key, rule)
 
     if "start" not in columns:
-        rule = f"this person's other rows give another; for a column of each row's own start, say {option('start')}"
+        rule = f"the participant's other rows differ; for a column of each row's start, say {option('start')}"
         refuse(used[1:][same_person & (begins[1:] != begins[:-1])], "dose_date", rule)
     twice = after[(ends[1:] == ends[:-1])[same_stretch] & outcomes.case[after]]
-    refuse(twice, "id", "this person has two episodes at one time; give each once")
+    refuse(twice, "id", "this participant has two episodes at one time; give each once")
     until = outcomes.until.copy()
     last = outcomes.dose + outcomes.until
     differs = (until[before] > outcomes.time[before]) & (last[before] != last[after])
-    refuse(after[differs], "end_date", "this person's other rows give another end of follow-up; give the same in each")
+    refuse(
+        after[differs],
+        "end_date",
+        "the participant's other rows end follow-up at a different time",
+    )
     until[before] = outcomes.time[before]
     start = outcomes.start.copy()
     start[after] = np.maximum(outcomes.start[after], ends[:-1][same_stretch] - outcomes.dose[after])
@@ -137,7 +141,7 @@ def _without_overlaps(columns: Columns, outcomes: Outcomes, used: Ints, person: 
             rows, whose = "two rows", "the same id"
         raise InputError(
             f"{sheet.source.label}, {rows} overlap in time, and both have {whose}{more}",
-            "each of a person's rows must start when the one before has ended, or later. If time starts again in each "
+            "each of a participant's rows must start at or after the end of the one before. If time starts again in each "
             f"season, name their column with {option('season')}",
         )
     if outcomes.start is None or not touching.any():
@@ -161,8 +165,10 @@ def _refuse_second_cases(
     periods = crossed(codes[affected] for codes in kinds)
     case, time = has_case[affected], outcomes.time[affected]
     if later := int(np.sum(time > least_of(periods, np.where(case, time, np.inf)))):
-        columns.notes.append(f"Time after a person's case is taken to be at risk, as given in {counted(later, 'row')}.")
+        columns.notes.append(
+            f"Time after a participant's case is taken to be at risk, as given in {counted(later, 'row')}."
+        )
     twice = np.zeros_like(has_case)
     twice[affected] = case & (np.bincount(periods, case)[periods] > 1)
-    rule = f"this person has more than one case; say {option('episodes', True)} to count them all, or name the column "
-    columns.refuse(twice, "id", rule + f"of seasons with {option('season')}")
+    rule = f"this participant has more than one case; say {option('episodes', True)} to count them all, "
+    columns.refuse(twice, "id", rule + f"or name the column of seasons with {option('season')}")

@@ -1,4 +1,4 @@
-"""A participant table, checked: each row's arm, populations, outcome and further columns."""
+"""A participant table, checked: each row's arm, analysis sets, outcome and further columns."""
 
 import datetime
 import re
@@ -12,7 +12,14 @@ import polars as pl
 from casesplit.cohorts.records import crossover_dates, periods
 from casesplit.cohorts.records.allocation import arm_names, check_clusters, named_arms, unnamed_arms
 from casesplit.cohorts.records.layout import Columns, Layout, conditions, key_of, read_columns
-from casesplit.cohorts.records.outcomes import Outcomes, censored, read_outcomes, settle_unknown_unit, stated_unit
+from casesplit.cohorts.records.outcomes import (
+    Outcomes,
+    censored,
+    origin_of,
+    read_outcomes,
+    settle_unknown_unit,
+    stated_unit,
+)
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.rounding import counted
@@ -26,6 +33,7 @@ from casesplit.data.source import TableLike, as_source
 from casesplit.survival.intervals import Codes, crossed
 
 UNTYPED = "(untyped)"
+_ANALYSIS_SET_FLAG = re.compile(r"(?i)(PP|M?ITT|FAS|EFF|EVAL)\w{0,4}FL")
 _NO_TYPE = re.compile(
     r"(?i)\(?((un|not |non-?)(typed|typable|typeable|known|determined|sequenced|done)"
     r"|missing|indeterminate|pending|unk|nd|\?)\)?"
@@ -59,6 +67,7 @@ class Records:
     labels: Mapping[str, Coded]
     numbers: Mapping[str, Floats]
     time_unit: str  # days, weeks, months or years, or "" if it is not known
+    origin: str  # what time runs from, such as "the dose" or "randomisation"
     notes: Sequence[str]
     assumptions: Sequence[str]
     columns: Mapping[str, str]
@@ -180,6 +189,7 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
         else:
             crossover_dates.check_against_arms(columns, layout, outcomes, vaccinated, arms.vaccine, usable)
         check_clusters(columns, layout, labels, arms.vaccine, usable)
+        _note_unused_analysis_sets(columns, layout)
     strain = _strains(columns, layout.strain, outcomes.case > 0, usable) if layout.strain else None
     notes = [f"{arms.note} {outcomes.origin}.".strip(), *columns.notes, *_marks_as_labels(labels, usable)]
     if not layout.blind:  # read blind, the result must be the same with or without a column of arms
@@ -199,6 +209,7 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
         labels=labels,
         numbers=numbers,
         time_unit=unit,
+        origin=origin_of(columns),
         notes=notes,
         assumptions=columns.assumptions,
         columns=columns.roles(),
@@ -212,6 +223,15 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
         people=None if names is None else _ids_and_arms(columns, layout, names),
         with_other_arms=with_other_arms if other_arm.any() and not every_arm else None,
     )
+
+
+def _note_unused_analysis_sets(columns: Columns, layout: Layout) -> None:
+    """Where everyone is analysed, point to any ADaM flag of an efficacy analysis set."""
+    flags = list(filter(_ANALYSIS_SET_FLAG.fullmatch, columns.unused))
+    if flags and not any(map(conditions, layout.populations)):
+        columns.notes.append(
+            f"No analysis set was applied. To apply {' or '.join(flags)}, name it with {option('population')}."
+        )
 
 
 def _refuse_gaps(columns: Columns, gaps: Mapping[str, Bools], rows: Bools) -> None:
@@ -271,11 +291,11 @@ def _population(columns: Columns, name: str, gaps: dict[str, Bools]) -> Populati
         inside = values.among(YES if value is None else [value])
         blank = values.not_given & ~inside
         if value is None:
-            rule = "a population flag is Y or N, or 1 or 0; for other codes write "
+            rule = "the flag of an analysis set is Y or N, or 1 or 0; for other codes write "
             rule += option("population", f"{heading}=VALUE")
             columns.refuse(columns.chosen & ~(inside | blank | values.among(NO)), key, rule)
         elif not inside.any():
-            raise InputError(f"no row is in the population {name}; the column has {quoted_list(values.labels)}")
+            raise InputError(f"no row is in the analysis set {name}; the column has {quoted_list(values.labels)}")
         if heading.upper().endswith("FL") and (value is None or value.lower() in YES):
             blank = np.zeros_like(blank)  # ADaM leaves a flag empty to mean no
         outside |= ~inside & ~blank
