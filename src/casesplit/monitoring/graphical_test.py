@@ -305,6 +305,11 @@ class GraphicalTest:
             for name, entry in self.entries.items()
         }
 
+    @property
+    def ended(self) -> bool:
+        """Whether no endpoint that holds alpha has an analysis to come."""
+        return all(endpoint.ended or endpoint.decision == "not tested" for endpoint in self.decisions.values())
+
     def _as_on_record(self, name: str, standing: RecordedDecision) -> EndpointDecision:
         test, run, estimate = self.tests[name], None, standing.estimate
         if test:

@@ -36,8 +36,8 @@ class Hierarchy(Decisions):
         return "Fixed-sequence (hierarchical) testing"
 
     def summary(self) -> str:
-        overall = f"The overall one-sided alpha is at most {self.alpha:.4g}."
-        return " ".join([*trial_text.conclusion(self.test, boundaries=False), overall])
+        lead, *endpoints = trial_text.conclusion(self.test, boundaries=False)
+        return " ".join([lead, f"The overall one-sided type I error is at most {self.alpha:.4g}.", *endpoints])
 
     def methods(self) -> Sequence[str]:
         order = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Number
 
 from casesplit.core.errors import InputError, option
 from casesplit.core.options import Pair, public
@@ -55,16 +56,13 @@ def monitor(
     if cases is not None and len(trial.designs) > 1:
         raise InputError("cases goes only with one endpoint", "run checks every case of a whole trial", "cases")
     source = as_source(looks)
-    if are_counts(source.table):
-        table = table_of_counts([source.table, *counts] if counts else source.table, time, final=final)
-        rows = _read_counts(trial, replace(source, table=table, name="the counts"))
-    elif counts:
-        raise InputError("a table and counts are both given", "give one or the other", "looks")
-    elif time is not None or final:
-        keyword, columns = ("final", "a column named final") if final else ("time", "vaccine_time and control_time")
-        raise InputError(f"{option(keyword)} goes with counts", f"a table gives it in {columns}", keyword)
-    else:
-        rows = read_trial_looks(trial, looks)
+    if counts:
+        # Two lists could be two analyses or two arms.
+        if not all(isinstance(count, Number) for count in (source.table, *counts)):
+            remedy = "give plain numbers, one list of (vaccine, control) pairs, or one table"
+            raise InputError("the analyses are given as several lists or tables", remedy, "looks")
+        source = replace(source, table=[source.table, *counts])
+    rows = read_trial_looks(trial, source, time, final=final)
     entries = {name: EndpointLooks(design, rows.get(name), cases=cases) for name, design in trial.designs.items()}
     decisions = judged(trial, entries, level=level, at=at)
     return decisions if trial.plan.lists_endpoints else decisions.primary
@@ -76,17 +74,22 @@ def monitor_endpoint(plan: PlanLike, looks: TableLike) -> Monitoring:
     return run if isinstance(run, Monitoring) else run.primary
 
 
-def _read_counts(trial: TrialDesign, table: TableLike) -> dict[str, Looks]:
-    if len(trial.designs) > 1:
-        problem = f"the plan has {len(trial.designs)} endpoints, and counts alone do not say which they belong to"
-        raise InputError(problem, "give a table with the columns endpoint, vaccine_cases and control_cases", "looks")
-    return {name: replace(rows, from_counts=True) for name, rows in read_trial_looks(trial, table).items()}
-
-
-def read_trial_looks(trial: TrialDesign, table: TableLike) -> dict[str, Looks]:
-    """Each endpoint's rows, marked with what its primary analysis must allow for."""
+def read_trial_looks(
+    trial: TrialDesign, table: TableLike, time: Pair = None, *, final: bool = False
+) -> dict[str, Looks]:
+    """Each endpoint's rows, from a table or from counts, marked with what its primary analysis must allow for."""
+    source = as_source(table)
+    if from_counts := are_counts(source.table):
+        if len(trial.designs) > 1:
+            problem = f"the plan has {len(trial.designs)} endpoints, and counts alone do not say which they belong to"
+            remedy = "give a table with the columns endpoint, vaccine_cases and control_cases"
+            raise InputError(problem, remedy, "looks")
+        source = replace(source, table=table_of_counts(source.table, time, final=final), name="the counts")
+    elif time is not None or final:
+        keyword, columns = ("final", "a column named final") if final else ("time", "vaccine_time and control_time")
+        raise InputError(f"{option(keyword)} goes with counts", f"a table gives it in {columns}", keyword)
     marked = {}
-    for name, looks in _read_looks(trial, table).items():
+    for name, looks in _read_looks(trial, source).items():
         data = trial.plan.endpoints[name].settings
         allows_for = allowing_for(
             clusters=data.cluster,
@@ -94,7 +97,7 @@ def read_trial_looks(trial: TrialDesign, table: TableLike) -> dict[str, Looks]:
             crossover=data.vaccinated,
             strata=data.strata or data.season,
         )
-        marked[name] = replace(looks, allows_for=allows_for)
+        marked[name] = replace(looks, allows_for=allows_for, from_counts=from_counts)
     return marked
 
 

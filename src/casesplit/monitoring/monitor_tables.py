@@ -142,7 +142,7 @@ def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = ()) -> Table:
     columns = [
         Column("Analysis", "look", whole),
         Column("Date", "date"),
-        Column("Cases (% info.)", ("look", "cases", "overrun"), with_information),
+        Column("Cases (info.)", ("look", "cases", "overrun"), with_information),
         Column("Split", ("vaccine_cases", "control_cases"), versus),
     ]
     if rows.time or rows.ratio is not None:
@@ -266,7 +266,8 @@ def _conditional_power(run: Findings, continuation: ExactConditionalPower | Norm
             ("The same, for the final boundary alone", chance(continuation.predictive_final)),
         ]
     footnote = f"This is the probability of rejecting the null hypothesis later, {continuation.assumes}."
-    return replace(Table.of_facts("Conditional power", facts), footnotes=[footnote])
+    is_wanted = run.schedule.tested[run.deciding_look] or run.at  # a safety review does not ask about efficacy
+    return replace(Table.of_facts("Conditional power", facts), footnotes=[footnote], detail=not is_wanted)
 
 
 def _estimates(run: Findings, look: int, adjusted: Adjusted | None, title: str) -> Table:

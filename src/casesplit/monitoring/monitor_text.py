@@ -52,13 +52,11 @@ def harm_crossed(run: Findings, whose: str = "") -> str:
         when = f"At case {signal.vaccine + signal.control:,}"
     else:
         when = f"At analysis {(run.harm.row or 0) + 1}"
-    if run.decision == "harm":
-        crossed = f"The harm boundary is crossed{whose}, so the plan calls for the trial to stop."
-    else:
-        crossed = f"The harm boundary{whose} was crossed during follow-up, after the decision on efficacy."
+    afterwards = "" if run.decision == "harm" else " in the follow-up after the decision on efficacy"
     return (
-        f"{crossed} {when}, the cases monitored for harm split {split_in_words(signal.vaccine, signal.control)}, and "
-        f"the boundary was {signal.bound:,} or more in the vaccine arm."
+        f"The harm boundary is crossed{whose}{afterwards}, so the plan calls for the trial to stop. {when}, the cases "
+        f"monitored for harm split {split_in_words(signal.vaccine, signal.control)}, and the boundary was "
+        f"{signal.bound:,} or more in the vaccine arm."
     )
 
 
@@ -112,7 +110,7 @@ def evidence(run: Findings, *, estimate: bool = True, boundaries: bool = True, w
         split = split_in_words(int(run.looks.vaccine[row]), int(run.looks.control[row]))
         said.append(capitalised(f"{whose}at {analysis}, the cases split {split}."))
         if boundaries and run.decision != "harm":
-            said += [_boundaries(run), _test(run)]
+            said += _boundaries(run)
         if criteria := unmet_criteria(run):
             said.append(f"Rejecting the null hypothesis also requires {criteria}, which is not met.")
     elif lacks := run.observed.unmet_conditions[row]:
@@ -175,38 +173,35 @@ def _information(run: Findings) -> str:
     return f"{actual}; planned at {counted(targets[planned], noun)}, {percent(targets[planned] / total, 0)}"
 
 
-def _boundaries(run: Findings) -> str:
-    """The deciding analysis's boundaries, as cases in the vaccine arm, where it is the split that they judge."""
-    row, name = run.deciding_look, boundary_name(run.design.plan.effect)
+def _boundaries(run: Findings) -> Iterator[str]:
+    """The deciding analysis against its boundaries: as cases in the vaccine arm, as a p-value, or both."""
+    row, rule, name = run.deciding_look, run.design.plan.success, boundary_name(run.design.plan.effect)
     efficacy, futility = (side[row] for side in run.bounds.listed())
-    on_split = run.design.plan.success.on_crude_split or not run.by_p_value[row]
-    if run.decided_at_final or run.decision == "success" or row in run.analyses:
-        futility = None
-    if np.isnan(run.nominal_alphas[row]) or (on_split and efficacy is None):
-        first = f"This analysis has no {name}"
-    elif on_split and efficacy is not None:
-        first = f"The {name} is {_vaccine_cases(efficacy, 'fewer')}"
-        return f"{first}." if futility is None else f"{first}, and the futility boundary is {futility:,} or more."
-    else:
-        return "" if futility is None else f"The futility boundary is {_vaccine_cases(futility, 'more')}."
-    return f"{first}." if futility is None else f"{first}; its futility boundary is {_vaccine_cases(futility, 'more')}."
+    on_split = rule.on_crude_split or not run.by_p_value[row]
+    has_level, in_cases = not np.isnan(run.nominal_alphas[row]), []
+    if not has_level:
+        yield f"This analysis has no {name}."
+    elif on_split and efficacy is None:
+        yield f"No split of so few cases could cross the {name}."
+    elif on_split:
+        in_cases.append(f"the {name} is {f'{efficacy:,} or fewer' if efficacy else '0'}")
+    if futility is not None and not (run.decided_at_final or run.decision == "success" or row in run.analyses):
+        in_cases.append(f"the futility boundary is {futility:,} or more")
+    if in_cases:
+        yield capitalised(", and ".join([f"{in_cases[0]} cases in the vaccine arm", *in_cases[1:]])) + "."
+    # A Bayesian rule on the split is not stated as a p-value.
+    if has_level and (run.by_p_value[row] or (efficacy is not None and not rule.bayesian)):
+        yield _p_value(run)
 
 
-def _vaccine_cases(count: int, beyond: str) -> str:
-    return f"{'0' if count == 0 and beyond == 'fewer' else f'{count:,} or {beyond}'} cases in the vaccine arm"
-
-
-def _test(run: Findings) -> str:
-    """The p-value against its nominal level. A Bayesian rule on the split is not stated in those terms."""
-    row = run.deciding_look
-    level, method = run.nominal_alphas[row], run.primary(row).method
-    if np.isnan(level) or (run.design.plan.success.bayesian and not run.by_p_value[row]):
-        return ""
-    test = ""
+def _p_value(run: Findings) -> str:
+    row, test = run.deciding_look, ""
     if run.by_p_value[row]:
+        method = run.primary(row).method
         names = {EXACT: TEST_NAMES["exact"], **{name: TEST_NAMES[key] for key, name in MODEL_NAMES.items()}}
         test = f" of {names.get(method, f'the primary analysis ({method})')}"
-    return f"The one-sided p-value{test} is {p_value(run.p_values[row])}, against a nominal level of {nominal(level)}."
+    level = nominal(run.nominal_alphas[row])
+    return f"The one-sided p-value{test} is {p_value(run.p_values[row])}, against a nominal alpha of {level}."
 
 
 def estimate_in_words(estimate: Estimate, plan: EndpointPlan, *, is_adjusted: bool) -> str:
@@ -277,7 +272,7 @@ def _final_analysis(run: Findings) -> str:
     if placed_by_user or not schedule.extra[row] or cases < _NEARLY_FINAL * design.total:
         return ""
     said = "This analysis is short of the planned total, so it was judged as an interim analysis"
-    if rows.from_counts:
+    if rows.from_counts and rows.primary is None:
         return f"{said}; if it is the final one, add {option('final', True)}."
     return f"{said}; if it is the final one, write yes in a column named final." if rows.columns else f"{said}."
 

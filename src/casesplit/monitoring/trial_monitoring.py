@@ -43,7 +43,7 @@ class Decisions(Result):
     @property
     def ended(self) -> bool:
         """Whether no endpoint that holds alpha has an analysis to come."""
-        return all(endpoint.ended or endpoint.decision == "not tested" for endpoint in self.test.decisions.values())
+        return self.test.ended
 
     def rows(self) -> Table:
         return trial_text.standing(self.test)

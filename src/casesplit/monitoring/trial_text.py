@@ -1,6 +1,7 @@
 """A whole trial's decisions, in words and tables."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,8 @@ def _named(test: GraphicalTest, decision: str) -> list[str]:
 
 def _calls_for(test: GraphicalTest, stopped: bool) -> str:
     """Which boundaries are crossed, which null hypotheses are rejected, and whether the trial continues."""
-    is_over = stopped or bool(_named(test, "harm")) or all(entry.closed for entry in test.entries.values())
+    harm = any(decision.harm for decision in test.decisions.values())
+    is_over = stopped or harm or all(entry.closed for entry in test.entries.values())
     if not test.names_endpoints:
         (decision,), (entry,) = test.decisions.values(), test.entries.values()
         run = decision.monitoring
@@ -70,6 +72,8 @@ def _calls_for(test: GraphicalTest, stopped: bool) -> str:
             said.append(f"No null hypothesis is rejected{' yet' if continuing and not is_over else ''}.")
         if continuing and not is_over:
             said.append(f"The plan calls for testing to continue{_for(test, continuing)}.")
+        elif not is_over and test.ended:
+            said.append("The plan calls for no further efficacy analysis.")
     if untested := [name for name in _named(test, "not tested") if not test.decisions[name].alpha]:
         is_not = f"{'is' if len(untested) == 1 else 'are'} not{' yet' if continuing and not is_over else ''}"
         them = "it" if len(untested) == 1 else "them"
@@ -88,8 +92,10 @@ def _crossings(test: GraphicalTest) -> Iterator[str]:
         if (run := decision.monitoring) is None or decision.decision not in ("continue", "futility"):
             continue
         boundary = boundary_name(run.design.plan.effect)
-        if run.decision == "success":
-            outcome = f"The {boundary} is crossed{{}}, which is not enough by itself."
+        if run.decision == "success" and test.names.index(name) in test.graph.co_primary:
+            outcome = f"The {boundary} is crossed{{}}, but not for every co-primary endpoint."
+        elif run.decision == "success":
+            outcome = f"The {boundary} is crossed{{}}, but not at every alpha that could be recycled to it."
         elif run.decided_at_final:
             outcome = "The final analysis does not reject the null hypothesis{}."
         elif run.decision == "futility" and run.design.binding:
@@ -161,7 +167,8 @@ def _standing(name: str, test: GraphicalTest, *, stopped: bool, boundaries: bool
         )
     if decision.waiting and not stopped:
         return f"{evidence} Its null hypothesis may still be rejected if more alpha is recycled to it."
-    if run.continuation and run.schedule.tested[run.deciding_look]:
+    # An endpoint that is analysed with another has no fixed number of cases to come.
+    if run.continuation and run.schedule.tested[run.deciding_look] and run.observed.ends_at_total:
         target = run.design.plan.effect.of(run.design.plan.target_ve)
         return f"{evidence} Conditional power at {target} is {chance(run.conditional_power)}."
     return evidence
@@ -171,8 +178,7 @@ def _estimate(recorded: Mapping[str, Any], run: Monitoring, *, is_adjusted: bool
     """An estimate as a record keeps it, with None for what is infinite."""
     if not recorded:
         return ""
-    ve, lower = (-np.inf if recorded[key] is None else recorded[key] for key in ("ve", "lower"))
-    estimate = Estimate(**{**recorded, "ve": ve, "lower": lower})
+    estimate = Estimate(*(-np.inf if recorded[key.name] is None else recorded[key.name] for key in fields(Estimate)))
     return estimate_in_words(estimate, run.design.plan, is_adjusted=is_adjusted)
 
 
