@@ -11,13 +11,14 @@ from casesplit.core.arrays import Ints
 from casesplit.core.rounding import number, percent, stated, versus
 from casesplit.designs.endpoint_design import Design
 from casesplit.monitoring.endpoint_monitoring import Monitoring
+from casesplit.monitoring.monitor_tables import decision_in_words
 from casesplit.monitoring.monitor_text import assumed_exposure
 from casesplit.safety.harm_bound import HarmBound
 from casesplit.sequential.bounds import Bounds, Counted
 
-SUCCESS, FUTILITY, HARM = "Success at or below", "Futility at or above", "Harm at or above"
+EFFICACY, FUTILITY, HARM = "Efficacy at or below", "Futility at or above", "Harm at or above"
 HARM_STYLE = theme.PURPLE, "diamond"
-STYLES = {SUCCESS: (theme.BLUE, "triangle-down"), FUTILITY: (theme.VERMILION, "triangle-up")}
+STYLES = {EFFICACY: (theme.BLUE, "triangle-down"), FUTILITY: (theme.VERMILION, "triangle-up")}
 MARKED_LOOKS = 20
 VERTICAL = alt.Y("vaccine:Q", title="Cases in the vaccine arm", axis=alt.Axis(tickCount=6, tickMinStep=1, format=",d"))
 OBSERVED, _EFFICACY_BOUNDARY = "Observed", "Efficacy boundary"
@@ -29,13 +30,12 @@ def _cases_axis(count: Counted) -> alt.X:
 
 
 def draw_bounds(design: Design) -> theme.Chart:
-    """A design's bounds, as the vaccine arm's cases against all cases."""
+    """A design's boundaries, as the vaccine arm's cases against all cases."""
     plan, total = design.plan, design.total
     horizontal = _cases_axis(design.bounds.count)
-    symbol = f"{plan.effect.symbol} " if plan.effect.reversed else ""
     guides = [
-        (plan.null_share, f"Expected at the null, {symbol}{plan.effect.stated(plan.null_ve)}"),
-        (plan.target_share, f"Expected at the target, {symbol}{plan.effect.stated(plan.target_ve)}"),
+        (plan.null_share, f"Expected if {plan.effect.symbol} = {plan.effect.stated(plan.null_ve)}"),
+        (plan.target_share, f"Expected if {plan.effect.symbol} = {plan.effect.stated(plan.target_ve)}"),
     ]
     layers = []
     for (share, name), offset in zip(guides, (-6, 6), strict=True):
@@ -45,13 +45,18 @@ def draw_bounds(design: Design) -> theme.Chart:
         line = line.mark_line(color=theme.GREY, strokeWidth=1, strokeDash=theme.DOTTED)
         end = end.mark_text(align="left", dx=10, dy=offset, color=theme.GREY)
         layers += [line.encode(horizontal, VERTICAL), end.encode(horizontal, VERTICAL, text="text:N")]
-    styles = dict(STYLES)
+    styles = _boundary_styles(design.bounds)
     if (harm := design.harm) and harm.counts_primary:
         styles[HARM] = HARM_STYLE
         layers += _harm_layers(harm.cases, harm.bounds, plan.count, styles, total)
     layers += _boundary_layers(design.bounds, styles)
-    subtitle = f"Alpha {number(design.alpha, 3)}; power {percent(design.power)} at {plan.effect.of(plan.target_ve)}"
-    return theme.framed(alt.layer(*layers), "Stopping bounds", subtitle, width=theme.WIDTH - 100)
+    power = f"about {percent(design.power, 0)}" if design.by_model else percent(design.power)
+    subtitles = [
+        f"One-sided type I error {number(design.stated_alpha, 3)}; power {power} at {plan.effect.of(plan.target_ve)}"
+    ]
+    if design.by_model:
+        subtitles.append("The model's p-value decides, so these numbers of cases are only a guide")
+    return theme.framed(alt.layer(*layers), "Stopping boundaries", *subtitles, width=theme.WIDTH - 100)
 
 
 def _series_layers(
@@ -78,9 +83,17 @@ def _series_layers(
     return layers
 
 
+def _boundary_styles(bounds: Bounds) -> dict[str, tuple[str, str]]:
+    """The styles of the boundaries that the trial has. Failing at the final analysis is no futility boundary."""
+    has_futility = (bounds.futility <= bounds.most)[:-1].any()
+    return dict(STYLES) if has_futility else {EFFICACY: STYLES[EFFICACY]}
+
+
 def _boundary_layers(bounds: Bounds, styles: dict[str, tuple[str, str]]) -> list[theme.Chart]:
     layers = []
-    for name, counts, offset in ((SUCCESS, bounds.success, 14), (FUTILITY, bounds.futility, -14)):
+    for name, counts, offset in ((EFFICACY, bounds.success, 14), (FUTILITY, bounds.futility, -14)):
+        if name not in styles:
+            continue
         kept = np.flatnonzero((counts >= 0) & (counts <= bounds.most))
         columns = {"cases": bounds.cases[kept], "vaccine": counts[kept]}
         layers += _series_layers(columns, name, styles, offset, bounds.count)
@@ -90,7 +103,7 @@ def _boundary_layers(bounds: Bounds, styles: dict[str, tuple[str, str]]) -> list
 def _harm_layers(
     cases: Ints, bounds: Ints, count: Counted, styles: dict[str, tuple[str, str]], last: int
 ) -> list[theme.Chart]:
-    """The alarm sounds at `bounds` or more vaccine cases among `cases`. It is drawn up to the `last` look."""
+    """The alarm sounds at `bounds` or more vaccine cases among `cases`. It is drawn up to the `last` analysis."""
     across = cases if count == "all" else cases - bounds
     kept = (bounds <= cases) & (across <= last)
     return _series_layers({"cases": across[kept], "vaccine": bounds[kept]}, HARM, styles, 0, count)
@@ -101,7 +114,7 @@ def draw_path(run: Monitoring) -> theme.Chart:
     if run.analyses:
         return _draw_statistic_path(run)
     looks, look = run.looks, run.deciding_look
-    styles = {OBSERVED: (theme.INK, "circle"), **STYLES}
+    styles = {OBSERVED: (theme.INK, "circle"), **_boundary_styles(run.bounds)}
     layers = []
     harm, count = run.design.harm, run.bounds.count
     across = looks.cases if count == "all" else looks.control
@@ -112,8 +125,17 @@ def draw_path(run: Monitoring) -> theme.Chart:
     path = {"cases": np.append(0, across), "vaccine": np.append(0, looks.vaccine)}
     layers += [*_boundary_layers(run.bounds, styles), *_series_layers(path, OBSERVED, styles, 0, count)]
     ahead = " Boundaries beyond the last analysis are projected." if run.tested < len(run.bounds) else ""
-    subtitle = f"Analysis {look + 1}, {versus(looks.vaccine[look], looks.control[look])}: {run.decision}.{ahead}"
-    return theme.framed(alt.layer(*layers), "The split's path through the boundaries", subtitle, assumed_exposure(run))
+    subtitle = f"{_outcome(run)}{ahead}"
+    return theme.framed(
+        alt.layer(*layers), "The case split and the stopping boundaries", subtitle, assumed_exposure(run)
+    )
+
+
+def _outcome(run: Monitoring) -> str:
+    look = run.deciding_look
+    split = versus(run.looks.vaccine[look], run.looks.control[look])
+    decision = decision_in_words(run.decision, is_final=bool(run.schedule.final[look]))
+    return f"Analysis {look + 1}, with {split} cases: {decision}."
 
 
 def _draw_statistic_path(run: Monitoring) -> theme.Chart:
@@ -129,18 +151,21 @@ def _draw_statistic_path(run: Monitoring) -> theme.Chart:
     names = [OBSERVED, _EFFICACY_BOUNDARY]
     base = theme.chart(rows).encode(
         alt.X("cases:Q", title="Cases" if plan.count == "all" else "Control cases").scale(zero=True),
-        alt.Y("z:Q", title=f"z against {plan.effect.of(plan.null_ve)}", axis=alt.Axis(tickCount=6)),
+        alt.Y(
+            "z:Q",
+            title=f"Z for the null {plan.effect.noun} of {plan.effect.stated(plan.null_ve)}",
+            axis=alt.Axis(tickCount=6),
+        ),
         alt.Color("series:N", title=None).scale(domain=names, range=[theme.INK, theme.BLUE]),
     )
     shapes = alt.Shape("series:N", title=None).scale(domain=names, range=["circle", "triangle-up"])
     points = base.mark_point(filled=True, opacity=1, size=70 if tested.size <= MARKED_LOOKS else 10).encode(shapes)
-    subtitle = f"Analysis {look + 1}, {versus(run.looks.vaccine[look], run.looks.control[look])}: {run.decision}."
     title = f"The primary analysis ({run.primary(look).method}) against its boundary"
-    return theme.framed(base.mark_line() + points, title, subtitle)
+    return theme.framed(base.mark_line() + points, title, _outcome(run))
 
 
 def draw_harm(result: HarmBound) -> theme.Chart:
-    """The chance that a harm bound has sounded, case by case."""
+    """The chance that a harm boundary has sounded, case by case."""
     rule = result.rule
     curves = {
         "No effect (false alarms)": rule.false_alarms,
@@ -156,8 +181,10 @@ def draw_harm(result: HarmBound) -> theme.Chart:
     plot = theme.chart(rows).mark_line(interpolate="step-after")
     plot = plot.encode(
         horizontal.scale(zero=False, nice=False),
-        theme.probability_axis("chance", "Chance of an alarm so far"),
+        theme.probability_axis("chance", "Cumulative probability of crossing"),
         *theme.line_styles("truth", list(curves), alt.Legend(title=None, symbolType="stroke")),
     )
-    subtitle = f"Checked at every case. One-sided tail {rule.tail:.15g}; exposure ratio {rule.ratio:.4g}"
-    return theme.framed(plot, "Alarms from the harm bound", subtitle, height=theme.HEIGHT - 40)
+    subtitle = (
+        f"Tested at every case, at a one-sided nominal level of {rule.tail:.15g}; person-time ratio {rule.ratio:.4g}"
+    )
+    return theme.framed(plot, "Probability of crossing the harm boundary", subtitle, height=theme.HEIGHT - 40)

@@ -1,4 +1,4 @@
-"""The graph between a trial's endpoints: each one's alpha, and where it goes on success."""
+"""The graph between a trial's endpoints: each one's alpha, and where it is recycled to."""
 
 import textwrap
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 from casesplit.charts import theme
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.designs.trial_text import weight_as_percent
+from casesplit.monitoring.monitor_tables import decision_in_words
 from casesplit.monitoring.trial_monitoring import TrialMonitoring
 
 # In pixels.
@@ -28,10 +29,10 @@ def draw_graph(result: TrialDesign | TrialMonitoring) -> theme.Chart:
         states: list[list[str]] = [[]] * count
         when = "at the start"
     else:
-        alphas = [verdict.alpha for verdict in result.endpoints.values()]
+        alphas = [endpoint.alpha for endpoint in result.endpoints.values()]
         fills = [_FILLS.get(decision, theme.FAINT) for decision in result.decisions.values()]
-        states = [[f"({decision})"] for decision in result.decisions.values()]
-        when = "now, or when it was claimed"
+        states = [[f"({decision_in_words(decision, is_final=False)})"] for decision in result.decisions.values()]
+        when = "now, or when its null hypothesis was rejected"
 
     # Places are complex numbers, clockwise from the top; two endpoints stand side by side.
     outward = np.exp(1j * (np.pi / 2 * (2 if count == 2 else 1) - 2 * np.pi * np.arange(count) / count))
@@ -62,8 +63,9 @@ def draw_graph(result: TrialDesign | TrialMonitoring) -> theme.Chart:
         down = 14j * (np.arange(len(lines)) - (len(lines) - 1) / 2)
         layers.append(layer(middle - down, line=lines).mark_text(align=align).encode(text="line:N"))
     title = theme.title(
-        "How alpha passes between the endpoints",
-        f"A circle has an endpoint's one-sided alpha {when}. On success, it follows the arrows.",
+        "Testing strategy: how alpha is recycled between endpoints",
+        f"Each circle shows an endpoint's one-sided alpha {when}.",
+        "When a null hypothesis is rejected, its alpha follows the arrows.",
     )
     return alt.layer(*layers).properties(title=title, width=np.ptp(limits), height=np.ptp(heights))
 

@@ -8,6 +8,7 @@ import numpy as np
 from casesplit.charts import theme
 from casesplit.core.arrays import Floats, floats
 from casesplit.core.rounding import percent, stated, versus, whole
+from casesplit.designs.characteristics import OUTCOMES
 from casesplit.designs.comparison import DesignComparison
 from casesplit.designs.design import operating_characteristics
 from casesplit.designs.endpoint_design import Design
@@ -17,6 +18,7 @@ from casesplit.monitoring.endpoint_monitoring import Monitoring
 from casesplit.plan.endpoint import EndpointPlan
 
 _DASHES = [theme.SOLID, [6, 3], [2, 2], [8, 3, 2, 3]]
+_OBEYED = "If the trial obeys every boundary"
 _MOST_BARS, _MOST_PANELS = 12, 6
 
 
@@ -62,11 +64,11 @@ def draw_power(result: Design | DesignComparison) -> theme.Chart:
     )
     marks = _hypothesis_marks(first_plan, horizontal)
     panels = [
-        theme.probability_axis("power", "Chance of success"),
+        theme.probability_axis("power", "Power"),
         alt.Y("cases:Q", title="Expected cases", axis=alt.Axis(grid=True, tickCount=5)),
     ]
     charts = [(lines.encode(vertical) + marks).properties(width=theme.WIDTH, height=190) for vertical in panels]
-    return alt.vconcat(*charts).properties(title=theme.title("Power and expected cases", "Exact, with futility obeyed"))
+    return alt.vconcat(*charts).properties(title=theme.title("Power and expected cases", _OBEYED))
 
 
 def draw_estimation(design: Design) -> theme.Chart:
@@ -97,7 +99,7 @@ def draw_estimation(design: Design) -> theme.Chart:
     panels = [coverage, panel("width", "Mean width", plain), panel("bias", "Bias", plain, 0)]
     title = theme.title(
         "The estimate and its interval after stopping",
-        "Exact, with futility obeyed. Width, bias and error are on the scale of the log ratio.",
+        "Exact, if every boundary is obeyed. Width, bias and error are on the scale of the log ratio.",
         "A negative bias flatters the vaccine. Infinite estimates and limits count only in coverage.",
     )
     return alt.concat(*panels, panel("mse", "Mean squared error", plain), columns=2).properties(title=title)
@@ -128,13 +130,13 @@ def draw_borrowing(design: Design) -> theme.Chart:
 
 
 def draw_conditional_power(run: Monitoring) -> theme.Chart:
-    """A running trial's chance of success against the true VE."""
+    """A running trial's conditional power against the true VE."""
     continuation, plan = run.continuation, run.design.plan
     assert continuation is not None
     grid = _ve_grid([plan])
     horizontal = _ve_axis(grid, plan)
     curve = theme.chart({"ve": grid, "power": continuation.powers_at(grid)}).mark_line(color=theme.BLUE)
-    plot = curve.encode(horizontal, theme.probability_axis("power", "Chance of success")) + _hypothesis_marks(
+    plot = curve.encode(horizontal, theme.probability_axis("power", "Conditional power")) + _hypothesis_marks(
         plan, horizontal
     )
     title = f"Conditional power after {versus(continuation.vaccine, continuation.control)}"
@@ -146,7 +148,7 @@ def draw_sawtooth(design: Design) -> theme.Chart:
     """Power, or the assurance that the plan asks for, at the totals around a solved one."""
     assert design.sawtooth is not None
     near, (figure, goal) = design.sawtooth.data, design.plan.sized_for
-    kinds = [f"Meets alpha and {figure}", "Misses"]
+    kinds = [f"Meets the plan's alpha and {figure}", "Does not"]
     base = theme.chart({"cases": near["cases"], "power": near[figure], "kind": np.where(near["meets"], *kinds)})
     horizontal = alt.X(
         "cases:Q", title=design.sawtooth.columns[0].heading, axis=alt.Axis(tickMinStep=1, format=",d")
@@ -166,8 +168,8 @@ def draw_sawtooth(design: Design) -> theme.Chart:
     )
     return theme.framed(
         plot,
-        f"{figure.capitalize()} is a sawtooth in the case count",
-        f"{design.total:,} is the fewest that reaches {stated(goal)} (dotted)",
+        f"{figure.capitalize()} by total number of cases",
+        f"{design.total:,} is the smallest total that reaches {stated(goal)} (dotted)",
         height=theme.HEIGHT - 60,
     )
 
@@ -180,9 +182,7 @@ def draw_stopping(design: Design) -> theme.Chart:
     panels = theme.evenly(characteristics.ve.size, _MOST_PANELS)
     effect = design.plan.effect
     names = [f"True {effect.noun} {effect.stated(ve)}" for ve in characteristics.ve[panels]]
-    sides = {"Success": characteristics.success, "No success": characteristics.futility}
-    if characteristics.harm.any():
-        sides["Harm"] = characteristics.harm
+    sides = {OUTCOMES[outcome]: getattr(characteristics, outcome) for outcome in characteristics.outcomes}
     chances = np.stack([np.add.reduceat(side[panels], starts, axis=1) for side in sides.values()])
     outcome, panel, look = np.indices(chances.shape).reshape(3, -1)
     rows = {
@@ -199,17 +199,17 @@ def draw_stopping(design: Design) -> theme.Chart:
         .encode(
             alt.X(
                 "cases:O",
-                title=f"{counted}, up to" if grouped else f"{counted} at the look",
+                title=f"{counted}, up to" if grouped else f"{counted} at the analysis",
                 axis=alt.Axis(labelAngle=-90 if ends.size > 6 else 0),
             ),
-            alt.Y("chance:Q", title="Chance of stopping", axis=theme.percent_axis(tickCount=4, grid=True)),
+            alt.Y("chance:Q", title="Probability", axis=theme.percent_axis(tickCount=4, grid=True)),
             alt.Color("outcome:N", title=None).scale(
                 domain=list(sides), range=[theme.BLUE, theme.ORANGE, theme.PURPLE]
             ),
         )
     )
     panel_chart = bars.properties(width=175, height=120).facet(alt.Facet("ve:N", sort=names, title=None), columns=3)
-    return panel_chart.properties(title=theme.title("Stopping by look", "Exact, with futility obeyed"))
+    return panel_chart.properties(title=theme.title("Probability of ending at each analysis", _OBEYED))
 
 
 def draw_control_share(calendar: TrialCalendar) -> theme.Chart:
@@ -218,7 +218,7 @@ def draw_control_share(calendar: TrialCalendar) -> theme.Chart:
     assert allocation is not None
     shares, best = [*allocation.shares, allocation.planned], allocation.best
     across = alt.X("share:Q", title="The control's share of the participants", axis=theme.percent_axis(tickCount=8))
-    upward = alt.Y("participants:Q", title="Participants", axis=alt.Axis(grid=True, tickCount=6))
+    upward = alt.Y("participants:Q", title="Sample size", axis=alt.Axis(grid=True, tickCount=6))
 
     def points(rows: list[tuple[float, float, str]]) -> theme.Chart:
         columns = dict(zip(("share", "participants", "label"), zip(*rows, strict=True), strict=True))
@@ -237,6 +237,6 @@ def draw_control_share(calendar: TrialCalendar) -> theme.Chart:
     )
     return theme.framed(
         plot,
-        f"The fewest participants are with {percent(best.control_share)} as controls",
+        f"The sample size is smallest with {percent(best.control_share)} as controls",
         "Every point has the same power and date. Ratios are one vaccine arm to the control",
     )

@@ -24,4 +24,4 @@ def init(file: Path | None = None, /, **options: Any) -> None:
         return
     print(f"Wrote {path}. Edit it, then run: casesplit design {plan}")
     if "template" not in options:
-        print("For a whole synthetic trial with its data, use --template cdisc, or --template trial for plain files")
+        print("For a whole synthetic trial with its data, use --template cdisc, or --template trial for plain files.")

@@ -21,7 +21,7 @@ def design(plan: Path, /, *others: Path, output: Output = TERMINAL, **options: A
     plan
         A plan file; `casesplit init` writes one.
     others
-        Further plans, to show side by side.
+        Further plans, to compare side by side.
     """
     designs = {}
     for name, path in named_files([plan, *others]).items():
@@ -32,6 +32,8 @@ def design(plan: Path, /, *others: Path, output: Output = TERMINAL, **options: A
             raise error.within(path.name) if others else error from None
     result = cs.compare_designs(designs) if others else next(iter(designs.values()))
     output.deliver(result, [plan, *others])
+    if not (output.json or output.details or output.report):
+        print("The details include the statistical analysis plan (SAP) text, as does --report design.docx.")
 
 
 @options_of(cs.enrol)
@@ -40,7 +42,7 @@ def enrol(plan: Path, /, *, output: Output = TERMINAL, **options: Any) -> None:
     Parameters
     ----------
     plan
-        A plan file with enrolment and incidence tables.
+        A plan file with [enrolment] and [incidence].
     """
     output.deliver(cs.enrol(plan, **options), [plan])
 
@@ -51,7 +53,7 @@ def simulate(plan: Path, /, *, output: Output = TERMINAL, **options: Any) -> Non
     Parameters
     ----------
     plan
-        A plan file with enrolment and incidence tables, of one endpoint or of a whole trial.
+        A plan file with [enrolment] and [incidence], for one endpoint or several.
     """
     with progress_bar("Simulating") as progress:
         result = cs.simulate(plan, progress=progress, **options)
@@ -69,7 +71,7 @@ def grid(
     Parameters
     ----------
     plans
-        Plan files with enrolment and incidence tables.
+        Plan files with [enrolment] and [incidence].
     checkpoint
         Keep finished scenarios here for good. By default they are kept in the current folder until the grid is done.
     """

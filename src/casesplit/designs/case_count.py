@@ -25,7 +25,7 @@ from casesplit.sequential.schedule import Schedule, Solution
 from casesplit.sequential.search import first_true, last_true
 from casesplit.sequential.stopping import Stopping
 
-# Rules that lack the power at this many times the single-look size lack it at any size.
+# Rules that lack the power at this many times the single-analysis size lack it at any size.
 _WORST_INFLATION = 4
 # How many periods of the sawtooth are tried below the first total with the power, and above it for one with alpha.
 _PERIODS_BELOW, _PERIODS_ABOVE = 3, 6
@@ -36,7 +36,7 @@ _NEGLIGIBLE = 1e-18
 
 
 def looks_for(plan: EndpointPlan, total: int) -> Ints:
-    """The cases at each look of a trial of `total` cases; they may coincide if it is very small."""
+    """The cases at each analysis of a trial of `total` cases; they may coincide if it is very small."""
     if isinstance(plan.looks, tuple):
         return np.array(plan.looks)
     if plan.looks == "every":
@@ -48,7 +48,7 @@ def looks_for(plan: EndpointPlan, total: int) -> Ints:
 
 
 def rises(cases: Ints) -> bool:
-    """Whether each look has more cases than the one before."""
+    """Whether each analysis has more cases than the one before."""
     return bool(cases.size and cases[0] > 0 and (cases[1:] > cases[:-1]).all())
 
 
@@ -58,7 +58,7 @@ def planned_schedule(plan: EndpointPlan, cases: Ints) -> Schedule:
 
 @dataclass(frozen=True, eq=False)
 class AtTotal:
-    """The plan's rules at one total of cases. `solution` is None where two looks would coincide, or it is too few."""
+    """The plan's rules at one total of cases. `solution` is None if two analyses coincide, or the total is too low."""
 
     plan: EndpointPlan
     total: int
@@ -154,7 +154,7 @@ def candidate(plan: EndpointPlan, total: int) -> AtTotal:
 
 
 def single_look(plan: EndpointPlan, totals: Ints) -> tuple[Ints, Floats]:
-    """The efficacy boundary of the exact one-look test at each total, and its power."""
+    """The efficacy boundary of the exact one-analysis test at each total, and its power."""
     null = plan.null_share
     if plan.count == "all":  # the boundary is near that of the normal approximation
         mean = totals * null
@@ -172,14 +172,14 @@ def single_look(plan: EndpointPlan, totals: Ints) -> tuple[Ints, Floats]:
 
 
 def least_possible(plan: EndpointPlan) -> int:
-    """No design has fewer cases: by Neyman and Pearson, none beats the one-look test that randomises at its bound."""
+    """A floor on the cases: by Neyman and Pearson, no design beats one test that randomises at its boundary."""
     null, target, most = plan.null_share, plan.target_share, plan.most_cases
 
     def could_have_power(total: int) -> bool:
         if plan.count == "all":
             under_null, under_target = binomial.pmf(total, null), binomial.pmf(total, target)
         else:
-            size = int(total * null / (1 - null)) + 3  # past the null's median, and so past any bound
+            size = int(total * null / (1 - null)) + 3  # past the null's median, and so past any boundary
             under_null, under_target = (negative_binomial_step(total, p, size).over(0, size) for p in (null, target))
         power = np.interp(plan.alpha, np.append(0, under_null.cumsum()), np.append(0, under_target.cumsum()))
         return bool(power >= plan.power - 1e-9)
@@ -204,7 +204,7 @@ def too_large(plan: EndpointPlan) -> InputError:
 
 
 def sawtooth_period(plan: EndpointPlan) -> int:
-    """About how many cases it takes to win back the power that one step of a bound can lose."""
+    """About how many cases it takes to win back the power that one step of a boundary can lose."""
     nearest = plan.null_share
     if plan.success.min_estimate is not None and plan.null_ve < plan.success.min_estimate < plan.target_ve:
         nearest = float(share_from_ve(plan.success.min_estimate, plan.ratio))
@@ -240,7 +240,7 @@ def _reach_power(plan: EndpointPlan, tried: Callable[[int], AtTotal]) -> _Reache
     least, period = least_possible(plan), sawtooth_period(plan)
     single = smallest_single_look(plan)
     fewest = max(single, plan.min_cases or 0)
-    if plan.timing:  # each look needs a case more than the one before
+    if plan.timing:  # each analysis needs a case more than the one before
         fewest = max(fewest, 1 / np.diff((0, *plan.timing)).min())
     elif isinstance(plan.looks, int):
         fewest = max(fewest, plan.looks)
@@ -250,9 +250,9 @@ def _reach_power(plan: EndpointPlan, tried: Callable[[int], AtTotal]) -> _Reache
     if not tried(first).has_power:
         raise InputError(
             f"these rules do not reach {stated(plan.power)} power: at {most:,} cases it is still "
-            f"{percent(tried(most).power)}, where one look needs {single:,}",
-            f"ease the futility rule{', the harm bound' if plan.harm else ''} or the thresholds, or take fewer looks "
-            f"(the limit is {MAX_CASES:,} cases)",
+            f"{percent(tried(most).power)}, where a single analysis needs {single:,}",
+            f"ease the futility rule{', the harm boundary' if plan.harm else ''} or the thresholds, or plan fewer "
+            f"analyses (the limit is {MAX_CASES:,} cases)",
             "power",
         )
     return _Reached(first, period, least)
@@ -315,7 +315,8 @@ def fewest_cases(plan: EndpointPlan, progress: Progress) -> AtTotal:
         return _within_cap(plan, tried(first))
     raise InputError(
         f"success.{lenient.problem}: from {first:,} cases, where the {plan.sized_for[0]} is reached, to "
-        f"{total:,}, no design keeps alpha at {plan.alpha:g} (at {first:,} it is {p_value(tried(first).alpha)})",
+        f"{total:,}, no design keeps the type I error within {plan.alpha:g} "
+        f"(at {first:,} it is {p_value(tried(first).alpha)})",
         lenient.remedy,
         f"success.{lenient.key}",
     )

@@ -22,14 +22,15 @@ from casesplit.sequential.stopping import Stopping
 
 MAX_CELLS = 25_000_000
 _LOOKS_SHOWN = 10
+OUTCOMES = {"success": "Efficacy shown", "futility": "Efficacy not shown", "harm": "Harm"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Characteristics(Result):
     """The chances of stopping, at each true `ve`, with futility obeyed.
 
-    `success`, `futility` and `harm` have a row for each VE and a column for each look. `harm` is the chance of an alarm
-    since the look before. `expected_cases` counts those of both arms.
+    `success`, `futility` and `harm` have a row for each VE and a column for each analysis. `harm` is the chance of an
+    alarm since the analysis before. `expected_cases` counts those of both arms.
     """
 
     bounds: Bounds
@@ -55,7 +56,7 @@ class Characteristics(Result):
     def summary(self) -> str:
         ends = dict.fromkeys((int(self.ve.argmin()), int(self.ve.argmax())))
         return (
-            "The chance of success is "
+            "The probability of showing efficacy is "
             + " and ".join(f"{chance(self.power[i])} at {self.effect.of(self.ve[i])}" for i in ends)
             + "."
         )
@@ -70,34 +71,36 @@ class Characteristics(Result):
         }
         columns = [
             Column(f"True {self.effect.noun}", "ve", self.effect.stated),
-            Column("Success", "power", _rate),
-            Column("Early futility", "early_futility", _rate),
-            *([Column("Harm", "harm", _rate)] if "harm" in data else []),
+            Column("Power", "power", _rate),
+            *([Column("Stops early for futility", "early_futility", _rate)] if self.futility[:, :-1].any() else []),
+            *([Column("Stops for harm", "harm", _rate)] if "harm" in data else []),
             Column("Expected cases", "expected_cases", decimal),
         ]
-        return Table(f"Chances at each true {self.effect.noun}, with futility obeyed", data, columns)
+        footnote = "Power is the probability of crossing the efficacy boundary, if the trial obeys every boundary."
+        return Table(f"Operating characteristics at each true {self.effect.noun}", data, columns, footnotes=[footnote])
 
     def tables(self) -> Sequence[Table]:
         looks = len(self.bounds)
         if not 1 < looks <= _LOOKS_SHOWN:
             return [self.rows()]
-        outcomes = self._outcomes
+        outcomes = self.outcomes
         data: dict[str, Any] = {
             "outcome": np.repeat(outcomes, self.ve.size).tolist(),
             "ve": np.tile(self.ve, len(outcomes)),
         }
         stacked = np.vstack([getattr(self, outcome) for outcome in outcomes])
         data |= {f"look_{look + 1}": chances for look, chances in enumerate(stacked.T)}
-        columns = [Column(f"Look {look}", f"look_{look}", _rate) for look in range(1, looks + 1)]
-        first = [Column("Stops for", "outcome"), Column(f"True {self.effect.noun}", "ve", self.effect.stated)]
-        return [self.rows(), Table("Chances of stopping at each look", data, [*first, *columns])]
+        columns = [Column(f"Analysis {look}", f"look_{look}", _rate) for look in range(1, looks + 1)]
+        columns.insert(0, Column(f"True {self.effect.noun}", "ve", self.effect.stated))
+        columns.insert(0, Column("Ends with", "outcome", OUTCOMES.__getitem__, text=True))
+        return [self.rows(), Table("Probability of ending at each analysis", data, columns)]
 
     @property
-    def _outcomes(self) -> list[str]:
+    def outcomes(self) -> list[str]:
         return ["success", "futility", *(["harm"] if self.harm.any() else [])]
 
     def fields(self) -> Mapping[str, Any]:
-        keys = ("ve", *self._outcomes, "power", "expected_cases")
+        keys = ("ve", *self.outcomes, "power", "expected_cases")
         rows = zip(*(getattr(self, key) for key in keys), strict=True)
         return {"characteristics": [dict(zip(keys, row, strict=True)) for row in rows]}
 
@@ -105,7 +108,7 @@ class Characteristics(Result):
         law = "binomial" if self.bounds.count == "all" else "negative binomial"
         return [
             f"Error rates, power and expected cases were computed exactly, by recursion over the {law} distribution "
-            "of the vaccine arm's cases at each look, with no simulation or normal approximation."
+            "of the vaccine arm's cases at each analysis, with no simulation or normal approximation."
         ]
 
 
@@ -125,7 +128,7 @@ def asked_ves(at: Percent | Sequence[Percent]) -> tuple[float, ...]:
 def characteristics_of(bounds: Bounds, plan: EndpointPlan, ve: Any, harm: HarmRule | None = None) -> Characteristics:
     """The exact chance of each way of stopping at each analysis, and the expected cases, at each true VE."""
     ves, ratio = true_ves(ve), plan.ratio
-    checks.count("the number of VEs times the number of looks", ves.size * len(bounds), most=MAX_CELLS)
+    checks.count("the number of VEs times the number of analyses", ves.size * len(bounds), most=MAX_CELLS)
     merged = watched(bounds, harm.cases, harm.bounds) if harm and harm.counts_primary else None
     all_bounds = merged.bounds if merged else bounds
     checks.count("the number of VEs times the checks for harm", ves.size * len(all_bounds), most=MAX_CELLS)

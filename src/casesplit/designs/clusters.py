@@ -17,13 +17,13 @@ from casesplit.core import binomial
 from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.core.checks import true_ves
 from casesplit.core.errors import InputError
-from casesplit.core.rounding import error_rate, number, percent, risk, stated, versus, whole
+from casesplit.core.rounding import error_rate, number, p_value, percent, risk, stated, versus, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs import design_text
 from casesplit.designs.case_count import looks_for, rises, solution_at
 from casesplit.designs.characteristics import Characteristics
 from casesplit.designs.design_priors import UnderPrior
-from casesplit.designs.design_tables import interval_level, nominal
+from casesplit.designs.design_tables import abridged, interval_level, z_of, z_value
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.solved import AtAlpha
 from casesplit.inference.clustered import INDEPENDENT, EffectiveSplit, between_clusters
@@ -79,6 +79,12 @@ class ClusterSize:
     @property
     def participants(self) -> int:
         return round(self.planned.size * (self.vaccine + self.control))
+
+    @property
+    def in_words(self) -> str:
+        """The sample size, in total and in each arm."""
+        vaccine = round(self.planned.size * self.vaccine)
+        return design_text.sample_size_in_words(vaccine, self.participants - vaccine)
 
     @property
     def expected_cases(self) -> float:
@@ -203,8 +209,17 @@ class ClusterDesign(Design):
         return self._success_chance(self.plan.target_ve, self.nominal_alphas)
 
     @cached_property
+    def cumulative_alpha(self) -> Floats:
+        efficacy, _, _ = self._stopping(self.plan.null_ve, self.nominal_alphas, obey_futility=self.binding)
+        return efficacy.cumsum()
+
+    @property
     def alpha(self) -> float:
-        return self._success_chance(self.plan.null_ve, self.nominal_alphas, obey_futility=self.binding)
+        return float(self.cumulative_alpha[-1])
+
+    @property
+    def stated_alpha(self) -> float:
+        return self.alpha
 
     @property
     def meets_alpha(self) -> bool:
@@ -226,64 +241,80 @@ class ClusterDesign(Design):
     def _summary(self) -> str:
         plan, size = self.plan, self.clusters
         verb = "has" if size.planned.control_clusters or plan.total else "needs"
-        shortfall = "" if self.meets_power else f", short of the {stated(plan.power)} wanted"
-        summary = (
-            f"Randomised by cluster, the trial {verb} {size.vaccine:,} vaccine and {size.control:,} control clusters, "
-            f"with about {size.participants:,} participants. With {design_text.schedule(self)}, its simulated power to "
-            f"rule out {plan.effect.stated(plan.null_ve)} at {plan.effect.of(plan.target_ve)} is "
-            f"{percent(self.power)}{shortfall}."
-        )
-        if self.meets_alpha:
-            return summary
-        return f"{summary} It misses the plan's alpha, with a simulated type I error of {error_rate(self.alpha)}."
+        sentences = [
+            f"The cluster-randomised trial {verb} {size.vaccine:,} vaccine and {size.control:,} control clusters, or "
+            f"about {size.in_words}, with a design effect of {number(size.design_effect, 3)}.",
+            f"With {design_text.schedule(self)}, simulation gives it {design_text.error_rates(self)}.",
+        ]
+        if not self.meets_alpha:
+            sentences.append(f"The type I error exceeds the plan's alpha of {plan.alpha:g}.")
+        if not self.meets_power:
+            sentences.append(f"The power is below the plan's {stated(plan.power)}.")
+        return " ".join(sentences)
 
-    def protocol(self) -> str:
+    def rules_text(self) -> str:
         plan, size, planned = self.plan, self.clusters, self.clusters.planned
         sentences = [
-            f"{size.vaccine:,} clusters are randomised to the vaccine and {size.control:,} to the control, with a mean "
-            f"of {number(planned.size)} participants (coefficient of variation {number(planned.size_cv, 3)}). A "
-            f"control's risk is taken to be {risk(planned.control_risk)}, with a coefficient of variation of "
+            f"The trial randomises {size.vaccine:,} clusters to the vaccine and {size.control:,} to the control, for a "
+            f"sample size of about {size.in_words}. The mean cluster has {number(planned.size)} participants "
+            f"(coefficient of variation {number(planned.size_cv, 3)}). A "
+            f"control's risk is assumed to be {risk(planned.control_risk)}, with a coefficient of variation of "
             f"{number(math.sqrt(planned.variation), 3)} between clusters."
         ]
         if len(self.bounds) == 1:
             sentences.append(
-                f"The trial succeeds if the {plan.effect.cautious_limit} limit of the "
+                f"Efficacy is shown if the {plan.effect.cautious_limit} limit of the "
                 f"{stated(1 - 2 * self.nominal_alphas[0])} confidence interval that allows for the clusters is "
                 f"{plan.effect.better} {plan.effect.stated(plan.null_ve)}."
             )
         else:
-            efficacy = design_text.success_rule(self).replace(TEST_NAMES["exact"], "the exact test on effective cases")
+            efficacy = design_text.success_rule(self).replace(
+                TEST_NAMES["exact"], "the exact test on effective case counts"
+            )
             sentences.append(
-                f"There will be {design_text.schedule(self)}, or the last at the end of follow-up if that is sooner. "
-                f"{efficacy}{design_text.futility_rule(self)} Each analysis tests a {plan.effect.noun} of "
-                f"{plan.effect.no_better_than(plan.null_ve)}, allowing for the design effect that it observes."
+                f"There will be {design_text.schedule(self)}, or the final one at the end of follow-up if that is "
+                f"sooner. Each tests the null hypothesis that {plan.effect.full_name} is "
+                f"{plan.effect.no_better_than(plan.null_ve)}, allowing for the observed design effect. "
+                f"{efficacy}{design_text.futility_rule(self)}"
             )
         sentences.append(
-            f"In {size.trials:,} simulated trials, with gamma sizes and rates and Poisson cases, the power at "
-            f"{plan.effect.of(plan.target_ve)} was {percent(self.power)} and the one-sided type I error "
-            f"{percent(self.alpha)}."
+            f"In {size.trials:,} simulated trials, with gamma-distributed cluster sizes and rates and Poisson cases, "
+            f"the power at {plan.effect.of(plan.target_ve)} was {percent(self.power)} and the one-sided type I error "
+            f"{number(self.alpha, 3)}."
         )
         return " ".join([*sentences, *([self.harm.describe()] if self.harm else [])])
 
-    def rows(self) -> Table:
+    def boundaries(self, *, posterior: bool = False) -> Table:
         cases, futility = self.bounds.cases, self._futility_levels[:-1]
+        futility_p = np.append(np.where(futility < np.inf, futility, np.nan), np.nan)
         data = {
             "look": np.arange(1, len(cases) + 1),
             "cases": cases,
             "information": cases / self.total,
             "nominal_alpha": self.nominal_alphas,
-            "futility_p_value": np.append(np.where(futility < np.inf, futility, np.nan), np.nan),
+            "futility_p_value": futility_p,
+            "success_z": z_of(self.nominal_alphas),
+            "futility_z": z_of(futility_p),
+            "cumulative_alpha": self.cumulative_alpha,
         }
         columns = [
             Column("Analysis", "look", whole),
             Column("Cases", "cases", whole),
-            Column("Information fraction", "information", percent),
-            Column("Efficacy if the p-value is below", "nominal_alpha", nominal),
-            Column("Alpha-adjusted confidence level", "nominal_alpha", interval_level),
+            Column("Information fraction", "information", lambda fraction: percent(fraction, 0)),
+            Column("Z", "success_z", z_value, span="Efficacy boundary"),
+            Column("Nominal p", "nominal_alpha", p_value, span="Efficacy boundary"),
+            Column("Confidence level", "nominal_alpha", interval_level, span="Efficacy boundary"),
         ]
-        if self.plan.futility:
-            columns.append(Column("Futility if it is above about", "futility_p_value", nominal))
-        return Table("Boundaries, as one-sided p-values that allow for the clusters", data, columns)
+        footnote = (
+            "Efficacy is shown if the one-sided p-value that allows for the clusters is below the nominal p. Z is the "
+            "standard normal deviate for that p. The type I error is simulated."
+        )
+        if self.stops_for_futility:
+            columns.append(Column("Z", "futility_z", z_value, span="Futility boundary"))
+            columns.append(Column("p", "futility_p_value", p_value, span="Futility boundary"))
+            footnote += " Futility is a p-value above about the one shown."
+        columns.append(Column("Cumulative type I error", "cumulative_alpha", error_rate))
+        return Table("Boundaries", data, columns, footnotes=[footnote])
 
     def _tables(self) -> Sequence[Table]:
         def simulated(chance: float) -> str:
@@ -299,11 +330,12 @@ class ClusterDesign(Design):
             (f"Power in {size.trials:,} simulated trials", simulated(self.power)),
             ("Type I error in as many", simulated(self.alpha)),
         ]
-        return [Table.of_facts("Clusters needed", facts), self.rows(), *self.characteristics.tables()]
+        overview = Table.of_facts("Clusters and simulated error rates", facts).as_detail()
+        return [*abridged(self.rows()), overview, *self.characteristics_tables()]
 
     def _notes(self) -> Sequence[str]:
         unused = ["No assurance is given: it would not allow for the clusters."] if self.plan.design_priors else []
-        return [*unused, f"For the protocol: {self.protocol()}"]
+        return [*unused, design_text.early_stopping(self)]
 
     def _methods(self) -> Sequence[str]:
         return [self.protocol()]

@@ -10,6 +10,7 @@ import numpy as np
 
 from casesplit.accrual import wording
 from casesplit.accrual.ranges import date_of, in_words, when
+from casesplit.core.content import Detail
 from casesplit.core.result import Result
 from casesplit.core.rounding import ABSENT, chance, decimal, error_rate, listing, whole, yes_no
 from casesplit.core.table import Column, Table
@@ -22,7 +23,7 @@ MAX_DESIGNS = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DesignComparison(DesignResult):
-    """Several designs' alpha, power and expected cases.
+    """Several designs' type I error, power and expected cases.
 
     Attributes:
         designs: Each design, by its name.
@@ -35,14 +36,14 @@ class DesignComparison(DesignResult):
         return "Designs side by side"
 
     def _summary(self) -> str:
-        meeting = {name: design for name, design in self.designs.items() if design.meets_alpha and design.meets_power}
+        meeting = {name: design for name, design in self.designs.items() if _meets_plan(design)}
         missed = [name for name in self.designs if name not in meeting]
-        sentences = [f"Alpha or power is missed by {listing(missed)}."] if missed else []
+        sentences = [f"The plan's alpha or power is not met by {listing(missed)}."] if missed else []
         if meeting:
             at_target = {name: design.hypotheses.expected_cases[1] for name, design in meeting.items()}
             name = min(at_target, key=lambda name: at_target[name])
             sentences.append(
-                f"Of the designs that meet their alpha and power, {name} expects the fewest cases at its target: "
+                f"Of the designs that meet their alpha and power, {name} has the fewest expected cases at its target: "
                 f"{decimal(at_target[name])}, and at most {meeting[name].total:,}"
                 f"{'' if meeting[name].plan.count == 'all' else ' in the control arm'}."
             )
@@ -59,7 +60,7 @@ class DesignComparison(DesignResult):
                     for saved in base.hypotheses.expected_cases - design.hypotheses.expected_cases
                 )
                 sentences.append(
-                    f"Against {first}, {name} expects {target} cases at the target and {null} at the null."
+                    f"Compared with {first}, {name} expects {target} cases at the target and {null} under the null."
                 )
         return sentences
 
@@ -75,30 +76,38 @@ class DesignComparison(DesignResult):
                 Column(f"Target {effect.noun}", "target_ve", effect.stated),
                 [design.plan.target_ve for design in designs],
             ),
-            (Column("Looks", "looks", whole), [len(design.bounds) for design in designs]),
-            (Column("Most cases", "cases", whole), [design.total for design in designs]),
+            (Column("Analyses", "looks", whole), [len(design.bounds) for design in designs]),
+            (Column("Maximum cases", "cases", whole), [design.total for design in designs]),
         ]
         if by_control:
             figures.append((Column("Counting", "count"), [f"{design.plan.count} cases" for design in designs]))
         figures += [
-            (Column("Alpha", "alpha", error_rate), [design.alpha for design in designs]),
+            (Column("Type I error", "stated_alpha", error_rate), [design.stated_alpha for design in designs]),
             (Column("Power", "power", chance), [design.power for design in designs]),
-            (Column("Meets both", "meets", yes_no), [design.meets_alpha and design.meets_power for design in designs]),
-            (Column("Expected cases at the null", "cases_null", decimal), list(null)),
-            (Column("Expected cases at the target", "cases_target", decimal), list(target)),
+            (Column("Meets the plan", "meets", yes_no), [_meets_plan(design) for design in designs]),
+            (Column("Null", "cases_null", decimal, span="Expected cases"), list(null)),
+            (Column("Target", "cases_target", decimal, span="Expected cases"), list(target)),
         ]
         data = {str(column.keys): values for column, values in figures}
-        return Table("Overview", data, [column for column, _ in figures])
+        data["alpha"] = [design.alpha for design in designs]  # for a model, that of the Wald test on the split
+        footnotes = ["Type I errors are one-sided."]
+        if any(design.by_model for design in designs):
+            footnotes = ["Type I errors are one-sided. A model's is by normal theory, and its power is approximate."]
+        return Table("Overview", data, [column for column, _ in figures], footnotes=footnotes)
 
     def _tables(self) -> Sequence[Table]:
         tables = [self.rows()]
         for name, design in self.designs.items():
-            shown = [design.savings, design.rows(), design.characteristics.rows(), *design.further_tables()]
+            by_ve, *_ = design.characteristics_tables()
+            shown = [design.savings, design.boundaries().as_detail(), by_ve, *design.further_tables()]
             tables += [table.within(name) for table in shown if table]
         return tables
 
     def _methods(self) -> Sequence[str]:
         return [f"{name}: {design.protocol()}" for name, design in self.designs.items()]
+
+    def _sap_text(self) -> Sequence[str]:
+        return self._methods()
 
     def recipe(self) -> Mapping[str, str]:
         return {f"Plan {name}": design.plan.to_toml() for name, design in self.designs.items()}
@@ -110,8 +119,13 @@ class DesignComparison(DesignResult):
         return {"designs": [{"name": name, **design.fields()} for name, design in self.designs.items()]}
 
 
+def _meets_plan(design: Design) -> bool:
+    """Whether it has the plan's alpha and power, with a model's type I error taken by normal theory."""
+    return design.meets_power and (not design.exceeds_alpha if design.by_model else design.meets_alpha)
+
+
 def decision_month(design: Design, dates: Calendar) -> float:
-    """The looks' expected months, averaged by the chance of stopping at each, at the scenario's true VE."""
+    """The expected month of each analysis, averaged by the probability of stopping there at the assumed true VE."""
     ve = dates.design.plan.target_ve if dates.people.ve is None else dates.people.ve
     chances = design.at_ves([ve])
     stops = (chances.success + chances.futility + chances.harm)[0]
@@ -142,6 +156,7 @@ class CalendarComparison(Result):
                 "decision_month": month,
                 "decision_date": date_of(month, dates.people.start_date),
                 "months_saved": decisions[0] - month,
+                **{f"{arm}_participants": size for arm, size in dates.arm_sizes.items()},
             }
             for (name, dates), month in zip(self.calendars.items(), decisions, strict=True)
         ]
@@ -153,13 +168,13 @@ class CalendarComparison(Result):
     def summary(self) -> str:
         first, *others = self._rows
         if math.isinf(first["decision_month"]):
-            return f"The expected cases of {first['plan']} do not reach its last look."
+            return f"The expected cases of {first['plan']} do not reach its final analysis."
         start = self.calendars[first["plan"]].people.start_date
-        text = f"On average {first['plan']} decides around {in_words(first['decision_month'], start)}"
+        text = f"On average, {first['plan']} stops around {in_words(first['decision_month'], start)}"
         against = [
             f"{row['plan']} takes {decimal(abs(saved))} months {'less' if saved >= 0 else 'more'}"
             if math.isfinite(saved := row["months_saved"])
-            else f"{row['plan']} may never reach its last look"
+            else f"{row['plan']} may never reach its final analysis"
             for row in others
         ]
         doubts = dict.fromkeys(doubt for dates in self.calendars.values() for doubt in dates.people.doubts)
@@ -171,21 +186,26 @@ class CalendarComparison(Result):
 
         columns = [
             Column("Plan", "plan"),
-            Column("Participants", "participants", whole),
-            Column("Month of the last look", ("last_look_month", "last_look_date"), time),
-            Column("Mean month of the decision", ("decision_month", "decision_date"), time),
+            Column("Sample size", "participants", whole),
+            Column("Vaccine arm", "vaccine_participants", whole),
+            Column("Control arm", "control_participants", whole),
+            Column("Month of the final analysis", ("last_look_month", "last_look_date"), time),
+            Column("Mean month of stopping", ("decision_month", "decision_date"), time),
             Column("Months saved", "months_saved", lambda saved: decimal(saved, 2) if math.isfinite(saved) else ABSENT),
         ]
-        return Table("Expected dates", {key: [row[key] for row in self._rows] for key in self._rows[0]}, columns)
+        data = {key: [row[key] for row in self._rows] for key in self._rows[0]}
+        return Table("Sample size and expected dates", data, columns)
 
     def notes(self) -> Sequence[str]:
-        assumptions = [f"{name}: {wording.scenario(dates.people)}" for name, dates in self.calendars.items()]
-        return [*assumptions, wording.MONTHS_NOTE]
+        plans: dict[str, list[str]] = {}
+        for name, dates in self.calendars.items():
+            plans.setdefault(wording.scenario(dates.people), []).append(name)
+        return [*(f"{listing(names)}. {text}" for text, names in plans.items()), Detail(wording.MONTHS_NOTE)]
 
     def methods(self) -> Sequence[str]:
         return [
-            "A look's time is when the expected cases reach its count. The month of the decision is the mean of those "
-            "times, weighted by the exact chance of stopping at each look at the scenario's true VE."
+            "Each analysis is dated when the expected cases reach its total. The mean month of stopping weights those "
+            "dates by the exact probability of stopping at each analysis, at the assumed true VE."
         ]
 
     def fields(self) -> Mapping[str, Any]:

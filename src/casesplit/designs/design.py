@@ -26,11 +26,11 @@ def design(
     estimation: bool = False,
     progress: Progress | None = None,
 ) -> Design | TrialDesign:
-    """Solve for what the plan leaves open, and evaluate the result.
+    """Find the number of cases, the sample size and the stopping boundaries of a plan, with its power.
 
     Args:
         plan: The plan, or its file.
-        at: True VEs at which to tabulate the chances of stopping.
+        at: True VEs at which to show the power, the probabilities of stopping and the expected cases.
         savings: Also find the cases that exact spending and an optimal design would save.
         estimation: Also give the bias, mean squared error, coverage and width of the estimates after stopping; and
             for a prior that borrows, the type I error and power at each weight on the earlier evidence.
@@ -66,14 +66,14 @@ def design(
 
 @public()
 def operating_characteristics(design: PlanLike, ve: Percent | Sequence[Percent] | Floats) -> Characteristics:
-    """The exact chance of stopping at each analysis, at each true VE.
+    """The exact probability of stopping at each analysis, at each true VE.
 
     Args:
         design: A design with one endpoint, or its plan or plan file.
         ve: One true VE, or several.
 
     Returns:
-        The chances of success, futility and harm by VE and analysis, with the power and the expected cases.
+        The probabilities of efficacy, futility and harm by VE and analysis, with the power and the expected cases.
 
     Examples:
         >>> from casesplit import Plan

@@ -1,11 +1,12 @@
 """A design's tables."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from casesplit.core.arrays import Floats, Ints
 from casesplit.core.effect_scale import EffectScale
@@ -15,6 +16,7 @@ from casesplit.core.rounding import (
     decimal,
     error_rate,
     number,
+    p_value,
     percent,
     probability,
     rounded,
@@ -29,7 +31,11 @@ from casesplit.designs.design_priors import UnderPrior
 from casesplit.designs.solved import SolvedPlan
 from casesplit.plan.endpoint import EndpointPlan
 from casesplit.sequential.bounds import Counted
+from casesplit.sequential.levels import SplitTest
 from casesplit.sequential.posterior_test import PosteriorTest
+
+ON_THE_SPLIT = "These figures are those of the Wald test on the case split, which only approximates the model."
+_MOST_ROWS = 10  # of a table of analyses on the first screen
 
 
 def split_at(bound: int | None, cases: int, count: Counted = "all") -> str:
@@ -60,45 +66,167 @@ def interval_level(alpha: float | None) -> str:
     return ">99.999999%" if decimals > 6 else f"{rounded(100 - 200 * alpha, decimals):.10g}%"
 
 
-def _at_bound(design: SolvedPlan, counts: Ints) -> tuple[Floats, Floats]:
-    """The observed VE and the posterior probability at a bound; NaN where a look has none."""
+def _at_boundary(design: SolvedPlan, counts: Ints) -> tuple[Floats, Floats, Floats]:
+    """The observed VE, the p-value and the posterior probability with so many vaccine cases at each analysis.
+
+    They are NaN where an analysis has no such boundary.
+    """
     plan, schedule = design.plan, design.schedule
     looks = np.flatnonzero((counts >= 0) & (counts <= schedule.most))
-    ve, chances = np.full((2, counts.size), np.nan)
+    ve, p_values, posterior = np.full((3, counts.size), np.nan)
     if looks.size:
         ve[looks] = ve_from_split(counts[looks], schedule.controls(looks, counts[looks]), plan.ratio)
-        chances[looks] = PosteriorTest(plan.prior, plan.null_ve, schedule).probability(looks, counts[looks])
-    return ve, chances
+        p_values[looks] = SplitTest(plan.success.test, plan.null_ve, schedule).p_values(looks, counts[looks])
+        posterior[looks] = PosteriorTest(plan.prior, plan.null_ve, schedule).probability(looks, counts[looks])
+    return ve, p_values, posterior
 
 
-def looks(design: SolvedPlan) -> Table:
-    """The boundaries at each analysis, with the observed VE there, the alpha spent and the nominal level."""
-    bounds, effect = design.bounds, design.plan.effect
+def z_of(p_values: Floats) -> Floats:
+    """The standard normal deviate with each one-sided p-value above it. A larger Z favours the vaccine."""
+    return np.asarray(-special.ndtri(p_values))
+
+
+def z_value(z: float) -> str:
+    return number(z) if math.isinf(z) else decimal(z, 2)
+
+
+def boundary_data(design: SolvedPlan) -> dict[str, Any]:
+    """The columns of the table of boundaries, which are also the fields of each analysis in the JSON."""
+    plan, bounds = design.plan, design.bounds
     data: dict[str, Any] = {"look": np.arange(1, len(bounds) + 1), "cases": bounds.cases}
-    columns = [Column("Look", "look", whole), cases_column(bounds.count)]
-    if design.plan.enrolled:
-        data["enrolled"] = design.plan.enrolled
-        columns.insert(1, Column("Randomised", "enrolled", whole))
-    sides = (("success", "or better", bounds.success), ("futility", "or worse", bounds.futility))
-    for (side, beyond, counts), listed in zip(sides, bounds.listed(), strict=True):
-        data[side] = listed
-        data[f"{side}_ve"], data[f"{side}_posterior"] = _at_bound(design, counts)
-        columns += [
-            Column(
-                f"{side.capitalize()} at this split {beyond}", (side, "cases"), partial(split_at, count=bounds.count)
-            ),
-            Column(f"Observed {effect.noun} there", f"{side}_ve", effect.value),
-        ]
-        if shows_posterior(design.plan):
-            alternative = effect.inequality(design.plan.null_ve, space="")
-            columns.append(Column(f"Posterior P({alternative})", f"{side}_posterior", probability))
-    data["alpha_spent"], data["nominal_alpha"] = design.alpha_spent, design.nominal_alphas
-    columns += [
-        Column("Alpha spent so far", "alpha_spent", error_rate),
-        Column("Nominal alpha", "nominal_alpha", nominal),
-        Column("Alpha-adjusted interval", "nominal_alpha", interval_level),
+    if plan.enrolled:
+        data["enrolled"] = plan.enrolled
+    success, futility = bounds.listed()
+    success_ve, _, success_posterior = _at_boundary(design, bounds.success)
+    futility_ve, futility_p, futility_posterior = _at_boundary(design, bounds.futility)
+    futility_p[-1] = np.nan  # the final analysis ends the trial whatever it shows
+    sizes = np.array(plan.enrolled or bounds.cases)
+    return data | {
+        "success": success,
+        "success_ve": success_ve,
+        "success_posterior": success_posterior,
+        "futility": futility,
+        "futility_ve": futility_ve,
+        "futility_posterior": futility_posterior,
+        "alpha_spent": design.alpha_spent,
+        "nominal_alpha": design.nominal_alphas,
+        "information": sizes / sizes[-1],
+        "success_z": z_of(design.nominal_alphas),
+        "futility_p_value": futility_p,
+        "futility_z": z_of(futility_p),
+        "cumulative_alpha": design.cumulative_alpha,
+    }
+
+
+def boundary_columns(data: dict[str, Any], split: Callable[[str], Column], ve: Callable[[str], Column]) -> list[Column]:
+    """The columns that show `boundary_data`. `split` and `ve` give the column that shows those for a key."""
+    efficacy = [split("success"), ve("success_ve"), Column("Z", "success_z", z_value)]
+    efficacy.append(Column("Nominal p", "nominal_alpha", p_value))
+    futility = []
+    if not np.isnan(data["futility_p_value"]).all():
+        futility = [_at_interims(split("futility")), _at_interims(ve("futility_ve"))]
+        futility += [Column("Z", "futility_z", z_value), Column("p", "futility_p_value", p_value)]
+    # With both boundaries, only short headings keep the table within 100 columns.
+    information, cumulative = ("Info.", "Cumul.") if futility else ("Information", "Cumulative")
+    return [
+        Column("Analysis", "look", whole),
+        *([Column("Randomised", "enrolled", whole)] if "enrolled" in data else []),
+        Column("Cases", "cases", whole),
+        Column(f"{information} fraction", "information", lambda fraction: percent(fraction, 0)),
+        *(replace(column, span="Efficacy boundary") for column in efficacy),
+        *(replace(column, span="Futility boundary") for column in futility),
+        Column(f"{cumulative} type I error", "cumulative_alpha", error_rate),
     ]
-    return Table("Bounds, as vaccine v control cases", data, columns)
+
+
+def _at_interims(column: Column) -> Column:
+    """A column of the futility boundary that is blank at the final analysis."""
+
+    def show(p: float, *values: Any) -> str:
+        return ABSENT if math.isnan(p) else column.show(*values)
+
+    return replace(column, keys=("futility_p_value", *column.key_list), show=show)
+
+
+def boundary_footnote(designs: Sequence[SolvedPlan]) -> str:
+    """How to read a table of these designs' boundaries, and whether its figures are exact."""
+    sentences = [
+        "Efficacy is shown if the one-sided p-value is below the nominal p, as it is at this split or a better one. "
+        "Z is the standard normal deviate for that p."
+    ]
+    if any(design.plan.success.min_estimate is not None for design in designs):
+        sentences.append("The split also allows for the plan's minimum observed effect.")
+    futility = {design.binding for design in designs if design.stops_for_futility}
+    if futility:
+        kind = {(True,): " (binding)", (False,): " (non-binding)"}.get(tuple(futility), "")
+        sentences.append(f"Futility{kind} is this split or a worse one, and its p is that split's.")
+    rules = [design.plan.success for design in designs]
+    if any(design.by_model for design in designs):
+        sentences.append(
+            "Where a model's p-value decides, the split and its effect are only a guide, and the levels and the type I "
+            "error are by normal theory."
+        )
+    elif any(design.plan.clusters for design in designs):
+        sentences.append("With clusters, no split decides, and the type I error is simulated.")
+    elif all(rule.from_theory and rule.takes_alpha for rule in rules):
+        sentences.append(
+            "The nominal levels are by normal theory, and the type I error is the exact one of these splits."
+        )
+    else:
+        sentences.append("The type I error is exact, with no normal approximation.")
+    return " ".join(sentences)
+
+
+def boundaries(design: SolvedPlan, *, posterior: bool = False) -> Table:
+    """The efficacy and futility boundaries at each analysis. With `posterior`, that probability stands in Z's place."""
+    plan, data = design.plan, boundary_data(design)
+
+    def split(key: str) -> Column:
+        return Column("Split", (key, "cases"), lambda bound, cases: split_at(bound, cases, plan.count))
+
+    columns = boundary_columns(data, split, lambda key: Column(plan.effect.symbol, key, plan.effect.value))
+    replacements = {"cases": cases_column(plan.count)}
+    footnote = boundary_footnote([design])
+    if posterior:
+        efficacy, futility = _posterior_columns(plan)
+        replacements |= {"success_z": efficacy, "futility_z": futility}
+        footnote = footnote.replace(" Z is the standard normal deviate for that p.", "")
+    columns = [replacements.get(str(column.keys), column) for column in columns]
+    title = f"Boundaries (vaccine v control cases, {plan.ratio:g}:1 allocation)"
+    return Table(title, data, columns, footnotes=[footnote])
+
+
+def _posterior_columns(plan: EndpointPlan) -> tuple[Column, Column]:
+    """The posterior probability of the alternative hypothesis, at the efficacy and at the futility boundary."""
+    heading = f"Posterior P({plan.effect.inequality(plan.null_ve, space='')})"
+    futility = Column(heading, "futility_posterior", probability, span="Futility boundary")
+    return Column(heading, "success_posterior", probability, span="Efficacy boundary"), _at_interims(futility)
+
+
+def confidence_levels(design: SolvedPlan, data: Any) -> Table:
+    """From `boundary_data`, the level of each alpha-adjusted confidence interval, and any posterior probabilities."""
+    columns = [Column("Analysis", "look", whole), cases_column(design.plan.count)]
+    columns.append(Column("Nominal p, one-sided", "nominal_alpha", nominal))
+    columns.append(Column("Alpha-adjusted confidence level", "nominal_alpha", interval_level))
+    if not shows_posterior(design.plan):
+        return Table("Confidence level at each analysis", data, columns)
+    efficacy, futility = _posterior_columns(design.plan)
+    columns += [efficacy, futility] if design.stops_for_futility else [efficacy]
+    return Table("Confidence level and posterior probability at each boundary", data, columns)
+
+
+def some_analyses(count: int, most: int = _MOST_ROWS) -> Ints:
+    """The rows to show of a table with `count` analyses: all of a few, or else some that are evenly spread."""
+    return np.unique(np.linspace(0, count - 1, most).round().astype(np.int64))
+
+
+def abridged(table: Table) -> list[Table]:
+    """A table with a row for each analysis. Of a long one, some rows come first, and the whole is a detail."""
+    rows = some_analyses(len(table))
+    if rows.size == len(table):
+        return [table]
+    footnotes = [*table.footnotes, f"These are {rows.size} of the {len(table):,} analyses."]
+    return [replace(table.take(rows.tolist()), footnotes=footnotes), table.as_detail()]
 
 
 def shows_posterior(plan: EndpointPlan) -> bool:
@@ -127,14 +255,15 @@ def margins(design: SolvedPlan) -> Table | None:
     columns = [
         *null_columns(design.plan.effect),
         Column(
-            "Ruled out at the last look by",
+            "Split needed at the final analysis",
             "success",
             lambda bounds: split_at(bounds[-1], design.total, design.bounds.count),
         ),
-        Column("Alpha", "alpha", error_rate),
-        Column("Chance at the target", "power", chance),
+        Column("Type I error", "alpha", error_rate),
+        Column("Power", "power", chance),
     ]
-    return Table("Margins, in the order of testing", data, columns)
+    footnotes = [ON_THE_SPLIT] if design.by_model else []
+    return Table("Margins, in the order of testing", data, columns, footnotes=footnotes)
 
 
 def overview(design: SolvedPlan, sizes: Sizes | None) -> Table:
@@ -150,23 +279,21 @@ def overview(design: SolvedPlan, sizes: Sizes | None) -> Table:
     verdict = f"; {'reaches' if design.meets_power else 'BELOW'} {stated(plan.assurance or plan.power)}"
     power = percent(design.power, 2) + ("" if plan.assurance else verdict)
     if design.by_model:
-        alpha = (
-            f"{number(design.stated_alpha, 3)} by normal theory; {number(design.alpha, 3)} for Wald's test on the split"
-        )
-        power = f"approximate; {percent(design.power)} for Wald's test on the split"
+        alpha = f"{number(design.stated_alpha, 3)} by normal theory; {number(design.alpha, 3)} on the case split"
+        power = f"approximate; {percent(design.power)} on the case split"
     facts = [
         (f"Target {plan.effect.noun} against null", f"{hypotheses}, at {plan.ratio:g}:1"),
-        ("One-sided alpha", alpha),
+        ("One-sided type I error", alpha),
         ("Power", power),
-        ("Expected cases", f"{decimal(null)} at the null, {decimal(target)} at the target, {most}"),
+        ("Expected cases", f"{decimal(null)} under the null, {decimal(target)} at the target, {most}"),
     ]
     if sizes:
         exact = f"{sizes.exact:,} exactly; " if sizes.exact else ""
-        theory = f"Lachin-Foulkes {sizes.lachin_foulkes:,.2f}, Schoenfeld {sizes.schoenfeld:,.1f}"
-        aside = "; futility aside" if plan.futility else ""
-        facts.append(
-            (f"Cases for {stated(plan.power)} power", f"{exact}{sizes.asymptotic:,} asymptotically ({theory}{aside})")
-        )
+        ignored = ", ignoring futility" if plan.futility else ""
+        facts += [
+            (f"Cases for {stated(plan.power)} power", f"{exact}{sizes.asymptotic:,} by normal theory{ignored}"),
+            ("By each formula", f"Lachin-Foulkes {sizes.lachin_foulkes:,.2f}, Schoenfeld {sizes.schoenfeld:,.1f}"),
+        ]
     if design.thresholds is not None:
         interim, final = (
             f"{name} {value:.15g}{'' if getattr(plan.success, name) else ' (calibrated)'}"
@@ -175,7 +302,7 @@ def overview(design: SolvedPlan, sizes: Sizes | None) -> Table:
         facts.append(("Posterior thresholds", f"{interim}, {final}" if len(design.bounds) > 1 else final))
     if design.lower_bound is not None:
         gap = percent(design.mean_cases / design.lower_bound - 1)
-        against = f"{gap} above the proven lower bound for these looks, {design.lower_bound:.2f}"
+        against = f"{gap} above the proven lower bound for these analyses, {design.lower_bound:.2f}"
         facts.append(("Weighted expected cases", f"{design.mean_cases:.2f}, {against}"))
     if design.assurance is not None:
         goal = verdict if plan.assurance else ""
@@ -184,7 +311,7 @@ def overview(design: SolvedPlan, sizes: Sizes | None) -> Table:
 
 
 def design_priors(plan: EndpointPlan, figures: Sequence[UnderPrior]) -> Table | None:
-    """The assurance, the chance that a success is right, and the expected cases, under each design prior."""
+    """Under each design prior: the assurance, the probability that a claim is right, and the expected cases."""
     if not figures:
         return None
     effective = plan.effect.inequality(plan.null_ve, space="")
@@ -192,9 +319,9 @@ def design_priors(plan: EndpointPlan, figures: Sequence[UnderPrior]) -> Table | 
         Column("Design prior", "prior"),
         Column(f"Prior P({effective})", "prob_effective", chance),
         Column("Assurance", "assurance", chance),
-        Column(f"P({effective}) given success", "correct_given_success", chance),
+        Column(f"P({effective}) given efficacy is shown", "correct_given_success", chance),
         Column("Expected cases", "expected_cases", lambda cases: "infinite" if math.isinf(cases) else decimal(cases)),
     ]
     data = {key: [getattr(under, key) for under in figures] for key in UnderPrior._fields}
-    footnote = "Assurance (Bayesian power) is the chance of success averaged over the prior, with futility obeyed."
+    footnote = "Assurance (Bayesian power) is the power averaged over the design prior, allowing for futility."
     return Table("Under each design prior", data, columns, footnotes=[footnote])

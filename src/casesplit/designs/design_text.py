@@ -6,9 +6,10 @@ import numpy as np
 
 from casesplit.accrual.wording import counted_case
 from casesplit.core.arrays import Bools
-from casesplit.core.errors import option
-from casesplit.core.rounding import counted, decimal, listing, number, percent, stated
-from casesplit.designs.design_tables import shows_posterior
+from casesplit.core.content import Detail
+from casesplit.core.rounding import chance, counted, decimal, listing, number, percent, stated
+from casesplit.designs.asymptotic import Sizes
+from casesplit.designs.design_tables import nominal, shows_posterior
 from casesplit.designs.optimal.problem import DEFAULT_MARGIN
 from casesplit.designs.robustness import SMALL_IMBALANCE, error_ranges
 from casesplit.designs.solved import SolvedPlan
@@ -29,38 +30,79 @@ def schedule(design: SolvedPlan) -> str:
         return f"an analysis at every {noun} from {cases[0]:,} to {design.total:,}"
     if cases.size > _LISTED_IN_FULL:
         return f"{cases.size:,} analyses, from {cases[0]:,} to {design.total:,} {noun}s"
-    return f"{cases.size} analyses, at {listing(cases.tolist())} {noun}s"
+    return f"{cases.size} analyses, at {listing([f'{total:,}' for total in cases.tolist()])} {noun}s"
+
+
+def sample_size_in_words(vaccine: int, control: int) -> str:
+    """Such as "9,000 participants (4,500 in each arm)"."""
+    arms = f"{vaccine:,} in each arm" if vaccine == control else f"{vaccine:,} vaccine and {control:,} control"
+    return f"{counted(vaccine + control, 'participant')} ({arms})"
+
+
+def error_rates(design: SolvedPlan) -> str:
+    """The power and the type I error, to follow "the trial has"."""
+    plan, effect = design.plan, design.plan.effect
+    power = f"about {percent(design.power, 0)}" if design.by_model else percent(design.power)
+    return (
+        f"{power} power if {effect.name} is {effect.stated(plan.target_ve)}, and a one-sided type I error of "
+        f"{number(design.stated_alpha, 3)} for the null hypothesis that {effect.name} is "
+        f"{effect.no_better_than(plan.null_ve)}"
+    )
 
 
 def summary(design: SolvedPlan) -> str:
-    """The conclusion: the power and type I error, and whether they meet the plan's."""
-    plan, effect = design.plan, design.plan.effect
-    power = f"about {percent(design.power, 0)}" if design.by_model else percent(design.power)
-    text = (
-        f"With {schedule(design)}, the trial has {power} power at {effect.of(plan.target_ve)} "
-        f"and a one-sided alpha of {number(design.stated_alpha, 3)} against {effect.stated(plan.null_ve)}."
-    )
-    misses = []
+    """The conclusion: the cases, the power and the type I error, and whether they meet the plan's."""
+    plan, needed = design.plan, counted(design.total, counted_case(design.plan.count))
+    opening = f"With {schedule(design)}, the trial"
+    if plan.total is None and plan.analysis_at is None and not plan.success.searched:
+        opening = f"The trial needs {needed}. With a single analysis, it"
+        if len(design.bounds) > 1:
+            opening = f"The trial needs up to {needed}. With {schedule(design)}, it"
+    sentences = [f"{opening} has {error_rates(design)}.", assurances(design)]
     if design.exceeds_alpha:
-        misses.append(f"alpha ({number(design.stated_alpha, 5)} is above {plan.alpha:g})")
-    misses_power = not design.meets_power
-    if plan.assurance is not None:
-        if misses_power:
-            misses.append(f"assurance ({percent(design.assurance, 2)} is below {stated(plan.assurance)})")
-        misses_power = False
-    if misses_power and design.by_model:  # its power is approximate, so the whole range must fall short
-        _, (_, most_power) = error_ranges(design)
-        misses_power = most_power < plan.power
-    if misses_power:
-        misses.append(f"power ({percent(design.power, 0 if design.by_model else 2)} is below {stated(plan.power)})")
-    sentences = [text, assurances(design)]
-    if misses:
-        sentences.append(f"It misses the plan's {' and '.join(misses)}.")
-    elif not design.by_model:
-        sentences.append(f"It meets the plan's alpha and {plan.sized_for[0]}.")
+        sentences.append(f"The type I error exceeds the plan's alpha of {plan.alpha:g}.")
+    if _falls_short(design):
+        figure, goal = plan.sized_for
+        achieved = percent(getattr(design, figure), 0 if design.by_model else 2)
+        sentences.append(f"The {figure}, {achieved}, is below the plan's {stated(goal)}.")
     if plan.analysis_at is not None:
-        sentences.append("That total is only nominal: the last analysis is by date, on whatever cases have come.")
+        sentences.append("That total is only illustrative: the final analysis is at a date, on all the cases by then.")
     return " ".join(filter(None, [*sentences, design.harm.never_signals if design.harm else ""]))
+
+
+def _falls_short(design: SolvedPlan) -> bool:
+    """Whether the power, or the assurance that the plan asks for, is too low."""
+    if design.meets_power or not design.by_model or design.plan.assurance is not None:
+        return not design.meets_power
+    _, (_, most_power) = error_ranges(design)  # a model's power is approximate, so the whole range must fall short
+    return most_power < design.plan.power
+
+
+def early_stopping(design: SolvedPlan) -> str:
+    """How likely the trial is to stop at an interim analysis, and the cases that it expects; empty with no interim."""
+    if len(design.bounds) == 1:
+        return ""
+    plan, under = design.plan, design.hypotheses
+    null_cases, target_cases = under.expected_cases
+    efficacy, futility = under.success[1, :-1].sum(), under.futility[0, :-1].sum()
+    stops = []
+    if efficacy:
+        stops.append(f"for efficacy is {chance(efficacy)} at {plan.effect.of(plan.target_ve)}")
+    if futility:
+        stops.append(f"for futility is {chance(futility)} under the null")
+    stopping = f"The probability of stopping early {', and '.join(stops)}. " if stops else ""
+    return (
+        f"{stopping}The expected number of cases{' in both arms' if plan.count == 'control' else ''} is "
+        f"{decimal(target_cases)} at {plan.effect.of(plan.target_ve)} and {decimal(null_cases)} under the null."
+    )
+
+
+def by_normal_theory(design: SolvedPlan, sizes: Sizes | None) -> str:
+    """The cases that the normal approximation gives, where they differ from the design's."""
+    if sizes is None or sizes.asymptotic == design.total:
+        return ""
+    ignored = ", ignoring futility" if design.stops_for_futility else ""
+    return f"The normal approximation (Lachin-Foulkes) gives {counted(sizes.asymptotic, 'case')}{ignored}."
 
 
 def hypotheses(design: SolvedPlan) -> str:
@@ -72,8 +114,8 @@ def hypotheses(design: SolvedPlan) -> str:
     return (
         f"{effect.defined_as('ratio of the incidence in the vaccine arm to that in the control arm')}. "
         f"The null hypothesis, that {effect.name} is {effect.no_better_than(plan.null_ve)}, will be tested against the "
-        f"alternative that it {effect.exceeds} {effect.stated(plan.null_ve)}. The design aims at a one-sided type I "
-        f"error of at most {plan.alpha:g}, and at {aim}."
+        f"alternative that it {effect.exceeds} {effect.stated(plan.null_ve)}. The trial is designed for a one-sided "
+        f"type I error of at most {plan.alpha:g}, and {aim}."
     )
 
 
@@ -86,22 +128,25 @@ def assurances(design: SolvedPlan) -> str:
 def success_rule(design: SolvedPlan) -> str:
     """The sentences of the SAP text that state the efficacy rule."""
     plan, rule = design.plan, design.plan.success
-    text = rule.describe(design.hypothesis, design.reference.solution)
+    sentences = [f"{rule.describe(design.hypothesis, design.reference.solution)}."]
     if rule.min_estimate is not None:
-        text += f"; the observed {plan.effect.noun} must also be {plan.effect.as_good_as(rule.min_estimate)}"
+        sentences.append(f"The observed {plan.effect.noun} must also be {plan.effect.as_good_as(rule.min_estimate)}.")
     tested = rule.tested(design.schedule)
-    sentences = [f"{text}.", "" if tested.all() else f"It is tested only at {_analyses(tested)}."]
+    if not tested.all():
+        where = _analyses(tested) if tested[:-1].any() else "the final analysis"
+        sentences.append(f"The trial can show efficacy only at {where}.")
     if plan.margins:
         nulls = listing([plan.effect.stated(null) for null in plan.nulls])
-        limit = plan.effect.cautious_limit
         sentences.append(
-            f"The {limit} limit of each analysis's interval is set against the margins {nulls}, in that order."
+            f"The margins {nulls} are tested in that fixed sequence, each by the {plan.effect.cautious_limit} limit "
+            "of the alpha-adjusted confidence interval."
         )
     if plan.conditions:
         sentences.append(plan.conditions.describe())
     if plan.as_written:
         sentences.append(
-            "An analysis that falls off this plan follows the rule as written, and its exact alpha is reported."
+            "If an analysis has more or fewer cases than planned, this rule is applied as written, and the resulting "
+            "type I error is reported."
         )
     return " ".join(filter(None, sentences))
 
@@ -110,7 +155,7 @@ def _analyses(chosen: Bools) -> str:
     """The chosen analyses by number: "analyses 1 and 2"."""
     numbers = (np.flatnonzero(chosen) + 1).tolist()
     if len(numbers) > _LISTED_IN_FULL:
-        return f"{len(numbers):,} analyses from number {numbers[0]:,} to {numbers[-1]:,}"
+        return f"{len(numbers):,} analyses, from number {numbers[0]:,} to {numbers[-1]:,}"
     return f"{'analyses' if len(numbers) > 1 else 'analysis'} {listing(numbers)}"
 
 
@@ -119,71 +164,125 @@ def futility_rule(design: SolvedPlan) -> str:
     rule = design.plan.futility_rule
     if rule is None or not (tested := rule.tested(design.schedule)).any():
         return ""
-    return (
-        f" At {'each interim analysis' if tested[:-1].all() else _analyses(tested)} the trial may stop for "
-        f"futility{rule.describe(design.hypothesis)}; this is {'binding' if design.binding else 'non-binding'}."
-    )
+    where = _analyses(tested)
+    if tested[:-1].all():
+        where = "each interim analysis" if tested.size > 2 else "the interim analysis"
+    binding = "binding, so the trial must then stop" if design.binding else "non-binding"
+    return f" At {where} the trial may stop for futility{rule.describe(design.hypothesis)}. Futility is {binding}."
 
 
 def counterpart(design: SolvedPlan) -> str:
-    """For a plan that a model decides: that its boundaries and error rates are approximate, and by how much."""
+    """For a plan that a model decides: that its case splits and power are approximate, and by how much."""
     if not design.by_model:
         return ""
     (least_alpha, most_alpha), (least_power, most_power) = error_ranges(design)
     return (
-        "A model has no exact error rates. The boundaries and error rates shown are approximate: they are those of "
-        f"its counterpart on the split, Wald's test. With exposure within {SMALL_IMBALANCE:.0%} of the plan's, that "
-        f"test's type I error moves between {least_alpha:#.2g} and {most_alpha:#.2g}, and its power between "
-        f"{percent(least_power)} and {percent(most_power)}."
+        "A model has no exact error rates, so the case splits and the probabilities of stopping are approximated by "
+        "the Wald test on the case split. That test moves in whole cases, as the model does not: with person-time "
+        f"within {SMALL_IMBALANCE:.0%} of the planned ratio, its type I error varies from {least_alpha:#.2g} to "
+        f"{most_alpha:#.2g}, and its power from {percent(least_power)} to {percent(most_power)}."
     )
 
 
-def _boundary(outcome: str, side: str, counts: Sequence[int | None]) -> str:
-    """A boundary as a clause: "futility needs at least 15 and 26 cases in the vaccine arm at analyses 1 and 2"."""
-    stops = np.array([count is not None for count in counts])
-    if not stops.any():
-        return f"no split gives {outcome}"
-    listed = listing([count for count in counts if count is not None])
-    where = "" if stops.all() else f" at {_analyses(stops)}"
-    return f"{outcome} needs {side} {listed} {'case' if listed == '1' else 'cases'} in the vaccine arm{where}"
+def _boundary(name: str, side: str, counts: Sequence[int | None]) -> str:
+    """A boundary as a clause, with the vaccine-arm cases that cross it at each analysis."""
+    exists = np.array([count is not None for count in counts])
+    if not exists.any():
+        return f"no case split crosses the {name} boundary"
+    listed = listing([f"{count:,}" for count in counts if count is not None])
+    cases = f"{side} {listed} {'case' if listed == '1' else 'cases'}"
+    if listed == "0" and side == "at most":
+        cases = "no cases"
+    where = f" at {_analyses(exists)}" if len(counts) > 1 else ""
+    if len(counts) > 1 and not exists[:-1].any():
+        where = " at the final analysis"
+    return f"the {name} boundary is crossed with {cases} in the vaccine arm{where}"
+
+
+def _splits(design: SolvedPlan) -> str:
+    """The boundaries as numbers of vaccine-arm cases, where there are few enough to list."""
+    if len(design.bounds) > _LISTED_IN_FULL:
+        return ""
+    efficacy, futility = design.bounds.listed()
+    clauses = [_boundary("efficacy", "at most", efficacy)]
+    if design.stops_for_futility:
+        clauses.append(_boundary("futility", "at least", [*futility[:-1], None]))
+    opening = "As a guide" if design.by_model else "If person-time is in the planned ratio"
+    return f"{opening}, {'; '.join(clauses)}."
+
+
+def _nominal_levels(design: SolvedPlan) -> str:
+    """The nominal levels that normal theory gives, which a protocol lists."""
+    rule, levels = design.plan.success, design.nominal_alphas[design.nominal_alphas > 0]
+    if not (rule.from_theory and rule.takes_alpha and 1 < levels.size <= _LISTED_IN_FULL):
+        return ""
+    return f"The one-sided nominal significance levels are {listing([nominal(level) for level in levels])}."
+
+
+def _null_hypothesis(design: SolvedPlan) -> str:
+    plan = design.plan
+    return (
+        f"The null hypothesis is that {plan.effect.full_name} is {plan.effect.no_better_than(plan.null_ve)}, with "
+        f"{plan.ratio:g}:1 allocation (vaccine to control)."
+    )
 
 
 def protocol(design: SolvedPlan) -> str:
     """The design as a paragraph for the statistical analysis plan (SAP)."""
-    plan, bounds, effect = design.plan, design.bounds, design.plan.effect
-    success, futility = bounds.listed()
-    null, target = design.hypotheses.expected_cases
-    splits = ""
-    if len(bounds) <= _LISTED_IN_FULL:
-        splits = f" With exposure as planned, {_boundary('success', 'at most', success)}"
-        if any(bound is not None for bound in futility[:-1]):
-            splits += f"; {_boundary('futility', 'at least', [*futility[:-1], None])}"
-        splits += "."
+    plan, effect = design.plan, design.plan.effect
+    analyses = f"There will be {schedule(design)}."
+    if not plan.enrolled and plan.analysis_at is None:
+        analyses = f"The analysis is event-driven. {analyses}"
+    if 1 < len(design.bounds) <= _LISTED_IN_FULL and not plan.enrolled:
+        fractions = listing([percent(cases / design.total, 0) for cases in design.bounds.cases.tolist()])
+        analyses = f"{analyses[:-1]} (information fractions {fractions})."
     rates = f"The exact one-sided type I error is {number(design.alpha, 3)}, and the power is {percent(design.power)}"
     if design.by_model:
         rates = (
-            f"By normal theory the one-sided type I error is {number(design.stated_alpha, 3)}, and the power is about "
-            f"{percent(design.power, 0)}"
+            f"By normal theory the one-sided type I error is {number(design.stated_alpha, 3)}. The power, approximated "
+            f"by the Wald test on the case split, is {percent(design.power, 0)}"
         )
-    further = [assurances(design), counterpart(design), design.harm and design.harm.describe()]
-    return (
-        f"The trial is {'analysed by the number enrolled' if plan.enrolled else 'event-driven'}, with exposure in the "
-        f"ratio {plan.ratio:g}:1 (vaccine to control), and tests the null hypothesis that {effect.full_name} is "
-        f"{effect.no_better_than(plan.null_ve)}. There will be "
-        f"{schedule(design)}. {success_rule(design)}{futility_rule(design)}{splits} {rates} if {effect.name} is "
-        f"{effect.stated(plan.target_ve)}. The expected number of cases is {decimal(null)} under the null and "
-        f"{decimal(target)} at that {effect.noun}." + "".join(f" {text}" for text in further if text)
-    )
+    sentences = [
+        _null_hypothesis(design),
+        analyses,
+        f"{success_rule(design)}{futility_rule(design)}",
+        _nominal_levels(design),
+        _splits(design),
+        f"{rates} if {effect.name} is {effect.stated(plan.target_ve)}.",
+        early_stopping(design),
+        assurances(design),
+        design.harm.describe() if design.harm else "",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def protocol_at_date(design: SolvedPlan, power: str) -> str:
+    """The SAP text of a design whose final analysis is at a date. `power` gives its sample size and error rates."""
+    analyses = "There will be one analysis, at a fixed date, of every case up to then."
+    if interims := design.bounds.cases[:-1].tolist():
+        totals = listing([f"{total:,}" for total in interims], _LISTED_IN_FULL)
+        analyses = (
+            f"There will be {'interim analyses' if len(interims) > 1 else 'an interim analysis'} at {totals} cases, "
+            f"with information measured against {design.total:,} cases. The final analysis is at a fixed date, and "
+            "includes every case up to then."
+        )
+    sentences = [
+        _null_hypothesis(design),
+        analyses,
+        f"{success_rule(design)}{futility_rule(design)}",
+        "The final boundary will be computed for the cases observed.",
+        power,
+        design.harm.describe() if design.harm else "",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def protocol_without_power(design: SolvedPlan) -> str:
     """The SAP text of an endpoint whose number of cases is unknown: its hypothesis and rules alone."""
-    plan = design.plan
     sentences = [
-        f"With exposure in the ratio {plan.ratio:g}:1 (vaccine to control), it tests the null hypothesis that "
-        f"{plan.effect.full_name} is {plan.effect.no_better_than(plan.null_ve)}. "
+        _null_hypothesis(design),
         f"{success_rule(design)}{futility_rule(design)}",
-        "Its boundaries follow from the cases observed. No incidence is assumed for it, so no power is stated.",
+        "The boundaries will be computed from the cases observed. No incidence is assumed, so no power is stated.",
         design.harm.describe() if design.harm else "",
     ]
     return " ".join(filter(None, sentences))
@@ -193,41 +292,40 @@ def search_methods(design: SolvedPlan) -> list[str]:
     """How the total or the boundaries were searched for, where they were."""
     if design.lower_bound is not None:
         return [
-            "The bounds came from a deterministic search over whole numbers. The lower bound is the Lagrangian dual, "
-            "found by backward induction: no rule with these looks, alpha and power has fewer expected cases."
+            "The boundaries came from a deterministic search over whole numbers. The lower bound is the Lagrangian "
+            "dual, found by backward induction: no rule with these analyses, type I error and power has fewer "
+            "expected cases."
         ]
     if design.plan.total is None and design.meets_alpha:
         figure, _ = design.plan.sized_for
-        return [f"The total is the smallest at which these rules meet both alpha and {figure} exactly."]
+        return [
+            f"The number of cases is the smallest at which these rules meet both the plan's alpha and its {figure}."
+        ]
     return []
-
-
-def savings_offer(design: SolvedPlan) -> list[str]:
-    """The note that points a design with nominal levels to the savings option."""
-    plan = design.plan
-    if not plan.success.from_theory or plan.analysis_at is not None:
-        return []
-    return [f"To see the cases that exact spending or an optimal design would save, add {option('savings', True)}."]
 
 
 def notes(design: SolvedPlan) -> list[str]:
     """The notes under a design's tables."""
     plan = design.plan
-    sentences = [f"Posterior probabilities use the prior {plan.prior}."] if shows_posterior(plan) else []
+    sentences: list[str] = []
+    if shows_posterior(plan):
+        sentences.append(Detail(f"Posterior probabilities use the prior {plan.prior}."))
     if design.by_model:
-        sentences.append(counterpart(design))
+        sentences.append(Detail(counterpart(design)))
     if design.lower_bound is not None and plan.total is None and plan.max_cases is None:
-        sentences.append(f"With no max_cases, the cap was {DEFAULT_MARGIN:.0%} above the smallest single-look design.")
-    given, last = getattr(plan.futility, "at_least", [None])[-1], design.bounds.futility[-1]
-    if given is not None and given != last:
-        sentences.append(f"The last look leaves no count undecided, so futility there is {last}, not {given}.")
-    if plan.count == "control":
-        sentences.append("The looks count control cases, and the expected cases are those of both arms.")
+        sentences.append(
+            f"Without max_cases, the search allowed {DEFAULT_MARGIN:.0%} more cases than a fixed design needs."
+        )
+    given, final = getattr(plan.futility, "at_least", [None])[-1], design.bounds.futility[-1]
+    if given is not None and given != final:
+        sentences.append(
+            f"At the final analysis, {final} or more vaccine-arm cases fail to show efficacy, not {given}."
+        )
     if design.harm and design.harm.counts_primary:
         sentences.append(
-            "Power and expected cases allow for stops at the harm bound, and alpha does not count on them. If it "
-            'watches other cases, such as severe ones, write watches = "other" under [harm].'
+            "The power and expected cases allow for stops at the harm boundary, and the type I error does not rely on "
+            'them. If it monitors other cases, such as severe ones, write watches = "other" under [harm].'
         )
     elif design.harm:
-        sentences.append("The harm bound watches other cases, so alpha, power and expected cases leave it aside.")
+        sentences.append("The harm boundary monitors other cases, so the error rates and expected cases ignore it.")
     return sentences

@@ -1,17 +1,19 @@
 """The design of one endpoint: its boundaries at each analysis, and what they achieve."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from casesplit.core.content import Detail
+from casesplit.core.errors import option
 from casesplit.core.table import Table
 from casesplit.designs import design_tables, design_text, robustness
 from casesplit.designs import savings as saving
 from casesplit.designs.asymptotic import Sizes, sizes
 from casesplit.designs.borrowing import PriorInfluence
 from casesplit.designs.estimation import Estimation
-from casesplit.designs.result import DesignResult
+from casesplit.designs.result import DesignResult, SampleSize
 from casesplit.designs.solved import SolvedPlan
 from casesplit.inference.borrowing import borrowing_of
 from casesplit.plan.plan import Plan
@@ -19,18 +21,18 @@ from casesplit.plan.plan import Plan
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design(SolvedPlan, DesignResult):
-    """A plan's bounds at each look, with their exact alpha, power and expected cases.
+    """A plan's boundaries at each analysis, with their exact type I error, power and expected cases.
 
     Attributes:
         plan: The plan that was solved.
-        total: The cases at the last look.
-        bounds: At each look, its `cases`, the most vaccine cases for `success` and the fewest for `futility`.
-        nominal_alphas: The one-sided level of each look's test.
-        alpha: The exact one, with futility ignored unless it binds.
-        power: At the target VE, with futility and harm obeyed.
+        total: The cases at the final analysis.
+        bounds: By analysis, the `cases`, and the most vaccine cases for efficacy (`success`) and fewest for `futility`.
+        nominal_alphas: The one-sided nominal level of each analysis.
+        alpha: The exact one-sided type I error, which ignores a futility boundary unless it is binding.
+        power: At the target VE, allowing for stops for futility and harm.
         meets_alpha: Whether `alpha` is within the plan's.
         meets_power: Whether `power` reaches the plan's, or `assurance` does where the plan asks for that.
-        characteristics: The chances of stopping, at several true VEs.
+        characteristics: The probabilities of stopping, at several true VEs.
         design_priors: Under each, the `assurance`, `correct_given_success` and `expected_cases`.
         estimation: Where it was asked for, the bias, error, coverage and width of the estimates after stopping.
         borrowing: With it, for a prior that borrows, the cases borrowed and the error rates at each weight.
@@ -38,6 +40,7 @@ class Design(SolvedPlan, DesignResult):
         calendar: The sample size and the expected date of each analysis, where the plan has assumptions for them.
     """
 
+    calendar: SampleSize | None = field(default=None, kw_only=True)
     alternatives: "Mapping[str, Design] | None" = None
     # The plan of the trial, where this is its only endpoint. It has the sections that no endpoint holds.
     trial_plan: Plan | None = None
@@ -46,12 +49,12 @@ class Design(SolvedPlan, DesignResult):
     @property
     def participants(self) -> int | None:
         """The sample size, where the plan gives one or the assumptions for finding it."""
-        return getattr(self.calendar, "participants", None)
+        return self.calendar.participants if self.calendar else None
 
     @property
     def nominal(self) -> "Design":
         """The boundaries alone, for the planned number of cases. A trial is monitored and simulated with these."""
-        return replace(self, calendar=None) if self.calendar else self
+        return replace(self, calendar=None, without_dates="") if self.calendar or self.without_dates else self
 
     @cached_property
     def savings(self) -> Table | None:
@@ -70,12 +73,12 @@ class Design(SolvedPlan, DesignResult):
 
     @cached_property
     def sawtooth(self) -> Table | None:
-        """Alpha and power at the totals around a solved one."""
+        """The type I error and power at the totals around a solved one."""
         return robustness.sawtooth(self)
 
     @cached_property
     def robustness(self) -> Table:
-        """Alpha and power under other analysis priors, and with unequal person-time."""
+        """The type I error and power under other analysis priors, and with unequal person-time."""
         return robustness.departures(self)
 
     @cached_property
@@ -97,17 +100,42 @@ class Design(SolvedPlan, DesignResult):
             sentences += [self.borrowing.worth(), self.borrowing.summary()]
         return " ".join(sentences)
 
-    def protocol(self) -> str:
-        """A paragraph for the protocol."""
+    def rules_text(self) -> str:
+        """The SAP text of the hypothesis, the analyses and their boundaries."""
         return design_text.protocol(self)
 
+    def protocol(self) -> str:
+        """The design and its sample size, as a paragraph for the statistical analysis plan (SAP)."""
+        return f"{self.rules_text()} {self.calendar.protocol()}" if self.calendar else self.rules_text()
+
+    def boundaries(self, *, posterior: bool = False) -> Table:
+        return design_tables.boundaries(self, posterior=posterior)
+
     def rows(self) -> Table:
-        return design_tables.looks(self)
+        return self.boundaries(posterior=design_tables.shows_posterior(self.plan))
 
     def _tables(self) -> Sequence[Table]:
-        first = [design_tables.overview(self, self.sizes), self.savings, self.rows(), design_tables.margins(self)]
-        extras = [self.robustness, self.sawtooth, self.harm.table() if self.harm else None]
-        return list(filter(None, [*first, *self.characteristics.tables(), *self.further_tables(), *extras]))
+        boundaries = self.boundaries()
+        main = [*design_tables.abridged(boundaries), design_tables.margins(self), self.savings]
+        details = [
+            self._overview(),
+            design_tables.confidence_levels(self, boundaries.data),
+            *(self._with_caveat(table) for table in (self.robustness, self.sawtooth) if table),
+            self.harm.table() if self.harm else None,
+        ]
+        main += [*self.characteristics_tables(), *self.further_tables()]
+        return [*filter(None, main), *(table.as_detail() for table in details if table)]
+
+    def _overview(self) -> Table | None:
+        return design_tables.overview(self, self.sizes)
+
+    def characteristics_tables(self) -> list[Table]:
+        """The operating characteristics. They are details, unless their true VEs were asked for."""
+        return [replace(self._with_caveat(table), detail=not self.at) for table in self.characteristics.tables()]
+
+    def _with_caveat(self, table: Table) -> Table:
+        """Where a model decides, a table of exact probabilities says that they are not the model's."""
+        return replace(table, footnotes=[*table.footnotes, design_tables.ON_THE_SPLIT]) if self.by_model else table
 
     def further_tables(self) -> list[Table]:
         """The figures under each design prior, and those of the estimates after stopping and of the borrowing."""
@@ -130,9 +158,19 @@ class Design(SolvedPlan, DesignResult):
         return {"characteristics": by_ve, "design_priors": by_prior, "borrowing": borrowing}
 
     def _notes(self) -> Sequence[str]:
-        offer = design_text.savings_offer(self) if self.alternatives is None else []
-        of_estimation = self.estimation.methods() if self.estimation else []
-        return [*design_text.notes(self), *of_estimation, *offer, f"For the protocol: {self.protocol()}"]
+        notes = [design_text.early_stopping(self)]
+        if self.plan.total is None and self.plan.analysis_at is None:
+            notes.append(design_text.by_normal_theory(self, self.sizes))
+        notes += [*design_text.notes(self), *(self.estimation.methods() if self.estimation else [])]
+        if self.alternatives is None and self.plan.success.from_theory and self.plan.analysis_at is None:
+            savings = option("savings", True)
+            notes.append(
+                Detail(f"To see the cases that exact spending or an optimal design would save, add {savings}.")
+            )
+        return notes
+
+    def _sap_text(self) -> Sequence[str]:
+        return [self.protocol()]
 
     def _methods(self) -> Sequence[str]:
         of_estimation = self.estimation.methods() if self.estimation else []

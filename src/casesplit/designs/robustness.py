@@ -20,7 +20,7 @@ OTHER_PRIORS = ("pessimistic", "pfizer", "uniform", "jeffreys")
 IMBALANCES = (-0.05, -0.02, 0.02, 0.05)
 SMALL_IMBALANCE = 0.03
 _SAWTOOTH_BELOW, _SAWTOOTH_ABOVE = 4, 8
-_RATES = [Column("Alpha", "alpha", p_value), Column("Power", "power", p_value)]
+_RATES = [Column("Type I error", "alpha", p_value), Column("Power", "power", p_value)]
 
 
 def bounds_under(design: SolvedPlan, prior: Prior) -> Bounds:
@@ -49,7 +49,7 @@ def departures(design: SolvedPlan) -> Table:
         ],
         "power": [power_of(bounds, design.harm, float(share_from_ve(plan.target_ve, r))) for _, bounds, r in variants],
     }
-    return Table("If things differ from the plan", data, [Column("Change", "change"), *_RATES])
+    return Table("Error rates if the trial differs from the plan", data, [Column("Change", "change"), *_RATES])
 
 
 @lru_cache(maxsize=8)
@@ -89,6 +89,6 @@ def sawtooth(design: SolvedPlan) -> Table | None:
         Column("Total cases" if plan.count == "all" else "Control cases", "cases", whole),
         *_RATES,
         *([Column("Assurance", "assurance", p_value)] if plan.assurance else []),
-        Column("Meets the plan" if plan.assurance else "Meets both", "meets", yes_no),
+        Column("Meets the plan", "meets", yes_no),
     ]
-    return Table(f"Nearby totals: {plan.sized_for[0]} is a sawtooth, so more cases can give less", data, columns)
+    return Table(f"Nearby totals, where more cases can give less {plan.sized_for[0]}", data, columns)

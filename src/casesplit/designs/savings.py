@@ -14,7 +14,7 @@ from casesplit.plan.endpoint import MAX_SOLVED_LOOKS, EndpointPlan
 
 _KEPT = {"null_ve", "target_ve", "ratio", "count", "min_cases", "harm"}
 _POWER_STEPS = 1000  # the power to match is rounded down to a tenth of a point
-_TITLES = {"stated": "As stated", "exact": "Exact spending", "optimal": "Optimal, same looks"}
+_TITLES = {"stated": "As stated", "exact": "Exact spending", "optimal": "Optimal"}
 
 
 def alternative_plans(design: SolvedPlan) -> dict[str, EndpointPlan]:
@@ -27,7 +27,7 @@ def alternative_plans(design: SolvedPlan) -> dict[str, EndpointPlan]:
     alpha = plan.alpha if design.meets_alpha else design.alpha + 1e-9
     power = math.floor(_POWER_STEPS * min(design.power, 1 - 1e-9)) / _POWER_STEPS
     if power <= alpha or alpha >= 0.5:
-        problem = f"the rule has {percent(design.power)} power at an alpha of {number(design.alpha, 3)}"
+        problem = f"the rule has {percent(design.power)} power with a type I error of {number(design.alpha, 3)}"
         raise InputError(problem, "there is no design to compare it with", "savings")
     keys = {**plan.model_dump(include=_KEPT, exclude_unset=True), "alpha": alpha, "power": power}
     estimate = plan.success.model_dump(include={"min_estimate"})
@@ -85,18 +85,20 @@ def table(design: SolvedPlan, others: Mapping[str, SolvedPlan]) -> Table:
     }
     columns = [
         Column("Design", "title"),
-        Column("Alpha", "alpha", error_rate),
+        Column("Type I error", "alpha", error_rate),
         Column("Power", "power", chance),
-        Column("Most cases" if design.plan.count == "all" else "Most control cases", "cases", whole),
-        Column("Expected cases at the null", "cases_null", decimal),
-        Column("Expected cases at the target", "cases_target", decimal),
-        Column("Saved at the null", "saved_null", decimal),
-        Column("Saved at the target", "saved_target", decimal),
+        Column("Maximum cases" if design.plan.count == "all" else "Maximum control cases", "cases", whole),
+        Column("Null", "cases_null", decimal, span="Expected cases"),
+        Column("Target", "cases_target", decimal, span="Expected cases"),
+        Column("Null", "saved_null", decimal, span="Cases saved"),
+        Column("Target", "saved_target", decimal, span="Cases saved"),
     ]
     footnote = (
-        "Each has the stated rule's exact power, within the plan's alpha or the rule's own if that is higher. The "
-        "optimal design may stop for success or futility at any look."
+        "Each has the stated rule's power, within the plan's alpha or the rule's type I error if that is higher. The "
+        "optimal design keeps the analyses, and may stop for efficacy or futility at any of them."
     )
+    if design.by_model:
+        footnote += " The stated rule is evaluated as the Wald test on the case split, which approximates the model."
     return Table("What other designs would save", data, columns, footnotes=[footnote])
 
 
@@ -118,8 +120,8 @@ def summary(design: SolvedPlan, others: Mapping[str, SolvedPlan]) -> str:
         saved_cases = design.hypotheses.expected_cases - best.hypotheses.expected_cases
         null, target = (fewer_or_more(saved, decimal(abs(saved))) for saved in saved_cases)
         sentences.append(
-            f"The optimal design with these looks expects {target} cases at the target and {null} at the null."
+            f"The optimal design with these analyses expects {target} cases at the target and {null} under the null."
         )
     else:
-        sentences.append("The search found no design with these looks that does better.")
+        sentences.append("The search found no design with these analyses that does better.")
     return " ".join(sentences)

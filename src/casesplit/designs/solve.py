@@ -102,7 +102,7 @@ def solve_endpoint(plan: EndpointPlan, progress: Progress = no_progress) -> Desi
     else:
         cases = looks_for(plan, plan.total)
         if not rises(cases):
-            problem = f"timing puts the looks at {cases.tolist()} cases"
+            problem = f"timing puts the analyses at {cases.tolist()} cases"
             raise InputError(problem, "each needs more cases than the one before", "timing")
         solution = solution_at(plan, cases)
     return Design(plan, solution.bounds, solution.thresholds)

@@ -1,4 +1,4 @@
-"""A plan with its bounds, and the figures that follow from them."""
+"""A plan with its boundaries, and the figures that follow from them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,7 +37,7 @@ class PlannedMargin(NamedTuple):
 
 
 class AtAlpha(NamedTuple):
-    """An endpoint's planned bounds with one of the alphas that it may get. `spent` is their type I error."""
+    """An endpoint's planned boundaries with one of the alphas that it may get. `spent` is their type I error."""
 
     alpha: float
     bounds: Bounds
@@ -67,6 +67,11 @@ class SolvedPlan:
     def binding(self) -> bool:
         return self.plan.binding
 
+    @property
+    def stops_for_futility(self) -> bool:
+        """Whether any interim analysis has a futility boundary."""
+        return bool((self.bounds.futility <= self.bounds.most)[:-1].any())
+
     @cached_property
     def hypothesis(self) -> Hypothesis:
         return self.plan.hypothesis
@@ -77,12 +82,12 @@ class SolvedPlan:
 
     @cached_property
     def alpha_spent(self) -> Floats:
-        """Cumulative, by look; with futility ignored unless it is binding."""
+        """Cumulative, by analysis; with futility ignored unless it is binding."""
         return alpha_by_look(self.bounds, self.plan.null_share, self.binding).cumsum()
 
     @cached_property
     def nominal_alphas(self) -> Floats:
-        """One-sided, by look. A look succeeds when its p-value is below this; NaN where it cannot."""
+        """One-sided, by analysis. An analysis succeeds when its p-value is below this; NaN where it cannot."""
         return self.plan.success.nominal_alphas(self.hypothesis, self.schedule, self.plan.alpha, self.bounds.success)
 
     @property
@@ -104,12 +109,18 @@ class SolvedPlan:
         return self.plan.success.test in ("cox", "poisson")
 
     @cached_property
-    def stated_alpha(self) -> float:
-        """The type I error that a conclusion gives: exact, or for a model, that of its levels by normal theory."""
+    def cumulative_alpha(self) -> Floats:
+        """The type I error by each analysis: exact or, for a model, that of its nominal levels by normal theory."""
         if not self.by_model:
-            return self.alpha
-        levels = self.plan.success.levels_at(self.hypothesis, self.schedule, self.plan.alpha)
-        return float(f"{normal_alpha_spent(self.schedule, levels)[-1]:.5g}")  # the rest is the quadrature's error
+            return self.alpha_spent
+        return normal_alpha_spent(
+            self.schedule, self.plan.success.levels_at(self.hypothesis, self.schedule, self.plan.alpha)
+        )
+
+    @property
+    def stated_alpha(self) -> float:
+        """The type I error that a conclusion gives. For a model, digits beyond five are the quadrature's error."""
+        return float(f"{self.cumulative_alpha[-1]:.5g}") if self.by_model else self.alpha
 
     @property
     def exceeds_alpha(self) -> bool:
@@ -213,9 +224,9 @@ class SolvedPlan:
         final: bool = True,
         alpha: float | None = None,
     ) -> Bounds:
-        """The bounds of looks taken at `cases`, and unless the last is `final`, of those still planned.
+        """The boundaries of analyses taken at `cases`, and unless the last is `final`, of those still planned.
 
-        The exposure ratios are the cumulative ones at each look.
+        The exposure ratios are the cumulative ones at each analysis.
         """
         totals = np.asarray(cases, dtype=np.int64)
         cumulative_ratios = np.broadcast_to(floats(self.plan.ratio if ratios is None else ratios), totals.shape)
@@ -232,7 +243,7 @@ class SolvedPlan:
         return power_of(bounds, self.harm, float(share_from_ve(ve, self.plan.ratio)))
 
     def bounds_at(self, alpha: float) -> Bounds:
-        """At the planned looks, with another alpha to spend and the same futility bounds."""
+        """At the planned analyses, with another alpha to spend and the same futility boundaries."""
         return self.bounds_for(self.bounds.cases, alpha=alpha)
 
     def at_alpha(self, alpha: float) -> AtAlpha:

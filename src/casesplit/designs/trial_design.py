@@ -1,7 +1,7 @@
 """The design of a whole trial."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +10,13 @@ from casesplit.core.table import Table
 from casesplit.designs import trial_text
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.estimation import Estimation
-from casesplit.designs.result import DesignResult
+from casesplit.designs.result import DesignResult, SampleSize
 from casesplit.designs.trial_solved import SolvedTrial
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrialDesign(SolvedTrial, DesignResult):
-    """Each endpoint's design, its bounds at each alpha that it may get, and the graph between them.
+    """Each endpoint's design, its boundaries at each alpha that it may be tested at, and the graph between them.
 
     Attributes:
         designs: Each endpoint's `Design`, by name, at the alpha that it is sized for.
@@ -25,12 +25,12 @@ class TrialDesign(SolvedTrial, DesignResult):
         calendar: The sample size and the expected date of each analysis, where the plan has assumptions for them.
     """
 
-    without_dates: str = ""  # why there is no calendar, where the plan seems to ask for one
+    calendar: SampleSize | None = field(default=None, kw_only=True)
 
     @property
     def participants(self) -> int | None:
         """The sample size, where the plan gives one or the assumptions for finding it."""
-        return getattr(self.calendar, "participants", None)
+        return self.calendar.participants if self.calendar else None
 
     @property
     def primary(self) -> Design:
@@ -55,7 +55,7 @@ class TrialDesign(SolvedTrial, DesignResult):
         return {name: design.estimation for name, design in self.designs.items() if design.estimation}
 
     def protocol(self) -> str:
-        """The protocol's text, in paragraphs."""
+        """The text for the statistical analysis plan (SAP), in paragraphs."""
         return "\n\n".join(self._methods())
 
     @cached_property
@@ -68,14 +68,19 @@ class TrialDesign(SolvedTrial, DesignResult):
     def _tables(self) -> Sequence[Table]:
         bounds = trial_text.bounds_table(self, brief=True)
         further = [table.within(name) for name, design in self.with_power.items() for table in design.further_tables()]
-        return [trial_text.endpoints_table(self), trial_text.error_rates_table(self), bounds, *further]
+        by_alpha = [trial_text.error_rates_table(self).as_detail(), bounds.as_detail()]
+        by_ve = self._characteristics() if self.primary.at else []
+        return [trial_text.endpoints_table(self), trial_text.planned_boundaries(self), *by_ve, *further, *by_alpha]
+
+    def _characteristics(self) -> list[Table]:
+        powered = self.with_power
+        return [table.within(name) for name, design in powered.items() for table in design.characteristics_tables()]
 
     def appendix(self) -> Sequence[Table]:
-        powered = self.with_power
-        return [table.within(name) for name, design in powered.items() for table in design.characteristics.tables()]
+        return [] if self.primary.at else [replace(table, detail=False) for table in self._characteristics()]
 
     def _notes(self) -> Sequence[str]:
-        notes = [*trial_text.notes(self), *filter(None, [self.without_dates])]
+        notes = trial_text.notes(self)
         notes += [paragraph for estimation in self._estimations.values() for paragraph in estimation.methods()]
         if any(design.further_tables() for design in self.with_power.values()):
             notes.append(
@@ -85,7 +90,10 @@ class TrialDesign(SolvedTrial, DesignResult):
         return notes
 
     def _methods(self) -> Sequence[str]:
-        return trial_text.paragraphs(self)
+        return [*trial_text.paragraphs(self), *([self.calendar.protocol()] if self.calendar else [])]
+
+    def _sap_text(self) -> Sequence[str]:
+        return self._methods()
 
     def recipe(self) -> Mapping[str, str]:
         return {"Plan": self.plan.to_toml()}

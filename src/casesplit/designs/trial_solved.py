@@ -1,4 +1,4 @@
-"""A whole trial with each endpoint's design, and the bounds at each alpha that it may get."""
+"""A whole trial with each endpoint's design, and the boundaries at each alpha that it may get."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

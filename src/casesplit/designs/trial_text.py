@@ -3,15 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from casesplit.core.content import Detail
 from casesplit.core.effect_scale import effect_column
 from casesplit.core.rounding import counted, error_rate, listing, number, percent, whole
 from casesplit.core.table import Column, Table
-from casesplit.designs.design_tables import nominal, split_at
-from casesplit.designs.design_text import protocol_without_power
+from casesplit.designs.design_tables import (
+    ON_THE_SPLIT,
+    boundary_columns,
+    boundary_data,
+    boundary_footnote,
+    nominal,
+    some_analyses,
+    split_at,
+)
+from casesplit.designs.design_text import protocol_without_power, schedule
 from casesplit.designs.trial_solved import MAX_ALPHAS_SHOWN, SolvedTrial
 from casesplit.plan.plan import Plan
 
 _LOOKS_LISTED = 8
+_GRAPHICAL = "the graphical procedure of Maurer and Bretz (2013)"
 _THINNED = "Where every case has an analysis, every tenth case is shown. The design's CSV and JSON have them all."
 
 
@@ -37,32 +49,74 @@ def _where_to(plan: Plan, name: str) -> str:
 
 def error_controlled(plan: Plan, alpha: float) -> str:
     if len({endpoint.family for endpoint in plan.endpoints.values()}) > 1:
-        return f"Each arm has its own one-sided alpha, of at most {alpha:.4g}."
-    return f"The overall one-sided alpha is at most {alpha:.4g}."
+        return f"Each vaccine arm has its own one-sided type I error, of at most {alpha:.4g}."
+    return f"The overall one-sided type I error is at most {alpha:.4g}."
+
+
+def _procedure(weights: np.ndarray, transitions: np.ndarray) -> str:
+    """The usual name of the testing procedure that a graph amounts to."""
+    size, equal = weights.size, np.allclose(weights, weights[0])
+    if not transitions.any():
+        return "the Bonferroni procedure" if equal else "a weighted Bonferroni procedure"
+    if np.count_nonzero(weights) == 1 and np.isin(transitions, (0, 1)).all():
+        return "fixed-sequence (hierarchical) testing"
+    if np.allclose(transitions, (1 - np.eye(size)) / (size - 1)) and (equal or size == 2):
+        return "the Holm procedure" if equal else "a weighted Holm procedure"
+    return _GRAPHICAL
+
+
+def _strategy_name(plan: Plan) -> str:
+    """How multiplicity is controlled, by the name that a reviewer knows; empty if no two endpoints share alpha."""
+    if plan.graph.co_primary:
+        return _GRAPHICAL
+    families = np.array([str(endpoint.family) for endpoint in plan.endpoints.values()])
+    names = set()
+    for family in set(families):
+        members = np.flatnonzero(families == family)
+        if members.size > 1:
+            names.add(_procedure(plan.graph.weights[members], plan.graph.transitions[np.ix_(members, members)]))
+    return _GRAPHICAL if len(names) > 1 else "".join(names)
+
+
+def _only_co_primary(trial: SolvedTrial) -> bool:
+    """Whether the strategy is the plain one in which every endpoint must show efficacy, each at the full alpha."""
+    plan = trial.plan
+    at_full_alpha = all(design.plan.alpha == plan.alpha for design in trial.designs.values())
+    return len(plan.graph.co_primary) == len(plan.endpoints) and at_full_alpha and plan.graph.look_back
 
 
 def summary(trial: SolvedTrial) -> str:
-    """The conclusion: the familywise type I error, and any endpoint that exceeds its alpha or lacks its power."""
+    """The conclusion: the strategy, the familywise type I error, the first endpoint's power, and any shortfall."""
     plan, designs = trial.plan, trial.designs
     arms = f" in {len(plan.arms)} vaccine arms" if len(plan.arms) > 1 else ""
-    sentences = [f"The trial has {counted(len(designs), 'endpoint')}{arms}.", error_controlled(plan, trial.alpha)]
+    controlled = f", with multiplicity controlled by {_strategy_name(plan)}" if _strategy_name(plan) else ""
+    sentences = [f"The trial has {counted(len(designs), 'endpoint')}{arms}{controlled}."]
+    if _only_co_primary(trial):
+        sentences = [f"The trial has {len(designs)} co-primary endpoints{arms}, each tested at the full alpha."]
+    sentences.append(error_controlled(plan, trial.alpha))
     if exceeding := [name for name, design in designs.items() if design.exceeds_alpha]:
         sentences.append(
-            f"That is above the plan's {plan.alpha:g}: the stated rule passes its share for {listing(exceeding)}."
+            f"That is above the plan's {plan.alpha:g}, because the rule for {listing(exceeding)} exceeds its alpha."
         )
+    first, primary = next(iter(designs.items()))
+    if first not in trial.without_power:
+        analyses = schedule(primary) if primary.plan.analysis_at is None else "its final analysis at a date"
+        power = f"about {percent(primary.power, 0)}" if primary.by_model else percent(primary.power)
+        target = f"{primary.plan.effect.name} is {primary.plan.effect.stated(primary.plan.target_ve)}"
+        sentences.append(f"With {analyses}, the power for {first} is {power} if {target}.")
     if trial.tightened:
         sentences.append(
-            f"For {listing(trial.tightened)} the stated rule would pass its share of alpha, so it applies only until "
+            f"The stated rule for {listing(trial.tightened)} would exceed its share of alpha, so it applies only until "
             "that is spent."
         )
     if trial.unmoved:
-        sentences.append(f"The rule for {listing(trial.unmoved)} is stated in figures, and cannot take more alpha.")
+        sentences.append(f"The boundaries for {listing(trial.unmoved)} are fixed, and cannot use recycled alpha.")
     powered = [name for name in designs if name not in trial.without_power and not plan.endpoints[name].keys.follows]
     for figure in ("power", "assurance"):
         sized = [name for name in powered if designs[name].plan.sized_for[0] == figure]
         missed = [name for name in sized if not designs[name].meets_power]
         if short := [f"{name} ({percent(getattr(designs[name], figure))})" for name in missed]:
-            sentences.append(f"{figure.capitalize()} is below the plan's for {listing(short)}.")
+            sentences.append(f"The {figure} is below the plan's for {listing(short)}.")
     return " ".join(sentences)
 
 
@@ -71,39 +125,47 @@ def _testing_strategy(trial: SolvedTrial) -> str:
     plan, starts = trial.plan, trial.plan.graph.initial_weights.tolist()
     if len(plan.endpoints) == 1:
         return ""
-    scope = "over all the endpoints" if plan.sections.share_alpha else "for each vaccine arm, over its endpoints"
+    if _only_co_primary(trial):
+        return (
+            f"The endpoints {listing(list(plan.endpoints))} are co-primary. Efficacy is concluded only if all their "
+            f"null hypotheses are rejected, so each is tested at the full one-sided alpha of {plan.alpha:g}."
+        )
+    if not (name := _strategy_name(plan)):
+        return f"Each vaccine arm is tested at its own one-sided alpha of {plan.alpha:g}, with no adjustment."
+    scope = (
+        "over all the endpoints"
+        if plan.sections.share_alpha or len(plan.arms) < 2
+        else "over each vaccine arm's endpoints"
+    )
+    sentences = [f"The familywise one-sided type I error is controlled at {plan.alpha:g} {scope} by {name}."]
+    if co_primary := plan.sections.co_primary:
+        sentences.append(
+            f"{listing(co_primary)} are co-primary: none of their null hypotheses is rejected, and none of their alpha "
+            "goes to another endpoint, until all have crossed their efficacy boundaries."
+        )
+    has_interims = any(len(design.bounds) > 1 for design in trial.designs.values())
+    if name != _GRAPHICAL and plan.graph.transitions.any() and has_interims:
+        sentences.append(f"Its group sequential form follows {_GRAPHICAL}.")
     initial_alphas = [
         f"{plan.alpha_of(part):g} for {name}" for name, part in zip(plan.endpoints, starts, strict=True) if part
     ]
-    sentences = [
-        f"The familywise one-sided type I error is held to {plan.alpha:g} {scope} by a graphical procedure (Bretz and "
-        "others 2009) in its group-sequential form (Maurer and Bretz 2013).",
-        f"At the start, alpha is {listing(initial_alphas)}.",
-        *(
-            f"Once {name} succeeds, its alpha passes to {to}."
-            for name in plan.endpoints
-            if (to := _where_to(plan, name))
-        ),
-    ]
-    if plan.graph.transitions.any():
-        earlier = "its earlier analyses count too" if plan.graph.look_back else "it is tested only from then on"
+    sentences.append(f"The initial alpha is {listing(initial_alphas)}.")
+    for name in plan.endpoints:
+        if recipients := _where_to(plan, name):
+            sentences.append(f"Once the null hypothesis for {name} is rejected, its alpha is recycled to {recipients}.")
+    if plan.graph.transitions.any() and has_interims:
+        earlier = "its earlier analyses are tested again" if plan.graph.look_back else "they apply only from then on"
         sentences.append(
-            f"An endpoint that gains alpha takes the boundaries of that alpha, and {earlier}. Its null hypothesis is "
-            "rejected once it has crossed them, and those of each larger alpha that it could be given."
-        )
-    if co_primary := plan.sections.co_primary:
-        sentences.append(
-            f"{listing(co_primary)} are co-primary: none is claimed, and none of their alpha goes to another endpoint, "
-            "until all succeed."
+            f"When an endpoint receives alpha, its boundaries are recomputed, and {earlier}. Its null hypothesis is "
+            "rejected once it has crossed those boundaries, and those for each larger alpha that it could receive."
         )
     if trial.unmoved:
+        sentences.append(f"The boundaries for {listing(trial.unmoved)} are fixed, so further alpha is recycled unused.")
+    if has_interims:
         sentences.append(
-            f"The bounds for {listing(trial.unmoved)} do not widen with further alpha, which is passed on."
+            "If the trial stops early, another endpoint is tested only if it has reached a planned analysis, and at "
+            "the nominal level of that analysis."
         )
-    sentences.append(
-        "An early stop adds no analysis and makes none final: another endpoint is then tested only if it has reached a "
-        "planned analysis, and with that analysis's alpha."
-    )
     return " ".join(sentences)
 
 
@@ -120,18 +182,20 @@ def _arms(plan: Plan) -> Iterator[str]:
 
 
 def paragraphs(trial: SolvedTrial) -> list[str]:
-    """For the protocol: the graph and the arms, and then each endpoint."""
+    """The SAP text: the testing strategy and the arms, and then each endpoint."""
     plan, texts = trial.plan, [" ".join(filter(None, [_testing_strategy(trial), *_arms(trial.plan)]))]
     for name, design in trial.designs.items():
         endpoint = plan.endpoints[name]
-        paragraph = protocol_without_power(design) if name in trial.without_power else design.protocol()
+        paragraph = protocol_without_power(design) if name in trial.without_power else design.rules_text()
         if len(plan.endpoints) > 1:
             what = f" ({endpoint.label})" if endpoint.label != name else ""
-            paragraph = f"The endpoint {name}{what}, at an alpha of {design.plan.alpha:g}. {paragraph}"
+            paragraph = f"Endpoint {name}{what} is planned at a one-sided alpha of {design.plan.alpha:g}. {paragraph}"
         if leader := endpoint.keys.follows:
             if name not in trial.without_power:
-                paragraph += " These counts are only expected."
-            paragraph += f" It is analysed when {leader} is, and spends alpha by the information of {leader}."
+                paragraph += " These numbers of cases are expected, not fixed."
+            paragraph += (
+                f" The endpoint is analysed whenever {leader} is, and spends alpha by that one's information fraction."
+            )
         if name in trial.tightened:
             paragraph += " The stated rule applies only until that alpha is spent."
         texts.append(paragraph)
@@ -139,30 +203,30 @@ def paragraphs(trial: SolvedTrial) -> list[str]:
 
 
 def notes(trial: SolvedTrial) -> list[str]:
-    sentences = []
+    sentences: list[str] = []
     if len(trial.designs) > 1:
         sentences.append(
-            "Power is for each endpoint alone, with the alpha shown. An endpoint that starts with none is sized for "
-            "the most that it may get. Simulating the plan gives the chance of each claim."
+            "Each endpoint's power is for its test alone, at the alpha shown. Simulating the plan gives the "
+            "probability of rejecting each null hypothesis under the whole strategy."
         )
     if many := [name for name, alphas in trial.alphas.items() if len(alphas) > MAX_ALPHAS_SHOWN]:
         sentences.append(
-            f"For {listing(many)}, the bounds are shown at {MAX_ALPHAS_SHOWN} of the alphas that are possible."
+            Detail(f"For {listing(many)}, boundaries are given at {MAX_ALPHAS_SHOWN} of the possible alphas.")
         )
     for name in trial.without_power:
         remedy = "give it an incidence.control_rate"
         if leader := trial.plan.endpoints[name].keys.follows:
-            remedy = f"give it and {leader} each an incidence.control_rate, or give it the looks that it can expect"
+            remedy = f"give it and {leader} each an incidence.control_rate, or give its expected cases as looks"
         sentences.append(
-            f"No power is stated for {name}, since the plan does not say how common it is, and its boundaries are "
-            f"shown at nominal numbers of cases. For its power, {remedy}."
+            f"No power is stated for {name}, since the plan does not give its incidence, and its boundaries are "
+            f"shown at illustrative numbers of cases. For its power, {remedy}."
         )
     return sentences
 
 
 def _looks(cases: list[int]) -> str:
     if len(cases) > _LOOKS_LISTED:
-        return f"{len(cases):,} looks, to {cases[-1]:,}"
+        return f"{len(cases):,} analyses, to {cases[-1]:,}"
     return ", ".join(map(str, cases))
 
 
@@ -185,17 +249,49 @@ def endpoints_table(trial: SolvedTrial) -> Table:
         "alpha": [design.plan.alpha for design in designs],
         "power": list(trial.powers.values()),
     }
+    sharing, footnotes = [], []
+    if not _only_co_primary(trial):
+        sharing.append(Column("Initial weight", "weight", weight_as_percent))
+        if plan.graph.transitions.any():
+            sharing.append(Column("Recycles alpha to", "passes_to"))
+        if not plan.graph.initial_weights.all():
+            footnotes.append("An endpoint with no initial weight is planned at the most alpha that it can receive.")
     columns = [
         Column("Endpoint", "endpoint"),
-        Column("Weight", "weight", weight_as_percent),
-        Column("Passes alpha to", "passes_to"),
+        *sharing,
         effect_column("Null", "null_ve", scales),
         effect_column("Target", "target_ve", scales),
-        Column("Cases at the looks", "looks"),
-        Column("Sized for alpha", "alpha", nominal),
+        Column("Cases at each analysis", "looks"),
+        Column("Planned alpha", "alpha", nominal),
         Column("Power", "power", percent),
     ]
-    return Table("Endpoints and their shares of alpha", data, columns)
+    return Table("Endpoints and testing strategy", data, columns, footnotes=footnotes)
+
+
+def planned_boundaries(trial: SolvedTrial) -> Table:
+    """Each endpoint's boundaries at the alpha that it is sized for."""
+    rows: list[dict[str, Any]] = []
+    for name, design in trial.designs.items():
+        plan, data = design.plan, boundary_data(design.nominal)
+        if plan.clusters:  # the split of cases decides nothing
+            data |= {key: [None] * len(design.bounds) for key in ("success", "futility", "success_ve", "futility_ve")}
+            data |= design.rows().data
+        counts = ", counting control cases" if plan.count == "control" else ""
+        shared = {"endpoint": f"{name}, at alpha {plan.alpha:.4g}{counts}", "count": plan.count, "scale": plan.scale}
+        count = len(design.bounds)
+        for look in range(count) if count <= _LOOKS_LISTED else some_analyses(count, _LOOKS_LISTED // 2).tolist():
+            rows.append(shared | {key: values[look] for key, values in data.items() if key != "enrolled"})
+    data = {key: [row[key] for row in rows] for key in rows[0]}
+    columns = boundary_columns(
+        data,
+        lambda key: Column("Split", (key, "cases", "count"), split_at),
+        lambda key: effect_column("", key, data["scale"], chosen=False),
+    )
+    footnotes = [boundary_footnote(list(trial.designs.values()))]
+    if len(rows) < sum(len(design.bounds) for design in trial.designs.values()):
+        footnotes.append("Of a long series of analyses, only some are shown.")
+    title = "Boundaries (vaccine v control cases)"
+    return Table(title, data, columns, group="endpoint", footnotes=footnotes)
 
 
 def bounds_table(trial: SolvedTrial, *, brief: bool = False) -> Table:
@@ -221,14 +317,15 @@ def bounds_table(trial: SolvedTrial, *, brief: bool = False) -> Table:
     columns = [
         Column("Endpoint", "endpoint"),
         Column("Alpha", "alpha", nominal),
-        Column("Look", "look", whole),
+        Column("Analysis", "look", whole),
         Column("Cases", "cases", whole),
-        Column("Success at or better", ("success", "cases", "count"), split_at),
-        Column("Nominal alpha", "nominal_alpha", nominal),
-        Column("Futility at or worse", ("futility", "cases", "count"), split_at),
+        Column("Efficacy at this split or better", ("success", "cases", "count"), split_at),
+        Column("Nominal p", "nominal_alpha", nominal),
     ]
+    if any(design.stops_for_futility for design in trial.designs.values()):
+        columns.append(Column("Futility at this split or worse", ("futility", "cases", "count"), split_at))
     data = {key: [row[key] for row in rows] for key in rows[0]}
-    return Table("Bounds at each alpha that an endpoint may get", data, columns, footnotes=footnotes)
+    return Table("Boundaries at each alpha that an endpoint may be tested at", data, columns, footnotes=footnotes)
 
 
 def error_rates_table(trial: SolvedTrial) -> Table:
@@ -236,5 +333,7 @@ def error_rates_table(trial: SolvedTrial) -> Table:
     rows = [(name, at.alpha, at.spent, at.power) for name, at_alphas in trial.at_alphas.items() for at in at_alphas]
     data = dict(zip(("endpoint", "alpha", "exact_alpha", "power"), map(list, zip(*rows, strict=True)), strict=True))
     columns = [Column("Endpoint", "endpoint"), Column("Alpha", "alpha", nominal)]
-    columns += [Column("Exact alpha", "exact_alpha", error_rate), Column("Power", "power", percent)]
-    return Table("Exact alpha and power at each alpha that an endpoint may get", data, columns)
+    columns += [Column("Type I error", "exact_alpha", error_rate), Column("Power", "power", percent)]
+    footnotes = [ON_THE_SPLIT] if any(design.by_model for design in trial.designs.values()) else []
+    title = "Type I error and power at each alpha that an endpoint may be tested at"
+    return Table(title, data, columns, footnotes=footnotes)

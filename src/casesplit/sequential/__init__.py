@@ -1,1 +1,1 @@
-"""Integer bounds, the recursion over them, spending functions and adjusted inference."""
+"""Integer boundaries, the recursion over them, spending functions and adjusted inference."""

@@ -1,10 +1,10 @@
 """Inference that allows for interim analyses: stage-wise after a stop, repeated intervals and confidence sequences.
 
 In the stage-wise ordering (Jennison and Turnbull, Technometrics 1983), an outcome is better than the observed one if
-it succeeds at an earlier look, or reaches the same look with fewer vaccine cases. It is worse if it stops for
-futility at an earlier look, or reaches the same look with more. Later looks play no part.
+it succeeds at an earlier analysis, or reaches the same analysis with fewer vaccine cases. It is worse if it stops for
+futility at an earlier analysis, or reaches the same analysis with more. Later analyses play no part.
 
-A committee may or may not obey a non-binding futility bound. Ignoring those bounds can only add to the better
+A committee may or may not obey a non-binding futility boundary. Ignoring those boundaries can only add to the better
 outcomes, and obeying them only to the worse ones. So the lower limit ignores them, the upper limit obeys them, and
 the interval covers whatever the committee does. A harm boundary is treated in the same way.
 """
@@ -51,15 +51,15 @@ def stagewise(
     may_stop: Ints | None = None,
     harm: tuple[Ints, Ints] | None = None,
 ) -> Adjusted:
-    """The exact stage-wise p-value, interval and median estimate after `vaccine` cases at that look, from 0.
+    """The exact stage-wise p-value, interval and median estimate after `vaccine` cases at that analysis, from 0.
 
-    `bounds` has only the futility bounds that bind, and `may_stop` all those at which the trial could have stopped.
-    `harm` has the cases and the boundary of each check for harm, which could have stopped it between two looks.
+    `bounds` has only the futility boundaries that bind, and `may_stop` all those at which the trial could have stopped.
+    `harm` has the cases and the boundary of each check for harm, which could have stopped it between two analyses.
     """
     cases, ratios = bounds.cases[: look + 1], ratios[: look + 1]
 
     def ending(success: int, earlier: Ints = bounds.futility) -> Bounds:
-        """The boundaries so far. At this look, counts up to `success` are better and those above `vaccine` worse."""
+        """The boundaries so far. At the last, counts up to `success` are better and those above `vaccine` worse."""
         futility = np.append(earlier[:look], vaccine + 1)
         return Bounds(cases, np.append(bounds.success[:look], success), futility, bounds.count)
 
@@ -143,9 +143,9 @@ def stagewise_normal(
 
 
 def exact_limits(vaccine: Ints, control: Ints, ratios: Floats, tails: Floats) -> tuple[Floats, Floats]:
-    """Clopper-Pearson limits, each with its own tail. At the looks' nominal levels they are repeated intervals.
+    """Clopper-Pearson limits, each with its own tail. At the analyses' nominal levels they are repeated intervals.
 
-    The lower limit is then above the null exactly when the look succeeds (Jennison and Turnbull, JRSS B 1989).
+    The lower limit is then above the null exactly when the analysis succeeds (Jennison and Turnbull, JRSS B 1989).
     """
 
     def lower_odds(cases: Ints, other: Ints) -> Floats:
@@ -159,7 +159,7 @@ def confidence_sequence(vaccine: Ints, control: Ints, ratios: Floats, level: flo
     """For each split, the VEs whose likelihood is at least 1 - level times the Jeffreys mixture (Robbins 1970).
 
     The mixture over the likelihood is a martingale at the true VE, so by Ville's inequality the true VE stays
-    inside at all times with probability `level` or more, whenever the looks are taken.
+    inside at all times with probability `level` or more, whenever the analyses are taken.
     """
     floor = special.betaln(vaccine + 0.5, control + 0.5) - special.betaln(0.5, 0.5) + np.log1p(-level)
 

@@ -1,4 +1,4 @@
-"""Any stopping rule, as whole-number bounds on the vaccine count at each look."""
+"""Any stopping rule, as whole-number boundaries on the vaccine count at each analysis."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -13,25 +13,25 @@ MAX_CASES = 20_000
 # Any number of vaccine cases may come before a control case. This stands for that, far beyond what a table may hold.
 _ANY_NUMBER = 10 * MAX_CASES
 
-# Which cases a look counts: those of both arms, or of the control arm alone.
+# Which cases an analysis counts: those of both arms, or of the control arm alone.
 Counted: TypeAlias = Literal["all", "control"]
 
 
 def most_vaccine(cases: Ints, count: Counted) -> Ints:
-    """The highest vaccine count that each look can have."""
+    """The highest vaccine count that each analysis can have."""
     return cases if count == "all" else np.full_like(cases, _ANY_NUMBER)
 
 
 def control_cases(cases: Ints, vaccine: Ints, count: Counted) -> Ints:
-    """The control cases at looks of `cases` that have so many `vaccine` cases."""
+    """The control cases at analyses of `cases` that have so many `vaccine` cases."""
     return cases - vaccine if count == "all" else cases
 
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """At a look of `cases`, at most `success` vaccine cases succeed, and at least `futility` stop.
+    """At an analysis of `cases`, at most `success` vaccine cases succeed, and at least `futility` stop.
 
-    -1 and `most` + 1 mean that the look has no such bound.
+    -1 and `most` + 1 mean that the analysis has no such boundary.
     """
 
     cases: Ints
@@ -43,7 +43,7 @@ class Bounds:
     def of(
         cls, cases: ArrayLike, success: ArrayLike, futility: ArrayLike | None = None, count: Counted = "all"
     ) -> "Bounds":
-        """Bounds whose last look leaves no count undecided, and in which success wins any overlap."""
+        """Boundaries whose final analysis leaves no count undecided, and in which efficacy wins any overlap."""
         totals, efficacy = np.array(cases, dtype=np.int64), np.array(success, dtype=np.int64)
         stop_at = most_vaccine(totals, count) + 1 if futility is None else np.array(futility, dtype=np.int64)
         stop_at = np.maximum(stop_at, efficacy + 1)
@@ -64,20 +64,20 @@ class Bounds:
         return Bounds.of(self.cases, self.success, None, self.count)
 
     def beyond(self, looks: int, cases: int, vaccine: int) -> "Bounds":
-        """The looks after the first so many, with cases and bounds counted from that split."""
+        """The analyses after the first so many, with cases and boundaries counted from that split."""
         later = self.cases[looks:] - cases
         none = most_vaccine(later, self.count) + 1
         futility = np.where(self.futility[looks:] > self.most[looks:], none, self.futility[looks:] - vaccine)
         return replace(self, cases=later, success=self.success[looks:] - vaccine, futility=futility)
 
     def listed(self) -> tuple[list[int | None], list[int | None]]:
-        """The success and futility bounds, with None where a look has none."""
+        """The success and futility boundaries, with None where an analysis has none."""
         success = [bound if bound >= 0 else None for bound in self.success.tolist()]
         pairs = zip(self.futility.tolist(), self.most.tolist(), strict=True)
         return success, [bound if bound <= most else None for bound, most in pairs]
 
     def on_all_cases(self) -> "Bounds":
-        """Bounds on all cases under which the same trials succeed, though each is decided a little sooner or later.
+        """Boundaries on all cases under which the same trials succeed, though each is decided a little sooner or later.
 
         At most b vaccine cases come before the c-th control case exactly when at most b of the first b + c are.
         """

@@ -50,7 +50,7 @@ def conditional(ve: float | None) -> FinalSuccess:
 def futility_bounds(
     final_success: FinalSuccess, below: Floats, schedule: Schedule, tested: Bools, final_bounds: Ints
 ) -> Ints:
-    """At each tested look, the fewest vaccine cases at which the chance of final success is under its `below`."""
+    """At each tested analysis, the fewest vaccine cases at which the chance of final success is under its `below`."""
 
     def is_futile(look: int, vaccine: int) -> bool:
         cases = int(schedule.cases[look])

@@ -40,7 +40,7 @@ class Splits(NamedTuple):
 
 
 def _log_orders(bounds: Bounds, most: int) -> Iterator[Paths]:
-    """At each look, log K for each vaccine count. Where looks count control cases, the counts end at `most`."""
+    """At each analysis, log K for each vaccine count. Where analyses count control cases, the counts end at `most`."""
     first, logs = 0, np.zeros(1)
     for look, new_cases in enumerate(np.diff(bounds.cases, prepend=0).tolist()):
         if bounds.count == "all":

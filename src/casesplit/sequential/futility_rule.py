@@ -17,7 +17,7 @@ from casesplit.sequential.spending import implied_beta, interpolate_spending
 
 
 class FutilityProposal(NamedTuple):
-    """What a futility rule asks for: boundaries or, at looks where `allowed` is not NaN, a cumulative type II error."""
+    """What a futility rule asks for: boundaries or, where `allowed` is not NaN, a cumulative type II error."""
 
     bounds: Ints
     allowed: Floats | None = None
@@ -59,7 +59,7 @@ class FutilityRule(Section):
     looks_ahead: ClassVar[bool] = False
     # Whether its planned boundaries stand even where they overlap the efficacy boundary, which then gives way.
     overrides_efficacy: ClassVar[bool] = False
-    # Whether its bounds come from the search for an optimal design.
+    # Whether its boundaries come from the search for an optimal design.
     searched: ClassVar[bool] = False
     # Whether it decides by a prior.
     bayesian: ClassVar[bool] = False
@@ -69,14 +69,14 @@ class FutilityRule(Section):
     at: LookNumbers | None = Field(None, description="The analyses that test it, from 1; by default all interims.")
 
     def propose(self, hypothesis: Hypothesis, schedule: Schedule, final_bounds: Ints) -> FutilityProposal:
-        """The futility boundaries, or the type II error to spend, at the looks of `schedule`.
+        """The futility boundaries, or the type II error to spend, at the analyses of `schedule`.
 
-        `final_bounds` is the final efficacy boundary as each look foresees it, for a rule that `looks_ahead`.
+        `final_bounds` is the final efficacy boundary as each analysis foresees it, for a rule that `looks_ahead`.
         """
         raise NotImplementedError
 
     def is_futile(self, interim: Interim) -> bool:
-        """The rule applied to a stratified, clustered or model-based analysis, at a look that tests futility."""
+        """The rule applied to a stratified, clustered or model-based analysis, at an analysis that tests futility."""
         return interim.is_beyond_boundary(interim.hypothesis.null)
 
     def describe(self, hypothesis: Hypothesis) -> str:
@@ -84,7 +84,7 @@ class FutilityRule(Section):
         return ""
 
     def tested(self, schedule: Schedule) -> Bools:
-        """Whether each look tests futility. None does once the planned total is reached."""
+        """Whether each analysis tests futility. None does once the planned total is reached."""
         return schedule.among(self.at) & ~schedule.final & (schedule.cases < schedule.total)
 
     def look_conflicts(self, looks: int | None, cases: tuple[int, ...] | None) -> Iterator[Conflict]:
@@ -93,13 +93,13 @@ class FutilityRule(Section):
             yield no_such_look(max(self.at), looks)
 
     def by_look(self, values: tuple[float, ...], schedule: Schedule) -> Floats:
-        """A value for each look of `schedule`, from one value for all or one for each futility look of the plan."""
+        """A value for each analysis of `schedule`, from one for all or one for each planned futility analysis."""
         if len(values) == 1:
             return np.full(len(schedule), values[0])
         return schedule.from_planned(values, self._interims(len(schedule.planned)), values[0])
 
     def list_conflicts(self, key: str, values: tuple[float, ...], looks: int | None) -> Iterator[Conflict]:
-        """The mistake, if the list under `key` has neither one value nor one for each futility look."""
+        """The mistake, if the list under `key` has neither one value nor one for each futility analysis."""
         wanted = len(self._interims(looks or 0)) if looks or self.at else None
         if len(values) not in (1, wanted) or not values:
             there = f"futility is tested at {analyses(wanted)}" if wanted is not None else "looks is not a number"
@@ -107,7 +107,7 @@ class FutilityRule(Section):
             yield Conflict(key, problem, "give one value, or one for each futility analysis", ("at",))
 
     def _interims(self, looks: int) -> tuple[int, ...]:
-        """The numbers, from 1, of the looks that test futility in a plan with that many `looks`."""
+        """The numbers, from 1, of the analyses that test futility in a plan with that many `looks`."""
         return tuple(sorted(set(self.at) - {looks})) if self.at else tuple(range(1, looks))
 
 
@@ -141,7 +141,7 @@ class ThresholdRule(FutilityRule):
 
 
 class FinalSuccessRule(ThresholdRule):
-    """Stops when the final count is unlikely to meet the final bound."""
+    """Stops when the final count is unlikely to meet the final boundary."""
 
     looks_ahead = True
 
@@ -158,7 +158,7 @@ class FinalSuccessRule(ThresholdRule):
 
 
 class FutilityCounts(FutilityRule):
-    """Has bounds for the planned looks alone. Other looks spend the type II error as those do."""
+    """Has boundaries for the planned analyses alone. Other analyses spend the type II error as those do."""
 
     def tested(self, schedule: Schedule) -> Bools:
         return super().tested(schedule) & (schedule.planned_looks >= 0)

@@ -1,6 +1,6 @@
-"""Alarms for too many cases: a trial's harm bound, and safety surveillance after licensure.
+"""Alarms for too many cases: a trial's harm boundary, and safety surveillance after licensure.
 
-Each sounds when a count reaches its bound, and the bounds come from one threshold for a statistic of the count.
+Each sounds when a count reaches its boundary, and the boundaries come from one threshold for a statistic of the count.
 """
 
 import math
@@ -28,7 +28,7 @@ _STRIDE = 1.3
 
 
 def reaching_alarms(steps: Iterable[Paths], bounds: Ints, floors: Floats) -> Iterator[Paths]:
-    """The paths that reach each look, while any do. Counts below `floors` are too unlikely to matter."""
+    """The paths that reach each analysis, while any do. Counts below `floors` are too unlikely to matter."""
     paths, lowest = START, (np.ceil(floors).astype(np.int64) - 1).tolist()
     for step, bound, floor in zip(steps, bounds.tolist(), lowest, strict=False):
         paths = paths.advanced(step)
@@ -39,14 +39,14 @@ def reaching_alarms(steps: Iterable[Paths], bounds: Ints, floors: Floats) -> Ite
 
 
 def first_alarms(steps: Iterable[Paths], bounds: Ints, floors: Floats) -> Floats:
-    """The chance that the first alarm comes at each look."""
+    """The chance that the first alarm comes at each analysis."""
     chances = list(map(Paths.at_least, reaching_alarms(steps, bounds, floors), bounds.tolist()))
     return floats(chances + [0] * (bounds.size - len(chances)))
 
 
 def alarm_chances(cases: Ints, bounds: Ints, share: float) -> Floats:
-    """The chance that the first alarm comes at each look, when each case is a vaccine case with the chance `share`."""
-    # Where the bound has risen by as much as the cases, no path that is still running can reach it.
+    """The probability that the first alarm comes at each analysis, when `share` of cases are in the vaccine arm."""
+    # Where the boundary has risen by as much as the cases, no path that is still running can reach it.
     live = np.flatnonzero(np.diff(np.minimum(bounds, cases + 1), prepend=1) < np.diff(cases, prepend=0))
     steps = map(binomial_step, np.diff(cases[live], prepend=0).tolist(), repeat(share))
     chances = np.zeros(cases.size)
@@ -78,9 +78,9 @@ def bracket(false_alarms: Callable[[float], float], allowed: float, guess: float
 
 @dataclass(frozen=True, eq=False)
 class Alarms:
-    """The bounds that thresholds give. `statistic(looks, counts)` rises from the count `least` to `most`.
+    """The boundaries that thresholds give. `statistic(looks, counts)` rises from the count `least` to `most`.
 
-    `sizes` is the information at each look. A bound above `most` cannot be reached.
+    `sizes` is the information at each analysis. A boundary above `most` cannot be reached.
     """
 
     statistic: Callable[[Ints, Ints], Floats]
@@ -89,7 +89,7 @@ class Alarms:
     most: Ints
 
     def at(self, threshold: float) -> Ints:
-        """At each look, the fewest counts whose statistic reaches `threshold`; `most` + 1 where none does."""
+        """At each analysis, the fewest counts whose statistic reaches `threshold`; `most` + 1 where none does."""
 
         def below_threshold(looks: Ints, counts: Ints) -> Bools:
             return self.statistic(looks, counts) < threshold
@@ -97,7 +97,7 @@ class Alarms:
         return last_true(below_threshold, np.minimum(self.least - 1, self.most), self.most) + 1
 
     def thresholds(self, bounds: Ints) -> tuple[float, float]:
-        """The thresholds that give these bounds lie above the first value, and up to the second."""
+        """The thresholds that give these boundaries lie above the first value, and up to the second."""
         lowerable, reachable = np.flatnonzero(bounds > self.least), np.flatnonzero(bounds <= self.most)
         lowerable = lowerable[self.least[lowerable] <= self.most[lowerable]]
         return (
@@ -106,7 +106,7 @@ class Alarms:
         )
 
     def most_sensitive(self, false_alarms: Callable[[Ints], float], allowed: float) -> Ints:
-        """The bounds of the least threshold whose false alarms add up to at most `allowed`."""
+        """The boundaries of the least threshold whose false alarms add up to at most `allowed`."""
         tried: dict[float, tuple[Ints, float]] = {}
 
         def rate_at(threshold: float) -> float:
@@ -129,14 +129,14 @@ class Alarms:
         false_alarms: Callable[[Ints], float],
         allowed: float,
     ) -> Ints:
-        """The lowest bounds between two sets, each given with its false alarms, that keep within `allowed`.
+        """The lowest boundaries between two sets, each given with its false alarms, that keep within `allowed`.
 
-        The strict bounds are lowered one count at a time, in falling order of the statistic. How many of those steps
-        can be taken is found by false position.
+        The strict boundaries are lowered one count at a time, in falling order of the statistic. How many of those
+        steps can be taken is found by false position.
         """
         (strict_bounds, strict_rate), (lenient_bounds, lenient_rate) = strict, lenient
         gaps = strict_bounds - lenient_bounds
-        looks = np.repeat(np.arange(gaps.size), gaps)  # the look whose bound each step lowers
+        looks = np.repeat(np.arange(gaps.size), gaps)  # the analysis whose boundary each step lowers
         earlier_steps = np.arange(looks.size) - (gaps.cumsum() - gaps)[looks]
         values = self.statistic(looks, strict_bounds[looks] - 1 - earlier_steps)
         order = np.argsort(-values, kind="stable")
@@ -166,7 +166,7 @@ class Alarms:
 
 
 def first_threshold(allowed: float, looks: float) -> float:
-    """Where a search starts: false alarms grow about as the log of the number of looks."""
+    """Where a search starts: false alarms grow about as the log of the number of analyses."""
     return max(math.log((0.2 + 0.4 * math.log1p(looks)) / allowed), 0.1)
 
 
@@ -204,8 +204,8 @@ def calibrated_tail(cases: Ints, null_share: float, false_alarm: float) -> float
 class Watched(NamedTuple):
     """A test's boundaries with the harm boundary merged in.
 
-    `bounds` has a further look, which can only stop the trial, for each harm check that may raise an alarm. `checks`
-    marks those, and `looks` gives the test's own look, from 0, that each entry is or comes before.
+    `bounds` has a further analysis, which can only stop the trial, for each harm check that may raise an alarm.
+    `checks` marks those, and `looks` gives the test's own analysis, from 0, that each entry is or comes before.
     """
 
     bounds: Bounds
@@ -217,11 +217,11 @@ def watched(bounds: Bounds, cases: Ints, alarms: Ints) -> Watched:
     """Merge into `bounds` a harm rule that stops at `alarms` or more vaccine cases among `cases`, which rise one at
     a time.
     """
-    # Where the bound has just risen with the case, no trial can newly reach it.
+    # Where the boundary has just risen with the case, no trial can newly reach it.
     matters = (alarms <= cases) & (np.diff(alarms, prepend=alarms[:1]) <= 0)
     cases, alarms = cases[matters], alarms[matters]
     if bounds.count == "control":
-        # A path meets the bound while it has this many control cases, so before the next one.
+        # A path meets the boundary while it has this many control cases, so before the next one.
         cases = np.maximum(cases - alarms + 1, 1)
     kept = cases <= bounds.cases[-1]
     cases, alarms = cases[kept], alarms[kept]

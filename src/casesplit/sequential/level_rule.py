@@ -19,13 +19,11 @@ _SAME_LEVEL = 1 + 1e-6  # well beyond the error of the quadrature
 
 
 class LevelRule(SuccessRule):
-    """Rejects the null when a one-sided p-value is below the analysis's nominal level. A subclass gives `stated_levels`."""
+    """Rejects the null when a one-sided p-value is below the nominal level. A subclass gives `stated_levels`."""
 
     on_crude_split = False
 
-    statistic: Statistic = Field(
-        "exact", description="The test: exact binomial, Wald on the case split, or Wald from a Cox or Poisson model."
-    )
+    statistic: Statistic = Field("exact", description="The test: exact, or Wald, on the split or from a model.")
 
     @property
     def test(self) -> Statistic:
@@ -36,14 +34,14 @@ class LevelRule(SuccessRule):
         return True
 
     def stated_levels(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
-        """The nominal level of each look at the overall `alpha`, as the rule states it; 0 where a look has none."""
+        """The nominal level of each analysis at the overall `alpha`, as the rule states it; 0 for no test."""
         raise NotImplementedError
 
     def named_levels(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
         """The stated levels, with those on record kept.
 
         Off the plan, an asymptotic test keeps them until, by normal theory, they would spend more than the design does.
-        That look takes what is left, and later ones have no test.
+        That analysis takes what is left, and later ones have no test.
         """
         levels = np.where(self.tested(schedule), self.stated_levels(hypothesis, schedule, alpha), 0.0)
         levels = schedule.with_recorded_levels(levels)
@@ -75,7 +73,7 @@ class LevelRule(SuccessRule):
         return f"Efficacy is tested with {TEST_NAMES[self.statistic]}"
 
     def list_conflicts(self, key: str, values: tuple[float, ...], looks: int | None) -> Iterator[Conflict]:
-        """The mistake, if the list under `key` has neither a value for each look nor one for each of `at`."""
+        """The mistake, if the list under `key` has neither a value for each analysis nor one for each of `at`."""
         if looks is None:
             yield Conflict(key, f'{key} does not go with looks = "every"', "give looks as a number or a list")
         elif len(values) not in (looks, len(set(self.at or ())) or looks):
@@ -88,7 +86,7 @@ class LevelRule(SuccessRule):
 
 
 def informative(schedule: Schedule, tested: Bools) -> Ints:
-    """The tested looks that normal theory can tell apart: of several with the same cases, the last."""
+    """The tested analyses that normal theory can tell apart: of several with the same cases, the last."""
     looks = np.flatnonzero(tested & (schedule.cases > 0))
     if looks.size > MAX_NORMAL_LOOKS:
         problem = f"there are {looks.size:,} analyses, and normal theory gives levels for at most {MAX_NORMAL_LOOKS:,}"

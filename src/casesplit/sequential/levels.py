@@ -1,4 +1,4 @@
-"""Tests on a split at a nominal level: from levels to bounds, and from bounds back to levels."""
+"""Tests on a split at a nominal level: from levels to boundaries, and from boundaries back to levels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ TEST_NAMES = {
 }
 # Wald's z stops growing as the vaccine count falls towards zero. The counts at which it turns are sought below this.
 _WALD_GRID = 40
-# A level this far above the p-value at its bound shows a limit that is visibly above the null.
+# A level this far above the p-value at its boundary shows a limit that is visibly above the null.
 _CLEARANCE = 1.02
 
 
@@ -45,7 +45,7 @@ class SplitTest:
     """A one-sided test of `null`. Every statistic but the exact one has Wald's test as its counterpart on the split.
 
     That has no value with no vaccine case, where the exact test stands in. The exact p-value is the same whether a
-    look counts all cases or control cases.
+    analysis counts all cases or control cases.
     """
 
     statistic: Statistic
@@ -59,7 +59,7 @@ class SplitTest:
     def p_values(self, looks: Ints, vaccine: Ints, control: Ints | None = None) -> Floats:
         """The p-value of so many `vaccine` cases at those `looks`.
 
-        By default `control` is the rest of each look's cases.
+        By default `control` is the rest of each analysis's cases.
         """
         control = self.schedule.controls(looks, vaccine) if control is None else control
         share = self._null_shares[looks]
@@ -71,14 +71,14 @@ class SplitTest:
         return np.where(control <= 0, 1.0, np.where(vaccine <= 0, exact_at_zero, wald))
 
     def levels_needed(self, looks: Ints, vaccine: Ints) -> Floats:
-        """The level above which each count is within its bound: its p-value, or a worse split's if that is lower."""
+        """The level above which each count is within its boundary: its p-value, or a worse split's if that is lower."""
         if self.statistic == "exact":
             return self.p_values(looks, vaccine)
         strongest = self._strongest()[looks]
         return self.p_values(looks, np.maximum(vaccine, strongest))
 
     def _strongest(self) -> Ints:
-        """The count at each look at which Wald's z is highest."""
+        """The count at each analysis at which Wald's z is highest."""
         looks, most = np.arange(len(self.schedule)), np.maximum(self.schedule.most, 1)
         grid = np.maximum(np.minimum(np.geomspace(1, most, _WALD_GRID), most), 1).astype(np.int64)
         grid = np.vstack([grid, np.clip(np.arange(1, _WALD_GRID)[:, None], 1, most)])
@@ -86,7 +86,7 @@ class SplitTest:
         return strongest
 
     def bounds(self, levels: Floats, ceiling: Ints) -> Ints:
-        """The most vaccine cases, up to `ceiling`, whose p-value is below each look's level.
+        """The most vaccine cases, up to `ceiling`, whose p-value is below each analysis's level.
 
         Wald's z loses strength in the best splits of all, as its standard error grows. Those succeed with the rest.
         """
@@ -104,9 +104,9 @@ class SplitTest:
         )
 
     def levels_of(self, success: Ints) -> Floats:
-        """A short decimal level that gives each bound; NaN where there is none.
+        """A short decimal level that gives each boundary; NaN where there is none.
 
-        Any level between the p-values on the bound's two sides would. A low one keeps the intervals' joint coverage.
+        Any level between the p-values on the boundary's two sides would. A low one keeps the intervals' joint coverage.
         """
         looks = np.arange(success.size)
         p_at_bound, p_past_bound = self.p_values(looks, success), self.p_values(looks, success + 1)

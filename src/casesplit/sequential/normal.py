@@ -1,10 +1,10 @@
 """Nominal levels from normal theory, as most protocols have them.
 
 The score is a Brownian motion in the information. Its density among the trials that are still running is carried
-from look to look by Gauss-Legendre quadrature (the recursion of Armitage, McPherson and Rowe). These levels only
-state a rule: its true alpha and power come from the recursion on the split.
+from analysis to analysis by Gauss-Legendre quadrature (the recursion of Armitage, McPherson and Rowe). These levels
+only state a rule: its true alpha and power come from the recursion on the split.
 
-Levels are one-sided, and a level of 0 means that the look has no bound. Information may be on any scale.
+Levels are one-sided, and a level of 0 means that the analysis has no boundary. Information may be on any scale.
 """
 
 import math
@@ -26,11 +26,11 @@ HAYBITTLE_PETO_Z = 3.0
 # Sixteen nodes to five standard deviations of a step keep each level to about ten digits.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _PANEL_SDS = 5.0
-# Scores this many standard deviations below zero are too rare, and too far from the bound, to count.
+# Scores this many standard deviations below zero are too rare, and too far from the boundary, to count.
 _DEPTH_SDS = 6.0
 # A step's density is negligible beyond this many of its standard deviations.
 _REACH_SDS = 8.5
-# A bound this low already stops all but 1e-9 of the trials; a level this small is beyond floating point.
+# A boundary this low already stops all but 1e-9 of the trials; a level this small is beyond floating point.
 _LOWEST_Z = -_DEPTH_SDS + 1e-3
 _SMALLEST_LEVEL = 1e-300
 _FARTHEST_Z = 40.0
@@ -38,19 +38,19 @@ _NEARLY_ONE = 1 - 1e-16
 _TOLERANCE = 1e-11
 _SECANT_STEP = 1e-6  # what is left after a secant's step is of the order of its product with the step before
 _FEW_LOOKS = 20
-# Constants this far apart on the log scale, and totals in this ratio, share the work of a look at every case.
+# Constants this far apart on the log scale, and totals in this ratio, share the work of an analysis at every case.
 _LATTICE_STEP, _TOTALS_RATIO = 0.05, 1.3
 
 
 class _Running(NamedTuple):
-    """The scores of the trials that go on after a look, with their chances under the null."""
+    """The scores of the trials that go on after an analysis, with their chances under the null."""
 
     information: float
     scores: Floats
     chances: Floats
 
     def crossing(self, information: float, z: float, drift: float = 0) -> float:
-        """The chance of `z` or more at the next look. The likelihood ratio moves the chances to another drift."""
+        """The chance of `z` or more at the next analysis. The likelihood ratio moves the chances to another drift."""
         step = information - self.information
         beyond = special.ndtr((self.scores + drift * step - z * math.sqrt(information)) / math.sqrt(step))
         if drift:
@@ -58,7 +58,7 @@ class _Running(NamedTuple):
         return float(self.chances @ beyond)
 
     def bound_spending(self, information: float, alpha: float) -> float:
-        """The z at the next look whose chance of being the first crossed is `alpha`."""
+        """The z at the next analysis whose chance of being the first crossed is `alpha`."""
         if alpha < _SMALLEST_LEVEL:
             return math.inf
         highest = -float(special.ndtri(alpha))  # were no trial to have stopped before
@@ -75,7 +75,7 @@ class _Running(NamedTuple):
         return max(solve_near(excess, highest, 0.5, farthest=_FARTHEST_Z, tolerance=_TOLERANCE), _LOWEST_Z)
 
     def after(self, information: float, z: float, next_information: float) -> "_Running":
-        """Those still running after a look with the bound `z`, on a grid fine enough for the steps on both sides."""
+        """The trials still running after the boundary `z`, on a grid fine enough for the steps on both sides."""
         step, sd = information - self.information, math.sqrt(information)
         low, high = -_DEPTH_SDS * sd, max(z, _LOWEST_Z) * sd
         panels = math.ceil((high - low) / (_PANEL_SDS * math.sqrt(min(step, next_information - information))))
@@ -103,14 +103,14 @@ _START = _Running(0.0, np.zeros(1), np.ones(1))
 def _walk(
     information: ArrayLike, boundary_at: Callable[[int, _Running, float], float]
 ) -> Iterator[tuple[_Running, float, float]]:
-    """At each look: the trials that reach it, its information fraction, and its z, which is `boundary_at(look, those
-    trials, that fraction)`.
+    """At each analysis: the trials that reach it, its information fraction, and its z, which is `boundary_at(look,
+    those trials, that fraction)`.
     """
     fractions = floats(information) / floats(information)[-1]
     if (np.diff(fractions, prepend=0) <= 0).any():
         raise ValueError("the information must rise from look to look")
     running = _START
-    last = None  # the information fraction and z of the last look that had a boundary
+    last = None  # the information fraction and z of the final analysis that had a boundary
     for look, fraction in enumerate(fractions.tolist()):
         reaching = running.after(*last, fraction) if last else running
         z = boundary_at(look, reaching, fraction)
@@ -137,19 +137,19 @@ def spending_levels(information: ArrayLike, spent: ArrayLike) -> Floats:
 
 
 def crossing(information: ArrayLike, levels: ArrayLike, drift: float = 0) -> Floats:
-    """The chance of first crossing at each look. `drift` is the mean of z at the last one."""
+    """The chance of first crossing at each analysis. `drift` is the mean of z at the last one."""
     return floats([running.crossing(fraction, z, drift) for running, fraction, z in _at_levels(information, levels)])
 
 
 def final_level(information: ArrayLike, earlier_levels: ArrayLike, alpha: float) -> float:
-    """The last look's level that brings the whole chance of crossing to `alpha`; 0 if nothing is left."""
+    """The final analysis's level that brings the whole chance of crossing to `alpha`; 0 if nothing is left."""
     *earlier, (reaching, now, _) = _at_levels(information, np.append(floats(earlier_levels), 0))
     left = alpha - sum(running.crossing(then, z) for running, then, z in earlier)
     return float(special.ndtr(-reaching.bound_spending(now, left)))
 
 
 def classical_levels(information: ArrayLike, alpha: float, delta: float) -> Floats:
-    """Wang and Tsiatis's bounds, z = c t^(delta - 1/2). A delta of 0.5 is Pocock's, and 0 O'Brien and Fleming's.
+    """Wang and Tsiatis's boundaries, z = c t^(delta - 1/2). A delta of 0.5 is Pocock's, and 0 O'Brien and Fleming's.
 
     >>> round(1 - 2 * float(classical_levels([44, 59], 0.025, 0.5)[0]), 4)
     0.9666
@@ -166,12 +166,12 @@ def classical_levels(information: ArrayLike, alpha: float, delta: float) -> Floa
 
 @lru_cache(maxsize=256)
 def _least_z_of_even_looks(alpha: float, delta: float) -> float:
-    """The lowest boundary among a few evenly spaced looks, which is near that of any larger number."""
+    """The lowest boundary among a few evenly spaced analyses, which is near that of any larger number."""
     return -float(special.ndtri(classical_levels(np.arange(1, _FEW_LOOKS + 1), alpha, delta).max()))
 
 
 def _overall_zs(information: Floats, delta: float, constant: float) -> Floats:
-    """By look, the normal score of the chance of having crossed z = `constant` x information^(delta - 1/2)."""
+    """By analysis, the normal score of the chance of having crossed z = `constant` x information^(delta - 1/2)."""
     levels = special.ndtr(-constant * information ** (delta - 0.5))
     return floats(-special.ndtri(crossing(information, levels).cumsum()))
 
@@ -183,7 +183,7 @@ def _overall_z(information: Floats, delta: float, constant: float) -> float:
 def _overall_z_at_every_case(first: int, last: int, delta: float, constant: float) -> float:
     """As `_overall_z`, interpolated between fixed constants, whose work a search for the total can share.
 
-    With a look at every case, one trial's chances of crossing are the first of any longer trial's.
+    With an analysis at every case, one trial's chances of crossing are the first of any longer trial's.
     """
     longer = math.ceil(_TOTALS_RATIO ** math.ceil(math.log(last, _TOTALS_RATIO)))
     below = math.floor(math.log(constant) / _LATTICE_STEP)
@@ -194,18 +194,18 @@ def _overall_z_at_every_case(first: int, last: int, delta: float, constant: floa
 
 @lru_cache(maxsize=256)
 def _lattice_zs(first: int, last: int, delta: float, point: int) -> Floats:
-    """`_overall_zs` with a look at every case from `first` to `last`, for the constant at that point of the lattice."""
+    """`_overall_zs` with a test at every case from `first` to `last`, for the constant at that lattice point."""
     return _overall_zs(floats(np.arange(first, last + 1)), delta, math.exp(point * _LATTICE_STEP))
 
 
 def haybittle_peto_levels(information: ArrayLike, alpha: float, z: float = HAYBITTLE_PETO_Z) -> Floats:
-    """One strict bound at every interim look. The last look takes the alpha that is left."""
+    """One strict boundary at every interim analysis. The final analysis takes the alpha that is left."""
     interim = np.full(np.size(information) - 1, special.ndtr(-z))
     return np.append(interim, final_level(information, interim, alpha))
 
 
 def required_drift(information: ArrayLike, levels: ArrayLike, power: float) -> float:
-    """The mean of z at the last look that gives `power`."""
+    """The mean of z at the final analysis that gives `power`."""
     looks = _at_levels(information, levels)
     target_z = float(special.ndtri(power))
 

@@ -28,16 +28,16 @@ class PosteriorTest:
         return posterior(self.prior, counts, self.schedule.controls(looks, counts), ratio).prob_above(self.null)
 
     def bounds(self, thresholds: ArrayLike, low: Ints, high: Ints) -> Ints:
-        """The bounds, given that they lie from `low` to `high`."""
+        """The boundaries, given that they lie from `low` to `high`."""
         needed = np.broadcast_to(floats(thresholds), low.shape)
         return last_true(lambda looks, counts: self.probability(looks, counts) > needed[looks], low, high)
 
     def calibrate(
         self, low: Ints, ceiling: Ints, free: Bools, keeps_alpha: Callable[[Ints], bool]
     ) -> tuple[Ints, float]:
-        """The boundaries and value of the most lenient threshold, common to the `free` looks, that keeps alpha.
+        """The boundaries and value of the most lenient threshold, common to the `free` analyses, that keeps alpha.
 
-        The other looks stay at `low`. Each step bisects the look whose boundary is least certain, and takes the
+        The other analyses stay at `low`. Each step bisects the analysis whose boundary is least certain, and takes the
         posterior probability there as the threshold to try.
         """
         high = np.where(free, ceiling, low)

@@ -1,8 +1,8 @@
 """The one recursion: the chance of each vaccine count among the trials that are still running.
 
-Between two looks the count grows by an independent step, so moving on is a convolution. The step is binomial when
-looks count all cases, negative binomial when they count control cases, and Poisson against a known rate. At a look,
-the counts beyond a bound are cut away.
+Between two analyses the count grows by an independent step, so moving on is a convolution. The step is binomial when
+analyses count all cases, negative binomial when they count control cases, and Poisson against a known rate. At an
+analysis, the counts beyond a boundary are cut away.
 """
 
 import math
@@ -47,7 +47,7 @@ class Paths(NamedTuple):
         )
 
     def between(self, success: int, futility: int) -> "Paths":
-        """The counts strictly between the two bounds."""
+        """The counts strictly between the two boundaries."""
         start = max(success + 1 - self.first, 0)
         return Paths(self.first + start, self.chances[start : max(futility - self.first, 0)])
 
@@ -124,7 +124,7 @@ def _far_tail(mean: float, variance: float, scale: float, most: int | None) -> i
 
 
 def steps(cases: Ints, share: ArrayLike, count: Counted = "all", most: int | None = None) -> Iterator[Paths]:
-    """The step before each look. `share` is one value, or one for each period. Counts from `most` need no detail."""
+    """The step before each analysis. `share` is one value, or one for each period. Counts from `most` are pooled."""
     totals = cases.tolist()
     shares = floats(share).tolist() if np.ndim(share) else [float(floats(share))] * len(totals)
     for before, now, p in zip([0, *totals], totals, shares, strict=False):
@@ -132,7 +132,7 @@ def steps(cases: Ints, share: ArrayLike, count: Counted = "all", most: int | Non
 
 
 def reaching(bounds: Bounds, share: ArrayLike, start: Paths = START) -> Iterator[tuple[Paths, int, int]]:
-    """At each look: the paths that reach it, and its two bounds."""
+    """At each analysis: the paths that reach it, and its two boundaries."""
     paths, futility, most = start, bounds.futility, None
     if bounds.count == "control":
         bounded = futility <= bounds.most
@@ -161,5 +161,5 @@ def success_chance(bounds: Bounds, share: ArrayLike, start: Paths = START) -> fl
 
 
 def alpha_by_look(bounds: Bounds, share: ArrayLike, binding: bool) -> Floats:
-    """The type I error spent at each look, at the null `share`. Futility boundaries count only if `binding`."""
+    """The type I error spent at each analysis, at the null `share`. Futility boundaries count only if `binding`."""
     return success_by_look(bounds if binding else bounds.without_futility(), share)

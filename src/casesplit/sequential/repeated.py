@@ -1,8 +1,8 @@
-"""Repeated p-values: the least overall alpha at which each look would have succeeded.
+"""Repeated p-values: the least overall alpha at which each analysis would have succeeded.
 
-A look needs two things. The rule must give it a wide enough bound, which it does from some alpha on. And the error
-spent by then must fit the budget, which it may do at one alpha and not at a higher one, because an earlier bound has
-widened by a whole count. So bisection would miss the least alpha, and the search climbs to it from below.
+An analysis needs two things. The rule must give it a wide enough boundary, which it does from some alpha on. And the
+error spent by then must fit the budget, which it may do at one alpha and not at a higher one, because an earlier
+boundary has widened by a whole count. So bisection would miss the least alpha, and the search climbs to it from below.
 """
 
 import itertools
@@ -24,18 +24,18 @@ from casesplit.sequential.success_rule import RuleInputs, SuccessRule
 
 _SMALLEST, _LARGEST = 1e-300, 0.9999
 _CLOSE_Z, _FARTHEST_Z = 1e-7, 40
-# Among dozens of close looks the climb can creep. After so many tries it goes on by strides that all looks share.
+# Among dozens of close analyses the climb can creep. After so many tries it goes on by strides that all analyses share.
 _EXACT_TRIES, _STRIDE = 12, 1.01
-# Likewise, later looks read their levels off a grid of alphas that they share. It is good to about six digits.
+# Likewise, later analyses read their levels off a grid of alphas that they share. It is good to about six digits.
 _ROWS_BEFORE_INTERPOLATING, _NODE_SPACING = 8, 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class RepeatedPValues:
-    """The repeated p-values of the first looks of `schedule`. `base` has the boundaries at the plan's alpha.
+    """The repeated p-values of the first analyses of `schedule`. `base` has the boundaries at the plan's alpha.
 
     Attributes:
-        p_values: The level that each look would need, by the plan's statistic.
+        p_values: The level that each analysis would need, by the plan's statistic.
         possible: False where no level would do, as where the estimate is below `min_estimate`.
         succeeds: Whether each crosses its efficacy boundary at the plan's alpha.
     """
@@ -58,14 +58,14 @@ class RepeatedPValues:
         alpha = self.hypothesis.alpha if rule.takes_alpha or by_levels else self.schedule.design.alpha
         if alone and (succeeds == (plain <= alpha)).all():
             return np.where(self.possible[rows], plain, 1.0)
-        # A look that fails at the trial's own alpha is never given a lower one, though a lower one might have done.
+        # An analysis that fails at the trial's alpha is never given a lower one, though that might have done.
         least = np.where(self.possible[rows], np.where(succeeds, _SMALLEST, alpha * SAME_SPLIT), 1.0)
         known = rule.least_alphas(self._inputs(alpha), rows, self.vaccine[rows])
         if known is not None:
             least = np.maximum(least, known)
         if by_levels:
             least = floats(list(map(self._least_for_level, rows.tolist(), least.tolist())))
-            # Levels from theory keep alpha of themselves, until looks off the plan have made one give way.
+            # Levels from theory keep alpha of themselves, until analyses off the plan have made one give way.
             if self.base.tightened.any():
                 cut = rows >= self.base.tightened.argmax()
                 least[cut] = self._least_for_budget(rows[cut], least[cut])
@@ -96,7 +96,7 @@ class RepeatedPValues:
 
     @cached_property
     def _level_z(self) -> Callable[[float], Floats]:
-        """From the normal quantile of alpha to that of each look's level, which is close to a straight line."""
+        """From the normal quantile of alpha to that of each analysis's level, which is close to a straight line."""
         return cache(lambda z: special.ndtri(self.rule.levels_at(self.hypothesis, self.schedule, special.ndtr(z))))
 
     def _least_for_boundary(self, row: int, low: float) -> float:
@@ -119,11 +119,11 @@ class RepeatedPValues:
         return self.rule.in_proportion(self.base.bounds, self.hypothesis, self.schedule, alpha, self.binding)
 
     def _alphas_needed(self, alpha: float) -> Floats:
-        """With the earlier bounds as `alpha` has them: the alpha whose budget would cover each look's own count."""
+        """With the earlier boundaries as `alpha` has them: the alpha whose budget would cover each count."""
         assert self._allowance is not None
         bounds = self._bounds(alpha)
         spent_before, spent = 0.0, np.zeros(len(self.schedule))
-        # The recursion need not tell apart the counts beyond every bound, so the last one is put past those seen.
+        # The recursion need not tell apart the counts beyond every boundary, so the last one is put past those seen.
         ending = np.append(bounds.success[:-1], self.vaccine.max())
         looks = reaching(self.schedule.bounds(ending, bounds.futility if self.binding else None), self._null_shares)
         for row, (vaccine, (paths, success, _)) in enumerate(zip(self.vaccine.tolist(), looks, strict=False)):
@@ -138,7 +138,8 @@ class RepeatedPValues:
     def _least_for_budget(self, rows: Ints, starts: Floats) -> Floats:
         """For each row, the least alpha from its start up whose budget covers the error spent if its count succeeds.
 
-        Each try names the next alpha worth trying. A look uses the tries of earlier looks, and never of later ones.
+        Each try names the next alpha worth trying. An analysis uses the tries of earlier analyses, and never of later
+        ones.
         """
         tried, least = dict[float, Floats](), []
         for row, alpha in zip(rows.tolist(), starts.tolist(), strict=True):

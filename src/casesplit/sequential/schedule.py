@@ -1,4 +1,4 @@
-"""What a rule is applied to: a hypothesis, and a schedule of looks, either as planned or as taken."""
+"""What a rule is applied to: a hypothesis, and a schedule of analyses, either as planned or as taken."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -42,8 +42,8 @@ class Hypothesis:
 class Solution:
     """A rule's boundaries on one schedule.
 
-    `thresholds` are a posterior rule's interim and final ones, whether given or calibrated. `tightened` marks the looks
-    whose stated threshold or level was made stricter to keep alpha.
+    `thresholds` are a posterior rule's interim and final ones, whether given or calibrated. `tightened` marks the
+    analyses whose stated threshold or level was made stricter to keep alpha.
     """
 
     bounds: Bounds
@@ -68,17 +68,18 @@ class Reference:
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """The looks of one test. The last is final.
+    """The analyses of one test. The last is final.
 
     Attributes:
-        ratios: The exposure ratio up to each look.
-        tested: False at a look that is only for safety, or whose conditions are not met. It has no bounds.
-        planned_looks: The planned look, from 0, whose kinds of bound each has: the one that it stands for, or else the
-            nearest interim one. -1 where the plan has none.
-        extra: Whether a look stands for none of the plan's.
-        given_times: Spending times that came with the looks; NaN where none did.
+        ratios: The exposure ratio up to each analysis.
+        tested: False at an analysis that is only for safety, or whose conditions are not met. It has no boundaries.
+        planned_looks: The planned analysis, from 0, whose kinds of boundary each has: the one that it stands for, or
+            else the nearest interim one. -1 where the plan has none.
+        extra: Whether an analysis stands for none of the plan's.
+        given_times: Spending times that came with the analyses; NaN where none did.
         design: None for the planned schedule itself.
-        recorded_bounds: The bounds of the first looks, where these are on record and must not be worked out again.
+        recorded_bounds: The boundaries of the first analyses, where these are on record and must not be worked out
+            again.
         recorded_levels: Their nominal levels; NaN where the record has none.
     """
 
@@ -132,7 +133,7 @@ class Schedule:
 
     @property
     def most(self) -> Ints:
-        """The highest vaccine count that each look can have. A futility boundary of `most` + 1 is none."""
+        """The highest vaccine count that each analysis can have. A futility boundary of `most` + 1 is none."""
         return most_vaccine(self.cases, self.count)
 
     def controls(self, looks: Ints, vaccine: Ints) -> Ints:
@@ -161,18 +162,18 @@ class Schedule:
         return periods
 
     def shares(self, ve: float) -> Floats:
-        """The chance that a case is in the vaccine arm, in the period before each look."""
+        """The chance that a case is in the vaccine arm, in the period before each analysis."""
         return share_from_ve(ve, self.period_ratios)
 
     def bounds(self, success: ArrayLike, futility: ArrayLike | None = None) -> Bounds:
         return Bounds.of(self.cases, success, futility, self.count)
 
     def among(self, numbers: tuple[int, ...] | None) -> Bools:
-        """The tested looks that belong to those planned ones, numbered from 1; to any, with None."""
+        """The tested analyses that belong to those planned ones, numbered from 1; to any, with None."""
         return self.tested if numbers is None else self.tested & np.isin(self.planned_looks + 1, numbers)
 
     def from_planned(self, values: ArrayLike, numbers: tuple[int, ...] | None, otherwise: float) -> Floats:
-        """From a value for each of the first planned looks, or for each of `numbers`, to one for each look here."""
+        """A value for each analysis here, from one for each of the first planned analyses or each of `numbers`."""
         given, spread = floats(values), np.full(len(self.planned) + 1, float(otherwise))
         places = np.array(sorted(numbers)) - 1 if numbers and len(numbers) == given.size else np.arange(given.size)
         exists = places < len(self.planned)
@@ -180,7 +181,7 @@ class Schedule:
         return np.asarray(spread[self.planned_looks])
 
     def times(self, stated: tuple[float, ...] | None = None) -> Floats:
-        """Spending times: as given with the looks, else as `stated` in the plan, else the fraction of the total."""
+        """Spending times: as given with the analyses, else as `stated` in the plan, else the fraction of the total."""
         times = self.cases / self.total
         if stated is not None:
             between = np.interp(self.cases, np.append(0, self.planned.cases), [0, *stated])
@@ -232,17 +233,17 @@ class Schedule:
         return np.where(np.isnan(recorded), levels, recorded)
 
     def totals_at(self, ratios: Floats) -> "Schedule":
-        """The planned final look, once for each of those exposure ratios."""
+        """The planned final analysis, once for each of those exposure ratios."""
         return replace(Schedule.of(np.full(ratios.size, self.total), count=self.count), ratios=ratios)
 
     def still_planned(self, looks: int) -> Ints:
-        """The planned looks, from 0, that were still to come after the first so many of these."""
+        """The planned analyses, from 0, that were still to come after the first so many of these."""
         stood_for = self.planned_looks[:looks][(self.tested & ~self.extra)[:looks]]
         return looks_to_come(self.planned, self.cases[looks - 1], stood_for)
 
 
 def looks_to_come(planned: Schedule, cases: int, stood_for: Ints) -> Ints:
-    """The planned looks, from 0, with more than `cases` and after all those `stood_for`; always the final one."""
+    """The planned analyses, from 0, with more than `cases` and after all those `stood_for`; always the final one."""
     first = max(int(planned.cases.searchsorted(cases, side="right")), int(stood_for.max(initial=-1)) + 1)
     return np.arange(min(first, len(planned) - 1), len(planned))
 
@@ -262,9 +263,9 @@ def realised_schedule(
     stands_for: Floats | None = None,
     times: Floats | None = None,
 ) -> Schedule:
-    """The looks taken and, unless the last of them is `final`, those still planned.
+    """The analyses taken and, unless the last of them is `final`, those still planned.
 
-    A look stands for the planned one that it is nearest to, unless `stands_for` gives its number, from 0; there,
+    An analysis stands for the planned one that it is nearest to, unless `stands_for` gives its number, from 0; there,
     -1 is none and NaN leaves it to the nearest. Cases to come are taken to split by the exposure ratio so far.
     """
     planned, size = design.schedule, cases.size

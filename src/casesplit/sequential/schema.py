@@ -58,7 +58,7 @@ def _bound(value: Any, info: ValidationInfo) -> int | None:
 
 
 def _for_a_look(value: Any, info: ValidationInfo) -> float:
-    """A look's level or threshold: a probability, or 0 for "none"."""
+    """An analysis's level or threshold: a probability, or 0 for "none"."""
     is_none = value is None or (value is not False and value == 0) or str(value).lower() in ("none", "0%")
     return 0.0 if is_none else probability(info.field_name or "probability", value)
 
@@ -83,10 +83,10 @@ Bound: TypeAlias = Annotated[int | None, PlainValidator(_bound), PlainSerializer
 # Marks a list for which a single value will do.
 ONE_OR_MORE = BeforeValidator(_listed)
 LookNumbers: TypeAlias = Annotated[tuple[Count, ...], ONE_OR_MORE]
-# A look's level or threshold, which is 0 where the look has no such bound.
+# An analysis's level or threshold, which is 0 where the analysis has no such boundary.
 _ForALook: TypeAlias = Annotated[float, BeforeValidator(_for_a_look)]
 Probabilities: TypeAlias = Annotated[tuple[_ForALook, ...], ONE_OR_MORE, AfterValidator(_not_all_none)]
-# One value for every look, or one for each. The first is written back as it came.
+# One value for every analysis, or one for each. The first is written back as it came.
 ByLook: TypeAlias = Annotated[Probabilities, PlainSerializer(lambda values: values[0] if len(values) == 1 else values)]
 
 

@@ -10,7 +10,7 @@ from casesplit.core.arrays import Bools, Ints
 
 
 def last_true(holds: Callable[[Ints, Ints], Bools], low: Ints, high: Ints) -> Ints:
-    """For each look, the greatest count above `low` and up to `high` at which `holds(looks, counts)`; else `low`."""
+    """For each analysis, the greatest count in (`low`, `high`] at which `holds(looks, counts)`; else `low`."""
     low, high = low.copy(), high.copy()
     while (looks := np.flatnonzero(low < high)).size:
         middle = (low[looks] + high[looks] + 1) // 2

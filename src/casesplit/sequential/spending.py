@@ -1,7 +1,7 @@
-"""Spending functions, and the exact bounds that keep within them.
+"""Spending functions, and the exact boundaries that keep within them.
 
 The functions are Lan and DeMets's (Biometrika 1983), Hwang, Shih and DeCani's (Statistics in Medicine 1990) and
-Kim and DeMets's power family (Biometrika 1987). What a look cannot spend, because counts are whole, is carried on.
+Kim and DeMets's power family (Biometrika 1987). What an analysis cannot spend, because counts are whole, is carried on.
 """
 
 import math
@@ -75,7 +75,7 @@ def function_name(function: str, parameter: float | None) -> str:
 
 @dataclass(frozen=True)
 class Budget:
-    """The error that may be spent up to each look, and the vaccine share at which it is an error."""
+    """The error that may be spent up to each analysis, and the vaccine share at which it is an error."""
 
     allowed: Floats
     share: ArrayLike
@@ -84,9 +84,9 @@ class Budget:
 def spend(
     widest: Bounds, *, alpha: Budget | None, beta: Budget | None, binding: bool, only_cut: bool = False
 ) -> Bounds:
-    """Each look's widest stopping regions within the budgets. A look depends only on those before it.
+    """Each analysis's widest stopping regions within the budgets. An analysis depends only on those before it.
 
-    A bound with no budget, or with NaN in it, stays as it is in `widest`. With a budget, the success bound there
+    A boundary with no budget, or with NaN in it, stays as it is in `widest`. With a budget, the efficacy boundary there
     is the most that it may be. With `only_cut`, one that is within its budget stays even where no path reaches it.
     """
     success, futility, most = widest.success.tolist(), widest.futility.tolist(), widest.most.tolist()
@@ -141,16 +141,16 @@ def implied_beta(bounds: Bounds, share: float) -> Floats:
 
 
 def _with_leeway(spent: Floats, next_count: Floats, bounded: Bools) -> Floats:
-    """`spent`, with half the chance of the `next_count` added at each look that has a boundary (is `bounded`).
+    """`spent`, with half the chance of the `next_count` added at each analysis that has a boundary (is `bounded`).
 
-    Without that, the least drift in person-time would cost a look a whole count. No look may take what a later one
-    needs.
+    Without that, the least drift in person-time would cost an analysis a whole count. No analysis may take what a later
+    one needs.
     """
     most = np.minimum.accumulate(np.where(bounded, spent + next_count / 2, np.inf)[::-1])[::-1]
     return floats(np.maximum.accumulate(np.where(bounded, most, spent)))
 
 
 def interpolate_spending(spent: Floats, schedule: Schedule) -> Floats:
-    """The cumulative error by each look of `schedule`, interpolated in that `spent` by the first planned looks."""
+    """The cumulative error by each analysis of `schedule`, interpolated in that `spent` at the planned ones."""
     planned = schedule.planned.cases[: spent.size] / schedule.total
     return floats(np.interp(schedule.times(), np.append(0, planned), np.append(0, spent)) * SAME_SPLIT)

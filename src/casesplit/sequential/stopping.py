@@ -31,7 +31,7 @@ def _references(shares: Floats, cases: int) -> Floats:
 
 
 class _Exits(NamedTuple):
-    """Every stopping point. An outcome is 2 * look for success, and one more for futility."""
+    """Every stopping point. An outcome is 2 * analysis for success, and one more for futility."""
 
     outcomes: Ints
     counts: Floats
@@ -41,7 +41,7 @@ class _Exits(NamedTuple):
 class Stopping:
     """The chances of crossing each of `bounds`, at any VEs.
 
-    `ratio` is the exposure ratio: one value, or one for the period before each look.
+    `ratio` is the exposure ratio: one value, or one for the period before each analysis.
     """
 
     def __init__(self, bounds: Bounds, ratio: ArrayLike) -> None:
@@ -52,7 +52,7 @@ class Stopping:
         self._exits: dict[float, _Exits] = {}
 
     def at(self, rate_ratio: ArrayLike) -> tuple[Floats, Floats]:
-        """The chances of success and of futility, by rate ratio (1 - VE) and then by look."""
+        """The chances of success and of futility, by rate ratio (1 - VE) and then by analysis."""
         if self._bounds.count == "control":
             return self._one_by_one(floats(rate_ratio).ravel())
         odds = np.maximum(floats(rate_ratio).ravel() * self._typical_ratio, 1e-300)
@@ -64,7 +64,7 @@ class Stopping:
         return chances[0::2].T, chances[1::2].T
 
     def _one_by_one(self, rate_ratios: Floats) -> tuple[Floats, Floats]:
-        """Looks that count control cases have endless stopping points, which cannot all be reweighted."""
+        """Analyses that count control cases have endless stopping points, which cannot all be reweighted."""
         chances = np.zeros((2, rate_ratios.size, len(self._bounds)))
         for row, odds in enumerate(np.outer(rate_ratios, self._ratios)):
             for look, (paths, success, futility) in enumerate(reaching(self._bounds, odds / (1 + odds))):

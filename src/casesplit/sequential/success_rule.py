@@ -1,8 +1,8 @@
-"""What every success rule has, and how its bounds are joined to a futility rule's.
+"""What every efficacy rule has, and how its boundaries are joined to a futility rule's.
 
-A rule's own file says what it would allow: the furthest each bound may go, the alpha that may be spent by each
-look, or both. Design applies that to the planned looks and monitoring to the real ones. A look's bounds depend only
-on that look and those before it, so a later look never changes a past decision.
+A rule's own file says what it would allow: the furthest each boundary may go, the alpha that may be spent by each
+analysis, or both. Design applies that to the planned analyses and monitoring to the real ones. An analysis's boundaries
+depend only on that analysis and those before it, so a later analysis never changes a past decision.
 """
 
 from collections.abc import Callable, Iterator
@@ -30,8 +30,8 @@ _NO_SHARE = 1e-300  # dividing by less would overflow
 class RuleInputs:
     """What an efficacy rule is given to propose boundaries from.
 
-    `ceiling` is the most that each boundary may be, and -1 where a look does not test efficacy. `with_futility` joins
-    efficacy boundaries to the futility boundaries that are `binding`, if any are.
+    `ceiling` is the most that each boundary may be, and -1 where an analysis does not test efficacy. `with_futility`
+    joins efficacy boundaries to the futility boundaries that are `binding`, if any are.
     """
 
     hypothesis: Hypothesis
@@ -59,7 +59,7 @@ class EfficacyProposal(NamedTuple):
 class SuccessRule(Section):
     """The base of every efficacy rule. A subclass gives `propose` and `describe`."""
 
-    # Whether its bounds come from a search over whole designs, futility included.
+    # Whether its boundaries come from a search over whole designs, futility included.
     searched: ClassVar[bool] = False
     # Whether it decides by a prior.
     bayesian: ClassVar[bool] = False
@@ -74,7 +74,7 @@ class SuccessRule(Section):
     prior: PriorSpec | None = Field(None, description="The prior of the analysis. Only a posterior rule decides by it.")
 
     def propose(self, inputs: RuleInputs) -> EfficacyProposal:
-        """The rule's own part: the furthest that each boundary may go, the alpha to spend by each look, or both."""
+        """The rule's own part: the furthest that each boundary may go, the alpha to spend by each analysis, or both."""
         raise NotImplementedError
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
@@ -83,12 +83,12 @@ class SuccessRule(Section):
 
     @property
     def takes_alpha(self) -> bool:
-        """Whether it has bounds of its own at any alpha. A rule that is stated in figures does not."""
+        """Whether it has boundaries of its own at any alpha. A rule that is stated in figures does not."""
         return True
 
     @property
     def test(self) -> Statistic:
-        """What is compared with each look's nominal level."""
+        """What is compared with each analysis's nominal level."""
         return "exact"
 
     @property
@@ -123,14 +123,14 @@ class SuccessRule(Section):
         return schedule.among(self.at) | schedule.final
 
     def ceiling(self, schedule: Schedule) -> Ints:
-        """The most vaccine cases that `min_estimate` lets succeed at each look; -1 where efficacy is not tested."""
+        """The most vaccine cases that `min_estimate` lets succeed at each analysis; -1 where efficacy is not tested."""
         most = estimate_ceiling(schedule.cases, schedule.ratios, self.min_estimate, schedule.count)
         return np.where(self.tested(schedule), most, -1)
 
     def bounds(
         self, hypothesis: Hypothesis, schedule: Schedule, alpha: float, futility: FutilityRule | None = None
     ) -> Solution:
-        """The bounds at those looks. At an alpha that is not the plan's, the schedule must refer to a design."""
+        """The boundaries at those analyses. At an alpha that is not the plan's, the schedule must refer to a design."""
         if schedule.design is None:
             return self._planned(hypothesis, schedule, alpha, futility)
         if futility is None and self.takes_alpha and alpha != hypothesis.alpha:
@@ -176,7 +176,7 @@ class SuccessRule(Section):
         schedule: Schedule,
         binding: bool,
     ) -> Ints:
-        """The bounds, cut so that no exact p-value that succeeds is above the alpha to be spent by then.
+        """The boundaries, cut so that no exact p-value that succeeds is above the alpha to be spent by then.
 
         Spending alone ensures that, unless the exposure ratio drifts or the rule is followed as written. Binding
         futility frees alpha by design, so there a p-value may rightly be a little above it.
@@ -205,7 +205,7 @@ class SuccessRule(Section):
     ) -> Bounds:
         """The boundaries at another `alpha`, for a rule that is stated in figures.
 
-        Each interim look spends the same fraction of alpha as it does under `base`, and the last has the rest.
+        Each interim analysis spends the same fraction of alpha as it does under `base`, and the last has the rest.
         """
         assert schedule.design is not None
         allowed = alpha * _proportions(base, hypothesis, schedule, binding)
@@ -221,7 +221,7 @@ class SuccessRule(Section):
     def allowed_for_each_alpha(
         self, base: Bounds, hypothesis: Hypothesis, schedule: Schedule, binding: bool
     ) -> Floats | None:
-        """The share of the plan's alpha that may be spent by each look, if there is any limit."""
+        """The share of the plan's alpha that may be spent by each analysis, if there is any limit."""
         assert schedule.design is not None
         if not self.takes_alpha:
             return _proportions(base, hypothesis, schedule, binding)
@@ -230,7 +230,7 @@ class SuccessRule(Section):
         return None if budget is None else budget.allowed / hypothesis.alpha
 
     def alphas_allowing(self, spent: Floats, shares: Floats, schedule: Schedule) -> Floats:
-        """The overall alpha at which each look may have `spent` so much.
+        """The overall alpha at which each analysis may have `spent` so much.
 
         Most rules keep their `shares` at any alpha.
         """
@@ -247,7 +247,7 @@ class SuccessRule(Section):
         return np.minimum(self.named_levels(hypothesis, schedule, hypothesis.alpha) * (alpha / hypothesis.alpha), 1)
 
     def nominal_alphas(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float, success: Ints) -> Floats:
-        """The one-sided nominal level at which each look's test gives the boundary `success`; NaN where none does."""
+        """The one-sided nominal level that gives the boundary `success` at each analysis; NaN where none does."""
         test = SplitTest(self.test, hypothesis.null, schedule)
         implied, named = test.levels_of(success), self.named_levels(hypothesis, schedule, alpha)
         # A level that the plan states is shown as stated, even where `min_estimate` is the stricter.
@@ -256,7 +256,7 @@ class SuccessRule(Section):
         levels = np.where((at_named == success) & (named > 0), named, implied)
         if self.test != "exact" or not (levels > alpha).any():
             return levels
-        # A level is rounded up from the p-value at its bound, but not past alpha, or the rule's own if that is more.
+        # A level is rounded up from the p-value at its boundary, but not past alpha, or the rule's own if that is more.
         spent = success_chance(schedule.bounds(success), schedule.shares(hypothesis.null))
         alpha_limit = max(alpha, spent * SAME_SPLIT)
         return np.where(
@@ -264,7 +264,7 @@ class SuccessRule(Section):
         )
 
     def final_bounds(self, hypothesis: Hypothesis, totals: Schedule, design: Solution, planned: Schedule) -> Ints:
-        """The planned final bound, moved by its nominal level to each exposure ratio of `totals`."""
+        """The planned final boundary, moved by its nominal level to each exposure ratio of `totals`."""
         last = np.full(2, len(planned) - 1)
         counts = design.bounds.success[-1] + np.arange(2)  # the last that succeeds, and the first that fails
         either_side = SplitTest("exact", hypothesis.null, planned).p_values(last, counts)
@@ -309,7 +309,7 @@ class SuccessRule(Section):
         if not binding:
             return Solution(with_futility(without_futility))
 
-        # Futility looks ahead to the final bound, and by binding frees alpha for it. Take the highest that agrees.
+        # Futility looks ahead to the final boundary, and by binding frees alpha for it. Take the highest that agrees.
         @cache
         def ending_at(final_bound: int) -> Bounds:
             solved = spend_alpha(futility_given(final_bound), futility_overrides=True)
@@ -323,7 +323,7 @@ class SuccessRule(Section):
     def _realised(self, hypothesis: Hypothesis, schedule: Schedule, futility: FutilityRule | None) -> Solution:
         """The boundaries at the plan's alpha for the analyses as they were taken.
 
-        The first looks keep their boundaries if they are on record, or just as planned. The others are worked out
+        The first analyses keep their boundaries if they are on record, or just as planned. The others are worked out
         afresh.
         """
         design, binding = schedule.design, futility is not None and futility.binding
@@ -369,7 +369,7 @@ class SuccessRule(Section):
     def _budget(
         self, proposal: EfficacyProposal, hypothesis: Hypothesis, schedule: Schedule, alpha_limit: float
     ) -> Budget | None:
-        """The cumulative alpha that each look may spend off the plan: as proposed, or else `alpha_limit`.
+        """The cumulative alpha that each analysis may spend off the plan: as proposed, or else `alpha_limit`.
 
         There is no such limit for a rule that is followed as written, or for an asymptotic test, which is held to alpha
         by its own theory.
@@ -392,7 +392,7 @@ def _keep(known: Bounds | None, widest: Bounds, budget: Budget | None) -> None:
 
 
 def _proportions(base: Bounds, hypothesis: Hypothesis, schedule: Schedule, binding: bool) -> Floats:
-    """The fraction of the design's type I error that `base` spends by each look; 1 at the last."""
+    """The fraction of the design's type I error that `base` spends by each analysis; 1 at the last."""
     assert schedule.design is not None
     total = schedule.design.type_one_error or schedule.design.alpha
     spent = _spent_by(base, schedule, hypothesis.null, binding)

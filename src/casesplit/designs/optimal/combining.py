@@ -1,7 +1,7 @@
-"""Changes to several looks at once, chosen to use up alpha and beta exactly.
+"""Changes to several analyses at once, chosen to use up alpha and beta exactly.
 
 Prices alone leave some alpha and beta unused, or overspent, because counts are whole. The effects of changes
-at different looks nearly add up, so choosing among them is a knapsack problem with two limits.
+at different analyses nearly add up, so choosing among them is a knapsack problem with two limits.
 """
 
 from collections.abc import Iterator
@@ -14,9 +14,9 @@ from casesplit.designs.optimal.problem import ALPHA, ERRORS, EXPECTED_CASES
 from casesplit.sequential.bounds import Bounds
 
 _BOUNDS_TRIED = 4
-_WORK = 600_000  # combinations weighed in all, shared between the looks
+_WORK = 600_000  # combinations weighed in all, shared between the analyses
 _RESOLUTION = 2e-4  # combinations this close in both errors, as parts of their limits, count as one
-_CHANGES, _CHANGES_WITH_TIMING, _SAFE_CHANGES = 9, 60, 200  # the cheapest changes kept for each look
+_CHANGES, _CHANGES_WITH_TIMING, _SAFE_CHANGES = 9, 60, 200  # the cheapest changes kept for each analysis
 _NARROWEST_BEAM = 100
 _SCREENED = 4  # times the beam, so that it is still full once those that count as one are merged
 _EXCESS_CHARGE = 20  # times its price, so that near misses get a turn only after the safe choices
@@ -32,7 +32,7 @@ def _least(values: Floats, most: int) -> Ints:
 
 
 def _options(moves: Moves, current: Ints, prices: Floats, most: int) -> tuple[Ints, Floats]:
-    """The cheapest changes to a look and their effects on the figures, with no change among them."""
+    """The cheapest changes to an analysis and their effects on the figures, with no change among them."""
     low_costs, high_costs = moves.costs(prices)
     lows, highs = (np.argsort(costs, axis=1, kind="stable")[:, :_BOUNDS_TRIED] for costs in (low_costs, high_costs))
     rows = np.arange(len(lows))[:, None]
@@ -55,7 +55,7 @@ def _options(moves: Moves, current: Ints, prices: Floats, most: int) -> tuple[In
 def promising(sweeper: Sweeper, centre: Bounds, figures: Floats, prices: Floats, how_many: int) -> Iterator[Bounds]:
     """Designs near `centre` that should keep both limits, with the fewest expected cases first.
 
-    A beam search goes from the last look to the first, adding the effects of one change at each to `figures`.
+    A beam search goes from the final analysis to the first, adding the effects of one change at each to `figures`.
     """
     problem, looks, priced = sweeper.problem, len(centre), np.append(1, prices)
     table = np.column_stack([centre.cases, centre.success, centre.futility])

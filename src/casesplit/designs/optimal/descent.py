@@ -1,7 +1,7 @@
 """Improving a design at prices on alpha and beta, which follow the errors.
 
-A plan that gives only its number of looks is solved afresh whenever it is monitored. So the constants here and in
-the rest of the search are part of the plan format: changing one could move a running trial's bounds.
+A plan that gives only its number of analyses is solved afresh whenever it is monitored. So the constants here and in
+the rest of the search are part of the plan format: changing one could move a running trial's boundaries.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from casesplit.designs.optimal.problem import ERRORS, EXPECTED_CASES, Problem
 from casesplit.sequential.bounds import Bounds
 
 _PRICE_ROUNDS = 10
-_WIDEST_STRIDES = 100  # a look's first moves are in strides of this part of the cap, and its last in single cases
+_WIDEST_STRIDES = 100  # an analysis's first moves are in strides of this part of the cap, and its last in single cases
 _MOST_EXCESS = 2  # a price at most doubles or halves in a round
 _EARLY_RESPONSE, _LATE_RESPONSE = 0.9, 0.5  # below 1, so that the prices settle
 # Small first steps stop just inside the limits, and their growth still gets there from afar.

@@ -1,9 +1,9 @@
 """A proven lower bound on the expected cases, by Lagrangian duality.
 
 Put a price on alpha and on beta. Backward induction then finds the rule with the least expected cases plus
-priced errors, among all rules with these looks. Any rule that keeps both limits has at least that cost less the
+priced errors, among all rules with these analyses. Any rule that keeps both limits has at least that cost less the
 price of the limits, whatever the prices. Futility is taken as binding and counts outside the band as free; each
-can only lower the bound.
+can only lower the boundary.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from casesplit.sequential.recursion import Paths
 
 
 class _Look(NamedTuple):
-    """One look's band of counts, from `first`. `null` and `target` are each count's likelihoods, scaled to sum to 1."""
+    """An analysis's counts, from `first`. `null` and `target` are each count's likelihoods, scaled to sum to 1."""
 
     cases: int
     first: int
@@ -45,7 +45,7 @@ class Relaxation:
             self._looks.append(_Look(total, first, *likelihoods, barred, bool(problem.may_stop(look, total))))
 
     def solve(self, prices: Floats) -> tuple[float, Bounds]:
-        """The lower bound at these prices, and bounds close to the rule that attains it."""
+        """The lower bound at these prices, and boundaries close to the rule that attains it."""
         problem = self._problem
         alpha_price, beta_price = prices
         success, futility = [], []
@@ -55,7 +55,7 @@ class Relaxation:
         for (total, first, null, target, barred, may_stop), none in zip(self._looks[::-1], nones[::-1], strict=True):
             if costs:
                 null_cost, target_cost = self._onward(costs, later - total, first, null.size)
-            else:  # to go on from the last look is to fail
+            else:  # to go on from the final analysis is to fail
                 null_cost, target_cost = np.zeros(null.size), np.full(null.size, beta_price)
             going = null * null_cost + target * target_cost
             stopping = target * beta_price if may_stop else going
@@ -70,7 +70,7 @@ class Relaxation:
         return cost - float(prices @ problem.limits), problem.bounds(self._cases, success[::-1], futility[::-1])
 
     def _onward(self, costs: list[Paths], cases: int, first: int, size: int) -> list[Floats]:
-        """Under each hypothesis, the expected cost from each count of going on for `cases` more to the next look."""
+        """Under each hypothesis, the expected cost from each count of going on for `cases` more."""
         hypotheses = zip(costs, self._problem.shares, self._problem.weights, strict=True)
         return [
             weight * cases + stepped(cost, [cases], share, self._problem.plan.count, first, size, backwards=True)[0]
@@ -78,7 +78,7 @@ class Relaxation:
         ]
 
     def best(self, start: Floats, evaluations: int) -> tuple[float, Floats]:
-        """The highest bound found, and its prices."""
+        """The highest boundary found, and its prices."""
         from scipy.optimize import minimize
 
         simplex = np.log(start) + np.array([[0, 0], [0.5, 0], [0, 0.5]])

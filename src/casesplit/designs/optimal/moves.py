@@ -1,7 +1,7 @@
-"""Every change to one look, evaluated exactly.
+"""Every change to one analysis, evaluated exactly.
 
-The paths that reach a look, times the value of going on from it, give all three figures for any timing and
-bounds of that look. The two bounds add up separately, so cumulative sums give every pair of them at once.
+The paths that reach an analysis, times the value of going on from it, give all three figures for any timing and
+boundaries of that analysis. The two boundaries add up separately, so cumulative sums give every pair of them at once.
 """
 
 from collections.abc import Iterator
@@ -16,9 +16,9 @@ from casesplit.designs.optimal.problem import ALPHA, BETA, EXPECTED_CASES, FEW_L
 from casesplit.sequential.bounds import Bounds, most_vaccine
 from casesplit.sequential.recursion import Paths
 
-# A trace of every count, so that those which no path now reaches still get a sensible bound.
+# A trace of every count, so that those which no path now reaches still get a sensible boundary.
 _TRACE = 1e-9
-# A look may move this many strides either way in one step.
+# An analysis may move this many strides either way in one step.
 _SHIFTS = 9
 _REMEMBERED = 96
 
@@ -32,11 +32,11 @@ _Frozen: TypeAlias = tuple[int, bytes]
 
 @dataclass(frozen=True, eq=False)
 class Moves:
-    """A design's figures for every timing and pair of boundaries at one look, with the other looks as they are.
+    """A design's figures for every timing and pair of boundaries at one analysis, with the other analyses as they are.
 
     Arrays are indexed by timing, then by a cut in the band of counts, then by figure. A cut c stands for the success
-    bound first + c - 1, and for the futility bound first + c. The `success` part at one cut and the `futility` part at
-    another add up to the figures, bar a constant.
+    boundary first + c - 1, and for the futility boundary first + c. The `success` part at one cut and the `futility`
+    part at another add up to the figures, bar a constant.
     """
 
     cases: Ints
@@ -45,7 +45,7 @@ class Moves:
     futility: Floats
     success_barred: Floats  # 0 or infinity
     futility_barred: Floats
-    no_futility: Ints  # the bound that stands for none, at each timing
+    no_futility: Ints  # the boundary that stands for none, at each timing
 
     def costs(self, prices: Floats) -> tuple[Floats, Floats]:
         return self.success @ prices + self.success_barred, self.futility @ prices + self.futility_barred
@@ -57,7 +57,7 @@ class Moves:
         return timing, int(low[timing, : high_cut + 1].argmin()), high_cut
 
     def look(self, timing: Ints | int, low: Ints | int, high: Ints | int) -> Ints:
-        """The cases, success bound and futility bound that a timing and two cuts stand for, along the last axis."""
+        """The cases and the two boundaries that a timing and two cuts stand for, along the last axis."""
         cases, top = self.cases[timing], self.success.shape[1] - 1
         success = np.where(np.equal(low, 0), -1, self.first + np.asarray(low) - 1)
         none = self.no_futility[timing]
@@ -66,7 +66,7 @@ class Moves:
 
 
 def _timings(problem: Problem, cases: Ints, look: int, stride: int) -> tuple[int, ...]:
-    """The numbers of cases to try for a look: a few strides either way, between its neighbours."""
+    """The numbers of cases to try for an analysis: a few strides either way, between its neighbours."""
     now = int(cases[look])
     if not problem.free_timing:
         return (now,)
@@ -78,7 +78,7 @@ def _timings(problem: Problem, cases: Ints, look: int, stride: int) -> tuple[int
 
 
 class Sweeper:
-    """Gives each look's moves. A search comes back to the same neighbours again and again, so it remembers them."""
+    """Gives each analysis's moves. A search comes back to the same neighbours again and again, so it remembers them."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -86,9 +86,9 @@ class Sweeper:
         self._stepped, self._look = remember(self._step), remember(self._weigh)
 
     def sweep(self, bounds: Bounds, stride: int = 1) -> Iterator[tuple[int, Moves]]:
-        """Each look's moves, from the last look to the first. A change made to that look in `bounds` is taken up."""
+        """Each analysis's moves, from the last to the first. A change made to it in `bounds` is taken up."""
         flows = self.problem.flows(bounds)
-        values: tuple[_Frozen, ...] = ()  # the four kinds of onward value, from each count at the next look
+        values: tuple[_Frozen, ...] = ()  # the four kinds of onward value, from each count at the next analysis
         for look in reversed(range(len(bounds))):
             timings = _timings(self.problem, bounds.cases, look, stride)
             running = tuple((flow[look].running.first, flow[look].running.chances.tobytes()) for flow in flows)
@@ -119,7 +119,7 @@ class Sweeper:
         cases_after: int,
         values: tuple[_Frozen, ...],
     ) -> tuple[Moves, Floats]:
-        """The look's moves and onward values, from the paths `running` before it and the `values` after it."""
+        """The analysis's moves and onward values, from the paths `running` before it and the `values` after it."""
         problem = self.problem
         null, target = problem.shares
         band = first, size = problem.band(timings[0], timings[-1])
@@ -139,7 +139,7 @@ class Sweeper:
         return _moves(problem, look, np.array(timings), cases_before, first, reach, onward), onward
 
     def descend(self, bounds: Bounds, prices: Floats, stride: int = 1) -> Bounds:
-        """Give each look in turn the timing and bounds with the least expected cases plus priced errors."""
+        """Give each analysis in turn the timing and boundaries with the least expected cases plus priced errors."""
         moved, priced = bounds.copy(), np.append(1, prices)
         for look, moves in self.sweep(moved, stride):
             moved.cases[look], moved.success[look], moved.futility[look] = moves.look(*moves.cheapest(priced))
@@ -147,9 +147,9 @@ class Sweeper:
 
 
 def _moves(problem: Problem, look: int, timings: Ints, before: int, first: int, reach: Floats, onward: Floats) -> Moves:
-    """A look's moves, from the chance of reaching each count in each flow and the `onward` values of going on.
+    """An analysis's moves, from the chance of reaching each count in each flow and the `onward` values of going on.
 
-    The previous look has `before` cases, and the band of counts starts at `first`.
+    The previous analysis has `before` cases, and the band of counts starts at `first`.
     """
     null_weight, target_weight = problem.weights
     under_null, under_target, for_alpha = reach

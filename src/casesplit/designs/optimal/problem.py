@@ -20,7 +20,7 @@ from casesplit.sequential.rules.counts import OptimalSuccess
 from casesplit.sequential.schedule import Schedule
 
 DEFAULT_MARGIN = 0.1
-# With more looks than this a step of the search costs more and gains less, so fewer are taken and none is remembered.
+# With more analyses, a step of the search costs more and gains less, so fewer are taken and none is remembered.
 FEW_LOOKS = 12
 _FLOWS_KEPT = 4096
 # A step's chances below this cannot change a figure's last digit.
@@ -30,7 +30,7 @@ _NEGLIGIBLE = 1e-20
 EXPECTED_CASES, ALPHA, BETA = range(3)
 ERRORS = slice(ALPHA, BETA + 1)
 
-# The cases, success bound and futility bound of each look.
+# The cases, efficacy boundary and futility boundary of each analysis.
 Looks: TypeAlias = tuple[tuple[int, int, int], ...]
 
 
@@ -39,7 +39,7 @@ def step_of(cases: int, share: float, count: Counted) -> Paths:
 
 
 class Flow(NamedTuple):
-    """The trials that go on after some looks, with the expected cases and the chance of success so far."""
+    """The trials that go on after some analyses, with the expected cases and the chance of success so far."""
 
     cases: int
     running: Paths
@@ -86,11 +86,11 @@ class Problem:
         return rule.tested(self._any_schedule)
 
     def highest_success(self, look: int, cases: Ints | int) -> Ints:
-        """The highest success bound that the plan allows at that look, if it has those cases."""
+        """The highest efficacy boundary that the plan allows at that analysis, if it has those cases."""
         return self._ceiling[cases] if self._success_looks[look] else np.full_like(cases, -1)
 
     def may_stop(self, look: int, cases: Ints | int) -> Bools:
-        """Whether the plan allows a stop for futility at that look, if it has those cases."""
+        """Whether the plan allows a stop for futility at that analysis, if it has those cases."""
         return self._futility_looks[look] & np.greater_equal(cases, self.plan.min_cases or 1)  # type: ignore[no-any-return]
 
     def bounds(self, cases: ArrayLike, success: ArrayLike, futility: ArrayLike | None = None) -> Bounds:
@@ -102,7 +102,7 @@ class Problem:
 
     @cached_property
     def weights(self) -> tuple[float, float]:
-        """The weight of each case that the looks count, under the null and under the target.
+        """The weight of each case that the analyses count, under the null and under the target.
 
         By Wald's identity, a control case brings 1 / (1 - share) cases in all.
         """
@@ -141,7 +141,7 @@ class Problem:
 
     @cached_property
     def _flows(self) -> Callable[[Looks, float], "Flow"]:
-        """Neighbouring candidates share their early looks, so a flow is built on that of the looks before its last."""
+        """Neighbouring candidates share their early analyses, so a flow extends that of the earlier analyses."""
 
         @lru_cache(maxsize=_FLOWS_KEPT)
         def flow(looks: Looks, share: float) -> Flow:
@@ -150,7 +150,7 @@ class Problem:
         return flow
 
     def flow(self, bounds: Bounds, share: float, *, futility: bool = True) -> list["Flow"]:
-        """The trials that are still running at that vaccine share: before the first look, and after each."""
+        """The trials that are still running at that vaccine share: before the first analysis, and after each."""
         cases = bounds.cases.tolist()
         futility_bounds = (bounds.futility if futility else bounds.most + 1).tolist()
         looks = tuple(zip(cases, bounds.success.tolist(), futility_bounds, strict=True))
@@ -198,7 +198,7 @@ def stepped(
     Forwards, it gives the chances after that many more cases. Backwards, `paths` holds values, and it gives their
     mean after that many more cases from each count.
     """
-    if len(cases) == 1:  # a look at every case comes here a hundred thousand times
+    if len(cases) == 1:  # an analysis at every case comes here a hundred thousand times
         offset, kernel = _step(cases[0], share, count, backwards)
         return np.correlate(paths.over(first + offset, size + kernel.size - 1), kernel)[None]
     steps = [_step(more, share, count, backwards) for more in cases]

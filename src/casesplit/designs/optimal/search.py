@@ -1,7 +1,7 @@
 """The search for an optimal design. It is deterministic, and every design that it keeps is checked exactly.
 
-From each of several timings: backward induction gives prices and first bounds; descent at those prices, which
-follow the errors, moves the looks and bounds; and combined changes then use up what alpha and beta are left.
+From each of several timings: backward induction gives prices and first boundaries; descent at those prices, which
+follow the errors, moves the analyses and boundaries; and combined changes then use up what alpha and beta are left.
 """
 
 from collections.abc import Iterator
@@ -37,10 +37,10 @@ _SCREENING_EVALUATIONS = 30
 _COARSE_TOTALS, _MOST_OVER_SINGLE = 12, 3
 _NEAR_TOTALS, _NEAR_BELOW, _NEAR_ABOVE = 40, 0.9, 1.1
 _TOTALS_SEARCHED = 10
-# Good designs' first and last looks, as parts of a one-look design's cases, and how more looks move them.
+# Good designs' first and last analyses, as parts of a fixed design's cases, and how more analyses move them.
 _FIRST_LOOK, _FIRST_LOOK_FALL, _LATEST_FIRST_LOOK = 0.75, 0.65, 0.9
 _LAST_LOOK, _LAST_LOOK_RISE = 1.1, 0.1
-# A factor on the first look, and the power that bends the spacing of the rest; the likeliest first.
+# A factor on the first analysis, and the power that bends the spacing of the rest; the likeliest first.
 _SHAPES = ((0.9, 1.15), (0.75, 1.3), (1.05, 1.15), (0.9, 1.4), (0.75, 1.0), (1.05, 1.4))
 _ALL_SHAPES_UP_TO = 6
 _SPENDING_POWERS = (8, 4, 2, 1)
@@ -48,14 +48,14 @@ _VERY_MANY_LOOKS = 200  # past this, single counts matter too little to repay tr
 _OTHER_PRICES = [(1, 1), (1.25, 1), (1, 1.25), (0.8, 1), (1, 0.8)]
 _FIRST_EVALUATIONS, _LAST_EVALUATIONS = 50, 80  # of the lower bound, to find its prices
 _HIGHEST_PRICE = 4  # in fixed designs for each limit; the lower bound's own prices soar where the cap is tight
-# The rounds of polishing and the designs tried in each, with few looks and with many.
+# The rounds of polishing and the designs tried in each, with few analyses and with many.
 _POLISH_OF_STARTS = {True: (4, 40), False: (3, 8)}
 _POLISH_OF_BEST = {True: (3, 40), False: (2, 6)}
 _HYPOTHESIS_KEYS = {"null_ve", "target_ve", "ratio", "alpha", "power", "count", "harm"}
 
 
 def _best_totals(plan: EndpointPlan, cap: int, single: int) -> list[Ints]:
-    """With the timing fixed, the totals whose lower bounds are least, and one at which a single look would do."""
+    """With the timing fixed, the totals whose lower bounds are least, and one at which a single analysis would do."""
     problem = Problem(plan, cap, len(plan.timing or ()), free_timing=False)
 
     @cache
@@ -77,7 +77,7 @@ def _best_totals(plan: EndpointPlan, cap: int, single: int) -> list[Ints]:
 
 
 def first_prices(problem: Problem, single: int) -> Floats:
-    """Starting prices for alpha and beta: using up a limit is worth about a quarter of the `single` look's cases."""
+    """Starting prices for alpha and beta: using up a limit is worth about a quarter of the `single` total."""
     return single / 4 / problem.limits
 
 
@@ -88,7 +88,7 @@ def starting_looks(plan: EndpointPlan, cap: int, single: int) -> list[Ints]:
     if plan.timing:
         return _best_totals(plan, cap, single)
     looks, steps = plan.looks, np.arange(plan.looks)
-    # Beyond some size a higher cap no longer helps, so the last look starts no further out than that.
+    # Beyond some size a higher cap no longer helps, so the final analysis starts no further out than that.
     last = cap if plan.cases else min(cap, max(round(single * (_LAST_LOOK + _LAST_LOOK_RISE * np.log(looks))), looks))
     starts = []
     for first, bend in _SHAPES:
@@ -103,7 +103,7 @@ def starting_looks(plan: EndpointPlan, cap: int, single: int) -> list[Ints]:
 
 
 def plain_design(problem: Problem, cases: Ints, single: int) -> Bounds:
-    """A one-look test among these looks, which the search can fall back on."""
+    """A one-analysis test among these analyses, which the search can fall back on."""
     bounds, power = single_look(problem.plan, cases)
     allowed = [bound <= problem.highest_success(look, cases[look]) for look, bound in enumerate(bounds)]
     enough = np.flatnonzero((power >= problem.plan.power) & allowed)
@@ -112,7 +112,7 @@ def plain_design(problem: Problem, cases: Ints, single: int) -> Bounds:
 
 
 def spending_designs(problem: Problem, cases: Ints) -> Iterator[Bounds]:
-    """With no futility, and alpha spent from late to early: the most power that these looks can have."""
+    """With no futility, and alpha spent from late to early: the most power that these analyses can have."""
     plan = problem.plan
     for power in _SPENDING_POWERS:
         keys = plan.success.model_dump(include={"at", "min_estimate"}, exclude_unset=True)
@@ -125,7 +125,7 @@ def _search(
 ) -> tuple[Bounds, float] | None:
     """The best boundaries with at most `cap` cases and their lower bound, or None.
 
-    One look alone needs `single` cases.
+    One analysis alone needs `single` cases.
     """
     starts = starting_looks(plan, cap, single)
     looks = starts[0].size
@@ -179,7 +179,7 @@ def _revisit(descent: Descent, prices: Floats) -> None:
 
 
 def _with_spare_alpha_used(problem: Problem, bounds: Bounds, look: int) -> Bounds:
-    """`bounds` with that look's success bound raised as far as alpha allows, which adds power and no cases."""
+    """`bounds` with that analysis's efficacy boundary raised as far as alpha allows, which adds power and no cases."""
     while bounds.success[look] < problem.highest_success(look, bounds.cases[look]):
         raised = problem.bounds(bounds.cases, bounds.success + (bounds.cases == bounds.cases[look]), bounds.futility)
         alpha, before = (problem.figures(candidate)[ALPHA] for candidate in (raised, bounds))
@@ -197,7 +197,7 @@ def _cap(plan: EndpointPlan, single: int) -> int:
 
 
 def _allowing_for_harm(plan: EndpointPlan, best: tuple[Bounds, float], progress: Progress) -> tuple[Bounds, float]:
-    """Search again if the harm bound takes too much power. Where the cap leaves no room, the first design stands."""
+    """Search again if the harm boundary takes too much power. Where the cap leaves no room, the first design stands."""
     bounds, lower_bound = best
     harm = harm_for(plan, int(bounds.cases[-1]))
     if harm is None or not harm.counts_primary:
@@ -206,7 +206,7 @@ def _allowing_for_harm(plan: EndpointPlan, best: tuple[Bounds, float], progress:
         one_look = EndpointPlan(**plan.model_dump(include=_HYPOTHESIS_KEYS, exclude_unset=True))
         single = fewest_cases(one_look.changed(success={"min_estimate": plan.success.min_estimate}), progress).total
         bounds, lower_bound = _search(plan, _cap(plan, single), single, progress, with_harm=True) or best
-    # The lower bound is for rules that stop only at the looks. An alarm saves at most a whole trial's cases.
+    # The lower bound is for rules that stop only at the analyses. An alarm saves at most a whole trial's cases.
     problem = Problem(plan, cap=0, looks=0, free_timing=False)  # for its shares and weights
     harm = harm_for(plan, int(bounds.cases[-1])) or harm
     alarms = Bounds(harm.cases, np.full_like(harm.cases, -1), harm.bounds)
@@ -215,7 +215,7 @@ def _allowing_for_harm(plan: EndpointPlan, best: tuple[Bounds, float], progress:
 
 
 def optimal_bounds(plan: EndpointPlan, progress: Progress) -> tuple[Bounds, float]:
-    """The best bounds found, and a proven lower bound on the expected cases of any rule with their looks."""
+    """The best boundaries found, and a proven lower bound on the expected cases of any rule with their analyses."""
     single = smallest_single_look(plan)
     cap = _cap(plan, single)
     if cap >= least_possible(plan) and (best := _search(plan, cap, single, progress, with_harm=False)):

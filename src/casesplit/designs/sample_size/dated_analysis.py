@@ -65,7 +65,7 @@ def standing_for(cases: Ints, design: Design, people: StudyPopulation) -> Ints:
 
 
 def _ending_at(design: Design, alpha: float | None, cases: int) -> Bounds:
-    """The boundaries of the planned interim looks below `cases`, and of a final one at that many."""
+    """The boundaries of the planned interim analyses below `cases`, and of a final one at that many."""
     interims = design.bounds.cases[:-1]
     return design.bounds_for(np.append(interims[interims < cases], cases), alpha=alpha)
 
@@ -117,7 +117,7 @@ class DatedAnalysis:
     def characteristics(self, ves: Floats, participants: int) -> Characteristics:
         """The chances of stopping at each true VE, averaged over the number of cases at the date.
 
-        Whatever happens at the date, or on the way to it from the last interim look taken, is the last look's.
+        Whatever happens at the date, or on the way to it from the last interim analysis taken, is the final analysis's.
         """
         checks.count("the number of VEs, for a plan with analysis_at", ves.size, most=MAX_VES)
         chances = np.zeros((len(ves), MAX_CASES + 1))
@@ -170,7 +170,7 @@ class DatedAnalysis:
             raise InputError(
                 f"not even {whole(most)} participants give {stated(wanted)} power by analysis_at at "
                 f"{self._design.plan.effect.of(self._ve)}, but {chance(self.power(most))}",
-                "check the date, the incidence and the lag, and whether an interim look stops too often for futility",
+                "check the date, control_rate and lag_days, and whether the futility rule stops the trial too often",
                 "analysis_at",
             )
         return needed
@@ -190,7 +190,7 @@ class DatedAnalysis:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _EndingAtCount(SolvedPlan):
-    """The `planned` design, at the looks of its `bounds`."""
+    """The `planned` design, at the analyses of its `bounds`."""
 
     planned: Design = field(kw_only=True)
 

@@ -1,6 +1,5 @@
 """A design whose last analysis is at a date, with the error rates that its participants give it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -8,8 +7,8 @@ from typing import Any
 from casesplit.core.checks import true_ves
 from casesplit.core.rounding import counted
 from casesplit.core.table import Table
-from casesplit.designs import design_tables
 from casesplit.designs.characteristics import Characteristics
+from casesplit.designs.design_text import protocol_at_date
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.sample_size.dated_analysis import DatedAnalysis
 from casesplit.designs.sample_size.endpoint_calendar import Calendar
@@ -19,9 +18,9 @@ from casesplit.sequential.schedule import Reference
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DatedDesign(Design):
-    """Alpha, power and the chances at each VE are mixtures over the number of cases at the date.
+    """Its type I error, power and operating characteristics are averages over the number of cases at the date.
 
-    The bounds are those of `nominal`, which lays the rule out for a nominal total, and monitors it.
+    The boundaries are those of `nominal`, which applies the rule to an illustrative total and is used for monitoring.
     """
 
     at_date: Calendar = field(kw_only=True)
@@ -70,32 +69,22 @@ class DatedDesign(Design):
         return self._for_nominal_total(self.nominal.robustness)
 
     def _for_nominal_total(self, table: Table) -> Table:
-        return replace(table, title=f"{table.title}, were the last analysis at {counted(self.total, 'case')}")
+        return replace(table, title=f"{table.title}, if the final analysis has {counted(self.total, 'case')}")
 
     def _summary(self) -> str:
         return self.at_date.power_in_words()
 
-    def protocol(self) -> str:
-        return (
-            f"The last analysis takes every case by its date. {self.at_date.power_in_words()} The rule is laid out "
-            f"for a nominal total, and the figures that follow are for that. {self.nominal.protocol()}"
-        )
+    def rules_text(self) -> str:
+        return protocol_at_date(self.nominal, self.at_date.power_in_words())
 
-    def rows(self) -> Table:
-        return self._for_nominal_total(self.nominal.rows())
+    def boundaries(self, *, posterior: bool = False) -> Table:
+        return self._for_nominal_total(self.nominal.boundaries(posterior=posterior))
 
     def further_tables(self) -> list[Table]:
         return [self._for_nominal_total(table) for table in super().further_tables()]
 
-    def _tables(self) -> Sequence[Table]:
-        shown = [
-            self.rows(),
-            design_tables.margins(self),
-            *self.characteristics.tables(),
-            *self.further_tables(),
-            self.robustness,
-        ]
-        return list(filter(None, [*shown, self.harm.table() if self.harm else None]))
+    def _overview(self) -> None:
+        return None
 
     def _fields(self) -> dict[str, Any]:
         return {**super()._fields(), "participants": self.participants}

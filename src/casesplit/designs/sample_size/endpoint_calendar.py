@@ -12,14 +12,17 @@ import numpy as np
 from casesplit.accrual import wording
 from casesplit.accrual.cases_by import CasesBy, expected_months
 from casesplit.accrual.conditions import conditions_note, planned_opening
-from casesplit.accrual.population import StudyPopulation
+from casesplit.accrual.population import StudyPopulation, has_scenario, population
 from casesplit.accrual.ranges import date_of, in_words, when
 from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.core.content import Detail
 from casesplit.core.errors import InputError
-from casesplit.core.result import Result
-from casesplit.core.rounding import chance, counted, error_rate, stated, whole
+from casesplit.core.rounding import chance, counted, number, stated, whole
 from casesplit.core.table import Column, Table
+from casesplit.designs.design_tables import abridged
+from casesplit.designs.design_text import sample_size_in_words
 from casesplit.designs.endpoint_design import Design
+from casesplit.designs.result import SampleSize
 from casesplit.designs.sample_size.dated_analysis import DatedAnalysis, DatedPower
 from casesplit.plan.endpoint import EndpointPlan
 from casesplit.plan.scenario import MAX_PARTICIPANTS, When, deadline
@@ -47,7 +50,7 @@ class SolvedGoal:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calendar(Result):
+class Calendar(SampleSize):
     """The sample size of a trial with one endpoint, and when its expected cases reach those of each analysis.
 
     `analysis` is there where the final one is at a date, and its `cases` are then those likeliest to have come.
@@ -58,10 +61,6 @@ class Calendar(Result):
     goal: SolvedGoal | None = None
     analysis: DatedPower | None = None
     beside_design: bool = False  # whose own conclusion gives the power
-
-    @property
-    def unblinded(self) -> bool:
-        return False
 
     @cached_property
     def months(self) -> Floats:
@@ -91,8 +90,11 @@ class Calendar(Result):
         return [date_of(month, self.people.start_date) for month in self.months]
 
     @property
-    def title(self) -> str:
-        return "Participants and dates"
+    def arm_sizes(self) -> dict[str, int]:
+        return dict(zip(("vaccine", "control"), self.people.sizes(self.participants).sum(axis=1).tolist(), strict=True))
+
+    def _in_words(self, participants: int) -> str:
+        return sample_size_in_words(*self.people.sizes(participants).sum(axis=1).tolist())
 
     def summary(self) -> str:
         sentences = list(self.people.doubts)
@@ -104,77 +106,92 @@ class Calendar(Result):
         return " ".join(filter(None, sentences))
 
     def power_in_words(self) -> str:
-        """The sentences that give the power, cases and type I error of the final analysis at its date."""
+        """The sentences that give the sample size, power, type I error and cases of a final analysis at a date."""
         assert self.analysis is not None
-        dated, wanted = self.analysis, self.design.plan.power
-        people, cases = counted(self.participants, "participant"), dated.cases
-        effect = self.design.plan.effect
-        opening = f"It takes {people} to have {stated(wanted)} power. They give" if dated.solved else f"With {people},"
-        text = (
-            f"{opening} the analysis {'on' if self.people.start_date else 'at'} "
-            f"{in_words(dated.month, self.people.start_date)} {'' if dated.solved else 'has '}a power of "
-            f"{chance(dated.power)} at a true {effect.noun} of {effect.stated(dated.ve)}, on about "
-            f"{counted(cases.median, 'case')} "
-            f"(95% range {whole(cases.lower)} to {whole(cases.upper)}). Its alpha is {error_rate(dated.alpha)}."
+        dated, plan, start = self.analysis, self.design.plan, self.people.start_date
+        size, effect, cases = self._in_words(self.participants), plan.effect, dated.cases
+        month = in_words(dated.month, start).removesuffix(".00")
+        alpha = self.design.stated_alpha if self.design.by_model else dated.alpha
+        text = f"The trial needs {size}. With them," if dated.solved else f"With {size},"
+        text += (
+            f" the final analysis {'on' if start else 'at'} {month} has "
+            f"{'about ' if self.design.by_model else ''}{chance(dated.power)} power if {effect.name} is "
+            f"{effect.stated(dated.ve)}, and a one-sided type I error of {number(alpha, 3)} for the null hypothesis "
+            f"that {effect.name} is {effect.no_better_than(plan.null_ve)}. About {counted(cases.median, 'case')} "
+            f"{'is' if cases.median == 1 else 'are'} expected by then (95% range {whole(cases.lower)} to "
+            f"{whole(cases.upper)})."
         )
-        return text + (f" That misses the plan's power of {stated(wanted)}." if dated.power < wanted else "")
+        return text + (f" The power is below the plan's {stated(plan.power)}." if dated.power < plan.power else "")
 
     def _dates(self) -> str:
-        """The sentences on the participants that the goal takes, and on when the cases are expected."""
+        """The sentences on the sample size that the goal takes, and on when the cases are expected."""
         start, goal, last = self.people.start_date, self.goal, float(self.months[-1])
         if self.analysis:
             last = float(expected_months(self.people, self.design.bounds.cases)[-1])
-        limit = wording.within(self.people)
-        timing = f"reach {whole(self.design.total)} {'on' if start else 'at'} {in_words(last, start)}"
+        limit, total = wording.within(self.people), whole(self.design.total)
+        timing = f"reach {total} {'on' if start else 'at'} {in_words(last, start)}"
         if math.isinf(last):
-            total = whole(self.design.total)
             timing = f"never reach {total}" if limit == "ever" else f"do not reach {total} {limit}"
-        expected = (
-            f"With {counted(self.participants, 'participant')} and "
-            f"{wording.true_ve(self.people, self.design.plan.effect)}, the expected {self._noun}s {timing}."
-        )
+        true_ve = wording.true_ve(self.people, self.design.plan.effect)
+        expected = f"With {self._in_words(self.participants)} and {true_ve}, the expected {self._noun}s {timing}."
         if goal is None:
             return expected
         if goal.participants is None:
             return f"{goal.out_of_reach(self.people)} {expected}"
-        how = f"on average (a {chance(goal.achieved)} chance)"
+        cases = f"{counted(goal.cases, self._noun)} by {in_words(goal.month, start).removesuffix('.00')}"
+        needed = f"A sample size of {self._in_words(goal.participants)} is needed to reach {cases}"
         if goal.probability:
-            how = f"with {stated(goal.probability)} probability"
-        return (
-            f"It takes {counted(goal.participants, 'participant')} to reach {counted(goal.cases, self._noun)} by "
-            f"{in_words(goal.month, start)} {how}. {expected}"
-        )
+            needed += f" with {stated(goal.probability)} probability."
+        else:
+            needed += f" on average, that is, with {chance(goal.achieved)} probability."
+        if goal.participants != self.participants:
+            return f"{expected} {needed}"
+        then = f", at which the expected {self._noun}s {timing}" if goal.probability else ""
+        return f"{needed} This assumes {true_ve}{then}."
+
+    def protocol(self) -> str:
+        assumptions = wording.scenario(self.people)
+        return assumptions if self.analysis and not self.goal else f"{self._dates()} {assumptions}"
 
     def rows(self) -> Table:
         data: dict[str, Any] = {"look": np.arange(1, len(self.cases) + 1), "cases": self.cases, "month": self.months}
         data["participants"] = np.full(len(self.cases), self.participants)
-        columns = [Column("Look", "look", whole), Column(f"{self._noun.capitalize()}s", "cases", whole)]
+        columns = [Column("Analysis", "look", whole), Column(f"{self._noun.capitalize()}s", "cases", whole)]
         columns.append(Column("Month", "month", when))
         if start := self.people.start_date:
             data["date"] = self.dates
             columns.append(Column("Date", "month", lambda month: when(month, start)))
-        return Table(f"Expected time of each look, with {counted(self.participants, 'participant')}", data, columns)
+        return Table(f"Expected time of each analysis, with {counted(self.participants, 'participant')}", data, columns)
+
+    def tables(self) -> Sequence[Table]:
+        if self.beside_design and len(self.cases) == 1:
+            return [self.rows().as_detail()]  # the conclusion has said it all
+        return abridged(self.rows())
 
     def notes(self) -> Sequence[str]:
-        unsure = self.people.uncertain_incidence or self.people.ve is None
-        medians = ["Expected cases are at the median incidence and VE; a chance allows for their uncertainty."]
-        months = f"{wording.MONTHS_NOTE} Simulating the plan gives their ranges."
-        return [*self.people.doubts, wording.scenario(self.people), *(medians if unsure else []), months]
+        notes = [*map(Detail, self.people.doubts), wording.scenario(self.people)]  # the conclusion asks the doubts
+        if self.people.uncertain_incidence or self.people.ve is None:
+            notes.append(
+                "Expected cases are at the median incidence and VE; a probability allows for their uncertainty."
+            )
+        return [*notes, Detail(f"{wording.MONTHS_NOTE} Simulating the plan gives their ranges.")]
 
     def methods(self) -> Sequence[str]:
-        text = "A look's time is when the expected cases, found by quadrature, reach its count."
+        text = "Each analysis is dated when the expected number of cases, found by quadrature, reaches its total."
         if self.goal:
             text += (
-                " The cases by a date are a sum of binomial counts, one for each arm and region; the participants are "
-                "the fewest that meet the goal under that distribution."
+                " The number of cases by a date is a sum of binomial counts, one for each arm and region. The sample "
+                "size is the smallest that meets the goal under that distribution."
             )
         if self.analysis:
             text += (
-                " The last analysis takes every case by its date. Their number is a sum of binomial counts, one for "
-                "each arm and region. Given that number, the planned interim looks below it and a final look at it "
-                "were evaluated exactly, at the planned allocation ratio; power and alpha are the mixtures over it."
+                " The final analysis includes every case up to its date. Their number is a sum of binomial counts, one "
+                "for each arm and region. For each possible number, the interim analyses before it and a final "
+                "analysis at it were evaluated exactly, at the planned allocation ratio. The power and the type I "
+                "error are averages over that number."
             )
-        return [f"{wording.MODEL} {wording.scenario(self.people)}", text]
+        # Beside a design, its SAP text has the assumptions.
+        return [wording.MODEL if self.beside_design else f"{wording.MODEL} {wording.scenario(self.people)}", text]
 
     def recipe(self) -> Mapping[str, str]:
         return self.design.recipe()
@@ -184,6 +201,7 @@ class Calendar(Result):
         date = self.goal and date_of(self.goal.month, self.people.start_date)
         return {
             "participants": self.participants,
+            "arm_sizes": self.arm_sizes,
             "ve": self.people.ve,
             "looks": [{"cases": cases, "month": month, "date": date} for cases, month, date in looks],
             "goal": self.goal and vars(self.goal) | {"date": date},
@@ -200,7 +218,10 @@ class Deadline(NamedTuple):
 
 
 def deadline_of(plan: EndpointPlan, by: When | None = None, probability: float | None = None) -> Deadline | None:
-    """The deadline that was asked for, or else the plan's [goal] or analysis_at; None if there is none."""
+    """The deadline that was asked for, or else the plan's [goal] or analysis_at; None if there is none.
+
+    A plan with neither, and no sample size, is sized for its cases by the end of the trial, if it has an end.
+    """
     if plan.goal:
         return Deadline(plan.goal.by if by is None else by, probability or plan.goal.probability)
     if by is not None:
@@ -208,6 +229,10 @@ def deadline_of(plan: EndpointPlan, by: When | None = None, probability: float |
     if plan.analysis_at is not None:
         # With a probability, size for the cases by that date; without one, for the power at that date.
         return Deadline(plan.analysis_at if probability else None, probability)
+    if plan.participants is None and (plan.follow_up_months or plan.max_months) and has_scenario(plan):
+        people = population(plan)
+        last_enrolment = max(float(site.months[-1]) for site in people.sites)
+        return Deadline(min(last_enrolment + people.follow_up, people.horizon), probability)
     return None
 
 
@@ -251,7 +276,7 @@ class EndpointSize:
             assert self.dated_analysis is not None
             return self.dated_analysis.fewest()
         if self.goal.participants is None:
-            problem = f"{self.goal.out_of_reach(self.people)} Choose a later date, or check the incidence and the lag"
+            problem = f"{self.goal.out_of_reach(self.people)} Choose a later date, or check control_rate and lag_days"
             planned = self.design.plan.goal
             if planned and self.deadline and self.deadline.by == planned.by:
                 raise InputError(f"goal.by: {problem}", field="goal.by")

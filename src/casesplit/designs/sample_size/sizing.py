@@ -10,12 +10,14 @@ from casesplit.core import percent
 from casesplit.core.errors import InputError, option
 from casesplit.core.options import public
 from casesplit.core.percent import Percent
+from casesplit.core.rounding import listing
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.sample_size.dated_design import DatedDesign
 from casesplit.designs.sample_size.endpoint_calendar import Calendar, Deadline, EndpointSize, deadline_of
 from casesplit.designs.sample_size.trial_calendar import TrialCalendar
 from casesplit.designs.solve import PlanLike, solved
 from casesplit.designs.trial_design import TrialDesign
+from casesplit.plan.endpoint import EndpointPlan
 from casesplit.plan.plan import SOLE_ENDPOINT
 from casesplit.plan.scenario import When, moment
 
@@ -29,19 +31,19 @@ def enrol(
     ve: Percent | None = None,
     drift: bool | None = None,
 ) -> Calendar | TrialCalendar:
-    """Find the fewest participants who give the last look's cases in time, or the plan's power by its analysis_at.
+    """Find the sample size that gives the final analysis its cases in time, or the plan's power at its analysis_at.
 
-    Enrolment keeps its timing, and grows or shrinks evenly.
+    Enrolment keeps its duration, and its rate is scaled up or down.
 
     Args:
-        plan: A plan with enrolment and incidence. For a whole trial, the endpoint that needs the most decides.
-        by: The month, date or year by which the last look's cases are wanted, in place of the plan's goal.
-        probability: The chance of having them by then. Without it, they come by then on average.
+        plan: A plan with enrolment and incidence. With several endpoints, the one that needs the most decides.
+        by: The month, date or year by which the final analysis should have its cases, in place of the plan's goal.
+        probability: The probability of having them by then. Without it, the expected number of cases is used.
         ve: The true VE, in place of the plan's.
-        drift: Let incidence start as written, and then drift as in real epidemics.
+        drift: Let incidence start at the plan's rate, and then drift as in real epidemics.
 
     Returns:
-        The participants, and the expected date of each look. With several vaccine arms, the control's best share.
+        The sample size, and the expected date of each analysis. With several vaccine arms, the best allocation ratio.
 
     Examples:
         >>> import casesplit as cs
@@ -67,22 +69,46 @@ def with_sample_size(trial: TrialDesign) -> TrialDesign:
     """
     plan = trial.plan
     if not any(has_scenario(endpoint.plan) for endpoint in plan.endpoints.values()):
-        hint = "Give [enrolment] and [incidence] for the dates, and for the control's best share of the participants."
-        return replace(trial, without_dates=hint) if len(plan.arms) > 1 else trial
+        return _without_sample_size(trial, _missing_keys(plan.primary.plan))
     if any(endpoint.plan.clusters and endpoint.plan.analysis_at is not None for endpoint in plan.endpoints.values()):
-        return replace(trial, without_dates="No dates are given: the power at a date does not allow for clusters.")
+        return _without_sample_size(trial, "No dates are given: the power at a date does not allow for clusters.")
     try:
         scenario, deadlines = scenario_of(plan), _deadlines(trial, None, None)
         if not scenario.participants and not deadlines:
-            reason = "No dates are given: the plan gives neither enrolment.participants nor a [goal]."
-            return replace(trial, without_dates=reason)
+            return _without_sample_size(trial, _missing_keys(plan.primary.plan))
         sizing = _Sizing(trial, scenario, deadlines, stated=scenario.participants, at_target=True)
         designs = {name: sizing.design(name) for name in trial.designs}
-        return replace(trial, designs=designs, calendar=sizing.of_trial() if plan.lists_endpoints else None)
+        calendar = replace(sizing.of_trial(), beside_design=True) if plan.lists_endpoints else None
+        return replace(trial, designs=designs, calendar=calendar)
     except InputError as error:
         if not plan.lists_endpoints:
             raise
-        return replace(trial, without_dates=f"No dates are given: {error}.")
+        return replace(trial, without_dates=f"No sample size or dates are given: {error}.")
+
+
+def _without_sample_size(trial: TrialDesign, reason: str) -> TrialDesign:
+    if trial.plan.lists_endpoints:
+        return replace(trial, without_dates=reason)
+    return replace(trial, designs={SOLE_ENDPOINT: replace(trial.primary, without_dates=reason)})
+
+
+def _missing_keys(plan: EndpointPlan) -> str:
+    """The note that names the keys which the plan still needs for a sample size and dates."""
+    if plan.clusters or plan.enrolled:  # these give the sample size themselves
+        return ""
+    missing = []
+    if not has_scenario(plan):
+        if not (plan.enrolment and (plan.enrolment.months is not None or plan.enrolment.periods)):
+            missing.append("[enrolment] months (of accrual)")
+        if not (plan.incidence and (plan.incidence.control_rate is not None or plan.incidence.periods)):
+            missing.append("[incidence] control_rate (per person-year)")
+    if not (plan.participants or plan.goal or plan.analysis_month or plan.follow_up_months or plan.max_months):
+        missing.append("[goal] by (the month of the final analysis)")
+    return (
+        f"For the {'dates' if plan.participants else 'sample size'}, add to the plan: {listing(missing)}."
+        if missing
+        else ""
+    )
 
 
 def _deadlines(trial: TrialDesign, by: When | None, probability: float | None) -> dict[str, Deadline]:

@@ -15,11 +15,13 @@ from casesplit.accrual.ranges import MAX_LOOKS_DATED, date_of, in_words, when
 from casesplit.accrual.trial import TrialScenario
 from casesplit.accrual.wording import assumptions
 from casesplit.core.arrays import Floats
+from casesplit.core.content import Detail
 from casesplit.core.errors import InputError, quoted
-from casesplit.core.result import Result
 from casesplit.core.rounding import counted, listing, number, percent, stated, whole
 from casesplit.core.table import Column, Table
+from casesplit.designs.design_text import sample_size_in_words
 from casesplit.designs.endpoint_design import Design
+from casesplit.designs.result import SampleSize
 from casesplit.designs.sample_size.endpoint_calendar import Calendar, Deadline, EndpointSize
 from casesplit.designs.solve import solve_endpoint
 from casesplit.designs.trial_design import TrialDesign
@@ -120,12 +122,14 @@ def _resizable(name: str, design: Design) -> EndpointPlan:
             looks=len(design.bounds) if timing else "every", timing=timing, cases=None, power=design.power
         )
     except InputError:
-        raise InputError(f"the bounds of {quoted(name)} are stated for its own cases, and fit no other ratio") from None
+        raise InputError(
+            f"the boundaries of {quoted(name)} are stated as case splits, and fit no other ratio"
+        ) from None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TrialCalendar(Result):
-    """The participants, the expected date of each look and, with several vaccine arms, the control's best share.
+class TrialCalendar(SampleSize):
+    """The participants, the expected date of each analysis and, with several vaccine arms, the control's best share.
 
     Attributes:
         participants: In the whole trial.
@@ -138,6 +142,7 @@ class TrialCalendar(Result):
     calendars: Mapping[str, Calendar]
     deadlines: Mapping[str, Deadline]
     needed: Mapping[str, int]
+    beside_design: bool = False  # whose boundaries are then the main table, and whose SAP text has the assumptions
 
     @property
     def participants(self) -> int:
@@ -168,7 +173,7 @@ class TrialCalendar(Result):
         if len(single_arms) < 2:
             return None
         if not self.deadlines and self.last_month >= YEARS[0]:
-            return "the plan's last look is out of reach"
+            return "the plan's final analysis is out of reach"
         try:
             return allocation(self.scenario, self.design.designs, self.deadlines or self._expected_ends())
         except InputError as error:
@@ -183,34 +188,47 @@ class TrialCalendar(Result):
     def no_allocation(self) -> str:
         return self._allocation if isinstance(self._allocation, str) else ""
 
-    @property
-    def unblinded(self) -> bool:
-        return False
+    @cached_property
+    def arm_sizes(self) -> dict[str, int]:
+        """The participants of each vaccine arm, and then of the control arm, rounded so that they add up."""
+        scenario, people = self.scenario, self.scenario.diseases[0].everyone
+        shares = dict.fromkeys(scenario.ratios, 0.0)
+        for stage in scenario.stages:
+            controls = sum(site.weight for site in scenario.control_sites(people, stage))
+            for arm in stage.arms:
+                shares[arm] += controls * scenario.ratios[arm]
+        cumulative = np.cumsum([*shares.values(), control_share(scenario)])
+        sizes = np.diff(np.rint((cumulative * self.participants).round(6)), prepend=0).astype(int).tolist()
+        return dict(zip([*(shares if len(shares) > 1 else ["vaccine"]), "control"], sizes, strict=True))
 
-    @property
-    def title(self) -> str:
-        return "Participants and dates"
-
-    def summary(self) -> str:
-        start, last = self.scenario.start_date, self.last_month
-        sentences = self.scenario.doubts
+    def _sample_size(self) -> str:
+        """The sentences on the sample size in each arm, the endpoint that decides it, and the final analysis's date."""
+        start, last, sentences = self.scenario.start_date, self.last_month, []
         if self.needed:
             name = max(self.needed, key=lambda name: self.needed[name])
             by, probability = self.deadlines[name]
-            plan = self.design.designs[name].plan
-            goal = f"to have {stated(plan.power)} power at its date"
+            goal = f"for {stated(self.design.designs[name].plan.power)} power at its date"
             if by is not None:
-                how = f"with {stated(probability)} probability" if probability else "on average"
-                goal = f"to have its last look by {in_words(deadline('by', by, start), start)} {how}"
+                aim = f"for {stated(probability)} probability of" if probability else "to expect"
+                goal = f"{aim} its cases by {in_words(deadline('by', by, start), start)}"
             others = ", and no other endpoint needs more" if len(self.needed) > 1 else ""
-            sentences.append(f"It takes {counted(self.needed[name], 'participant')} for {name} {goal}{others}.")
-        size = f"With {counted(self.participants, 'participant')}, the last look"
-        if math.isinf(last):
-            unreached = [name for name, months in self.months.items() if np.isinf(months[-1])]
-            sentences.append(f"{size} is out of reach for {listing(unreached)}.")
+            sentences.append(f"The endpoint {name} needs {counted(self.needed[name], 'participant')} {goal}{others}.")
+        if len(self.arm_sizes) == 2:
+            size = sample_size_in_words(*self.arm_sizes.values())
         else:
-            sentences.append(f"{size} is expected {'on' if start else 'at'} {in_words(last, start)}.")
-        return " ".join([*sentences, *([_recommended(self, self.allocation)] if self.allocation else [])])
+            arms = listing([f"{whole(size)} {arm}" for arm, size in self.arm_sizes.items()])
+            size = f"{counted(self.participants, 'participant')} ({arms})"
+        timing = f"is expected {'on' if start else 'at'} {in_words(last, start)}"
+        if math.isinf(last):
+            timing = f"is out of reach for {listing([name for name in self.months if np.isinf(self.months[name][-1])])}"
+        return " ".join([*sentences, f"With a sample size of {size}, the final analysis {timing}."])
+
+    def summary(self) -> str:
+        recommendation = [_recommended(self, self.allocation)] if self.allocation else []
+        return " ".join([*self.scenario.doubts, self._sample_size(), *recommendation])
+
+    def protocol(self) -> str:
+        return " ".join([self._sample_size(), *assumptions(self.scenario)])
 
     def rows(self) -> Table:
         start, rows = self.scenario.start_date, list[dict[str, Any]]()
@@ -220,38 +238,44 @@ class TrialCalendar(Result):
                 rows.append({"endpoint": name, "look": look + 1, "cases": cases[look], "month": float(months[look])})
                 if start:
                     rows[-1]["date"] = date_of(months[look], start)
-        columns = [Column("Endpoint", "endpoint"), Column("Look", "look", whole), Column("Cases", "cases", whole)]
+        columns = [Column("Endpoint", "endpoint"), Column("Analysis", "look", whole)]
+        columns.append(Column("Cases", "cases", whole))
         columns.append(Column("Month", "month", when))
         if start:
             columns.append(Column("Date", "month", lambda month: when(month, start)))
-        title = f"Expected time of each look, with {counted(self.participants, 'participant')}"
+        title = f"Expected time of each analysis, with {counted(self.participants, 'participant')}"
         return Table(title, {key: [row[key] for row in rows] for key in rows[0]}, columns)
 
     def tables(self) -> Sequence[Table]:
-        return [self.rows(), *([_shares_table(self.allocation)] if self.allocation else [])]
+        tables = [self.rows(), *([_shares_table(self.allocation)] if self.allocation else [])]
+        return [replace(table, detail=self.beside_design) for table in tables]
 
     def notes(self) -> Sequence[str]:
-        sentences = [*assumptions(self.scenario), f"{wording.MONTHS_NOTE} Simulating the plan gives their ranges."]
+        sentences = [
+            *assumptions(self.scenario),
+            Detail(f"{wording.MONTHS_NOTE} Simulating the plan gives their ranges."),
+        ]
         if self.no_allocation:
-            sentences.append(f"No share is recommended for the control: {self.no_allocation}.")
+            sentences.append(f"No allocation ratio is recommended: {self.no_allocation}.")
         if self.allocation:
-            sentences.append(
-                "At each ratio the cases are solved for again, so the sizes jump a little from one to the next. Each "
-                "separate trial is given the alpha and the dates of enrolment that its arm has here."
+            text = (
+                "The cases are solved for again at each ratio, so the sample sizes are a little uneven. Each separate "
+                "trial is given the alpha and the dates of enrolment that its arm has here."
             )
+            sentences.append(Detail(text))
         return sentences
 
     def methods(self) -> Sequence[str]:
         text = (
-            "Participants are shared among the arms that are open when they enrol. A look's time is when the expected "
-            "cases of its arm and its concurrent controls, found by quadrature, reach its count."
+            "Participants are shared among the arms that are open when they enrol. An analysis is dated when the "
+            "expected cases of its arm and its concurrent controls, found by quadrature, reach its total."
         )
         if self.allocation:
             text += (
-                f" At each of {len(self.allocation.shares)} allocation ratios, we solved each endpoint that has looks "
-                "of its own for its exact power, and found the fewest participants with whom all of them meet the date."
+                f" At each of {len(self.allocation.shares)} allocation ratios, each endpoint with its own analyses "
+                "was solved for the same power, and the sample size is the smallest at which all meet the date."
             )
-        return [" ".join([wording.MODEL, *assumptions(self.scenario)]), text]
+        return [" ".join([wording.MODEL, *([] if self.beside_design else assumptions(self.scenario))]), text]
 
     def recipe(self) -> Mapping[str, str]:
         return self.design.recipe()
@@ -282,7 +306,8 @@ class TrialCalendar(Result):
             "planned": allocation.planned,
             "shares": allocation.shares,
         }
-        return {"participants": self.participants, "endpoints": endpoints, "allocation": allocation_fields}
+        sizes = {"participants": self.participants, "arm_sizes": self.arm_sizes}
+        return {**sizes, "endpoints": endpoints, "allocation": allocation_fields}
 
 
 def blocks(ratio: float) -> str:
@@ -302,8 +327,8 @@ def _recommended(trial: TrialCalendar, allocation: Allocation) -> str:
         size += f", against {whole(planned.participants)} as planned"
     separate = f"{percent(abs(allocation.saving))} {'fewer' if allocation.saving >= 0 else 'more'}"
     return (
-        f"{'Keep' if best is planned else 'Give'} the control {percent(best.control_share)} of the participants: "
-        f"{blocks(best.ratio)} for {arm} to control (ratio = {number(best.ratio)}). The same power and date then take "
+        f"The best allocation is {blocks(best.ratio)} for {arm} to control (ratio = {number(best.ratio)}), with "
+        f"{percent(best.control_share)} of the participants as controls. The same power and date then need "
         f"{size}. That is {separate} than the {whole(allocation.separate)} of {len(ratios)} separate trials at 1 : 1."
     )
 
@@ -329,4 +354,4 @@ def _shares_table(allocation: Allocation) -> Table:
         Column("In separate trials", "separate", whole),
         Column("", "remark"),
     ]
-    return Table("Participants for the same power and date, by the control's share", data, columns)
+    return Table("Sample size for the same power and date, by allocation ratio", data, columns)

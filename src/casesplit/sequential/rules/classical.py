@@ -18,7 +18,7 @@ from casesplit.sequential.spending import parameter_conflicts
 from casesplit.sequential.success_rule import RuleInputs
 
 _DELTAS = {"pocock": 0.5, "obrien-fleming": 0.0}
-# The range of each parameter. Beyond these, Wang and Tsiatis's bounds all but close the first look or the last.
+# The range of each parameter. Beyond these, Wang and Tsiatis's boundaries all but close the first analysis or the last.
 _RANGES = {"wang-tsiatis": (-0.5, 1.0), "haybittle-peto": (1.0, 10.0)}
 
 # Repeated p-values ask for any alpha. Below the first of these the levels add up to it, and above the second they stay.
@@ -44,7 +44,7 @@ class Classical(LevelRule):
         return schedule.from_planned(levels, None, 0)
 
     def least_alphas(self, inputs: RuleInputs, looks: Ints, vaccine: Ints) -> Floats | None:
-        """Haybittle and Peto's interim level is fixed, so an interim look needs at least the sum of those so far."""
+        """The Haybittle-Peto interim level is fixed, so an interim analysis needs at least the sum of those so far."""
         if self.function != "haybittle-peto":
             return None
         interims = (self.tested(inputs.schedule) & ~inputs.schedule.final).cumsum()[looks]
@@ -72,7 +72,7 @@ class Classical(LevelRule):
 
 @lru_cache(maxsize=256)
 def _levels(function: str, parameter: float | None, cases: tuple[int, ...], alpha: float) -> Floats:
-    """The nominal levels of a classical boundary with looks at these `cases`, by normal theory."""
+    """The nominal levels of a classical boundary with analyses at these `cases`, by normal theory."""
     if len(cases) == 1:
         return np.array([alpha])
     if alpha < _LEAST_ALPHA:

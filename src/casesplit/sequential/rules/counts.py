@@ -14,7 +14,7 @@ from casesplit.sequential.success_rule import EfficacyProposal, RuleInputs, Succ
 
 
 class SuccessCounts(SuccessRule):
-    """Has bounds for the planned looks alone. Other looks spend alpha as those do."""
+    """Has boundaries for the planned analyses alone. Other analyses spend alpha as those do."""
 
     @property
     def takes_alpha(self) -> bool:
@@ -41,7 +41,7 @@ class SuccessCounts(SuccessRule):
 
 
 def count_conflicts(key: str, bounds: tuple[int | None, ...], cases: tuple[int, ...] | None) -> Iterator[Conflict]:
-    """Mistakes in the stated `bounds` under `key`. `cases` is the most vaccine cases that each look can have."""
+    """Mistakes in the stated `bounds` under `key`. `cases` is the most vaccine cases that each analysis can have."""
     if cases is None:
         yield Conflict(key, f"{key} needs looks as a list of case counts")
     elif len(bounds) != len(cases):

@@ -38,7 +38,7 @@ class PosteriorSuccess(SuccessRule):
         return self.final is None
 
     def propose(self, inputs: RuleInputs) -> EfficacyProposal:
-        """The design's thresholds, calibrated afresh at another alpha, and raised where looks off the plan need it."""
+        """The design's thresholds, calibrated afresh at another alpha, and raised where unplanned analyses need it."""
         hypothesis, schedule, design = inputs.hypothesis, inputs.schedule, inputs.schedule.design
         if design is None:
             return self._calibrated(inputs)
@@ -83,7 +83,7 @@ class PosteriorSuccess(SuccessRule):
         return EfficacyProposal(success, thresholds=(self.interim or calibrated, self.final or calibrated))
 
     def _recalibrate(self, bounds: Ints, thresholds: tuple[float, float], inputs: RuleInputs) -> None:
-        """Tighten `bounds` in place, from any look that, with those then still planned, would exceed alpha."""
+        """Tighten `bounds` in place, from any analysis that, with those then still planned, would exceed alpha."""
         hypothesis, schedule, design = inputs.hypothesis, inputs.schedule, inputs.schedule.design
         assert design is not None
         futility, planned = inputs.with_futility(bounds).futility, design.schedule
@@ -116,7 +116,7 @@ class PosteriorSuccess(SuccessRule):
     def least_alphas(self, inputs: RuleInputs, looks: Ints, vaccine: Ints) -> Floats | None:
         """The type I error of the threshold that each split just exceeds.
 
-        It is the larger of that on the planned schedule and that on the schedule as it stood at the look.
+        It is the larger of that on the planned schedule and that on the schedule as it stood at the analysis.
         """
         hypothesis, schedule, design = inputs.hypothesis, inputs.schedule, inputs.schedule.design
         if design is None or not self.takes_alpha:
@@ -147,7 +147,7 @@ class PosteriorSuccess(SuccessRule):
         return floats(alphas)
 
     def _at_each(self, thresholds: Floats, hypothesis: Hypothesis, schedule: Schedule, ceiling: Ints) -> Ints:
-        """A row of bounds for each value of the calibrated threshold."""
+        """A row of boundaries for each value of the calibrated threshold."""
         looks = np.tile(np.arange(len(schedule)), thresholds.size)
         needed = np.where(schedule.final, thresholds[:, None], self.interim or thresholds[:, None]).ravel()
         test = PosteriorTest(hypothesis.prior, hypothesis.null, schedule.only(looks))
@@ -172,7 +172,7 @@ class PosteriorSuccess(SuccessRule):
 
 
 def _in_reach(hypothesis: Hypothesis, schedule: Schedule, ceiling: Ints) -> Ints:
-    """`ceiling`, lowered to a count that a search can start from where looks count control cases and so set none."""
+    """`ceiling`, lowered to a count that a search can start from where analyses count control cases and so set none."""
     if schedule.count == "all":
         return ceiling
     usual = (schedule.cases + _SPARE_CASES) * schedule.ratios * (1 - hypothesis.null)

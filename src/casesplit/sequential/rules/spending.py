@@ -45,9 +45,10 @@ class AlphaSpending(LevelRule):
         return self.calculation == "normal" or self.statistic != "exact"
 
     def allowance(self, hypothesis: Hypothesis, schedule: Schedule, alpha: float) -> Floats:
-        """The cumulative alpha that may be spent by each look: by the spending function, or as `spent` lists it.
+        """The cumulative alpha that may be spent by each analysis: by the spending function, or as `spent` lists it.
 
-        A listed figure is interpolated for a look that the plan does not have, or that brings its own spending time.
+        A listed figure is interpolated for an analysis that the plan does not have, or that brings its own spending
+        time.
         """
         if self.spent is None:
             return spent(self.function, self.parameter, alpha, schedule.times(self.spending_time))
@@ -77,7 +78,7 @@ class AlphaSpending(LevelRule):
         allowed, tested = self.allowance(hypothesis, schedule, alpha), self.tested(schedule)
         interims_before_total = (schedule.cases[:-1] < schedule.total)[tested[:-1]].all()
         if schedule.as_written and interims_before_total:
-            # To the letter, the final look has the planned information however many cases it has.
+            # To the letter, the final analysis has the planned information however many cases it has.
             schedule = replace(schedule, cases=np.append(schedule.cases[:-1], schedule.total))
         looks, levels = informative(schedule, tested), np.zeros(len(schedule))
         if looks.size:
@@ -97,7 +98,7 @@ class AlphaSpending(LevelRule):
         tested = self.tested(schedule)
         if self.from_theory:
             return self.stated_levels(hypothesis, schedule, alpha)
-        # Nothing comes before the first look, so its level is all that it may spend.
+        # Nothing comes before the first analysis, so its level is all that it may spend.
         return np.where(tested & (tested.cumsum() == 1), self.allowance(hypothesis, schedule, alpha), np.nan)
 
     def normal_levels(self, hypothesis: Hypothesis, schedule: Schedule) -> Floats:

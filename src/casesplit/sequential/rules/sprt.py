@@ -21,7 +21,7 @@ class Sprt(SuccessRule):
     def propose(self, inputs: RuleInputs) -> EfficacyProposal:
         """The most vaccine cases at which the likelihood ratio reaches power / alpha.
 
-        The last look takes the alpha left.
+        The final analysis takes the alpha left.
         """
         hypothesis, schedule = inputs.hypothesis, inputs.schedule
         # The log likelihood ratio rises by `gain` with any case, and falls by `loss` with a vaccine case.
