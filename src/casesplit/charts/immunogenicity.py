@@ -59,7 +59,7 @@ def ratio_pages(result: Immunogenicity, most_rows: int = _RATIOS_A_PAGE) -> list
     order = np.argsort([places[group] for group in groups], kind="stable")
     names = {"ratio": f"GMT ratio and {stated(settings.level)} confidence interval"}
     if settings.censoring == "both" and data["modelled"].any():
-        names["model_ratio"] = "The same by the censored-normal model"
+        names["model_ratio"] = "Censored-normal model"
     estimates = {name: np.array([data[key + end] for end in ("", "_lower", "_upper")]) for key, name in names.items()}
     margins = [] if settings.margin is None else [settings.margin]
     if settings.lots:

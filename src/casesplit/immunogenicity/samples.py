@@ -283,6 +283,6 @@ def read_samples(
         participants=participants,
         in_set=np.bincount(person[in_set], minlength=len(ids)) > 0,
         population=population,
-        notes=sheet.notes_with_unused,
+        notes=sheet.notes if ongoing else sheet.notes_with_unused,  # a trial report lists its columns elsewhere
         headings={**(subjects.headings if subjects else {}), **sheet.headings},
     )
