@@ -35,7 +35,7 @@ LowerTails: TypeAlias = Callable[[float], Tails]  # at a true risk ratio
 class Testing:
     """When a signal is allowed: from `start` to `length`, and with at least `min_cases` after vaccination.
 
-    `groups` holds the sizes of the steps between looks, the last of which repeats. It is empty for a look at every
+    `groups` holds the steps between analyses, the last of which repeats. It is empty for an analysis at every
     case.
     """
 
@@ -46,7 +46,7 @@ class Testing:
     groups: tuple[float, ...] = ()
 
     def looks(self) -> Floats:
-        """The size at each look from `start` on. The last is `length`."""
+        """The size at each analysis from `start` on. The last is `length`."""
         sizes = floats(self.groups or (1,))
         repeats = max(math.ceil((self.length - sizes.sum()) / sizes[-1]), 0)
         looks = np.append(sizes.cumsum(), sizes.sum() + sizes[-1] * np.arange(1, repeats + 1)).round(9)
@@ -68,7 +68,7 @@ class SignalBound:
 
 
 class Signals(NamedTuple):
-    """At each look: the chance that the first signal comes there, and that chance times the mean time to it."""
+    """At each analysis: the chance that the first signal comes there, and that chance times the mean time to it."""
 
     chances: Floats
     times: Floats
@@ -109,7 +109,7 @@ class Baseline(ABC):
 
     @abstractmethod
     def maxsprt(self, testing: Testing) -> SignalBound:
-        """The MaxSPRT's bound, at the least critical value that keeps within alpha."""
+        """The MaxSPRT's boundary, at the least critical value that keeps within alpha."""
 
     @abstractmethod
     def bound_at(self, testing: Testing, critical_value: float) -> SignalBound:
@@ -128,7 +128,7 @@ class Baseline(ABC):
 
     @abstractmethod
     def spend(self, counts: Counts, allowed: Floats, least: Ints) -> Iterator[tuple[int, float]]:
-        """Row by row: the least bound, from `least` up, that keeps the alpha spent within `allowed`; and that alpha."""
+        """Each row's lowest boundary, from `least` up, that spends no more than `allowed`; and the alpha spent."""
 
     @abstractmethod
     def lower_tails(self, counts: Counts, bounds: Ints) -> LowerTails:
@@ -154,7 +154,7 @@ class Baseline(ABC):
         return size * risk_ratio
 
     def planned_ratios(self, looks: int) -> Floats:
-        """The exposure ratio that the design assumes at each look."""
+        """The exposure ratio that the design assumes at each analysis."""
         return np.ones(looks)
 
     def expected(self, counts: Counts, risk_ratio: float = 1) -> Floats:
@@ -171,7 +171,7 @@ class Baseline(ABC):
         return min(float(self.signals(bound, testing, risk_ratio).chances.sum()), 1.0)
 
     def _continuous_maxsprt(self, testing: Testing) -> SignalBound:
-        """The MaxSPRT's bound where each case is tested as it comes.
+        """The MaxSPRT's boundary where each case is tested as it comes.
 
         Alpha then falls smoothly with the critical value, or jumps only at a delayed start, so a root finder closes in
         on it. The least value tried that keeps within alpha is taken.
@@ -185,7 +185,7 @@ class Baseline(ABC):
 
         guess = first_threshold(testing.alpha, 40 * testing.length)
         low, high = bracket(false_alarms, testing.alpha, guess)
-        if low is None:  # no critical value uses all of alpha, so give the one that the bound itself has
+        if low is None:  # no critical value uses all of alpha, so give the one that the boundary itself has
             bound = self.bound_at(testing, high)
             values = self.llr(Counts(bound.counts, bound.sizes, self.planned_ratios(bound.sizes.size)))
             return replace(bound, critical_value=float(values.min()) if values.size else high)
@@ -194,7 +194,7 @@ class Baseline(ABC):
 
 
 def critical_value_between(below: float, reached: float) -> float:
-    """The critical value to report, since all above `below` and up to `reached` give the same bound.
+    """The critical value to report, since all above `below` and up to `reached` give the same boundary.
 
     It is the least with five decimals or, if there is none, the shortest decimal.
     """
@@ -216,7 +216,7 @@ class SteppedBaseline(Baseline):
 
     @abstractmethod
     def alarms(self, testing: Testing) -> Alarms:
-        """The log likelihood ratio at the planned looks, over the counts that may signal."""
+        """The log likelihood ratio at the planned analyses, over the counts that may signal."""
 
     def maxsprt(self, testing: Testing) -> SignalBound:
         alarms, sizes = self.alarms(testing), testing.looks()
@@ -255,7 +255,7 @@ class SteppedBaseline(Baseline):
         """One pass of the recursion serves every risk ratio, since the count is all that the likelihood depends on."""
         bounded = np.flatnonzero(bounds < NO_BOUND)
         seen = int(counts.cases[-1])
-        # Rows with no bound between them and one exposure ratio make a single step.
+        # Rows with no boundary between them and one exposure ratio make a single step.
         ends = np.flatnonzero(np.append((bounds < NO_BOUND) | (np.diff(counts.ratios) != 0), True))
         sizes, ratios = np.diff(counts.sizes[ends], prepend=0), counts.ratios[ends]
         # The pass is made at a risk ratio for which the paths that matter are typical, and so cannot underflow.

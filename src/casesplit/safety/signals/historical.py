@@ -2,7 +2,7 @@
 
 Were the rate known, the c historical cases would have been expected to number Gamma(c) by the last of them, plus a
 uniform part of the wait for the next. Averaging the Poisson over that allows for the count's own uncertainty.
-The conservative boundary's false alarms take the whole of that wait, Gamma(c + 1), as the exact test of two Poisson
+The conservative boundary's type I error takes the whole of that wait, Gamma(c + 1), as the exact test of two Poisson
 counts does. Its power is under the usual model, so that the two boundaries can be compared.
 
 Given the number of cases so far, their times are uniform whatever the rate. So the chance of no signal given each
@@ -36,7 +36,7 @@ from casesplit.sequential.recursion import Paths, poisson_pmf
 
 # Counts whose square roots lie within this of a Poisson mean's have chances far above the smallest float.
 _BAND = 10
-# A bound is sought up to about this many cases. Few historical cases and one vast week can put it beyond any count.
+# A boundary is sought up to about this many cases. Few historical cases and one vast week can put it beyond any count.
 _HIGHEST_BOUND = 50_000
 
 
@@ -47,7 +47,7 @@ class Unsignalled(NamedTuple):
     given: Floats
 
     def later(self, time: float, size: int) -> "Unsignalled":
-        """The state at a later `time` with no look between, for the counts below `size`.
+        """The state at a later `time` with no analysis between, for the counts below `size`.
 
         Given k cases by then, the number by this time is binomial. That average is taken as a convolution of Poissons,
         with a mean chosen for each band of counts so that nothing underflows.
@@ -116,7 +116,7 @@ class HistoricalCount(Baseline):
         return float(bound.sizes[-1])
 
     def tested_counts(self, testing: Testing) -> Ints:
-        """The counts of cases at which a look is made."""
+        """The counts of cases at which an analysis is made."""
         counts = replace(testing, start=0).looks().astype(np.int64)
         return counts[counts >= testing.min_cases]
 
@@ -136,7 +136,7 @@ class HistoricalCount(Baseline):
         return timed_bound(latest, counts, replace(testing, length=math.inf), critical_value)
 
     def _states(self, bound: SignalBound) -> Iterator[Unsignalled]:
-        """The state just after each look of the bound."""
+        """The state just after each analysis of the boundary."""
         state = _AT_FIRST
         for size, count in zip(bound.sizes.tolist(), bound.counts.tolist(), strict=True):
             yield (state := state.later(size, count))
@@ -146,17 +146,17 @@ class HistoricalCount(Baseline):
         return max(1 - float(self._unsignalled_pmf(states[-1], risk_ratio).sum()), 0) if states else 0.0
 
     def signals(self, bound: SignalBound, testing: Testing, risk_ratio: float) -> Signals:
-        """The chance of the first signal at each look. Time is counted in cases."""
+        """The chance of the first signal at each analysis. Time is counted in cases."""
         running = [1.0, *(self._unsignalled_pmf(state, risk_ratio).sum() for state in self._states(bound))]
         chances = -np.diff(np.minimum.accumulate(running))
         times = floats(chances * bound.counts)
-        if testing.start and chances.size:  # more cases than were needed may have come by the first look
+        if testing.start and chances.size:  # more cases than were needed may have come by the first analysis
             more_than = 1 - self.pmf(int(testing.length), bound.sizes[0], risk_ratio).cumsum()
             times[0] += more_than[bound.counts[0] :].clip(0).sum()
         return Signals(chances, times)
 
     def fixed_period_alpha(self, testing: Testing) -> float:
-        """The MaxSPRT's false-alarm rate if the history is a fixed calendar period, and expects the cases that it had.
+        """The MaxSPRT's type I error if the history is a fixed calendar period, and expects the cases that it had.
 
         The historical count is then Poisson. Each count has its own design, whose chance of a signal at the true rate
         is that of a known rate; those chances are averaged. A count of 0 gives no design, and is left out.
@@ -186,7 +186,7 @@ class HistoricalCount(Baseline):
             counts.sizes.tolist(), allowed.tolist(), least.tolist(), strict=True
         ):
             bound = NO_BOUND
-            size = max(state.given.size, least_bound) + 8  # doubled until the bound lies within it
+            size = max(state.given.size, least_bound) + 8  # doubled until the boundary lies within it
             while allowed_so_far > 0 and bound == NO_BOUND and size < _HIGHEST_BOUND:
                 reached = state.later(time, size)
                 signalled = 1 - self._unsignalled_pmf(reached, self.null).cumsum()

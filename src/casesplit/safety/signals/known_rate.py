@@ -80,7 +80,7 @@ class KnownRate(SteppedBaseline):
             chances[look] = crossed.chances.sum()
             times[look] = chances[look] * size
             if bound.continuous and size > testing.start:
-                # The cases beyond the bound came after the signal, at a known rate, so they tell how long ago it was.
+                # The cases beyond the boundary came after the signal, at a known rate, so they tell when it was.
                 beyond = crossed.chances @ np.arange(
                     crossed.first - count, crossed.first - count + crossed.chances.size
                 )
@@ -91,7 +91,7 @@ class KnownRate(SteppedBaseline):
         return min(float(first_alarms(*self._recursion_inputs(bound, risk_ratio)).sum()), 1.0)
 
     def _recursion_inputs(self, bound: SignalBound, risk_ratio: float) -> tuple[Iterator[Paths], Ints, Floats]:
-        """The recursion's arguments: each look's new cases, its bound, and a count below which paths are negligible."""
+        """The recursion's arguments: each step's new cases, its boundary, and the lowest count worth following."""
         means = bound.sizes * risk_ratio
         return poisson_steps(np.diff(means, prepend=0)), bound.counts, means - FAR_BELOW * np.sqrt(means)
 
@@ -118,7 +118,7 @@ class KnownRate(SteppedBaseline):
 
 
 def timed_bound(latest: Floats, counts: Ints, testing: Testing, critical_value: float = math.nan) -> SignalBound:
-    """The continuous bound on which each count signals if it comes by its `latest`, cut to the start and length."""
+    """The continuous boundary on which each count signals if it comes by its `latest`, cut to the start and length."""
     kept = slice(int(np.searchsorted(latest, testing.start)), int(np.searchsorted(latest, testing.length)) + 1)
     sizes, counts = np.minimum(latest[kept], testing.length), counts[kept]
     if testing.start and sizes.size and sizes[0] > testing.start:

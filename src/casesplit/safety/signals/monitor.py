@@ -1,4 +1,4 @@
-"""One outcome's sequential test, on the looks that happened.
+"""One outcome's sequential test, on the analyses that happened.
 
 Each row may spend as much alpha as the design would have spent by its size, and the last spends what is left. A
 boundary depends only on the rows up to its own, so a new row changes no decision.
@@ -79,7 +79,7 @@ class SequentialTest:
         return self._repeated() if self.decision == CONTINUE else self._stagewise()
 
     def _unadjusted(self, counts: Counts) -> LowerTails:
-        """The tails of the last row's cases, as if it were the only look."""
+        """The tails of the last row's cases, as if it were the only analysis."""
         return self.rule.baseline.lower_tails(counts, np.full(counts.cases.size - 1, NO_BOUND))
 
     def _interval(self, for_lower: LowerTails, for_upper: LowerTails, level: float, method: str) -> RiskRatio:
@@ -94,7 +94,7 @@ class SequentialTest:
     def _stagewise(self) -> RiskRatio:
         """The interval once surveillance has stopped, with its lower limit by stage-wise ordering.
 
-        In that order an outcome is more extreme if it signals earlier, or has more cases at the same look. Its upper
+        There an outcome is more extreme if it signals earlier, or has more cases at the same analysis. Its upper
         limit would stay near 1 after a late leap in the cases, however large, so the unadjusted one is given. That is
         never lower, and so holds its level too.
         """
@@ -103,7 +103,7 @@ class SequentialTest:
         return self._interval(adjusted, self._unadjusted(counts), self.level, "stage-wise")
 
     def _repeated(self) -> RiskRatio:
-        """The exact interval at the latest look's nominal level; unbounded if that look could not signal."""
+        """The exact interval at the latest analysis's nominal level; unbounded if that analysis could not signal."""
         looks = np.flatnonzero(np.diff(self.counts.sizes, prepend=0) > 0)
         if looks.size and self.bounds[looks[-1]] < NO_BOUND:
             counts = self.counts.head(int(looks[-1]) + 1)
@@ -121,7 +121,7 @@ class SequentialTest:
 
 
 def _allowed(rule: SignalRule, sizes: Floats, ended: bool) -> Floats:
-    """The alpha that may have been spent by each of these looks."""
+    """The alpha that may have been spent by each of these analyses."""
     planned = rule.bound.sizes
     testing = rule.testing
     allowed = np.interp(sizes * (1 + _ROUNDING / 1000), np.append(0, planned), np.append(0, rule.spent))
@@ -129,7 +129,7 @@ def _allowed(rule: SignalRule, sizes: Floats, ended: bool) -> Floats:
     allowed[sizes < testing.start * (1 - _ROUNDING)] = 0
     made = sizes[allowed > 0]
     as_planned = 0 < made.size <= planned.size and np.allclose(made, planned[-made.size :], rtol=_ROUNDING, atol=0)
-    follows_design = as_planned and not rule.spent[: -made.size].any()  # no look that could signal was skipped
+    follows_design = as_planned and not rule.spent[: -made.size].any()  # no analysis that could signal was skipped
     if ended and not follows_design:
         allowed[-1] = testing.alpha
     return floats(allowed)
@@ -141,7 +141,7 @@ def monitor(rule: SignalRule, counts: Counts, level: float) -> SequentialTest:
     end = int(np.searchsorted(counts.sizes, baseline.end(rule.bound, rule.testing) * (1 - _ROUNDING)))
     ended = end < counts.sizes.size
     rows = min(end + 1, counts.sizes.size)
-    looks = np.flatnonzero(np.diff(counts.sizes[:rows], prepend=0) > 0)  # a row that adds nothing is no look
+    looks = np.flatnonzero(np.diff(counts.sizes[:rows], prepend=0) > 0)  # a row that adds nothing is no analysis
     tested = Counts(counts.cases[looks], counts.sizes[looks], counts.ratios[looks])
     above_null = (baseline.expected(tested, baseline.null) * (1 + _ROUNDING)).astype(np.int64) + 1
     least_bounds = np.maximum(above_null, rule.testing.min_cases)

@@ -3,7 +3,7 @@
 Put a price on each false alarm and each miss. Backward induction then finds the cheapest boundary among all rules, so
 its cost also proves how soon any rule could signal. A linear programme mixes the boundaries found so far, and its
 prices ask for a better one. When none is left, the mixture is the best of all rules. A single boundary is then reached
-by fixing, look by look, the counts on which the mixture's boundaries disagree.
+by fixing, analysis by analysis, the counts on which the mixture's boundaries disagree.
 """
 
 import math
@@ -29,14 +29,14 @@ _TIMES = 600
 # The points in log time over which a historical count's costs are summed.
 _POINTS = 4000
 _HIGHEST_LOG = 500
-# The mixture aims this far inside alpha and the misses, so that bounds near it meet both.
+# The mixture aims this far inside alpha and the misses, so that boundaries near it meet both.
 _MARGIN = 1e-3
 # A branch is left once it cannot gain this share of the time.
 _WORTH_HAVING = 1e-3
 _SOLVED = 1e-5
-# The search stops after this many bounds. It is a count and not a time, so the answer is the same on any machine.
+# The search stops after this many boundaries. It is a count and not a time, so the answer is the same on any machine.
 _MOST_BOUNDS = 400
-# In units of the time to a signal. It keeps the programme solvable before any bound meets both limits.
+# In units of the time to a signal. It keeps the programme solvable before any boundary meets both limits.
 _HIGHEST_PRICE = 100.0
 _WORST_RATIO = 1e4
 
@@ -49,14 +49,14 @@ class Prices(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """The least and the most that the bound may be at each look."""
+    """The least and the most that the boundary may be at each analysis."""
 
     least: Ints
     most: Ints
 
 
 class Induction(ABC):
-    """Finds the cheapest bound at given prices, by backward induction."""
+    """Finds the cheapest boundary at given prices, by backward induction."""
 
     def __init__(self, baseline: Baseline, testing: Testing, risk_ratio: float) -> None:
         self.baseline, self.testing, self.risk_ratio = baseline, testing, risk_ratio
@@ -67,27 +67,27 @@ class Induction(ABC):
 
     @abstractmethod
     def cheapest(self, prices: Prices, limits: Limits) -> tuple[SignalBound, float]:
-        """The bound within `limits` of least cost, and that cost: the time to a signal, plus the priced errors."""
+        """The boundary within `limits` of least cost, and that cost: the time to a signal, plus the priced errors."""
 
     def as_run(self, bound: SignalBound) -> SignalBound:
-        """The bound as it would be used, where the induction works on a grid."""
+        """The boundary as it would be used, where the induction works on a grid."""
         return bound
 
     def judged(self, bound: SignalBound) -> "Candidate":
-        """The bound with its exact alpha, chance of a miss and time."""
+        """The boundary with its exact alpha, chance of a miss and time."""
         signals = self.baseline.signals(bound, self.testing, self.risk_ratio)
         alpha = self.baseline.power(bound, self.testing, self.baseline.null)
         return Candidate(bound, alpha, max(1 - float(signals.chances.sum()), 0), float(signals.times.sum()))
 
 
 class _ByLook(Induction):
-    """The state is the count at each look. Costs are means under the risk ratio that is to be detected."""
+    """The state is the count at each analysis. Costs are means under the risk ratio that is to be detected."""
 
     sizes: Floats
-    costs: Floats  # the time that a signal at each look is charged
+    costs: Floats  # the time that a signal at each analysis is charged
     steps: list[Paths]
     null_log_odds: Floats  # the null's log likelihood ratio at no case; each case takes off log(risk ratio / null)
-    states: Ints  # how many counts are followed at each look; higher ones are too rare under the null to matter
+    states: Ints  # how many counts are followed at each analysis; higher ones are too rare under the null to matter
 
     @cached_property
     def limits(self) -> Limits:
@@ -95,7 +95,7 @@ class _ByLook(Induction):
 
     @cached_property
     def _null_odds(self) -> list[Floats]:
-        """At each look and count, the likelihood ratio of the null against the risk ratio to be detected."""
+        """At each analysis and count, the likelihood ratio of the null against the risk ratio to be detected."""
         per_case = np.log(self.risk_ratio / self.baseline.null)
         return [
             np.exp(np.minimum(odds - per_case * np.arange(size), _HIGHEST_LOG))
@@ -228,7 +228,7 @@ class Candidate(NamedTuple):
 
 
 class Branch(NamedTuple):
-    """The best mixture of bounds within `limits`: its mean `time` to a signal, and a row of `counts` for each bound."""
+    """The best mixture of boundaries within `limits`: its mean `time` to a signal, and each one's `counts`."""
 
     time: float
     limits: Limits
@@ -237,9 +237,9 @@ class Branch(NamedTuple):
 
 @dataclass
 class _Search:
-    """A branch-and-bound search over bounds, with column generation in each branch.
+    """A branch-and-bound search over boundaries, with column generation in each branch.
 
-    `miss` is the most that 1 - power may be, and `scale` is a typical time to a signal. `best` is the soonest bound so
+    `miss` is the most that 1 - power may be, and `scale` is a typical time to a signal. `best` is the best boundary so
     far that meets alpha and the power. No rule that meets them is sooner than `proven`.
     """
 
@@ -251,7 +251,7 @@ class _Search:
     candidates: list[Candidate] = field(default_factory=list)
 
     def _add(self, prices: Prices, limits: Limits) -> Candidate:
-        """Find and keep the cheapest bound at these prices, and update `best` and `proven`."""
+        """Find and keep the cheapest boundary at these prices, and update `best` and `proven`."""
         problem = self.problem
         alpha = problem.testing.alpha
         bound, cost = problem.cheapest(prices, limits)
@@ -268,16 +268,16 @@ class _Search:
         return new
 
     def _row(self, candidate: Candidate, to_beat: float) -> list[float]:
-        """A bound's terms in the linear programme: its excess over the time to beat, over alpha and over the misses."""
+        """A boundary's terms in the linear programme: its excess over the time to beat, alpha and the misses."""
         ratios = candidate.alpha / self.problem.testing.alpha, candidate.miss / self.miss
         slower = (candidate.time - to_beat * (1 - candidate.miss)) / self.scale
         return [slower, *(min(ratio, _WORST_RATIO) - 1 + _MARGIN for ratio in ratios)]
 
     def _branch(self, limits: Limits) -> Branch:
-        """The best mixture of bounds within the limits; its time is infinite if the search gives up.
+        """The best mixture of boundaries within the limits; its time is infinite if the search gives up.
 
-        The programme's variables are two penalised slacks, for alpha and the misses, and a weight for each bound. Its
-        dual prices ask for a new bound, until that no longer improves it.
+        The programme's variables are penalised slacks for alpha and the misses, and a weight for each boundary. Its
+        dual prices ask for a new boundary, until that no longer improves it.
         """
         from scipy.optimize import linprog
 

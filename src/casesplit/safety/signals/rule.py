@@ -58,7 +58,7 @@ class SignalRule:
 
     @cached_property
     def spent(self) -> Floats:
-        """The chance of a false alarm by each look."""
+        """The cumulative type I error at each analysis."""
         return self.signals(self.baseline.null).chances.cumsum()
 
     @property
