@@ -39,7 +39,9 @@ def test_design_and_monitoring(rules):
 
 def test_the_interval_runs_from_low_to_high():
     result = cs.monitor(cs.Plan(**HARM | {"looks": [11]}), [(6, 5)])
-    assert "1.20 (95% confidence interval 0.305 to 4.97)" in result.summary()  # R's poisson.test(c(6, 5))
+    assert (
+        "1.20 (alpha-adjusted 95% confidence interval 0.305 to 4.97)" in result.summary()
+    )  # R's poisson.test(c(6, 5))
 
 
 @pytest.mark.parametrize("endpoints", [None, [{"name": "First"}, {"name": "Second"}]])

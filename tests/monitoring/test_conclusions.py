@@ -1,4 +1,4 @@
-"""What a committee reads: decisions, their wording, and the figures beside them."""
+"""What a DSMB reads: decisions, their wording, and the figures beside them."""
 
 import numpy as np
 import pytest
@@ -28,30 +28,16 @@ def shown(result, title):
 @pytest.mark.parametrize(
     ("plan", "looks", "decision", "words"),
     [
-        (
-            ADVISORY,
-            [(1, 19)],
-            "continue",
-            "analysis 1, 1 of 20 cases is in the vaccine arm; this analysis has no efficacy boundary",
-        ),
-        (ADVISORY, [(11, 9)], "continue", ", and futility 12 or more."),
-        (ADVISORY, [(12, 8)], "futility", "boundary is 12 or more. That is non-binding"),
-        (BINDING, [(12, 8)], "futility", "That is binding"),
-        (
-            ADVISORY,
-            WON,
-            "success",
-            "Success: at analysis 2, 8 of 40 cases are in the vaccine arm, and success needs 8 or",
-        ),
-        (
-            ADVISORY,
-            GOING,
-            "continue",
-            "Continue: at analysis 2, 9 of 40 cases are in the vaccine arm; success needs 8 or fewer.",
-        ),
-        (ADVISORY, [*GOING, (17, 43)], "success", "Success: at the final analysis"),
-        (ADVISORY, [*GOING, (18, 42)], "futility", "ends without success: at the final analysis, 18 of 60"),
-        (HARM, [(9, 1)], "harm", "split 9 v 1, and the boundary is 9 or more"),
+        (ADVISORY, [(1, 19)], "continue", "split 1 vaccine to 19 control. This analysis has no efficacy boundary."),
+        (ADVISORY, [(11, 9)], "continue", "The futility boundary is 12 or more cases in the vaccine arm."),
+        (ADVISORY, [(12, 8)], "futility", "calls for the trial to stop. The boundary is non-binding"),
+        (BINDING, [(12, 8)], "futility", "The binding futility boundary is crossed, so the trial must stop without"),
+        (ADVISORY, WON, "success", "VE is 30% or less is rejected, and the plan calls for the trial to stop early."),
+        (ADVISORY, GOING, "continue", "to continue. At the second interim analysis (40 of 60 cases, 67% information,"),
+        (ADVISORY, GOING, "continue", "9 vaccine to 31 control. The efficacy boundary is 8 or fewer cases in the"),
+        (ADVISORY, [*GOING, (17, 43)], "success", "is rejected. At the final analysis (60 cases, as planned)"),
+        (ADVISORY, [*GOING, (18, 42)], "futility", "boundary is not crossed, so the trial ends without rejecting"),
+        (HARM, [(9, 1)], "harm", "split 9 vaccine to 1 control, and the boundary was 9 or more"),
     ],
 )
 def test_the_decision_on_each_side_of_each_bound(plan, looks, decision, words):
@@ -60,8 +46,12 @@ def test_the_decision_on_each_side_of_each_bound(plan, looks, decision, words):
     assert (printed["decision"], printed["deciding_look"]) == (decision, len(looks))
     assert words in printed["explanation"]
     goes_on = decision == "continue" or "non-binding" in words
-    assert ("going on to succeed" in run.summary()) == ("conditional_power" in run.charts()) == goes_on
-    assert ("confidence interval" in run.summary()) == (printed["looks"][-1]["success"] is not None or not goes_on)
+    assert ("Conditional power" in str(run)) == ("conditional_power" in run.charts()) == goes_on
+    assert run.summary().count("confidence interval") == 1
+    assert f"VE is estimated at {printed['estimate']['ve']:.1%}" in run.summary()
+    assert ("alpha-adjusted" in run.summary()) == (printed["looks"][-1]["success"] is not None)
+    assert len([table for table in run.tables() if not table.detail]) == 1 + goes_on
+    assert len(str(run).splitlines()) <= 30
     assert "confidence interval" not in run.verdict()
     assert [look["cases"] for look in printed["remaining_looks"]] == ([20, 40, 60][len(looks) :] if goes_on else [])
     assert (printed["adjusted"] is None) == (decision == "continue")
@@ -78,13 +68,13 @@ def test_the_estimates_at_the_stop_and_with_the_overrun():
     named = ADVISORY.plan.changed(success={"prior": "pessimistic"})
     run = cs.monitor(named, columns | {"vaccine_time": [1.1, 2.2, 3.3], "control_time": [1, 2, 3]}, level="90%")
     assert [look["look"] for look in run.to_dict()["looks"]] == [1, 2, 3]
-    assert [row[-1] for row in run.rows().cells()] == ["continue", "success", "(follow-up)"]
+    assert [row[-1] for row in run.rows().cells()] == ["continue", "null rejected", "(follow-up)"]
     assert [table.title for table in run.tables()[2:]] == [
-        "Vaccine efficacy at analysis 2 (5 v 35)",
+        "Other intervals at analysis 2 (5 v 35)",
         "Vaccine efficacy with the follow-up (9 v 40)",
     ]
     stop, overrun = run.tables()[2:]
-    assert [table.columns[-1].heading for table in (stop, overrun)] == ["p-value", "Interval"]
+    assert [table.columns[-1].heading for table in (stop, overrun)] == ["One-sided p-value", "Interval"]
     for table, split in ((stop, (5, 35)), (overrun, (9, 40))):
         *_, sequence, credible, plain = ((row["lower"], row["upper"]) for row in table.records())
         alone = cs.analyze(*split, ratio=1.1, level=0.9)
@@ -139,7 +129,7 @@ def test_success_can_be_assured_and_a_long_plan_shows_its_next_looks_and_its_las
         run = cs.monitor(plan, [(vaccine, 40 - vaccine)])
         rows = shown(run, "Analyses still").cells()
         assert [int(row[0]) for row in rows] == [*range(41, 50), 51]
-        assert [row[-2] for row in rows] == [*["out of reach"] * 9, need]
+        assert [row[-2] for row in rows] == [*["-"] * 9, need]
         assert len(run.to_dict()["remaining_looks"]) == 11
 
 
@@ -159,9 +149,9 @@ def test_columns_appear_with_the_data_that_they_show():
         run = cs.monitor(plan, {"vaccine_cases": [4], "control_cases": [16], **more})
         return dict(zip((column.heading for column in run.rows().columns), run.rows().cells()[0], strict=True))
 
-    optional = {"Date", "Exposure ratio", "Harm cases", "Harm at or worse"}
+    optional = {"Date", "Exposure ratio", "Harm cases", "Harm boundary"}
     assert not optional & set(headings(ADVISORY))
-    assert optional & set(headings(HARM)) == {"Harm at or worse"}
+    assert optional & set(headings(HARM)) == {"Harm boundary"}
     full = headings(
         HARM, date=["2021-03-01"], vaccine_time=[3], control_time=[2], vaccine_harm_cases=[1], control_harm_cases=[2]
     )
@@ -173,15 +163,10 @@ def test_columns_appear_with_the_data_that_they_show():
     [
         ("and still planned", (ADVISORY, GOING), (ADVISORY, [*GOING, (17, 43)])),
         ("futility boundary at analysis 1.", (ADVISORY, [(12, 8), (12, 28)]), (ADVISORY, [(12, 8)])),
-        ("rows after analysis 2 are follow-up", (ADVISORY, [*WON, (9, 40)]), (ADVISORY, WON)),
-        (
-            "taken as planned, 1:1",
-            (ADVISORY, WON),
-            (ADVISORY, {"vaccine_cases": [1], "control_cases": [2], "vaccine_time": [1], "control_time": [1]}),
-        ),
+        ("data after analysis 2 are follow-up", (ADVISORY, [*WON, (9, 40)]), (ADVISORY, WON)),
         ("it was checked only at 20 cases", (HARM, WON), (ADVISORY, WON)),
     ],
-    ids=["planned", "passed", "overrun", "exposure", "harm"],
+    ids=["planned", "passed", "overrun", "harm"],
 )
 def test_a_note_appears_only_when_it_is_true(words, said, unsaid):
     assert words in " ".join(cs.monitor(*said).notes())
@@ -189,26 +174,74 @@ def test_a_note_appears_only_when_it_is_true(words, said, unsaid):
 
 
 def test_an_interval_that_disagrees_with_the_decision_is_explained():
-    assert "other side of the null" not in " ".join(cs.monitor(ADVISORY, WON).notes())
+    assert "disagrees with the decision" not in " ".join(cs.monitor(ADVISORY, WON).notes())
     assert stats.binom.cdf(8, 40, 7 / 17) > 0.0005
-    assert "tests at 0.0005 with" in " ".join(cs.monitor(ADVISORY, WON, level="99.9%").notes())
+    assert "alpha of 0.0005 with" in " ".join(cs.monitor(ADVISORY, WON, level="99.9%").notes())
 
 
 def test_bounds_that_pass_alpha_on_plan_are_blamed_on_the_plan():
-    assert "The plan's own boundaries put alpha past" in cs.monitor(design(alpha=0.01), WON).summary()
+    assert (
+        "With the plan's own boundaries, the type I error is 0.02843, which exceeds"
+        in cs.monitor(design(alpha=0.01), WON).summary()
+    )
 
 
 def test_the_worst_outcome_is_given_no_estimate():
     run = cs.monitor(BINDING, [(20, 0)])
     assert "confidence interval" not in run.summary()
-    assert [table.title for table in run.tables()[1:]] == ["Vaccine efficacy at analysis 1 (20 v 0)"]
+    assert "VE cannot be estimated, since the control arm has no cases." in run.summary()
+    assert [table.title for table in run.tables()[1:]] == ["Other intervals at analysis 1 (20 v 0)"]
 
 
 def test_an_assumed_exposure_stands_in_the_conclusion_and_on_the_chart():
     plan = cs.Plan(target_ve=0.6, looks=[50, 100])
     run = cs.monitor(plan, [(10, 40)])
-    assert run.summary().endswith("Equal arms assumed.")
-    assert "Equal arms assumed." in cs.plot(run, "path").to_json()
-    assert cs.monitor(plan.changed(ratio=2), [(10, 40)]).summary().endswith("Exposure of 2:1 assumed, as planned.")
+    assert run.summary().endswith("so equal follow-up in the two arms is assumed.")
+    assert "equal follow-up in the two arms is assumed." in cs.plot(run, "path").to_json()
+    assert cs.monitor(plan.changed(ratio=2), [(10, 40)]).summary().endswith("the planned ratio of 2:1 is assumed.")
     timed = {"vaccine_cases": [10], "control_cases": [40], "vaccine_time": [99], "control_time": [100]}
     assert "assumed" not in cs.monitor(plan, timed).summary()
+
+
+THREE = cs.Plan(target_ve=0.7, looks=[40, 70, 100])
+
+
+@pytest.mark.parametrize(
+    ("counts", "words", "skipped"),
+    [
+        ((14, 26), "At the first interim analysis (40 of 100 cases, 40% information, as planned)", []),
+        ((20, 27), "At the first interim analysis (47 of 100 cases, 47% information; planned at 40 cases, 40%)", []),
+        ((25, 45), "At analysis 1, taken as the plan's second interim analysis (70 of 100 cases", [1]),
+        ((14, 26, 25, 45), "At the second interim analysis (70 of 100 cases", []),
+        ((14, 26, 34, 61), "At analysis 2, an unplanned interim analysis (95 of 100 cases, 95% information)", [2]),
+        ((30, 74), "At the final analysis (104 cases against 100 planned, 104% information)", [1, 2]),
+    ],
+)
+def test_the_conclusion_places_the_analysis_in_the_plan_and_names_those_left_out(counts, words, skipped):
+    run = cs.monitor(THREE, *counts)
+    assert words in run.summary()
+    assert run.to_dict()["skipped_looks"] == skipped
+    assert run.to_dict()["information_fraction"] == pytest.approx(sum(counts[-2:]) / 100)
+    assert ("taken as not performed" in run.summary()) == ("earliest first" in run.summary()) == bool(skipped)
+
+
+def test_an_endpoint_with_several_says_which_of_its_analyses_were_left_out():
+    plan = cs.Plan(target_ve=0.7, looks=[40, 70, 100], endpoints=[{"name": "A"}, {"name": "B"}])
+    result = cs.monitor(plan, {"endpoint": ["A"], "vaccine_cases": [25], "control_cases": [45]})
+    assert "planned at 40 cases is taken as not performed. If it was performed, give it its own row" in result.summary()
+    assert "B is not yet tested" in result.summary()
+
+
+@pytest.mark.parametrize("counts", [(14, 26), (0, 40), (30, 74), (4, 36, 10, 90), (0, 0)])
+def test_no_table_has_an_empty_column(counts):
+    for table in cs.monitor(THREE, *counts).tables():
+        assert all(set(column) - {"", "-"} for column in zip(*table.cells(), strict=True))
+
+
+def test_what_an_option_asks_for_is_not_a_detail():
+    assert "If VE is 45%" in str(cs.monitor(THREE, 14, 26, at="45%"))
+    assert "Stage-wise 90%" in str(cs.monitor(THREE, 4, 36, level="90%"))
+    assert "Stage-wise" not in str(cs.monitor(THREE, 4, 36))
+    several = cs.Plan(target_ve=0.7, looks=[40, 70, 100], endpoints=[{"name": "A"}, {"name": "B"}])
+    rows = {"endpoint": ["A"], "vaccine_cases": [14], "control_cases": [26]}
+    assert "If VE is 45%" in str(cs.monitor(several, rows, at="45%"))

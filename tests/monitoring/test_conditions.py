@@ -43,7 +43,7 @@ def test_success_needs_another_endpoints_estimate(severe, decision):
     assert (result.adjusted_p_values["Any"] <= 0.025) == (decision == "success")
     assert looks(result)[0]["alpha_spent"] == looks(cs.monitor(plan(), rows))[0]["alpha_spent"] > 0
     assert ("at least 50% for Severe" in result.summary()) or decision == "success"
-    assert result.summary().startswith("The plan's conditions for success are not met") == (decision == "continue")
+    assert result.summary().startswith("The plan's conditions are not met") == (decision == "continue")
 
 
 def test_a_later_estimate_does_not_revive_an_earlier_crossing():
@@ -52,7 +52,7 @@ def test_a_later_estimate_does_not_revive_an_earlier_crossing():
 
 
 def test_a_table_must_give_the_endpoint_that_a_condition_names():
-    with pytest.raises(cs.InputError, match="'Severe', which has no row for its look 2"):
+    with pytest.raises(cs.InputError, match="'Severe', which has no row for its analysis 2"):
         cs.monitor(plan(cases={"Severe": 5}), table(Any=[(20, 30), (40, 60)], Severe=[(0, 5)]))
 
 

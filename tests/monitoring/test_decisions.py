@@ -47,16 +47,19 @@ def test_planned_look_overrides_the_nearest(said, cases, stands_for):
     assert (run.bounds.cases.tolist(), column(run, "planned_look")) == (cases, [stands_for])
 
 
-@pytest.mark.parametrize(("said", "words"), [([1, 4], "the plan has 3 looks"), ([2, 1], "after a row that gives 2")])
+@pytest.mark.parametrize(
+    ("said", "words"), [([1, 4], "last analysis is number 3"), ([2, 1], "after a row that gives 2")]
+)
 def test_a_planned_look_that_cannot_be(said, words):
     with pytest.raises(cs.InputError, match=words):
         cs.monitor(THREE, table((18, 32), (35, 62), planned_look=said))
 
 
 def test_a_look_near_the_total_is_told_how_to_be_final():
-    assert "mark it with yes in a column named final" in cs.monitor(THREE, [(53, 103)]).summary()
+    assert "write yes in a column named final" in cs.monitor(THREE, table((53, 103))).summary()
+    assert "if it is the final one, add final=True" in cs.monitor(THREE, 53, 103).summary()
     for looks in ([(35, 65)], table((53, 103), final=["yes"]), table((53, 103), planned_look=["extra"])):
-        assert "column named final" not in cs.monitor(THREE, looks).summary()
+        assert "if it is the final one" not in cs.monitor(THREE, looks).summary()
 
 
 def test_a_row_for_safety_neither_ends_the_trial_nor_wins_it():
@@ -73,7 +76,7 @@ def test_stated_thresholds_hold_alpha_unless_as_written():
     assert held.bounds.success[:-1].tolist() == written.bounds.success[:-1].tolist()
     assert slow.alpha(held.bounds, 7 / 17) <= 0.025 < slow.alpha(written.bounds, 7 / 17)
     assert "at analysis 13 is stricter" in " ".join(held.notes())
-    assert "it is 0.034" in written.summary()
+    assert "type I error is 0.034" in written.summary()
 
 
 def test_a_calibrated_threshold_is_recalibrated_and_leaves_alpha_for_the_last_look():
@@ -121,7 +124,7 @@ def test_the_stage_wise_interval_covers_whether_or_not_futility_is_obeyed():
 def test_a_success_on_the_bound_has_a_limit_above_the_null_and_its_level():
     run = cs.monitor(cs.Plan(target_ve=0.6, looks=[53, 106, 151]), [(14, 39), (30, 76)])
     assert run.bounds.success[1] == 30
-    assert "VE is 60.5% (99.16% confidence interval 30.1% to 78.7%)" in run.summary()
+    assert "VE is estimated at 60.5% (alpha-adjusted 99.16% confidence interval 30.1% to 78.7%)" in run.summary()
 
 
 def test_a_spending_time_apart_from_the_cases():
@@ -150,7 +153,7 @@ def test_normal_levels_at_late_and_overrun_looks(as_written, last, level):
     time = {"vaccine_time": [500, 1000, 1735.29], "control_time": [480, 920, 1569.87]}
     run = cs.monitor(plan, table((25, 34), (55, 79), (83, 145), **time))
     assert column(run, "nominal_alpha") == pytest.approx([0.000223, 0.014240, last], abs=5e-7)
-    assert f"VE is 48.2% ({level} confidence interval" in run.summary()
+    assert f"VE is estimated at 48.2% (alpha-adjusted {level} confidence interval" in run.summary()
 
 
 def test_walds_test_crosses_where_the_exact_one_does_not():
@@ -158,7 +161,7 @@ def test_walds_test_crosses_where_the_exact_one_does_not():
     assert cs.monitor(plan, [(30, 65)]).nominal_alphas[0] == pytest.approx(0.004716, abs=5e-7)
     exact, wald = (cs.monitor(plan.changed(success={"statistic": s}), [(15, 38), (31, 75)]) for s in ("exact", "wald"))
     assert (exact.decision, wald.decision) == ("continue", "success")
-    assert "alpha past the plan's 0.025: it is 0.02782" in wald.summary()
+    assert "is 0.02782, which exceeds the plan's alpha of 0.025" in wald.summary()
     assert wald.repeated.lower[1] == pytest.approx(
         1 - 31 / 75 * np.exp(stats.norm.isf(0.007415) * np.sqrt(1 / 31 + 1 / 75)), abs=1e-5
     )
@@ -199,7 +202,7 @@ def test_a_look_that_is_held_back_spends_nothing():
     assert run.decisions == ["continue", "continue", "continue", "success"]
     assert run.alpha == pytest.approx(cs.monitor(THREE, [(10, 90)]).alpha)
     late = cs.monitor(plan, table((20, 150), median_follow_up=[1], date=["2021-01-01"]))
-    assert "needs a median follow-up of 2 months and a data cut on or after 2021-02-01" in late.summary()
+    assert "requires a median follow-up of 2 months and a data cut on or after 2021-02-01" in late.summary()
     with pytest.raises(cs.InputError, match="give median_follow_up"):
         cs.monitor(plan, [(5, 45)])
 
@@ -235,7 +238,8 @@ def test_harm_between_looks_is_seen_only_in_the_record_of_cases():
     looks = table((12, 48), date=["2030-06-01"])
     assert "checked only at 60 cases" in " ".join(cs.monitor(TWO, looks).notes())
     run = cs.monitor(TWO, looks, cases=record)
-    assert run.summary().startswith("Stop for harm: on 2030-01-07, the cases watched for harm split 7 v 0")
+    assert run.summary().startswith("The harm boundary is crossed, so the plan calls for the trial to stop.")
+    assert "On 2030-01-07, the cases monitored for harm split 7 vaccine to 0 control" in run.summary()
     assert run.to_dict()["harm"]["signal"]["date"] == "2030-01-07"
     one_day = CaseRecord(np.repeat(days[0], 60), record.vaccine, record.ratios)
     assert cs.monitor(TWO, looks, cases=one_day).decision != "harm"
@@ -273,9 +277,9 @@ def test_bounds_on_record_stay_when_the_plan_is_amended():
 
 def test_a_harm_bound_that_can_never_signal_says_so():
     never = cs.design(TWO.plan.changed(harm={"max_cases": 5}))
-    assert "can never signal" in never.summary()
-    assert "can never signal" in cs.monitor(never, [(5, 0)]).summary()
-    assert "can never signal" not in TWO.summary()
+    assert "cannot be crossed" in never.summary()
+    assert "cannot be crossed" in cs.monitor(never, [(5, 0)]).summary()
+    assert "cannot be crossed" not in TWO.summary()
 
 
 def test_a_look_with_no_case_has_no_estimate_to_be_futile_by():

@@ -43,7 +43,8 @@ def test_harm_in_the_overrun_is_announced():
     rows = {"vaccine_cases": [53, 55], "control_cases": [111, 115], "vaccine_severe": [4, 8], "control_severe": [1, 1]}
     run = cs.monitor(plan.changed(harm=HARM), rows)
     assert run.decision == "success"
-    assert "harm boundary was crossed afterwards, at analysis 2" in run.summary()
+    assert run.summary().startswith("The harm boundary is crossed during follow-up")
+    assert "At analysis 2, the cases monitored for harm" in run.summary()
     assert "were not tested" in " ".join(cs.monitor(plan, rows).notes())
 
 
@@ -57,5 +58,5 @@ def test_a_trial_closed_with_no_case():
 def test_a_printed_harm_tail_gives_the_same_bounds():
     for last in range(6, 30):
         found = cs.safety.harm(max_cases=last, false_alarm=0.025)
-        printed = found.summary().split("is at most ")[1].split(";")[0]
+        printed = found.summary().split("is at most ")[1].split(". ")[0]
         assert cs.safety.harm(max_cases=last, tail=printed).rule.bounds.tolist() == found.rule.bounds.tolist()

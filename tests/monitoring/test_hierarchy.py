@@ -9,8 +9,8 @@ WON, GOING = [(10, 70)], [(28, 52)]
 def test_successes_are_claimed_in_order_and_the_first_that_fails_is_explained():
     result = cs.hierarchy(PLAN, {"a": WON, "b": GOING, "c": WON})
     assert result.decisions == {"a": "success", "b": "continue", "c": "not tested"}
-    assert result.summary().startswith("Success may be claimed for a. For a: Success")
-    assert "For b: Continue" in result.summary()
+    assert result.summary().startswith("The efficacy boundary is crossed for a, so the null hypothesis")
+    assert "testing to continue for b. c is not yet tested" in result.summary()
     assert "For c" not in result.summary()
     assert result.endpoints["c"].decision == result.to_dict()["endpoints"][2]["alone"]["decision"] == "success"
     assert cs.hierarchy(PLAN, {"b": GOING, "a": WON}).summary().startswith("No stopping boundary is crossed")
@@ -20,13 +20,12 @@ def test_harm_leads_the_conclusion_wherever_it_stands():
     primary = {"vaccine_cases": [10, 20], "control_cases": [70, 90]}
     primary |= {"vaccine_harm_cases": [1, 12], "control_harm_cases": [0, 0]}
     after_success = cs.hierarchy(PLAN, {"primary": primary, "second": [(10, 75)]})
-    assert after_success.summary().startswith(
-        "Stop for harm: for primary, at analysis 2, the cases watched for harm split 12 v 0"
-    )
+    assert after_success.summary().startswith("The harm boundary is crossed for primary during follow-up")
+    assert "At analysis 2, the cases monitored for harm split 12 vaccine to 0 control" in after_success.summary()
     assert after_success.to_dict()["harm"] == ["primary"]
     untested = cs.hierarchy(PLAN, {"a": GOING, "b": [(20, 1)]})
     assert untested.decisions == {"a": "continue", "b": "harm"}
-    assert untested.summary().startswith("Stop for harm: for b")
+    assert untested.summary().startswith("The harm boundary is crossed for b")
 
 
 def test_an_early_stop_releases_no_alpha():
@@ -40,7 +39,7 @@ def test_it_has_the_largest_alpha_of_its_plans_and_each_keeps_its_own():
     lax = cs.design(PLAN.changed(success={"rule": "counts", "at_most": [26, 58]}))
     result = cs.hierarchy([PLAN, lax], {"a": WON, "b": WON})
     assert result.alpha == pytest.approx(lax.alpha)
-    assert "alpha past the plan's" in result.summary()
+    assert "exceeds the plan's alpha" in result.summary()
     strict = PLAN.changed(alpha=0.001)
     assert cs.hierarchy([PLAN, strict], {"a": WON, "b": [(18, 62)]}).decisions["b"] == "continue"
     assert cs.hierarchy([strict, PLAN], {"a": WON, "b": [(18, 62)]}).decisions["b"] == "success"

@@ -107,7 +107,7 @@ def test_extra_looks_push_thresholds_past_alpha_only_as_written(pfizer):
     assert cs.monitor(pfizer, table(range(10, 160, 5), share=0.33)).alpha <= 0.025
     run = cs.monitor(pfizer.plan.changed(as_written=True), table(range(10, 160, 5), share=0.33))
     assert run.alpha == pytest.approx(slow.alpha(run.bounds, 7 / 17))
-    assert "pushed alpha past the plan's 0.025" in run.summary()
+    assert f"as they occurred, the type I error is {run.alpha:.4g}, which exceeds" in run.summary()
 
 
 def test_a_posterior_bound_follows_the_person_time(pfizer):
@@ -155,7 +155,7 @@ def test_a_harm_bound_watches_its_own_cases(pfizer):
     plan = pfizer.plan.changed(futility=None, harm={"tail": 0.05, "min_cases": 5, "max_cases": 15})
     assert cs.monitor(plan, [(4, 0), (6, 2), (8, 2), (9, 2)]).decisions == ["continue", "continue", "continue", "harm"]
     severe = {"vaccine_cases": [6], "control_cases": [26], "vaccine_severe_cases": [5], "control_severe_cases": [0]}
-    assert cs.monitor(plan, severe).summary().startswith("Stop for harm")
+    assert cs.monitor(plan, severe).summary().startswith("The harm boundary is crossed")
     assert cs.monitor(plan, {**severe, "control_severe_cases": [1]}).decision == "success"
 
 

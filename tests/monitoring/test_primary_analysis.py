@@ -229,7 +229,7 @@ def test_a_row_with_no_person_time_takes_the_planned_ratio():
     time = {"vaccine_time": [None, 1735.29], "control_time": [None, 1569.87]}
     run = cs.monitor(cs.Plan(target_ve=0.6, looks=[59, 228]), looks((22, 37), (83, 145), **time))
     assert (run.ratios[0], run.estimate.ve) == (1, pytest.approx(0.482, abs=5e-4))
-    assert "With no person-time at analysis 1, exposure there is taken as planned" in " ".join(run.notes())
+    assert "No person-time was given at analysis 1, so the planned 1:1 is assumed" in " ".join(run.notes())
 
 
 @pytest.mark.parametrize("rule", [{"function": "pocock"}, {"function": "pocock", **COX}])

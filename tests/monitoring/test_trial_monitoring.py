@@ -64,7 +64,7 @@ def test_an_endpoint_that_has_ended_waits_only_while_it_could_be_claimed():
     near = int(design.at_alphas["B"][1].bounds.success[1])
     waiting = monitor(design, A=[(30, 50)], B=[(30, 50), (near, 164 - near)])
     assert (waiting.decisions["B"], waiting.ended) == ("continue", False)
-    assert "may yet be claimed" in waiting.summary()
+    assert "may still be rejected" in waiting.summary()
     assert monitor(design, A=[(30, 50)], B=[(30, 50), (70, 94)]).decisions["B"] == "futility"
     over = monitor(design, A=[(30, 50), (70, 94)], B=[(30, 50), (near, 164 - near)])
     assert (over.decisions["B"], over.ended) == ("futility", True)
@@ -80,7 +80,7 @@ def test_an_endpoint_with_no_alpha_or_no_rows():
 def test_harm_leads_and_passes_no_alpha():
     result = monitor(trial({}, {}, harm={"tail": 0.001}), A=[(60, 20)], B=[(0, 80)])
     assert result.decisions == {"A": "harm", "B": "not tested"}
-    assert result.summary().startswith("Stop for harm: for A")
+    assert result.summary().startswith("The harm boundary is crossed for A")
     assert result.adjusted_p_values == {"A": 1, "B": 1}
 
 
@@ -94,7 +94,7 @@ def test_a_follower_spends_by_its_leaders_cases():
     assert result.runs["B"].bounds.success.tolist() == alone.bounds.success.tolist()
     assert result.decisions["B"] == "success"
     assert monitor(design, A=[(10, 72)], B=[(80, 100)]).decisions["B"] == "continue"
-    with pytest.raises(cs.InputError, match="has no row for its look 2"):
+    with pytest.raises(cs.InputError, match="has no row for its analysis 2"):
         monitor(design, A=[(10, 72)], B=[(3, 11), (6, 20)])
 
 
@@ -104,14 +104,14 @@ def test_a_stop_on_one_endpoint_releases_none_of_anothers_alpha(first, second):
     result = monitor(trial({}, second), A=[(10, 70, first)], B=[(23, 57, FINAL)])
     assert stats.binom.cdf(23, 80, NULL) < 0.025
     assert result.decisions == {"A": "success", "B": "futility"}
-    assert "a stop adds no analysis and makes none final. So B could" in result.summary()
+    assert "would inflate the type I error, so B could" in result.summary()
 
 
 def test_a_trial_that_just_ends_short_spends_all_its_alpha():
     result = monitor(trial({}, {}), A=[(30, 50), (41, 89, FINAL)], B=[(30, 50), (41, 89, FINAL)])
     assert result.decisions == {"A": "success", "B": "success"}
     assert result.runs["B"].decided_at_final
-    assert "130 of the 164 cases planned for B (an information fraction of 79%" in result.summary()
+    assert "130 of the 164 cases planned for B (79% information)" in result.summary()
 
 
 def test_an_early_end_that_no_planned_analysis_called_for_is_no_stop():
@@ -189,7 +189,7 @@ def test_co_primaries_are_claimed_together():
         one = monitor(design, A=first, B=second, C=won)
         assert one.decisions == {"A": "continue", "B": "continue", "C": "not tested"}
         assert len(set(one.adjusted_p_values.values())) == 1
-        assert "only together with the other co-primary" in one.summary()
+        assert "but not for every co-primary endpoint" in one.summary()
 
 
 def test_the_command_line(cli, tmp_path):

@@ -77,7 +77,7 @@ def _data_notes(run: Findings) -> Iterator[str]:
     if run.deciding_look < table.cases.size - 1:
         yield (
             f"The data after analysis {run.deciding_look + 1} are follow-up (overrun): they are not tested, and "
-            "cannot change the decision on efficacy."
+            "cannot change the result of the test."
         )
     blank = np.flatnonzero(np.isnan(table.time[0])).tolist() if table.time else []
     if blank and blank != [run.deciding_look]:  # the conclusion speaks for that one

@@ -52,7 +52,7 @@ def harm_crossed(run: Findings, whose: str = "") -> str:
         when = f"At case {signal.vaccine + signal.control:,}"
     else:
         when = f"At analysis {(run.harm.row or 0) + 1}"
-    afterwards = "" if run.decision == "harm" else " in the follow-up after the decision on efficacy"
+    afterwards = "" if run.decision == "harm" else " during follow-up"
     return (
         f"The harm boundary is crossed{whose}{afterwards}, so the plan calls for the trial to stop. {when}, the cases "
         f"monitored for harm split {split_in_words(signal.vaccine, signal.control)}, and the boundary was "

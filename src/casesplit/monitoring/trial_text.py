@@ -73,7 +73,7 @@ def _calls_for(test: GraphicalTest, stopped: bool) -> str:
         if continuing and not is_over:
             said.append(f"The plan calls for testing to continue{_for(test, continuing)}.")
         elif not is_over and test.ended:
-            said.append("The plan calls for no further efficacy analysis.")
+            said.append("The plan calls for no further hypothesis test.")
     if untested := [name for name in _named(test, "not tested") if not test.decisions[name].alpha]:
         is_not = f"{'is' if len(untested) == 1 else 'are'} not{' yet' if continuing and not is_over else ''}"
         them = "it" if len(untested) == 1 else "them"
