@@ -132,7 +132,7 @@ def test_lag_and_blackout_by_hand():
     assert cs.cohort(table, lag=10, time_unit="days", **options).totals[:2].tolist() == [[3, 2], [230, 200]]
     result = cs.cohort(table, blackout=["away", "back"], **options)
     assert result.totals[:2].tolist() == [[2, 2], [285, 250]]
-    assert "Not counted: 1 case at a time when the person was not at risk." in result.notes()
+    assert "Not counted: 1 case at a time when the participant was not at risk." in result.notes()
     assert cs.cohort(table, blackout=[0, 20], **options).disposition["not_at_risk"]["total"] == 1
 
 
@@ -178,11 +178,11 @@ def test_with_no_case_after_the_vaccine_the_limit_is_finite():
         (
             {"vaccinated": pl.when(arm="Placebo").then("vaccinated")},
             {"vaccine": "Vaccine"},
-            "never have had the vaccine",
+            "no time of vaccination",
         ),
         ({}, {"timescale": "follow-up"}, "only calendar time"),
-        ({}, {"risk_at": 90}, "people change arm"),
-        ({}, {"poisson": True}, "only the Cox model"),
+        ({}, {"risk_at": 90}, "participants change arm"),
+        ({}, {"poisson": True}, "only a Cox model"),
         ({}, {"windows": 900}, "follow-up runs from 0 to"),
     ],
 )

@@ -185,9 +185,9 @@ def test_time_after_an_onset_counts_even_if_the_onset_does_not():
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"end": [17, 37, 50, 50]}, "another end of follow-up"),
+        ({"end": [17, 37, 50, 50]}, "end follow-up at a different time"),
         ({"onset": [10, 10, 5, None]}, "two episodes at one time"),
-        ({"start": [0, 10, 0, 0]}, "each row's own start"),
+        ({"start": [0, 10, 0, 0]}, "each row's start"),
         ({"onset": [None, None, 5, None]}, "overlap"),
         ({"end": [None, None, 50, 50]}, "'end' is empty"),
         ({"id": range(30), "arm": ["v", "c"] * 15, "start": 0, "onset": 9, "end": 50}, "no episode were left out"),

@@ -104,7 +104,7 @@ def test_refusals(run, text, options, message):
 
 def test_time_after_a_case_is_pointed_out(run):
     found = run(ENTRIES + "1,v,60,70,0\n").json
-    assert (found["vaccine_time"], any("after a person's case" in note for note in found["notes"])) == (250, True)
+    assert (found["vaccine_time"], any("after a participant's case" in note for note in found["notes"])) == (250, True)
 
 
 def test_a_day_that_ends_one_row_and_starts_the_next_counts_once(run):
@@ -137,7 +137,9 @@ def test_the_stratified_figure_leads():
         limits = [found["ve"], found["confidence"]["lower"], found["confidence"]["upper"]]
         assert limits == pytest.approx([0.670, 0.479, 0.799], abs=5e-4)
         assert found["crude"]["ve"] == pytest.approx(0.722, abs=5e-4)
-        assert "about 67% (97.5% confidence interval (exact, stratified) 48% to 80%)" in result.summary()
+        assert (
+            "67.0% (97.5% confidence interval 47.9% to 79.9%; exact method, stratified by season)" in result.summary()
+        )
         assert result.to_frame()["ve"][0] == found["ve"]
 
 

@@ -176,7 +176,7 @@ def test_adjusting_for_what_is_redundant_changes_nothing():
     options = {"vaccine": "vaccine", "time": "days", "event": "infected", "strata": "site"}
     result = cs.cohort(table, covariates="one", factors="site", **options)
     assert vars(result.adjusted_cox) == pytest.approx(vars(result.cox), abs=1e-7)
-    with pytest.raises(cs.InputError, match="'copy' gives away the arm"):
+    with pytest.raises(cs.InputError, match="'copy' is collinear with the arm"):
         cs.cohort(table, factors="copy", **options)
     with pytest.raises(cs.InputError, match=r"column 'sex' is .* factors"):
         cs.cohort(table, covariates="sex", **options)

@@ -20,6 +20,7 @@ def test_everything_that_analyze_gives():
     cases, time = [found[key] for key in COUNTS[:2]], [found[key] for key in COUNTS[2:]]
     people = found["vaccine_participants"], found["control_participants"]
     expected = cs.analyze(*cases, time=time, participants=people, prior="jeffreys", level="90%", null="-10%").to_dict()
+    del expected["two_sided_p_no_effect"]  # given for published counts alone
     assert set(expected.pop("notes")) <= set(found["notes"])
     assert {key: found[key] for key in expected} == expected
 
@@ -93,7 +94,7 @@ def test_every_display_works_and_names_nobody(table):
     shown = [str(result), result._repr_html_(), result.to_csv(), result.to_json(), *result.methods(), *charts]
     assert not any("SYN-" in text or "NaN" in text for text in shown)
     assert json.loads(result.to_json())["vaccine_cases"] == table.filter(arm="Vaccine")["infected"].sum()
-    assert "At risk" in charts[1]
+    assert "Number at risk" in charts[1]
 
 
 def test_a_chart_does_not_grow_with_the_trial():

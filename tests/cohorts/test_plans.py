@@ -41,8 +41,8 @@ def test_the_plan_gives_the_null_the_level_and_the_decision():
 def test_a_frequentist_plan_shows_one_ve_and_no_posterior_unless_asked():
     result = analysed(by="sex", waning=True)
     assert result.summary().startswith(result.monitoring.verdict())
-    assert result.summary().count("efficacy is about") == 1
-    assert not any(word in str(result) for word in ("credible", "Bayesian", "Prior"))
+    assert result.summary().count("Vaccine efficacy is") == 1
+    assert not any(word in str(result.details()) for word in ("credible", "Bayesian", "prior "))
     assert "credible" in str(analysed(prior="jeffreys"))
     assert "credible" in analysed(PLAN.changed(success={"rule": "posterior"})).summary()
 
@@ -68,7 +68,7 @@ def test_one_look_needs_no_dates():
     assert (
         cs.cohort(table, vaccine=1, plan=plan.changed(success={"statistic": "exact"})).monitoring.decision != "success"
     )
-    with pytest.raises(cs.InputError, match="goes with the looks that were taken"):
+    with pytest.raises(cs.InputError, match="needs to know which have been done"):
         analysed(look_dates=None)
 
 
@@ -81,7 +81,8 @@ def test_harm_is_checked_at_every_case():
     table = table.with_columns(dose_date=first, end_date=datetime.date(2030, 6, 1))
     plan = cs.Plan(target_ve="60%", looks=[54, 109, 155], harm={"false_alarm": 0.05, "min_cases": 10})
     result = analysed(plan, table, look_dates="2030-06-01")
-    assert result.summary().startswith("Stop for harm: on 2030-01-30")
+    assert result.summary().startswith("The harm boundary is crossed")
+    assert "On 2030-01-30" in result.summary()
     assert analysed(plan, table, look_dates=None, looks_taken=[(12, 30)]).monitoring.decision == "harm"
     assert cs.monitor(plan, [(12, 30)]).decision == "continue"
 
@@ -109,7 +110,7 @@ def test_the_plans_lag_and_follow_up():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"looks_taken": [(4, 900)]}, "look 1 had 4 v 900 cases, but the records have"),
+        ({"looks_taken": [(4, 900)]}, "analysis 1 had 4 v 900 cases, but the records have"),
         ({"looks_taken": [(2, 58)]}, "the first 60 cases of the records split"),
         ({"looks_taken": [(20, 40)], "cut": "2030-02-01"}, "but the records have"),
         ({"looks_taken": [(20, 40)], "plan": PLAN.changed(ratio=2)}, "the plan's ratio is 2"),

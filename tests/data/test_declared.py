@@ -145,13 +145,13 @@ def test_rows_that_stand_for_several_people():
         assert (result.ve, result.cox) == (expected.ve, expected.cox)
         assert f"as many people as '{heading}' says" in result.summary()
     for heading in ("Anzahl", "weight"):
-        with pytest.raises(cs.InputError, match=f"'{heading}' could be the number of people"):
+        with pytest.raises(cs.InputError, match=f"'{heading}' could be the number of participants"):
             totals(GROUPED.rename({"count": heading}))
-    with pytest.raises(cs.InputError, match="'count' could be the number of people"):
+    with pytest.raises(cs.InputError, match="'count' could be the number of participants"):
         totals(GROUPED.with_columns(count=2 * pl.col("event")))
-    with pytest.raises(cs.InputError, match="'count' could be the number of people"):
+    with pytest.raises(cs.InputError, match="'count' could be the number of participants"):
         totals(GROUPED.with_row_index("id"))
-    with pytest.raises(cs.InputError, match="'Anzahl' could be the number of people"):
+    with pytest.raises(cs.InputError, match="'Anzahl' could be the number of participants"):
         totals(GROUPED.rename({"count": "Anzahl"}), arm="arm", time="time", event="event")
     with pytest.raises(cs.InputError, match="whole number"):
         totals(GROUPED.with_columns(w=1.5), weight="w")
@@ -166,7 +166,7 @@ def test_codes_beside_continuous_times_are_no_frequencies():
 def test_frequencies_whose_thousands_have_points(saved):
     text = "arm;time;event;count|V;30,5;1;2|V;90;0;1.495|P;30,5;1;20|P;90;0;1.455"
     assert totals(saved(text)) == [2, 20, 134_611, 131_560]
-    with pytest.raises(cs.InputError, match="'Anzahl' could be the number of people"):
+    with pytest.raises(cs.InputError, match="'Anzahl' could be the number of participants"):
         totals(saved(text.replace("count", "Anzahl")))
 
 

@@ -45,7 +45,7 @@ def by_arm(found, measure):
         ("analyze units2.csv", "different units"),
         ("monitor pfizer.toml looks-unit-switch.csv", "units seem to differ"),
         ("cohort sentinel0.csv --vaccine Vaccine", "'2099-12-31'; it is more than five years"),
-        ("cohort empty-arm.csv --vaccine v --population pp", "the population holds no control"),
+        ("cohort empty-arm.csv --vaccine v --population pp", "the analysis set has no control participants"),
         ("cohort ongoing-unknown.csv --vaccine Vaccine --ongoing --cut 2031-06-30", "--confirm cut"),
     ],
 )

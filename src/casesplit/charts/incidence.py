@@ -16,6 +16,7 @@ from casesplit.core.arrays import Floats
 from casesplit.core.rounding import number, stated, versus, whole
 from casesplit.core.split import ARMS
 from casesplit.core.table import printable, shortened
+from casesplit.inference.efficacy_table import YEARS_IN
 from casesplit.survival.kaplan_meier import Incidence
 
 ARM_NAMES, ARM_COLOURS = ["Vaccine", "Control"], [theme.BLUE, theme.VERMILION]
@@ -150,15 +151,16 @@ def draw_episode_counts(episodes: Episodes) -> theme.Chart:
 def draw_clusters(clusters: Clusters) -> theme.Chart:
     """Each cluster's rate against its size, with each arm's overall rate."""
     cases, time, _ = clusters.estimation.totals
-    unit = f"person-{clusters.time_unit}" if clusters.time_unit else "units of person-time"
+    unit = "person-years" if clusters.time_unit else "units of person-time"
+    scale = PER / YEARS_IN.get(clusters.time_unit, 1)  # as in the efficacy table
     title = f"Cases per {PER:,} {unit if clusters.estimation.choices.has_person_time else 'participants'}"
     vertical = alt.Y("rate:Q", title=title, axis=alt.Axis(tickCount=6, grid=True))
     colour = alt.Color("arm:N", title=None).scale(domain=ARM_NAMES, range=ARM_COLOURS)
     shape = alt.Shape("arm:N", title=None).scale(domain=ARM_NAMES, range=["circle", "triangle-up"])
-    columns = {"size": clusters.sizes, "rate": PER * clusters.rates, "arm": np.where(clusters.vaccine, *ARM_NAMES)}
+    columns = {"size": clusters.sizes, "rate": scale * clusters.rates, "arm": np.where(clusters.vaccine, *ARM_NAMES)}
     order = np.lexsort((columns["rate"], columns["size"]))  # so that the file does not say which cluster is which
     points = theme.chart({key: values[order] for key, values in columns.items()})
-    overall = theme.chart({"rate": PER * cases / time, "arm": ARM_NAMES})
+    overall = theme.chart({"rate": scale * cases / time, "arm": ARM_NAMES})
     subtitle = f"Dashed lines: each arm's overall rate. The design effect is {number(clusters.design_effect, 3)}."
     plot = alt.layer(
         overall.mark_rule(strokeDash=theme.DASHED).encode(vertical, colour),

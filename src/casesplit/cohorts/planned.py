@@ -16,7 +16,7 @@ from casesplit.core.percent import as_typed, efficacy
 from casesplit.core.rounding import counted, number, stated, versus
 from casesplit.core.split import ARMS
 from casesplit.data.dates import DAYS_IN
-from casesplit.data.looks import Looks
+from casesplit.data.looks import Looks, are_counts, table_of_counts
 from casesplit.data.settings import DataSettings
 from casesplit.data.source import TableLike, as_source
 from casesplit.designs.endpoint_design import Design
@@ -138,7 +138,7 @@ def _with_analyses(design: Design, cohort: AnalysedCohort, dates: Sequence[datet
 
 def _looks_taken(design: Design, cohort: AnalysedCohort, table: TableLike) -> Looks:
     """A table's rows, once they are known to be this cohort's. A row with no estimate takes that of the records."""
-    looks = _read(design, table)
+    looks = _read(design, table_of_counts(table) if are_counts(table) else table)
     choices = cohort.choices
     require_same_cases(looks, cohort.follow_up)
     allows_for = allowing_for(

@@ -12,7 +12,7 @@ from casesplit.core.rounding import counted, decimal, rate, stated, whole
 from casesplit.core.split import ARMS, EQUAL_ARMS, RATIO_SOURCES, CaseSplit
 from casesplit.core.table import Column, Table
 
-_YEARS_IN = {"days": 1 / 365.25, "weeks": 7 / 365.25, "months": 1 / 12, "years": 1.0}
+YEARS_IN = {"days": 1 / 365.25, "weeks": 7 / 365.25, "months": 1 / 12, "years": 1.0}
 _RATE_PER = 1_000
 
 
@@ -70,7 +70,7 @@ class EfficacyRows:
         time_key = "person_years" if self.time_unit else "time"
         arms = zip(ARMS, (split.vaccine, split.control), split.participants, split.time, strict=True)
         for arm, cases, people, time_as_given in arms:
-            time = time_as_given * _YEARS_IN[self.time_unit] if self.time_unit else time_as_given
+            time = time_as_given * YEARS_IN[self.time_unit] if self.time_unit else time_as_given
             data |= {f"{arm}_participants": people, f"{arm}_cases": cases, f"{arm}_{time_key}": time}
             data[f"{arm}_rate"] = _RATE_PER * cases / np.where(time > 0, time, np.nan)
             data[f"{arm}_risk"] = cases / np.where(people > 0, people, np.nan)

@@ -141,8 +141,8 @@ def _without_overlaps(columns: Columns, outcomes: Outcomes, used: Ints, person: 
             rows, whose = "two rows", "the same id"
         raise InputError(
             f"{sheet.source.label}, {rows} overlap in time, and both have {whose}{more}",
-            "each of a participant's rows must start at or after the end of the one before. If time starts again in each "
-            f"season, name their column with {option('season')}",
+            "each of a participant's rows must start at or after the end of the one before. If time starts again in "
+            f"each season, name their column with {option('season')}",
         )
     if outcomes.start is None or not touching.any():
         return outcomes
