@@ -16,7 +16,7 @@ from casesplit.datacut.reports import reports
 from casesplit.datacut.reports.shared_sections import Shared
 from casesplit.datacut.synthetic import synthetic_trial
 from casesplit.reports.arrangement import APPENDIX
-from casesplit.reports.document import Figure, Heading, label_of
+from casesplit.reports.document import Figure, Heading, Paragraph, label_of
 from casesplit.reports.formats import layout
 from casesplit.reports.formats.write import as_file
 
@@ -124,7 +124,7 @@ def test_a_frequentist_plan_shows_no_posterior_unless_asked(documents, tmp_path)
     assert "credible" in words_of(closed)
     conclusion = closed.blocks[1].text + closed.blocks[2].text
     assert "credible" not in conclusion
-    assert len(re.findall(r"VE is [\d.]+% \(|efficacy is", conclusion)) == 1
+    assert len(re.findall(r"interval -?[\d.]+%", conclusion)) == 1
 
 
 @pytest.mark.parametrize("suffix", [".pdf", ".docx", ".rtf"])
@@ -166,7 +166,7 @@ def test_the_open_report_is_the_same_whoever_is_in_which_arm(tmp_path):
     assert as_file(first, ".pdf") == as_file(second, ".pdf")
     (tmp_path / "a.html").write_bytes(as_file(first, ".html"))
     assert not re.search("mRNA-1|Saline|Placebo|Closed", Page(tmp_path / "a.html").text)
-    assert "Stop for harm" in reports.closed_report(cuts[1], Shared(cuts[1].open)).blocks[1].text
+    assert "The harm boundary is crossed" in reports.closed_report(cuts[1], Shared(cuts[1].open)).blocks[1].text
 
 
 def test_coded_arms_are_named_only_in_the_key(tmp_path):
@@ -183,7 +183,7 @@ def test_coded_arms_are_named_only_in_the_key(tmp_path):
 def test_a_cut_for_safety_has_no_efficacy_table(tmp_path):
     closed = labelled(all_reports(cut_of(tmp_path, safety_only=True))[1])
     assert not [block.title for block in closed.values() if "efficacy" in block.title.lower()]
-    assert "Harm at or worse" in [column.heading for column in closed["Table 6.1.1"].columns]
+    assert "Harm boundary" in [column.heading for column in closed["Table 6.1.1"].columns]
 
 
 def test_the_plan_may_renumber_and_retitle(tmp_path):
@@ -302,7 +302,48 @@ def test_each_shape_of_trial_has_its_reports(shape, tmp_path):
     documents = all_reports(cut_of(tmp_path, **SHAPES[shape]))
     for document in documents:
         assert {"Disposition", "Cases of each endpoint"} <= {block.title for block in labelled(document).values()}
-        assert not re.search(r"\bnan\b|\bNone\b|\binf\b|left out:", words_of(document))
+        assert not re.search(r"\bnan\b|\bNone\b(?! (?:of|is|was|had))|\binf\b|left out:", words_of(document))
         assert ("Rehearsal" in document.marking) == (shape == "a rehearsal")
     assert ("Table 7.4b" in labelled(documents[1])) == (shape == "three arms")
     assert ("credible" in words_of(documents[1])) == (shape == "a posterior rule")
+
+
+def with_cases_only_in(arm):
+    return PEOPLE.with_columns(onset_date=pl.when(arm=arm).then("onset_date"))
+
+
+def conclusion_of(report):
+    return " ".join(block.text for block in report.blocks[1:3] if isinstance(block, Paragraph))
+
+
+def assert_no_placeholder(document):
+    prose = [block.text for block in document.blocks if isinstance(block, Paragraph) and block.style != "listing"]
+    prose += [note for block in labelled(document).values() for note in block.footnotes]
+    assert not re.search(r"\bnan\b|\binf\b|[ (]None[,.)]|no bound\b| -[ ,.)]|\(\)| [,.] |\.\.", " ".join(prose))
+
+
+def test_a_plan_with_no_futility_rule_reports_no_futility_boundary(tmp_path):
+    for document in all_reports(cut_of(tmp_path, keys=ONE)):
+        assert_no_placeholder(document)
+        headings = [f"{column.span} {column.heading}" for table in tables_of(document) for column in table.columns]
+        assert not re.search("[Ff]utility", " ".join([*headings, conclusion_of(document)]))
+
+
+def test_an_interim_analysis_with_no_efficacy_boundary_says_so(tmp_path):
+    rule = {"looks": [10, 60], "success": {"rule": "nominal", "levels": [0, 0.025]}}
+    documents = all_reports(cut_of(tmp_path, keys=ONE | rule))
+    conclusion = conclusion_of(documents[1])
+    assert "no efficacy boundary" in conclusion
+    assert "unadjusted 95% confidence interval" in conclusion
+    for document in documents:
+        assert_no_placeholder(document)
+
+
+@pytest.mark.parametrize("statistic", ["exact", "cox"])
+@pytest.mark.parametrize(("arm", "split"), [("Placebo", "split 0 vaccine"), ("Vaccine", "to 0 control")])
+def test_an_arm_with_no_case_is_reported_in_words(arm, split, statistic, tmp_path):
+    keys = ONE | {"success": {"rule": "spending", "statistic": statistic}}
+    documents = all_reports(cut_of(tmp_path, with_cases_only_in(arm), keys, cut="2030-06-01"))
+    assert split in conclusion_of(documents[1])
+    for document in documents:
+        assert_no_placeholder(document)

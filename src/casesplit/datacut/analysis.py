@@ -124,6 +124,7 @@ class RecordedCut:
             version=__version__,
             people=derivation.people,
             endpoints={name: derivation.pooled(name) for name in design.designs},
+            origins={name: derived.everyone.follow_up.records.origin for name, derived in derivation.endpoints.items()},
             forecasts={} if ended else forecasts(design, derivation),
             sections=derivation.sections,
             amendments=[
@@ -135,7 +136,9 @@ class RecordedCut:
     @cached_property
     def closed(self) -> ClosedCut:
         remarks = list(self._remarks())
-        stopped = f"The trial was stopped at the cut of {self.stop.cut}: {self.stop.reason}" if self.stop else ""
+        stopped = (
+            f"The trial was stopped at the cut of {self.stop.cut}. Reason: {self.stop.reason}" if self.stop else ""
+        )
         if stopped and not stopped.endswith((".", "!", "?")):
             stopped += "."
         monitoring = None

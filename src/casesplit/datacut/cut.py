@@ -38,6 +38,7 @@ class OpenCut:
         stopped_on: The cut at which the sponsor or the DSMB stopped the trial.
         people: The list of everyone randomised by the cut, without ids and arms.
         endpoints: For each endpoint, its outcomes with the arms pooled, in rows that go with `people`.
+        origins: For each endpoint, what its time runs from, such as "dose 2".
         forecasts: For each endpoint that has analyses of its own to come: its forecast, or why there is none.
         sections: The files of each section that the plan has, such as [safety], by its name.
     """
@@ -54,6 +55,7 @@ class OpenCut:
     version: str
     people: pl.DataFrame
     endpoints: Mapping[str, pl.DataFrame]
+    origins: Mapping[str, str]
     forecasts: Mapping[str, Forecast | str]
     sections: Mapping[str, Section]
     amendments: Sequence[Amendment]

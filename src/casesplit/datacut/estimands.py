@@ -21,9 +21,9 @@ from casesplit.plan.plan import SOLE_ENDPOINT, Plan
 _DAYS_A_YEAR = 365.25
 
 
-def estimand_table(plan: Plan, headings: Mapping[str, str]) -> Table:
+def estimand_table(plan: Plan, headings: Mapping[str, str], origins: Mapping[str, str]) -> Table:
     """The five attributes of each endpoint's estimand. Those that all the endpoints share are given once."""
-    estimands = {headings[name]: _estimand(plan, endpoint) for name, endpoint in plan.endpoints.items()}
+    estimands = {headings[name]: _estimand(plan, endpoint, origins[name]) for name, endpoint in plan.endpoints.items()}
     first = next(iter(estimands.values()))
     shared = {key: text for key, text in first.items() if all(other[key] == text for other in estimands.values())}
     rows = [("Every endpoint" if len(estimands) > 1 else "", key, text) for key, text in shared.items()]
@@ -34,7 +34,7 @@ def estimand_table(plan: Plan, headings: Mapping[str, str]) -> Table:
     return Table("Estimands" if len(estimands) > 1 else "Estimand", data, columns, group="endpoint")
 
 
-def _estimand(plan: Plan, endpoint: Endpoint) -> dict[str, str]:
+def _estimand(plan: Plan, endpoint: Endpoint, origin: str) -> dict[str, str]:
     """It names an arm only where there are several, since the open report has this table too."""
     data, arm = endpoint.settings, plan.arms[endpoint.arm]
     treatments = "Vaccine compared with control"
@@ -51,22 +51,20 @@ def _estimand(plan: Plan, endpoint: Endpoint) -> dict[str, str]:
         "Population": endpoint.keys.population
         or analysis_set_of(plan, endpoint.data)
         or "All randomised participants who were at risk",
-        "Variable": f"{occurrence} of {disease}, {_window(plan, data)}",
+        "Variable": f"{occurrence} of {disease}, {_window(plan, data, origin)}",
         "Intercurrent events": plan.study.intercurrent_events or _intercurrent_events(plan, data),
         "Summary measure": _summary_measure(plan, endpoint),
     }
 
 
-def _window(plan: Plan, data: DataSettings) -> str:
-    """When cases count, such as "from 14 days after dose 2"."""
+def _window(plan: Plan, data: DataSettings, origin: str) -> str:
+    """When cases count, such as "from 14 days after dose 2". The plan's words for `origin` override the data's."""
     names = {spelling(heading): f"dose {number}" for number, heading in enumerate(codes(data.doses), start=1)}
     names |= {spelling(heading): "randomisation" for heading in ("RANDDT", *codes(data.randomised))}
-    if data.dose is None:
-        origin = f"the time origin of parameter {data.param}" if data.param else "the dose or start date"
-    elif plan.report.label_of(data.dose) == data.dose:
-        origin = names.get(spelling(data.dose), f"the date in {data.dose}")
-    else:
+    if data.dose and plan.report.label_of(data.dose) != data.dose:
         origin = plan.report.label_of(data.dose)
+    elif data.dose:
+        origin = names.get(spelling(data.dose), origin)
     if data.risk_window:
         window = f"within {data.risk_window:g} days after any dose"
         return f"{window}, up to {data.follow_up_limit:g} days after {origin}" if data.follow_up_limit else window
@@ -133,7 +131,8 @@ def supporting_table(
     arms: tuple[str, str],
 ) -> Table:
     """The primary analysis and then each supporting one, all on the data of this cut."""
-    results = [_result(label, cohort) for label, cohort in [("Primary analysis", primary), *supporting.items()]]
+    cohorts = [("Primary analysis", primary), *supporting.items()]
+    results = [_result(label, cohort) for label, cohort in cohorts]
     effect, levels = endpoint.plan.effect, {result["level"] for result in results}
     columns = [Column("Analysis", "label")]
     for arm, name in zip(ARMS, arms, strict=True):
@@ -154,8 +153,9 @@ def supporting_table(
 
     keys = [endpoint.data, *({**endpoint.data, **analysis.data} for analysis in endpoint.keys.analyses)]
     footnotes = []
-    for result, data in zip(results, keys, strict=True):
-        parts = [analysis_set_of(plan, data) or "All participants with a record", _window(plan, DataSettings(**data))]
+    for result, data, (_, cohort) in zip(results, keys, cohorts, strict=True):
+        window = _window(plan, DataSettings(**data), cohort.follow_up.records.origin)
+        parts = [analysis_set_of(plan, data) or "All participants with a record", window]
         if data.get("end") != endpoint.data.get("end"):
             parts.append(f"censored at {listing(list(map(plan.report.label_of, codes(data.get('end')))))}")
         if data.get("vaccinated"):

@@ -55,6 +55,10 @@ def _next_analysis(forecast: Forecast | str | None) -> dict[str, Any]:
     return {"next_look_cases": look and look.cases, **{f"next_look_{key}": day for key, day in dates.items()}}
 
 
+def _expected(cases: int | None, day: datetime.date | None) -> str:
+    return ABSENT if cases is None else str(day or "not reached")
+
+
 def _between(lower: datetime.date | None, upper: datetime.date | None) -> str:
     return ABSENT if lower is None else f"{lower} to {upper}" if upper else f"{lower} or later"
 
@@ -124,7 +128,7 @@ class CutSummary(_Blinded):
         if any(data["next_look_cases"]):
             columns += [
                 Column("Cases", "next_look_cases", whole, span="Next analysis"),
-                Column("Expected", "next_look_median", lambda day: str(day or ABSENT), span="Next analysis"),
+                Column("Expected", ("next_look_cases", "next_look_median"), _expected, span="Next analysis"),
                 Column("95% range", ("next_look_lower", "next_look_upper"), _between, span="Next analysis"),
             ]
         return Table(_POOLED, data, columns)

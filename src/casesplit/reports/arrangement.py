@@ -68,17 +68,24 @@ def _spelling(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
+def _names_of(block: Table | Figure) -> set[str]:
+    """What `drop` may call it: its label, or its title with or without the name of an endpoint in front."""
+    names = [label_of(block) if block.number else "", block.title, block.title.rpartition(": ")[2]]
+    return {_spelling(name) for name in names if name}
+
+
 def _customised(
     blocks: Sequence[Block], numbers: Mapping[str, str], titles: Mapping[str, str], drop: Sequence[str]
 ) -> Iterator[Block]:
-    """Each table or figure is named by its default label, such as "Table 2", or in `drop` by its default title."""
+    """`numbers` and `titles` name a table or figure by its default label, such as "Table 2"."""
     number_of = {_spelling(label): number for label, number in numbers.items()}
     title_of = {_spelling(label): title for label, title in titles.items()}
     dropped = set(map(_spelling, drop))
     for block in blocks:
         if not isinstance(block, Table | Figure):
             yield block
-        elif (label := _spelling(label_of(block))) not in dropped and _spelling(block.title) not in dropped:
+        elif dropped.isdisjoint(_names_of(block)):
+            label = _spelling(label_of(block))
             yield replace(block, number=number_of.get(label, block.number), title=title_of.get(label, block.title))
 
 
@@ -100,16 +107,12 @@ def check_names(
     """Refuse a name that matches no table or figure, and a number that two would share."""
     shown = [block for block in blocks if isinstance(block, Table | Figure)]
     labels = [label_of(block) for block in shown if block.number]
-    labels_and_titles = [*labels, *(block.title for block in shown if block.title)]
-    for key, names, known in (
-        ("numbers", numbers, labels),
-        ("titles", titles, labels),
-        ("drop", drop, labels_and_titles),
-    ):
-        for name in names:
-            if _spelling(name) not in map(_spelling, known):
-                remedy = f"it has {quoted_list(labels, 30)}" if labels else "it has no numbered table or figure"
-                raise InputError(f"the report has no {quoted(name)}", remedy, key)
+    known_labels, known_names = set(map(_spelling, labels)), {name for block in shown for name in _names_of(block)}
+    checks = [("numbers", numbers, known_labels), ("titles", titles, known_labels), ("drop", drop, known_names)]
+    for key, names, known in checks:
+        if unknown := [name for name in names if _spelling(name) not in known]:
+            remedy = f"it has {quoted_list(labels, 30)}" if labels else "it has no numbered table or figure"
+            raise InputError(f"the report has no {quoted(unknown[0])}", remedy, key)
     renumbered = _customised(shown, numbers, {}, drop)
     taken = [label_of(block) for block in renumbered if isinstance(block, Table | Figure) and block.number]
     if twice := [label for label in taken if taken.count(label) > 1]:

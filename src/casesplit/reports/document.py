@@ -71,7 +71,8 @@ class Figure:
         spec = chart.to_dict(validate=False)
         title = spec.pop("title")
         spec["config"]["padding"] = 4
-        return cls(title["text"], Picture(spec), [" ".join(lines)] if any(lines := title.get("subtitle", [])) else [])
+        sentences = [f"{line.rstrip('.')}." for line in title.get("subtitle", []) if line]
+        return cls(title["text"], Picture(spec), [" ".join(sentences)] if sentences else [])
 
     @property
     def caption(self) -> str:

@@ -29,8 +29,9 @@ def within(name: str, block: _Block) -> _Block:
     """With what it belongs to in front of its title."""
     if not name or not isinstance(block, Table | Figure):
         return block
-    opening, rest = block.title[:2], block.title[2:]
-    return replace(block, title=f"{name}: {opening.lower() if opening[1:].islower() else opening}{rest}")
+    first_word = block.title.partition(" ")[0]
+    title = block.title[0].lower() + block.title[1:] if first_word[1:].islower() else block.title  # not Kaplan-Meier
+    return replace(block, title=f"{name}: {title}")
 
 
 def figures(result: Result, names: Sequence[str] | None = None) -> Iterator[Figure | Paragraph]:
@@ -68,6 +69,14 @@ def is_disposition(table: Table, result: Result) -> bool:
     if not isinstance(result, AnalysedCohort):
         return False
     return table.data.keys() == result.follow_up.disposition_table("").data.keys()
+
+
+def secondary_tables(cohort: AnalysedCohort) -> list[Table]:
+    """A cohort's regression models and tests, as details. Under a plan they only supplement its own analysis."""
+    elsewhere = {table.title for part in (cohort.analysis, *cohort.findings()) for table in part.tables()}
+    elsewhere.add(cohort.efficacy.table().title)
+    tables = replace(cohort, monitoring=None).tables()
+    return [table.as_detail() for table in tables if table.title not in elsewhere and not is_disposition(table, cohort)]
 
 
 def notes(result: Result, elsewhere: Collection[str] = ()) -> list[Paragraph]:

@@ -13,10 +13,13 @@ from casesplit.core.errors import InputError
 from casesplit.core.options import public
 from casesplit.core.percent import as_typed
 from casesplit.core.result import Combined, Result, unwrapped
-from casesplit.designs.design_tables import shows_posterior
+from casesplit.core.table import Table
+from casesplit.designs.design_tables import abridged, shows_posterior
 from casesplit.designs.design_text import hypotheses
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.result import DesignResult
+from casesplit.designs.sample_size.endpoint_calendar import Calendar
+from casesplit.designs.sample_size.trial_calendar import TrialCalendar
 from casesplit.designs.solve import as_plan
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.inference.analysis import Analysis
@@ -136,21 +139,37 @@ def _study(result: Result) -> tuple[str, str]:
     return study.title or "", study.protocol or ""
 
 
-def _protocol_section(design: Design) -> Iterator[Block]:
+def _sample_size(calendar: Result | None) -> Iterator[Block]:
+    """The SAP text of the sample size, if the plan has assumptions for one."""
+    if isinstance(calendar, Calendar | TrialCalendar):
+        yield from (Heading("Sample size", 2), Paragraph(calendar.protocol()))
+
+
+def _protocol_section(design: Design, calendar: Result | None) -> Iterator[Block]:
     """One endpoint's design as a protocol has it: hypotheses, stopping rules and operating characteristics."""
-    bounds = design.rows()
+    boundaries, characteristics = abridged(design.rows()), design.characteristics_tables()
+    placed = {table.title for table in (design.boundaries(), *characteristics)}
     yield Heading("Statistical considerations")
     yield from (Heading("Hypotheses", 2), Paragraph(hypotheses(design)))
     yield from (Heading("Number of cases, analyses and stopping rules", 2), Paragraph(design.protocol()))
     yield from sections.figures(design, ["bounds"])
-    yield bounds
+    yield from boundaries
+    yield from _sample_size(calendar)
     yield Heading("Operating characteristics", 2)
     yield from sections.figures(design, [name for name in design.charts() if name != "bounds"])
-    yield from (table for table in sections.tables(design) if table.title != bounds.title)
+    yield from map(in_body, characteristics)
+    yield from (table for table in sections.tables(design) if table.title not in placed)
     yield from sections.notes(design, design.methods())
 
 
-def _trial_section(design: TrialDesign) -> Iterator[Block]:
+def _guidance_sections(design: Design) -> Iterator[Block]:
+    """A Bayesian design's sections. The guidance asks for all their tables but the long one of the harm boundary."""
+    harm_title = design.harm.table().title if design.harm else None
+    for block in bayesian_design.endpoint_sections(design):
+        yield block.as_detail() if isinstance(block, Table) and block.title == harm_title else in_body(block)
+
+
+def _trial_section(design: TrialDesign, calendar: Result | None) -> Iterator[Block]:
     """As `_protocol_section`, for a trial with several endpoints. Each with a posterior rule then has its sections."""
     bayesian = [name for name, each in design.with_power.items() if bayesian_design.follows_guidance(each)]
     shown_later = tuple(f"{name}: " for name in bayesian)
@@ -159,19 +178,20 @@ def _trial_section(design: TrialDesign) -> Iterator[Block]:
     yield from map(Paragraph, design.methods())
     yield from sections.figures(design, ["graph"])
     yield from (table for table in design.tables() if not table.title.startswith(shown_later))
+    yield from _sample_size(calendar)
     if len(bayesian) < len(design.with_power):
         yield Heading("Operating characteristics", 2)
     if (first := next(iter(design.designs))) not in bayesian:
         drawn = sections.figures(design, [name for name in design.charts() if name != "graph"])
         yield from (sections.within(first, figure) for figure in drawn)
     yield from (table for table in design.appendix() if not table.title.startswith(shown_later))
-    yield from sections.notes(design)
+    yield from sections.notes(design, design.methods())
     if bayesian:
         yield from bayesian_design.guide()
     for name in bayesian:
         yield Heading(f"Endpoint: {name}")
-        yield Paragraph("These figures take the endpoint alone, at the alpha that it is sized for.")
-        for block in bayesian_design.endpoint_sections(design.designs[name]):
+        yield Paragraph("These results are for this endpoint alone, at its planned alpha.")
+        for block in _guidance_sections(design.designs[name]):
             yield replace(block, level=2) if isinstance(block, Heading) else sections.within(name, block)
 
 
@@ -215,24 +235,27 @@ def _charts(result: Result) -> list[str]:
 def _results(part: Result, charts: Sequence[str], methods: Sequence[str]) -> Iterator[Block]:
     """A result's first table, its figures, and the rest. Only the details of efficacy are left for the appendix."""
     tables = [in_body(table) if sections.is_disposition(table, part) else table for table in sections.tables(part)]
+    if isinstance(part, AnalysedCohort) and part.monitoring:
+        secondary = {table.title for table in sections.secondary_tables(part)}
+        tables = [table.as_detail() if table.title in secondary else table for table in tables]
     blocks = [*tables[:1], *sections.figures(part, charts), *tables[1:], *sections.notes(part, methods)]
     yield from blocks if isinstance(part, _OF_EFFICACY) else map(in_body, blocks)
 
 
 def _body(whole: Bundle) -> Iterator[Block]:
     """The conclusion, a section for each part, and the methods."""
-    methods, drawn = whole.methods(), set(_REPEATS)
+    methods, drawn, calendar = whole.methods(), set(_REPEATS), whole.extras.get("calendar")
     yield Heading("Conclusion")
     yield from (Paragraph(text, "body" if index else "lead") for index, text in enumerate(whole.conclusions()))
     for part in whole.parts:
         if isinstance(part, Design) and bayesian_design.follows_guidance(part):
-            yield from (*bayesian_design.guide(), *bayesian_design.endpoint_sections(part))
+            yield from (*bayesian_design.guide(), *_guidance_sections(part), *_sample_size(calendar))
             methods = [paragraph for paragraph in methods if paragraph not in part.methods()]
         elif isinstance(part, Design):
-            yield from _protocol_section(part)
+            yield from _protocol_section(part, calendar)
             methods = [paragraph for paragraph in methods if paragraph != part.protocol()]
         elif isinstance(part, TrialDesign):
-            yield from _trial_section(part)
+            yield from _trial_section(part, calendar)
             methods = [paragraph for paragraph in methods if paragraph not in part.methods()]
         else:
             yield Heading("Results" if part.title == whole.title else part.title)

@@ -38,7 +38,10 @@ def _posterior_table(cohort: AnalysedCohort) -> Table:
     facts = [
         ("Posterior median", effect.value(credible.median)),
         (credible.name, effect.range(credible.lower, credible.upper)),
-        (f"Posterior probability that {effect.exceeding(cohort.settings.null)}", chance(cohort.analysis.prob_above_null)),
+        (
+            f"Posterior probability that {effect.exceeding(cohort.settings.null)}",
+            chance(cohort.analysis.prob_above_null),
+        ),
         *borrowed_facts(cohort.settings.prior, cohort.analysis.posterior, cohort.analysis.exposure_ratio),
     ]
     title = f"Posterior for {effect.name} at this cut, with the prior {cohort.settings.prior}"
@@ -159,7 +162,8 @@ class Efficacy:
         ]
         footnote = (
             "Splits are vaccine v control cases. At an analysis that tested efficacy, the confidence interval (CI) is "
-            "alpha-adjusted: it excludes the null value exactly when the p-value is below the nominal alpha."
+            "alpha-adjusted: it excludes the null value exactly when the p-value is below the nominal alpha. In any "
+            "other row, the interval and the p-value are unadjusted and descriptive."
         )
         data = {key: [row[key] for row in rows] for key in rows[0]}
         yield Table("Prespecified analysis of each endpoint", data, columns, footnotes=[footnote])
@@ -250,9 +254,11 @@ class Efficacy:
             if isinstance(parts := findings(cohort), str):
                 yield Paragraph(f"The further analyses could not be estimated: {parts}.", "note")
                 continue
-            if parts:  # their summaries go on from the estimate's
-                said = [each.summary() for each in (cohort.analysis, *parts)]
-                yield Paragraph(" ".join([f"{label or 'Further analyses'}, on all the data at this cut.", *said]))
+            if parts:
+                said = [f"{label or 'Further analyses'} (all data at this cut, not adjusted for interim analyses)."]
+                if cohort.crossover or cohort.episodes:  # their summaries go on from the estimate's
+                    said.append(cohort.analysis.summary())
+                yield Paragraph(" ".join([*said, *(part.summary() for part in parts)]))
             for part in parts:
                 blocks = [*sections.figures(part, part.charts()[:1]), *part.tables(), *sections.notes(part)]
                 yield from self._placed(name, [within(label, block) for block in blocks], label)
@@ -264,16 +270,9 @@ class Efficacy:
                     yield from part.methods()
 
     def models(self, name: str) -> Iterator[Block]:
-        """For the appendix, a cohort's regression models and tests: those of its tables that are not elsewhere."""
+        """The regression models and tests for a study report's appendix."""
         if (cohort := self.cohorts.get(name)) and not isinstance(findings(cohort), str):
-            elsewhere = {table.title for part in (cohort.analysis, *cohort.findings()) for table in part.tables()}
-            elsewhere.add(cohort.efficacy.table().title)
-            tables = [
-                self._labelled(table).as_detail()
-                for table in replace(cohort, monitoring=None).tables()
-                if table.title not in elsewhere and not sections.is_disposition(table, cohort)
-            ]
-            yield from self._placed(name, tables)
+            yield from self._placed(name, map(self._labelled, sections.secondary_tables(cohort)))
 
     def _labelled(self, table: Table) -> Table:
         """The table, with the user's labels for any columns of subgroups."""
@@ -285,8 +284,8 @@ class Efficacy:
         """Each once, with the endpoints that it is about unless it is about all."""
         about: dict[str, list[str]] = {}
         for name, cohort in self.cohorts.items():
-            # The first note gives the arms' codes.
-            for note in [*cohort.follow_up.records.notes[self.coded :], *not_counted(cohort.follow_up)]:
+            how_read = cohort.follow_up.records.notes[self.coded :]  # the first gives the arms' codes
+            for note in [*not_counted(cohort.follow_up), *map(Detail, how_read)]:
                 about.setdefault(note, []).append(self.shared.heading(name))
         said = list(self.monitoring.notes())
         for note, names in about.items():

@@ -184,8 +184,11 @@ def _closed_methods(efficacy: Efficacy | None, results: Mapping[str, ByArm], *, 
         return of_sections
     cohorts = [replace(cohort, monitoring=None) for cohort in efficacy.cohorts.values()]
     parts = [*(cohort if final else cohort.analysis for cohort in cohorts), efficacy.monitoring]
-    design = efficacy.cut.open.design.methods()
-    of_efficacy = [paragraph for part in parts for paragraph in part.methods() if paragraph not in design]
+    left_out = set(efficacy.cut.open.design.methods())
+    for cohort in cohorts if final else []:
+        if cohort.has_curves:  # waning is reported only where the plan asks for it, with `further_methods`
+            left_out.update(cohort.waning.methods())
+    of_efficacy = [paragraph for part in parts for paragraph in part.methods() if paragraph not in left_out]
     return [*of_efficacy, *efficacy.further_methods(), *of_sections]
 
 

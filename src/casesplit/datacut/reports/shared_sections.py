@@ -20,6 +20,7 @@ from casesplit.datacut.description import EVERYONE, Days, Description
 from casesplit.datacut.estimands import estimand_table
 from casesplit.datacut.reports.participants import ParticipantsSection
 from casesplit.datacut.summary import NO_EFFICACY
+from casesplit.designs.design_tables import abridged
 from casesplit.plan.scenario import DAYS_A_MONTH, Scenario
 from casesplit.reports import sections
 from casesplit.reports.arrangement import in_body
@@ -105,9 +106,14 @@ class Shared:
         if several:
             blocks += sections.figures(design, ["graph"])
         blocks += [within(self.prefix(first), figure) for figure in sections.figures(primary, ["bounds"])]
-        blocks += design.tables() if several else [primary.rows()]
-        blocks += [*self.amendments, estimand_table(design.plan, self._headings)]
-        return [*blocks, *sections.notes(design), *map(Paragraph, design.methods())]
+        tables = design.tables() if several else abridged(primary.rows())
+        blocks += [table for table in tables if not table.detail]
+        if design.without_power:
+            names = listing([self.label(name) for name in design.without_power])
+            blocks.append(Paragraph(f"The numbers of cases shown for {names} are illustrative.", "note"))
+        blocks += [*self.amendments, estimand_table(design.plan, self._headings, self.cut.origins)]
+        # A design's notes advise the plan's author, so the SAP text stands in for them.
+        return [*blocks, *map(Paragraph, design.methods()), *(table for table in tables if table.detail)]
 
     @cached_property
     def _enrolment_figure(self) -> Figure:
