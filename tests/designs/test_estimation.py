@@ -154,8 +154,9 @@ def test_the_fewest_cases_for_an_assurance():
     assert design.assurance == pytest.approx(integrate.quad(success, -6, 3)[0])
     assert design.assurance >= 0.7 > max(candidate(design.plan, total).assurance for total in range(1, design.total))
     assert design.power < 0.9
-    assert "It meets the plan's alpha and assurance." in design.summary()
-    assert "misses the plan's assurance" in cs.design(plan.changed(cases=20)).summary()
+    assert design.meets_power
+    assert "below the plan's" not in design.summary()
+    assert "The assurance, 42.63%, is below the plan's 70%" in cs.design(plan.changed(cases=20)).summary()
 
 
 @pytest.mark.parametrize("keys", [{"null_ve": 0}, {"looks": 3, "ratio": 3}, {"success": {"rule": "posterior"}}])
@@ -223,7 +224,5 @@ def test_a_prior_with_no_effective_sample_size_still_lends_cases():
 def test_the_sap_text_names_the_analyses_that_have_a_boundary():
     futility = {"rule": "predictive", "below": 0.05, "at": [1]}
     design = cs.design(cs.Plan(target_ve=0.6, looks=[32, 62, 164], success={"rule": "posterior"}, futility=futility))
-    assert (
-        f"futility needs at least {design.bounds.futility[0]} cases in the vaccine arm at analysis 1."
-        in design.protocol()
-    )
+    crossing = f"at least {design.bounds.futility[0]} cases in the vaccine arm at analysis 1."
+    assert f"the futility boundary is crossed with {crossing}" in design.protocol()

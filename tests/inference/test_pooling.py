@@ -221,7 +221,7 @@ def test_a_sampled_p_value_says_so_and_is_never_zero(monkeypatch):
     monkeypatch.setattr(module, "_MOST_PARTIAL_TABLES", 0)
     assert "seeded random draws" in (notes := " ".join(result([5, 6]).notes()))
     assert "near the least" not in notes
-    assert "near the least" in " ".join((extreme := result([0, 90])).notes())
+    assert "near the smallest" in " ".join((extreme := result([0, 90])).notes())
     assert 1 <= extreme.sets["All rows"].heterogeneity.p_value * module.DRAWS < 2
 
 

@@ -42,7 +42,7 @@ def test_the_option_on_analyze(cli):
     printed = cli("analyze 8 162 --priors uniform_ve 'beta(2, 2)' --json").json
     assert printed.pop("sensitivity") == cs.sensitivity(8, 162, priors=["uniform_ve", "beta(2, 2)"]).to_dict()
     plain = cs.analyze(8, 162).to_dict()
-    assert printed == plain | {"notes": [*plain["notes"], *cs.sensitivity(8, 162).notes()]}
+    assert printed == plain | {"notes": [*plain["notes"], cs.sensitivity(8, 162).notes()[1]]}
     rows = cli(f"analyze {cs.example('pfizer-subgroups.csv')} --sensitivity --json").json["sensitivity"]["rows"]
     alone = cs.sensitivity(0, 5, time=(102, 106)).to_dict()
     del alone["notes"]
@@ -97,7 +97,7 @@ def test_a_tipping_point_as_people_read_it():
     priors, points = result.tables()
     assert points.cells()[0][2] == f"{sceptic.count * 2 / 3:.0f} v {sceptic.count / 3:.0f}"
     assert [row[-1] for row in priors.cells()] == ["no", "-", "yes"]
-    assert "central 95%" in result.notes()[0]
+    assert "central 95%" in result.notes()[1]
     assert len(cs.sensitivity(47, 47, priors="jeffreys").tables()) == 1
 
 

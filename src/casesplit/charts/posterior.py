@@ -104,16 +104,20 @@ def draw_share(analysis: Analysis) -> theme.Chart:
 def draw_observed(analysis: Analysis) -> theme.Chart:
     """The observed VE and its confidence interval, for a reader with no statistics."""
     interval, split = analysis.confidence, analysis.split
-    left = float(np.floor(10 * max(min(interval.lower, 0) - 0.05, LOWEST_VE_DRAWN)) / 10)
+    null = analysis.settings.null
+    left = float(np.floor(10 * max(min(interval.lower, null, 0) - 0.05, LOWEST_VE_DRAWN)) / 10)
     lower, ve, upper = np.clip([interval.lower, analysis.ve, interval.upper], left, 1)
     axis = alt.X(
         "x:Q", title="Efficacy: the share of cases that the vaccine prevents", axis=theme.percent_axis(tickCount=6)
     )
     axis = axis.scale(domain=[left, 1], nice=False)
-    zero = theme.chart({"x": [0], "text": ["No effect"]}).encode(axis)
+    marks = {0.0: "No effect"}
+    if abs(null) > 0.2 * (1 - left):  # or else the two labels would collide
+        marks[null] = f"To be ruled out: {stated(null)}"
+    landmarks = theme.chart({"x": list(marks), "text": list(marks.values())}).encode(axis)
     layers = [
-        zero.mark_rule(color=theme.GREY, strokeDash=theme.DASHED).encode(y=alt.value(16), y2=alt.value(_HEIGHT)),
-        zero.mark_text(color=theme.GREY).encode(text="text:N", y=alt.value(6)),
+        landmarks.mark_rule(color=theme.GREY, strokeDash=theme.DASHED).encode(y=alt.value(16), y2=alt.value(_HEIGHT)),
+        landmarks.mark_text(color=theme.GREY).encode(text="text:N", y=alt.value(6)),
     ]
     if analysis.has_cases:
         bar = theme.chart({"x": [lower], "to": [upper]}).encode(axis, x2="to:Q", y=alt.value(_BAR))

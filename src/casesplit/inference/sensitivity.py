@@ -51,6 +51,7 @@ PANEL = (
     "beta(ve=70%, count=10)",
 )
 MAX_PRIORS, MAX_SENSITIVITY_ROWS = 30, 200
+_LONGEST_NAME = max(map(len, PANEL))
 TITLE = "Sensitivity to the prior"
 
 
@@ -281,10 +282,10 @@ class Sensitivity(Result):
         held, size = sum(self.holds), len(self.panel)
         extent = "all" if held == size else f"{held or 'none'} of the"
         text = f"The conclusion that {_conclusion(self)} holds under {extent} {size} priors."
-        if not self.tipping_points:
+        if not self.holds[0]:
             text += " It fails under the analysis prior"
             text += "." if self.borrowing else ", so there is no tipping point."
-        else:
+        elif not self.borrowing:  # whose own tipping point follows
             point = self.tipping_points[0]
             sceptic = f"sceptical prior centred on a VE of {stated(point.ve)}"
             if 0 < point.count < np.inf:
@@ -306,8 +307,13 @@ class Sensitivity(Result):
         data["borrowed_cases"] = [analysis.borrowed_cases for analysis in self.panel]
         data |= {"holds": self.holds, "conflict_p_value": self.conflict_p_values}
         data["conflict"] = [None if np.isnan(value) else value < CONFLICT_BELOW for value in self.conflict_p_values]
+
+        def name(spec: str) -> str:
+            """A long analysis prior is not spelled out, since a note defines it."""
+            return "the analysis prior" if spec == data["prior"][0] and len(spec) > _LONGEST_NAME else spec
+
         columns = [
-            Column("Prior", "prior"),
+            Column("Prior", "prior", name, text=True),
             Column("Posterior median VE", "median", percent),
             Column(self._main.credible.name, ("lower", "upper"), percent_range),
             Column(probability_heading(self.null), "prob_above_null", chance),
@@ -340,6 +346,7 @@ class Sensitivity(Result):
 
     def notes(self) -> Sequence[str]:
         return [
+            self._main.settings.prior.definition(),
             Detail(
                 f"Prior-data conflict means that the case split lies outside the central {stated(1 - CONFLICT_BELOW)} "
                 "of the splits that the prior predicts."
