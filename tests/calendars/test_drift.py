@@ -83,7 +83,7 @@ def test_an_outbreak_that_is_dying_out_may_never_bring_the_cases():
     dying = trial([5, 30, 20, 5])
     result = cs.forecast(plan(120), dying)
     assert result.never_reached > 0.025 and result.looks[0].date.upper is None
-    assert "this outbreak is the last" in result.summary()
+    assert "may also end for good" in result.summary()
     assert cs.forecast(plan(120), dying, season="February").never_reached < 0.01
     assert cs.forecast(plan(1400), trial([100] * 12)).never_reached < 0.001
 
@@ -107,15 +107,15 @@ def test_a_named_season_foresees_the_winter():
 
 def test_the_conclusion_says_what_widens_the_range():
     assert "may rise or fall" in cs.forecast(plan(200), trial([15] * 4)).summary()
-    assert "as few as 2 more cases" in cs.forecast(plan(26), trial([2] * 12)).summary()
+    assert "so few further cases (2)" in cs.forecast(plan(26), trial([2] * 12)).summary()
     assert "wide" not in cs.forecast(plan(62), trial([15] * 4)).summary()
-    assert "present incidence uncertain" in cs.forecast(plan(50), trial([1, 1]), steady=True).summary()
+    assert "current incidence uncertain" in cs.forecast(plan(50), trial([1, 1]), steady=True).summary()
     assert "wide" not in cs.forecast(plan(200), trial([15] * 4), steady=True).summary()
 
 
 def test_the_lag_is_stated_even_when_there_is_none():
-    assert "with no lag" in str(cs.forecast(plan(99), trial([15])).notes())
-    assert "lag of 7 days" in str(cs.forecast(plan(99, incidence={"lag_days": 7}), trial([15])).notes())
+    assert "Cases count from enrolment." in str(cs.forecast(plan(99), trial([15])).notes())
+    assert "from 7 days after enrolment" in str(cs.forecast(plan(99, incidence={"lag_days": 7}), trial([15])).notes())
 
 
 def test_fixed_follow_up_ends_the_cases():
@@ -124,7 +124,7 @@ def test_fixed_follow_up_ends_the_cases():
     assert 1 - result.never_reached == pytest.approx(stats.nbinom.sf(39, 60.5, 120 / 183), abs=1e-3)
     late = cs.forecast(limited, trial([10] * 6 + [0, 5]))
     assert (late.cases, late.never_reached) == (60, 1)
-    assert "5 cases after the end of that person's follow-up" in str(late.notes())
+    assert "5 cases after the end of the participant's follow-up" in str(late.notes())
 
 
 def test_those_who_complete_follow_up_are_not_dropouts():
@@ -184,12 +184,13 @@ def test_a_changed_plan_has_the_total_that_was_given():
 
 def test_certainties_are_stated_as_such():
     assert all(cs.forecast(plan(cases), trial([15] * 4), steady=True).never_reached == 0 for cases in (61, 120))
-    assert "not reached is 100%" in cs.forecast(plan(120), trial([20, 20], people=100)).summary()
+    assert "never reached is 100%" in cs.forecast(plan(120), trial([20, 20], people=100)).summary()
 
 
 def test_with_no_case_the_dates_are_said_to_tell_little():
     data = trial([1] * 4).with_columns(case_date=pl.lit(None, pl.Date))
-    assert "With no case yet" in cs.forecast(plan(120), data).summary()
+    summary = cs.forecast(plan(120), data).summary()
+    assert "With no cases yet" in summary and "expected around" not in summary
 
 
 def test_a_year_means_its_last_day():

@@ -167,7 +167,7 @@ def test_no_cases_and_all_cases(cases):
     result = cs.forecast(DESIGN, large_trial(cases, 5000), cut=CUT)
     assert [look.passed for look in result.looks] == [cases > 0] * 5
     assert "nan" not in str(result).lower()
-    assert cs.plot(result).to_dict()["title"]["text"] == f"Blinded forecast at {CUT}"
+    assert cs.plot(result).to_dict()["title"]["text"] == f"Blinded event prediction at {CUT}"
 
 
 @pytest.mark.parametrize(

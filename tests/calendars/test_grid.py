@@ -108,7 +108,7 @@ def test_the_command_keeps_progress_until_it_has_delivered(cli):
         ("", "no plan"),
         (f"{PATH} --control-rate=-1", "control_rate is '-1'"),
         (f"{PATH} --participants 44000 100", "participants is 100, fewer than"),
-        (f"{cs.example('regions.toml')} --control-rate 0.1", "sweep --incidence-factor"),
+        (f"{cs.example('regions.toml')} --control-rate 0.1", "vary --incidence-factor"),
         (f"{PATH} --jobs 0", "jobs is 0"),
     ],
 )

@@ -142,9 +142,26 @@ def test_command(cli):
         (f"{PATH} --trials 0", "trials is 0"),
         (f"{PATH} --seed=-1", "seed is '-1'"),
         (f"{PATH} --ve 60", "write 60% or 0.6"),
-        (f"{PATH} --participants 100", "participants is 100, fewer than the 164 cases"),
+        (f"{PATH} --participants 100", "participants is 100, fewer than the final analysis's 164 cases"),
         (cs.example("pfizer.toml"), "[enrolment]"),
     ],
 )
 def test_refusals(cli, line, message):
     assert message in cli(f"simulate {line}").refusal
+
+
+def test_the_screen_states_the_units_and_any_loss_of_power():
+    rates = {"control_rate": "30%", "dropout_rate": 0.05}
+    plan = cs.Plan(target_ve=0.65, looks=3, enrolment={"participants": 1000, "months": 2.5}, incidence=rates)
+    lines = str(cs.simulate(plan, trials=20_000, seed=1)).splitlines()
+    screen = " ".join(lines)
+    assert len(lines) <= 30 and lines[1].startswith("The final analysis, at 103 cases")
+    assert f"30 per 100 person-years (an attack rate of {1 - np.exp(-0.3):.1%} a year)" in screen
+    assert "dropout of 5 per 100 person-years" in screen and "90.3% by design" in screen
+    assert "by design" not in str(cs.simulate(plan, participants=100_000, trials=20_000, seed=1))
+
+
+def test_an_analysis_at_every_case_fits_a_screen():
+    plan = cs.read_plan(PATH).changed(looks="every", success={"rule": "sprt"}, futility=None)
+    result = cs.simulate(plan, trials=200, seed=1)
+    assert len(str(result).splitlines()) <= 30 and len(result.to_dict()["looks"]) > 100

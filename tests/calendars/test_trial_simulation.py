@@ -331,6 +331,6 @@ def test_the_command_gives_json_and_charts(cli, tmp_path):
     (tmp_path / "trial.toml").write_text(plan(followed()).to_toml())
     outcome = cli("simulate trial.toml --trials 500 --seed 1 --stop-on Any --true-nulls Severe Older --json")
     assert json.loads(outcome.out)["at_nulls"]["true_nulls"] == ["Severe", "Older"]
-    for chart, words in {"claims": "% claimed", "trial_calendar": "End of the trial"}.items():
+    for chart, words in {"claims": "% rejected", "trial_calendar": "End of the trial"}.items():
         assert cli(f"simulate trial.toml --trials 500 --plot {chart}.svg --chart {chart}").status == 0
         assert words in (tmp_path / f"{chart}.svg").read_text()

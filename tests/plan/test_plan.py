@@ -1,5 +1,7 @@
 import contextlib
 import inspect
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +10,10 @@ from hypothesis import strategies as st
 
 import casesplit as cs
 from casesplit.plan.file import TEMPLATES, template_text
+from casesplit.plan.mistakes import _sections_of
 from casesplit.plan.plan import parse_plan
 from casesplit.plan.scenario import Scenario
+from casesplit.plan.sections import TrialKeys
 from casesplit.sequential.rules import FUTILITY_RULES, SUCCESS_RULES
 
 COUNTS = {"rule": "counts", "at_most": [3, 9]}
@@ -23,7 +27,7 @@ def test_every_mistake_at_once():
         )
     for part in (
         "powr is not a key; did you mean power?",
-        'alpha is 2.5; write alpha = "2.5%" or 0.025',
+        'alpha is 2.5; write "2.5%" or 0.025',
         "looks is '[10, True]'",
         "success.rule is 'postrior'; did you mean posterior?",
         "success.finl is not a key; did you mean final?",
@@ -37,7 +41,7 @@ def test_every_mistake_at_once():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"target_ve": 60}, r'^target_ve is 60; write target_ve = "60%" or 0.6$'),
+        ({"target_ve": 60}, r'^target_ve is 60; write "60%" or 0.6$'),
         ({"looks": [50, 50]}, "must rise"),
         ({"looks": [10**9]}, "limit is 20,000"),
         ({"looks": 164}, r"write \[164\]"),
@@ -45,14 +49,14 @@ def test_every_mistake_at_once():
         ({"max_cases": True}, "whole number"),
         ({"looks": 2, "timing": [0.5, 0.9]}, "end at 1"),
         ({"looks": 2, "success": COUNTS}, "needs looks as a list"),
-        ({"looks": [10, 20, 30], "success": COUNTS}, "has 2 values, but there are 3 looks"),
+        ({"looks": [10, 20, 30], "success": COUNTS}, "has 2 values, but the plan has 3 analyses"),
         ({"looks": [2, 20], "success": COUNTS}, "has 3 where looks has only 2"),
         ({"success": {"rule": "spending", "function": "hsd"}}, "success.parameter is missing"),
         ({"success": {"rule": "spending", "final": 0.9}}, "success.final does not go with"),
         ({"success": {"rule": "posterior", "prior": "haldane"}}, "improper"),
-        ({"looks": 2, "futility": {"rule": "spending", "at": [32]}}, "look numbers"),
+        ({"looks": 2, "futility": {"rule": "spending", "at": [32]}}, "number the analyses from 1"),
         ({"futility": {"rule": "optimal"}}, "sets both boundaries"),
-        ({"looks": 3, "success": {"at": [1, 2]}}, "success.at leaves out the last look"),
+        ({"looks": 3, "success": {"at": [1, 2]}}, "success.at leaves out the final analysis"),
         ({"looks": 3, "success": {"rule": "sprt"}}, 'write looks = "every"'),
         ({"looks": 3, "success": {"rule": "nominal", "levels": [0.01, 0.02]}}, "success.levels has 2 values"),
         ({"success": {"rule": "nominal", "levels": 0.95}}, "one-sided alphas"),
@@ -63,7 +67,7 @@ def test_every_mistake_at_once():
         ({"success": {"rule": "classical", "function": "hsd"}}, "success.function is 'hsd'; use one of pocock"),
         ({"success": {"rule": "posterior", "statistic": "cox"}}, 'choose the rule "classical" or "nominal" or'),
         ({"success": {"statistic": "cox", "calculation": "exact"}}, 'write calculation = "normal"'),
-        ({"looks": 3, "futility": {"rule": "predictive", "below": [0.1] * 3}}, "futility is tested at 2 looks"),
+        ({"looks": 3, "futility": {"rule": "predictive", "below": [0.1] * 3}}, "futility is tested at 2 analyses"),
         ({"futility": {"rule": "confidence", "ve": 0.4, "level": 0.05}}, "not its alpha"),
         ({"futility": {"below": 0.1}}, "futility.rule is missing"),
         ({"count": "placebo"}, "use one of all, control"),
@@ -188,3 +192,13 @@ def test_any_keys_give_a_plan_or_a_message(keys):
     with contextlib.suppress(cs.InputError):
         plan = cs.Plan(**{"target_ve": 0.8, **keys})
         assert parse_plan(plan.to_toml()).to_toml() == plan.to_toml()
+
+
+def test_the_reference_names_every_key():
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "plan-file.md").read_text("utf-8")
+    sections = [cs.EndpointPlan, TrialKeys]
+    for section in sections:  # it grows as the sections inside each are found
+        sections += [inner for key in section.model_fields for inner in _sections_of(section, key)]
+    keys = {key for section in sections for key in section.model_fields}
+    assert {"drop", "strength", "at_least"} <= keys
+    assert not keys - set(re.findall(r"`\[*(\w+)", page))

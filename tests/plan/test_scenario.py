@@ -21,7 +21,7 @@ def rates(*periods, control_rate=None):
         ({"incidence": {"control_rat": 1}}, "control_rate"),
         ({"enrolment": {"participants": 10.5}}, "enrolment.participants"),
         ({"enrolment": {"ramp_months": 4}}, "enrolment.ramp_months is 4"),
-        ({"enrolment": {"non_evaluable": 20}}, "write 20%"),
+        ({"enrolment": {"non_evaluable": 20}}, 'write "20%"'),
         ({"enrolment": {"start": "2020-01-01"}}, "starts before start_date"),
         ({"enrolment": {"months": None, "periods": [{"start": 0, "end": 1, "participants": 5}]}}, "add up to 5"),
         ({"enrolment": {"periods": [{"start": 0, "participants": 44_000}]}}, "row 1 has no end"),

@@ -26,7 +26,7 @@ def test_a_platform_gives_each_arm_its_own_alpha_and_doses_share_one():
     platform = trial(*arms, share_alpha=False)
     assert platform.graph.weights.tolist() == [1, 1, 0]
     assert platform.graph.transitions.tolist() == [[0, 0, 1], [0, 0, 0], [0, 0, 0]]
-    assert "Each arm has its own one-sided alpha" in cs.design(platform).summary()
+    assert "Each vaccine arm has its own one-sided type I error" in cs.design(platform).summary()
 
 
 def test_an_endpoint_takes_what_it_does_not_give_from_the_top():
@@ -62,7 +62,7 @@ def test_a_stated_rule_says_that_it_cannot_take_more_and_keeps_to_its_share():
     assert found.alphas == {"A": [0.0125], "B": [0.0125]}
     assert found.designs["A"].bounds.success[0] == 8
     assert found.designs["A"].alpha <= 0.0125
-    assert "cannot take more alpha" in found.summary()
+    assert "cannot use recycled alpha" in found.summary()
     assert "applies only until" in found.summary()
     written = cs.design(trial(*HOLM, success=counts, as_written=True))
     assert written.alpha == pytest.approx(2 * written.designs["A"].alpha)
@@ -73,7 +73,7 @@ def test_a_follower_is_shown_at_the_cases_that_it_can_expect():
     severe = {"follows": "A", "incidence": {"control_rate": 0.005}}
     found = cs.design(trial({}, severe, incidence={"control_rate": 0.02}))
     assert found.designs["B"].bounds.cases.tolist() == [10, 20]
-    assert "spends alpha by the information of A" in found.protocol()
+    assert "analysed whenever A is, and spends alpha by" in found.protocol()
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_follower_is_shown_at_the_cases_that_it_can_expect():
         ([{}], {"data": {"cut": "2030-01-01"}}, "each run gives its own cut"),
         ([{"within": "B"}, {"within": "A"}], {}, "in a circle"),
         ([{"follows": "B"}, {"follows": "A"}], {}, "which itself follows"),
-        ([{}, {"follows": "A", "looks": [5, 10, 15]}], {}, "give it 2 looks"),
+        ([{}, {"follows": "A", "looks": [5, 10, 15]}], {}, "give it looks = 2"),
         (HOLM, {"success": {"rule": "nominal", "levels": [0.001, 0.024], "statistic": "cox"}}, "levels for its share"),
         ([{"margins": ["50%"]}, {}], {}, "write each margin as an endpoint"),
         ([{}], {"arms": [{"name": "Low"}]}, "which is no endpoint's data.vaccine"),
@@ -152,7 +152,7 @@ def test_a_plan_with_one_endpoint_stays_as_it_is(tmp_path):
 def test_the_command_line_designs_a_trial_and_draws_its_graph(cli, tmp_path):
     (tmp_path / "t.toml").write_text(trial(*HOLM).to_toml())
     result = cli("design t.toml --json --plot graph.svg").json
-    assert "Once A succeeds, its alpha passes to B." in result["protocol"]
+    assert "Once the null hypothesis for A is rejected, its alpha is recycled to B." in result["protocol"]
     assert ">0.0125<" in (tmp_path / "graph.svg").read_text()
     assert "design it alone" in cli(f"design t.toml {cs.example('pfizer.toml')}").refusal
 
@@ -188,4 +188,4 @@ def test_a_simulation_gives_no_chance_that_rests_on_a_borrowed_rate():
     run = cs.simulate(trial({}, {"follows": "A"}, RARE, **RATE, **ENROLLED), trials=100, seed=1)
     result = json.loads(run.to_json())
     assert [endpoint["success"] for endpoint in result["endpoints"]] == [result["any"], None, None]
-    assert result["all"] is None and "No chance is given for B and C" in run.summary()
+    assert result["all"] is None and "No power is given for B and C" in run.summary()

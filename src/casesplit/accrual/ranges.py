@@ -68,7 +68,7 @@ def in_words(month: float, start: datetime.date | None) -> str:
 def around(months: Range[float], start: datetime.date | None) -> str:
     """The end of a sentence about when an analysis is expected: the median, with its 95% range."""
     if math.isinf(months.median):
-        return "will probably not be reached"
+        return "is not expected to be reached"
     if months.lower == months.upper:
         return f"is {'on' if start else 'at'} {in_words(months.median, start)}"
     limits = between(months.lower, months.upper, start)

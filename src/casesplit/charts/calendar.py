@@ -8,7 +8,7 @@ import numpy as np
 
 from casesplit.accrual import wording
 from casesplit.accrual.population import StudyPopulation
-from casesplit.accrual.ranges import MAX_LOOKS_DATED, Range
+from casesplit.accrual.ranges import Range
 from casesplit.calendar.grid.grid import SETTING_COLUMNS, ScenarioGrid
 from casesplit.calendar.simulate.endpoint_simulation import Simulation, timeline
 from casesplit.calendar.simulate.trial_simulation import ENDINGS, TrialSimulation
@@ -26,13 +26,9 @@ _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down
 
 def draw_calendar(simulation: Simulation) -> theme.Chart:
     """The time of each analysis and of the decision, with 80% and 95% ranges."""
-    looks, events = simulation.looks, list(timeline(simulation).items())
-    shown = [*theme.evenly(len(looks), MAX_LOOKS_DATED), *range(len(looks), len(events))]
-    missed = [*(1 - look.reached for look in looks), simulation.undecided]
-    names, months = zip(*(events[index] for index in shown), strict=True)
-    ranges = _date_ranges(
-        list(names), floats([astuple(month) for month in months]), [missed[index] for index in shown], simulation.people
-    )
+    events = timeline(simulation)
+    months, missed = zip(*events.values(), strict=True)
+    ranges = _date_ranges(list(events), floats([astuple(month) for month in months]), list(missed), simulation.people)
     return ranges.properties(
         title=theme.title(
             "Expected time of each analysis",

@@ -206,7 +206,7 @@ def _explained(model: type[Section], details: ErrorDetails) -> Iterator[InputErr
     elif kind == "value_error":
         error = details["ctx"]["error"]
         problem, remedy = (error.problem, error.remedy) if isinstance(error, InputError) else (str(error), "")
-        remedy = re.sub(r"^write (\S+%) or", rf'write {key} = "\1" or', remedy)  # TOML needs the quotation marks
+        remedy = re.sub(r"^write (\S+%) or", r'write "\1" or', remedy)  # TOML needs the quotation marks
         named = problem.startswith(f"{key} ")
         yield InputError(path + problem.removeprefix(key) if named else f"{path}: {problem}", remedy, path)
     else:

@@ -185,7 +185,7 @@ class Forecast(Result):
         sentences = [text.dates(projection), text.at_analysis(projection) if self.design.plan.analysis_month else ""]
         if self.by is not None:
             sentences.append(text.by_then(projection, self.by, self.probability, self.remedies))
-        if projection.to_go:
+        if projection.to_go and projection.cases:
             sentences += [text.trend(projection), text.why_wide(projection)]
         return " ".join(filter(None, [*sentences, conditions_note(self.design.plan, self._opening, self.start)]))
 

@@ -30,6 +30,8 @@ def dates(projection: Projection) -> str:
     final, start = projection.looks[-1], projection.start
     if not coming:
         return f"{sentences[0]} The final analysis's target of {whole(final.cases)} was reached on {final.date.median}."
+    if not projection.cases:  # the median can then lie centuries ahead
+        return f"{sentences[0]} With no cases yet, the predicted dates say little; simulate uses the plan's incidence."
     cases, month = counted(coming[0].cases, "case"), coming[0].month
     sentences.append(
         f"The {'next interim' if len(coming) > 1 else 'final'} analysis, at {cases}, {around(month, start)}."
@@ -40,8 +42,6 @@ def dates(projection: Projection) -> str:
         sentences.append(f"The final analysis, at {counted(final.cases, 'case')}, {around(final.month, start)}.")
     if 1 - final.reached > _WORTH_SAYING:
         sentences.append(f"The probability that it is {_not_reached(projection)} is {_missed(final.reached)}.")
-    if not projection.cases:
-        sentences.append("With no cases yet, these dates say little; simulate gives dates from the plan's incidence.")
     return " ".join(sentences)
 
 
@@ -88,11 +88,11 @@ def why_wide(projection: Projection) -> str:
     }
     lead_in = "The range for the final analysis is wide mainly because"
     sentences = (
-        [] if math.isinf(wait["lower"]) else [f"{lead_in} {causes[max(shares, key=lambda name: shares[name])]}."]
+        [] if math.isinf(wait["median"]) else [f"{lead_in} {causes[max(shares, key=lambda name: shares[name])]}."]
     )
     late = min(wait["upper"], projection.end - projection.elapsed, LONG_WAIT_MONTHS)
     ending = projection.rate.chance_of_ending if isinstance(projection.rate, Drift) else 0
-    if math.isinf(wait["upper"]) and ending > LEVELS[0]:
+    if sentences and math.isinf(wait["upper"]) and ending > LEVELS[0]:
         sentences.append(f"The outbreak may also end for good (estimated probability {percent(ending, 0)}).")
     if not projection.risk_set.people:
         sentences.append("Nobody is still at risk.")
@@ -117,7 +117,7 @@ def by_then(projection: Projection, by: float, probability: float | None, remedi
         return f"{text}, which meets the {stated(probability)} wanted." if now >= probability else f"{text}."
     ways = [_way(name, remedy, projection) for name, remedy in remedies.items() if remedy.more is not None]
     text += (
-        f". To raise it to {stated(probability)}, "
+        f". For a probability of {stated(probability)}, "
         + (", or ".join(ways) if ways else "no single change is enough")
         + "."
     )

@@ -27,7 +27,7 @@ from casesplit.core.options import public
 from casesplit.core.percent import Percent
 from casesplit.core.progress import Progress
 from casesplit.core.result import Result
-from casesplit.core.rounding import counted, number, percent, stated, whole
+from casesplit.core.rounding import counted, listing, number, percent, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.solve import PlanLike, solved
 from casesplit.designs.trial_design import TrialDesign
@@ -101,10 +101,17 @@ class ScenarioGrid(Result):
         )
         success = _span(self.column("success"), percent)
         text = f"The median time of the final analysis {months}. The {self.success_heading.lower()} {success}."
+        first = self.scenarios[0]
+        fixed = {
+            "ve": "a true VE drawn from a prior" if first["ve"] is None else f"a true VE of {stated(first['ve'])}",
+            "participants": counted(first["participants"], "participant"),
+        }
+        if common := [words for key, words in fixed.items() if key not in self.swept]:
+            text += f" Every scenario has {listing(common)}."
         return " ".join([*self.doubts, text])
 
     def rows(self) -> Table:
-        columns = [SETTING_COLUMNS[key] for key in SETTINGS if key in ("ve", "participants", *self.swept)]
+        columns = [SETTING_COLUMNS[key] for key in SETTINGS if key in (self.swept or ["ve"])]
         columns += [
             Column("Final analysis, month", "last_look_month_median", when),
             Column("95% range", ("last_look_month_lower", "last_look_month_upper"), between),

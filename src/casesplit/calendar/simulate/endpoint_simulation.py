@@ -12,7 +12,7 @@ import numpy as np
 from casesplit.accrual import wording
 from casesplit.accrual.conditions import conditions_note, planned_opening
 from casesplit.accrual.population import StudyPopulation
-from casesplit.accrual.ranges import Range, analysis_name, around, between, dates_of, when
+from casesplit.accrual.ranges import MAX_LOOKS_DATED, Range, analysis_name, around, between, dates_of, when
 from casesplit.calendar.simulate.decisions import Ending
 from casesplit.calendar.simulate.tally import EndpointTally, Runs, TrialTally
 from casesplit.core.arrays import floats
@@ -24,6 +24,8 @@ from casesplit.designs import design_text
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.sample_size.dated_analysis import DatedAnalysis
 from casesplit.plan.plan import SOLE_ENDPOINT
+
+_NOTABLE_LOSS = 0.01  # of power
 
 
 @dataclass(frozen=True)
@@ -220,7 +222,7 @@ class Simulation(Simulated):
         return Table("Probability of stopping at each analysis", data, columns)
 
     def tables(self) -> Sequence[Table]:
-        stopping = self.rows() if len(self.looks) > 1 else self.rows().as_detail()
+        stopping = self.rows() if 1 < len(self.looks) <= MAX_LOOKS_DATED else self.rows().as_detail()
         return [_calendar(self), stopping, _outcomes(self).as_detail(), _error_rates(self).as_detail()]
 
     def notes(self) -> Sequence[str]:
@@ -238,7 +240,13 @@ class Simulation(Simulated):
                 "Analyses whose cases accrue before the conditions are met are merged into one, which uses all the "
                 "cases by then and counts as the last of them. The design's exact error rates assume no such delay."
             )
-        alpha = self.alpha
+        alpha, power = self.alpha, self.power
+        if power.exact - power.simulated > max(_NOTABLE_LOSS, 3 * power.mc_error):
+            sentences.append(
+                f"At the target {self.design.plan.effect.noun}, power is {percent(power.simulated)} here and "
+                f"{percent(power.exact)} by design. The design does not allow for running out of cases, waning "
+                "protection, or faster depletion of the control arm."
+            )
         if alpha.simulated - 3 * alpha.mc_error > max(self.design.plan.alpha, alpha.exact):
             sentences.append(
                 f"With these assumptions, type I error is {decimal(alpha.simulated, 4)}, above the plan's limit."
@@ -311,18 +319,23 @@ def _outcomes(run: Simulation) -> Table:
 
 def _calendar(run: Simulation) -> Table:
     events = timeline(run)
-    months = floats([astuple(month) for month in events.values()])
+    months = floats([astuple(month) for month, _ in events.values()])
     data = {"event": list(events), **Range(*months.T).columns("month")}
     return Table("Timeline: medians and 95% ranges", data, month_columns(run.people.start_date))
 
 
-def timeline(run: Simulation) -> dict[str, Range[float]]:
-    """The month of each analysis, by its name, and that of the decision if the trial can stop early."""
-    events = {
-        f"{analysis_name(number, len(run.looks))}: {counted(look.cases, _case(run))}": look.month
-        for number, look in enumerate(run.looks, 1)
-    }
-    return events | {"Decision": run.decision} if run.can_stop_early else events
+def timeline(run: Simulation) -> dict[str, tuple[Range[float], float]]:
+    """Each analysis by name, with its month and the chance that it never comes; then the decision, if it can be early.
+
+    Of very many analyses, only a few evenly spaced ones are given.
+    """
+    events, count = {}, len(run.looks)
+    for index in np.unique(np.linspace(0, count - 1, MAX_LOOKS_DATED).round().astype(int)):
+        look = run.looks[index]
+        events[f"{analysis_name(index + 1, count)}: {counted(look.cases, _case(run))}"] = look.month, 1 - look.reached
+    if run.can_stop_early:
+        events["Decision"] = run.decision, run.undecided
+    return events
 
 
 def month_columns(start: datetime.date | None) -> list[Column]:
