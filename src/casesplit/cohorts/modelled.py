@@ -93,8 +93,8 @@ def stratified(split: CaseSplit, strata: Strata, settings: Settings) -> Modelled
     interval, posterior = strata.confidence(settings.level), strata.posterior(settings.prior)
     ratio_name = f"ratio of the {'risks' if np.isnan(split.time[0]) else 'rates'}"
     if interval.method == "exact":
-        how = "Given each stratum's cases, its vaccine cases are binomial at its own ratio of exposure; the limits and "
-        how += "the one-sided p-value are exact, from the distribution of their sum"
+        how = "Given a stratum's total cases and exposure ratio, its vaccine cases are binomial; the limits "
+        how += "and the one-sided p-value are exact, from the distribution of their sum"
     else:
         how = "The disease is common, so each stratum's arms are two risks; the limits and the one-sided p-value "
         how += "invert the score test"

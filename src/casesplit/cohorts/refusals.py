@@ -67,7 +67,7 @@ def of_follow_up(follow_up: FollowUp, *, has_case_times: bool) -> None:
 
 
 def of_model(model: str, choices: Choices, planned: str) -> None:
-    """The `model` that is asked to lead must fit the table, and be the one that any plan has `planned`."""
+    """The `model` that is to be the primary analysis must fit the table, and be the one that is `planned`."""
     if model != planned:
         raise InputError(f"method is {model}, but the plan's statistic is {planned}", "leave it out", "method")
     if model == "cox" and not choices.has_case_times:

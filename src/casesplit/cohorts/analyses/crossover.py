@@ -347,13 +347,13 @@ class Crossover(Result):
         notes = []
         if math.isnan(self.constant.ve):
             notes.append(
-                "No case arose while both vaccinated and unvaccinated people were at risk, so the data cannot identify "
-                f"{self.effect.name} itself."
+                "No case arose while both vaccinated and unvaccinated participants were at risk, so the data cannot "
+                f"identify {self.effect.name} itself."
             )
         if math.isnan(self.linear.slope):
             notes.append(
                 "The data cannot identify a line or curve: that needs enough cases, at different times since "
-                "vaccination, while people vaccinated at other times or not at all are at risk."
+                "vaccination, while participants vaccinated at other times or not at all are at risk."
             )
         elif self.spline is None:
             notes.append("The data cannot identify a spline: there are too few cases to compare.")

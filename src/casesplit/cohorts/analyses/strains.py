@@ -174,7 +174,7 @@ class Strains(Result):
     def methods(self) -> Sequence[str]:
         test = "Fisher's exact test on the table of typed strains by arm"
         if self.sieve.method != "exact":
-            test = f"a {self.sieve.method} test between the strains' models, each with its own baseline"
+            test = f"a {self.sieve.method} test between the strains' models, each with a separate baseline"
         text = (
             f"{self.whole.settings.effect.subject} for each strain used that strain's cases and all the person-time, "
             f"and also a cause-specific Cox model in which other cases are censored. Differences between the "

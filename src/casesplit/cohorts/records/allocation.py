@@ -106,7 +106,7 @@ def check_clusters(columns: Columns, layout: Layout, labels: Mapping[str, Coded]
         bad[rows] = in_first_mixed & in_its_smaller_arm
         others = f" So do {mixed.sum() - 1:,} more." if mixed.sum() > 1 else ""
         rule = f"that cluster holds both arms.{others} Name the unit that was randomised, or for sites within which "
-        columns.refuse(bad, key_of(layout.cluster), rule + f"people were randomised use {option('strata')}")
+        columns.refuse(bad, key_of(layout.cluster), rule + f"participants were randomised, use {option('strata')}")
 
 
 def _note_likely_clusters(columns: Columns, vaccine: Bools, rows: Bools) -> None:

@@ -194,7 +194,9 @@ def origin_of(columns: Columns) -> str:
 
 def _parameter(columns: Columns) -> str:
     """An ADTTE's description of the chosen parameter, or "" if it has no single one."""
-    descriptions = columns.main.text("PARAM").filter(columns.chosen).unique() if "PARAM" in columns else []
+    if "PARAM" not in columns:
+        return ""
+    descriptions = columns.main.text("PARAM").filter(columns.chosen).unique()
     return (descriptions[0] or "") if len(descriptions) == 1 else ""
 
 
