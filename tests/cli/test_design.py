@@ -25,3 +25,17 @@ def test_init_never_overwrites(cli):
 def test_broken_plans(cli, text, message):
     Path("plan.toml").write_text(text)
     assert message in cli("design plan.toml").refusal
+
+
+def test_the_screen_says_how_to_get_the_sap_text(cli):
+    cli("init --template fixed")
+    assert "The details include the statistical analysis plan (SAP) text" in cli("design plan.toml").out
+    assert "Statistical analysis plan (SAP) text: " in cli("design plan.toml --details").out
+
+
+@pytest.mark.parametrize("template", ["fixed", "spending", "pfizer"])
+def test_a_templates_commented_assumptions_give_a_sample_size(cli, template):
+    cli(f"init --template {template}")
+    plan, _, assumptions = Path("plan.toml").read_text().partition("your own assumptions.\n")
+    Path("plan.toml").write_text(plan + "\n" + "\n".join(line[2:] for line in assumptions.splitlines()))
+    assert cli("design plan.toml --json").json["calendar"]["participants"] > 9000

@@ -63,8 +63,8 @@ def test_without_a_goal_the_date_is_the_plans_own_and_fixed_looks_keep_their_pow
     ("keys", "note"),
     [
         ({"looks": [100], "success": {"rule": "counts", "at_most": [30]}}, "fit no other ratio"),
-        ({"arms": [{"name": "B", "opens": 4}]}, "No dates are given: nobody enrols"),
-        ({"incidence": None}, "Give [enrolment] and [incidence]"),
+        ({"arms": [{"name": "B", "opens": 4}]}, "No sample size or dates are given: nobody enrols"),
+        ({"incidence": None}, "add to the plan: [incidence] control_rate"),
     ],
 )
 def test_the_bounds_are_shown_with_the_reason_for_no_recommendation(keys, note, cli, tmp_path):

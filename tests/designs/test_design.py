@@ -145,8 +145,8 @@ def test_skipped_bounds(at_most, at_least):
 
 
 def test_a_plan_that_misses_says_so():
-    assert "misses the plan's alpha" in counts([20], [7]).summary()
-    assert "misses the plan's power" in cs.design(cs.read_plan(cs.example("pfizer.toml"))).summary()
+    assert "exceeds the plan's alpha" in counts([20], [7]).summary()
+    assert "power, 86.56%, is below the plan's 90%" in cs.design(cs.read_plan(cs.example("pfizer.toml"))).summary()
 
 
 def test_power_is_never_missed_silently():

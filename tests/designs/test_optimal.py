@@ -63,7 +63,7 @@ def test_options_are_obeyed_and_the_search_repeats():
 def test_the_default_cap_is_a_stated_margin(target, looks):
     found = optimal(target_ve=target, looks=looks)
     assert found.total <= np.ceil(1.1 * cs.design(cs.Plan(target_ve=target)).total)
-    assert "10% above" in " ".join(found.notes())
+    assert "10% more cases than a fixed design" in " ".join(found.notes())
 
 
 def test_with_fixed_timing_a_generous_cap_costs_nothing():

@@ -31,8 +31,8 @@ def test_cove():
     assert found.sizes.schoenfeld == pytest.approx(136.1, abs=0.05)
     by_model = design(looks=3, timing=[0.35, 0.7, 1], cases=100, success={"statistic": "cox"})
     assert by_model.nominal_alphas == pytest.approx([0.000151, 0.007332, 0.022740], abs=5e-7)
-    assert "alpha of 0.025 against" in by_model.summary()
-    assert "are approximate: they are those of its counterpart on the split" in " ".join(by_model.notes())
+    assert "type I error of 0.025 for" in by_model.summary()
+    assert "are approximated by the Wald test on the case split" in " ".join(by_model.notes())
 
 
 def test_ensemble():
@@ -85,7 +85,7 @@ def test_stated_spending_is_kept_to():
 
 def test_a_stated_rule_that_misses_alpha_stands_and_says_so():
     found = design(looks=4, success={"rule": "nominal", "levels": [0.025] * 4})
-    assert (found.meets_power, "misses the plan's alpha" in found.summary()) == (True, True)
+    assert (found.meets_power, "exceeds the plan's alpha" in found.summary()) == (True, True)
 
 
 def test_interims_for_futility_alone():
@@ -198,13 +198,15 @@ def test_a_level_or_threshold_of_zero_leaves_a_look_without_that_bound():
         futility={"rule": "predictive", "below": 0.1, "at": [1]},
     )
     assert cs.design(zeros).protocol() == cs.design(listed).protocol()
-    with pytest.raises(cs.InputError, match="none for the last look"):
+    with pytest.raises(cs.InputError, match="none for the final analysis"):
         zeros.changed(success={"levels": [0.01, 0.01, 0]})
 
 
 def test_the_conclusion_says_when_the_least_estimate_is_what_fails():
     plan = cs.Plan(target_ve=0.6, looks=[400], success={"rule": "nominal", "levels": [0.025], "min_estimate": 0.5})
-    assert "success needs 133 or fewer, for a VE of at least 50%" in cs.monitor(plan, [(138, 262)]).summary()
+    summary = cs.monitor(plan, [(138, 262)]).summary()
+    assert "133 or fewer" in summary
+    assert "VE of at least 50%, which is not met" in summary
 
 
 def test_a_fit_that_opposes_the_split_is_refused_from_a_table_alone():

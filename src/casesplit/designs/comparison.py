@@ -84,12 +84,14 @@ class DesignComparison(DesignResult):
         figures += [
             (Column("Type I error", "stated_alpha", error_rate), [design.stated_alpha for design in designs]),
             (Column("Power", "power", chance), [design.power for design in designs]),
-            (Column("Meets the plan", "meets", yes_no), [_meets_plan(design) for design in designs]),
+            (Column("Meets the plan", "meets_plan", yes_no), [_meets_plan(design) for design in designs]),
             (Column("Null", "cases_null", decimal, span="Expected cases"), list(null)),
             (Column("Target", "cases_target", decimal, span="Expected cases"), list(target)),
         ]
         data = {str(column.keys): values for column, values in figures}
-        data["alpha"] = [design.alpha for design in designs]  # for a model, that of the Wald test on the split
+        # For a model, these two are of the Wald test on the case split.
+        data["alpha"] = [design.alpha for design in designs]
+        data["meets"] = [design.meets_alpha and design.meets_power for design in designs]
         footnotes = ["Type I errors are one-sided."]
         if any(design.by_model for design in designs):
             footnotes = ["Type I errors are one-sided. A model's is by normal theory, and its power is approximate."]
@@ -200,7 +202,8 @@ class CalendarComparison(Result):
         plans: dict[str, list[str]] = {}
         for name, dates in self.calendars.items():
             plans.setdefault(wording.scenario(dates.people), []).append(name)
-        return [*(f"{listing(names)}. {text}" for text, names in plans.items()), Detail(wording.MONTHS_NOTE)]
+        assumptions = [text.replace(":", f" for {listing(names)}:", 1) for text, names in plans.items()]
+        return [*assumptions, Detail(wording.MONTHS_NOTE)]
 
     def methods(self) -> Sequence[str]:
         return [

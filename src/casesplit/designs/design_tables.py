@@ -151,14 +151,14 @@ def _at_interims(column: Column) -> Column:
 def boundary_footnote(designs: Sequence[SolvedPlan]) -> str:
     """How to read a table of these designs' boundaries, and whether its figures are exact."""
     sentences = [
-        "Efficacy is shown if the one-sided p-value is below the nominal p, as it is at this split or a better one. "
+        "The null is rejected if the one-sided p-value is below the nominal p, as it is at this split or a better one. "
         "Z is the standard normal deviate for that p."
     ]
     if any(design.plan.success.min_estimate is not None for design in designs):
-        sentences.append("The split also allows for the plan's minimum observed effect.")
+        sentences.append("The plan's minimum observed effect is also required, and the split allows for it.")
     futility = {design.binding for design in designs if design.stops_for_futility}
     if futility:
-        kind = {(True,): " (binding)", (False,): " (non-binding)"}.get(tuple(futility), "")
+        kind = "" if len(futility) > 1 else " (binding)" if True in futility else " (non-binding)"
         sentences.append(f"Futility{kind} is this split or a worse one, and its p is that split's.")
     rules = [design.plan.success for design in designs]
     if any(design.by_model for design in designs):

@@ -7,7 +7,7 @@ import numpy as np
 from casesplit.accrual.wording import counted_case
 from casesplit.core.arrays import Bools
 from casesplit.core.content import Detail
-from casesplit.core.rounding import chance, counted, decimal, listing, number, percent, stated
+from casesplit.core.rounding import counted, decimal, listing, number, percent, stated
 from casesplit.designs.asymptotic import Sizes
 from casesplit.designs.design_tables import nominal, shows_posterior
 from casesplit.designs.optimal.problem import DEFAULT_MARGIN
@@ -87,9 +87,9 @@ def early_stopping(design: SolvedPlan) -> str:
     efficacy, futility = under.success[1, :-1].sum(), under.futility[0, :-1].sum()
     stops = []
     if efficacy:
-        stops.append(f"for efficacy is {chance(efficacy)} at {plan.effect.of(plan.target_ve)}")
+        stops.append(f"for efficacy is {percent(efficacy)} at {plan.effect.of(plan.target_ve)}")
     if futility:
-        stops.append(f"for futility is {chance(futility)} under the null")
+        stops.append(f"for futility is {percent(futility)} under the null")
     stopping = f"The probability of stopping early {', and '.join(stops)}. " if stops else ""
     return (
         f"{stopping}The expected number of cases{' in both arms' if plan.count == 'control' else ''} is "
@@ -167,8 +167,8 @@ def futility_rule(design: SolvedPlan) -> str:
     where = _analyses(tested)
     if tested[:-1].all():
         where = "each interim analysis" if tested.size > 2 else "the interim analysis"
-    binding = "binding, so the trial must then stop" if design.binding else "non-binding"
-    return f" At {where} the trial may stop for futility{rule.describe(design.hypothesis)}. Futility is {binding}."
+    verb, kind = ("must", "binding") if design.binding else ("may", "non-binding")
+    return f" At {where} the trial {verb} stop for futility{rule.describe(design.hypothesis)}. This rule is {kind}."
 
 
 def counterpart(design: SolvedPlan) -> str:

@@ -290,6 +290,8 @@ def planned_boundaries(trial: SolvedTrial) -> Table:
     footnotes = [boundary_footnote(list(trial.designs.values()))]
     if len(rows) < sum(len(design.bounds) for design in trial.designs.values()):
         footnotes.append("Of a long series of analyses, only some are shown.")
+    if any(design.plan.analysis_at is not None for design in trial.designs.values()):
+        footnotes.append("For a final analysis at a date, the number of cases is illustrative.")
     title = "Boundaries (vaccine v control cases)"
     return Table(title, data, columns, group="endpoint", footnotes=footnotes)
 

@@ -110,7 +110,7 @@ def _walk(
     if (np.diff(fractions, prepend=0) <= 0).any():
         raise ValueError("the information must rise from look to look")
     running = _START
-    last = None  # the information fraction and z of the final analysis that had a boundary
+    last = None  # the information fraction and z of the latest analysis that had a boundary
     for look, fraction in enumerate(fractions.tolist()):
         reaching = running.after(*last, fraction) if last else running
         z = boundary_at(look, reaching, fraction)

@@ -78,7 +78,7 @@ class Relaxation:
         ]
 
     def best(self, start: Floats, evaluations: int) -> tuple[float, Floats]:
-        """The highest boundary found, and its prices."""
+        """The highest lower bound found, and its prices."""
         from scipy.optimize import minimize
 
         simplex = np.log(start) + np.array([[0, 0], [0.5, 0], [0, 0.5]])

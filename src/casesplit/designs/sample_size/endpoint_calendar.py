@@ -17,7 +17,7 @@ from casesplit.accrual.ranges import date_of, in_words, when
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.content import Detail
 from casesplit.core.errors import InputError
-from casesplit.core.rounding import chance, counted, number, stated, whole
+from casesplit.core.rounding import chance, counted, number, percent, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.design_tables import abridged
 from casesplit.designs.design_text import sample_size_in_words
@@ -115,7 +115,7 @@ class Calendar(SampleSize):
         text = f"The trial needs {size}. With them," if dated.solved else f"With {size},"
         text += (
             f" the final analysis {'on' if start else 'at'} {month} has "
-            f"{'about ' if self.design.by_model else ''}{chance(dated.power)} power if {effect.name} is "
+            f"{'about ' if self.design.by_model else ''}{percent(dated.power)} power if {effect.name} is "
             f"{effect.stated(dated.ve)}, and a one-sided type I error of {number(alpha, 3)} for the null hypothesis "
             f"that {effect.name} is {effect.no_better_than(plan.null_ve)}. About {counted(cases.median, 'case')} "
             f"{'is' if cases.median == 1 else 'are'} expected by then (95% range {whole(cases.lower)} to "
