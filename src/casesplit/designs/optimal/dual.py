@@ -3,7 +3,7 @@
 Put a price on alpha and on beta. Backward induction then finds the rule with the least expected cases plus
 priced errors, among all rules with these analyses. Any rule that keeps both limits has at least that cost less the
 price of the limits, whatever the prices. Futility is taken as binding and counts outside the band as free; each
-can only lower the boundary.
+can only lower the bound.
 """
 
 from typing import NamedTuple
