@@ -62,7 +62,7 @@ def test_baseline_has_sas_quartiles_and_counts_what_is_missing():
 def test_a_column_that_names_people_is_not_shown():
     assert list(shown(BY_ARM.baseline({"id": "Id"}))) == [
         "Id, n (%)",
-        "Not shown: its 6 values do not put participants in groups",
+        "Not shown: its 6 values are not categories",
     ]
 
 

@@ -34,7 +34,7 @@ SHAPES = {
         "strains",
         "Cumulative incidence by strain",
     ),
-    "clusters": ({"end": "end_date", "cluster": "site"}, "clusters", "Rate in each cluster"),
+    "clusters": ({"end": "end_date", "cluster": "site"}, "clusters", "Incidence in each cluster"),
 }
 
 

@@ -212,7 +212,7 @@ def test_the_denominators_of_efficacy_and_safety_are_rows_of_the_analysis_sets(r
     assert [int(supporting[1]), int(supporting[4])] == dict(reported.counts("in the supporting analyses"))["Analysed"][
         :2
     ]
-    in_n = ("Analysed", "A case before cases began to count", "Not followed to the day from which cases count")
+    in_n = ("Analysed", "Had a case before cases began to count", "Not followed to the day from which cases count")
     sizes = [sum(dict(rows)[label][arm] for label in in_n) for arm in (0, 1)]
     assert reported.table("after the dose")[0][1:3] == [f"mRNA-1 (N = {sizes[0]})", f"Placebo (N = {sizes[1]})"]
     assert [int(primary[1]), int(primary[4])] == dict(rows)["Analysed"][:2]

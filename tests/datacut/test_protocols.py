@@ -240,4 +240,4 @@ def test_rest(trial):
     upper_share = optimize.brentq(lambda share: stats.binom.cdf(6, 11, share) - allowed, 0.5, 1)
     assert 1 - harm["estimate"]["lower"] == pytest.approx(upper_share / (1 - upper_share) / look["exposure_ratio"])
     assert split(rest.endpoint()["analyses"][0]) == (12, 15)
-    assert "risk ratio is 1.20" in rest.cuts[0]["explanation"]
+    assert "risk ratio is estimated at 1.20" in rest.cuts[0]["explanation"]

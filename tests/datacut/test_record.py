@@ -96,7 +96,7 @@ def test_a_cut_that_is_not_due_asks_before_anything_is_recorded(cli):
     assert "--safety-only" in question
     assert "--endpoints Primary" in question
     assert not Path("looks").exists()
-    assert "would not be taken" in cs.run("plan.toml", cut=MARCH, check=True).notes()[0]
+    assert "would be refused" in cs.run("plan.toml", cut=MARCH, check=True).notes()[0]
     assert looks(take(MARCH, endpoints="Primary"), keys=["not_tested"]) == [(None,)]
     assert looks(take(MAY), keys=["cases", "not_tested"])[1] == (35, None)
     with pytest.raises(cs.InputError, match="35 of the 60"):
@@ -181,7 +181,7 @@ def test_a_stopping_boundary_adds_no_analysis(options):
     results = take(MAY, **options)
     assert results["endpoints"][1]["decision"] != "success"
     assert looks(results, 1, ["success"]) == [(None,), (None,)]
-    assert "a stop adds no analysis" in results["explanation"]
+    assert "Severe could be tested only at a planned analysis" in results["explanation"]
 
 
 @pytest.mark.parametrize(("first", "decision"), [((1, 29), "futility"), ((6, 24), "success")])
@@ -192,7 +192,7 @@ def test_a_stopping_boundary_makes_no_analysis_final(first, decision):
     take(MARCH)
     results = take(MAY, final=True)
     assert decisions(results) == ["success", decision]
-    assert "24 of the 40 cases planned for Severe (an information fraction of 60%" in results["explanation"]
+    assert "24 of the 40 cases planned for Severe (60% information)" in results["explanation"]
 
 
 def test_an_endpoints_own_futility_does_not_take_its_final_analysis():
@@ -273,7 +273,8 @@ def test_a_stop_writes_the_final_report_and_later_cuts_are_follow_up():
     assert deciding["follow_up"] is None
     cuts = read("closed/record.json")["cuts"]
     assert (
-        "was stopped at the cut of 2030-03-31: Efficacy." in take(MARCH, stop="Efficacy", formats="html")["explanation"]
+        "was stopped at the cut of 2030-03-31. Reason: Efficacy."
+        in take(MARCH, stop="Efficacy", formats="html")["explanation"]
     )
     assert "was stopped" in Path(f"looks/closed/final-report-{MARCH}.html").read_text()
     assert read("closed/record.json")["cuts"] == cuts
@@ -287,7 +288,9 @@ def test_a_stop_writes_the_final_report_and_later_cuts_are_follow_up():
     plain = cs.cohort("people.csv", vaccine="Vaccine", cut=MAY).analysis
     latest = [endpoint["follow_up"][key] for key in ("vaccine_cases", "control_cases", "level", "ve", "lower")]
     assert latest == pytest.approx([11, 95, 0.95, plain.ve, plain.confidence.lower])
-    assert results["explanation"].index("5 of 50 cases") < results["explanation"].index("11 v 95")
+    assert results["explanation"].index("5 vaccine to 45 control") < results["explanation"].index(
+        "11 vaccine to 95 control"
+    )
     assert cs.verify("looks").agrees
 
 
@@ -304,7 +307,7 @@ def test_no_claim_is_made_after_a_stop():
         take("2030-04-01", stop="Futility")
     results = take(JULY, final=True)
     assert (results["decision"], results["kind"], results["ended"]) == ("continue", "follow-up", True)
-    assert "No success may be claimed" in results["explanation"]
+    assert "The trial ends without rejecting the null hypothesis" in results["explanation"]
 
 
 # Extracts, folders and reports

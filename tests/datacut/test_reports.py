@@ -319,7 +319,9 @@ def conclusion_of(report):
 def assert_no_placeholder(document):
     prose = [block.text for block in document.blocks if isinstance(block, Paragraph) and block.style != "listing"]
     prose += [note for block in labelled(document).values() for note in block.footnotes]
-    assert not re.search(r"\bnan\b|\binf\b|[ (]None[,.)]|no bound\b| -[ ,.)]|\(\)| [,.] |\.\.", " ".join(prose))
+    assert not re.search(
+        r"\bnan\b|\binf\b|[ (]None[,.)]|no bound\b|(?:is|at|of|to) -[ ,.)]|∞|\(\)| [,.] |\.\.", " ".join(prose)
+    )
 
 
 def test_a_plan_with_no_futility_rule_reports_no_futility_boundary(tmp_path):

@@ -171,7 +171,7 @@ def test_harm_is_checked_at_every_case_and_in_a_cut_for_safety(tmp_path):
     assert own["looks"][0]["vaccine_cases"] < own["looks"][0]["control_cases"]
     assert own["decision"] == "harm"
     assert own["harm"]["date"] <= str(first["onset_date"].max())
-    assert results["explanation"].startswith("Stop for harm")
+    assert results["explanation"].startswith("The harm boundary is crossed")
 
 
 def test_a_harm_bound_may_watch_another_endpoints_cases(tmp_path):
@@ -188,7 +188,7 @@ def test_a_harm_bound_may_watch_another_endpoints_cases(tmp_path):
 def test_a_cut_for_safety_spends_nothing(trial):
     results = trial.run(THIRD, safety_only=True)
     assert looks_of(results, keys=("alpha_spent", "decision")) == [(0, "continue")]
-    with pytest.raises(cs.InputError, match="on record as a review of safety only"):
+    with pytest.raises(cs.InputError, match="on record as a safety review only"):
         trial.run(THIRD)
     only = trial.run("2030-12-02", endpoints="Any")
     assert [own["decision"] for own in only["endpoints"]] == ["success", "continue"]
@@ -451,7 +451,7 @@ def test_each_arm_is_compared_with_its_concurrent_controls(tmp_path):
     for results in (stated.run(SECOND), inferred):
         assert [list(looks_of(results, place)[-1][:2]) for place in (0, 1)] == expected
         assert [own["alpha"] for own in results["endpoints"]] == [0.025, 0.025]
-    assert any("its arm was open only from 2030-02-15" in note for note in inferred["notes"])
+    assert any("the vaccine arm enrolled only from 2030-02-15" in note for note in inferred["notes"])
 
 
 def test_adverse_events_have_concurrent_controls_too_and_a_rehearsal_hides_their_arms(tmp_path, monkeypatch):

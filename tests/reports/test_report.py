@@ -55,7 +55,7 @@ def test_a_design_report_in_word(cli):
     file = docx.Document("a.docx")
     text = "\n".join(paragraph.text for paragraph in file.paragraphs)
     assert in_order(
-        text, "Design report", "86.6% power", "The prior pfizer", "Participants and dates", "Methods", "looks = [32, 62"
+        text, "Design report", "86.6% power", "The prior pfizer", "Sample size and dates", "Methods", "looks = [32, 62"
     )
     cells = [cell.text for table in file.tables for row in table.rows for cell in row.cells]
     assert "53 v 111" in cells

@@ -168,7 +168,7 @@ def _categories(values: pl.Series, most: int, depth: int) -> Iterator[Measure]:
     labels = sorted(text.drop_nulls().unique().sort(), key=_natural_order)
     # Values that mostly belong to one person each would be those people's rows.
     if len(labels) > most or 2 * (text.is_unique() & text.is_not_null()).sum() > max(text.count(), 2):
-        yield Measure(f"Not shown: {len(labels):,} distinct values are too many to tabulate", depth=depth)
+        yield Measure(f"Not shown: its {len(labels):,} values are not categories", depth=depth)
         return
     codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(len(labels)).to_numpy()
     counts_by_column: dict[int, Ints] = {}  # with 2,000 sites, counting for each cell anew would be slow

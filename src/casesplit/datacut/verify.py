@@ -72,7 +72,7 @@ class Verification(Result):
         data = {key: [getattr(finding, key) for finding in self.findings] for key in Finding._fields}
         columns = [
             Column("Cut", "cut"),
-            Column("Check", "check", lambda check: _PRINTED_AS.get(check, check), text=True),
+            Column("Check", "check", lambda check: _PRINTED_AS.get(check) or check, text=True),
             Column("Result", ("agrees", "check"), _result, text=True),
         ]
         return Table("Checks", data, [*columns, Column("", "detail")])

@@ -64,11 +64,9 @@ def tables(result: Result) -> list[Table]:
     return [replace(table, title=table.title or result.title) for table in (*result.tables(), *result.appendix())]
 
 
-def is_disposition(table: Table, result: Result) -> bool:
-    """Whether one of a result's tables is a cohort's table of disposition, whatever its title."""
-    if not isinstance(result, AnalysedCohort):
-        return False
-    return table.data.keys() == result.follow_up.disposition_table("").data.keys()
+def is_disposition(table: Table, cohort: AnalysedCohort) -> bool:
+    """Whether one of a cohort's tables is a table of disposition, whatever its title."""
+    return table.data.keys() == cohort.follow_up.disposition_table("").data.keys()
 
 
 def secondary_tables(cohort: AnalysedCohort) -> list[Table]:

@@ -234,10 +234,11 @@ def _charts(result: Result) -> list[str]:
 
 def _results(part: Result, charts: Sequence[str], methods: Sequence[str]) -> Iterator[Block]:
     """A result's first table, its figures, and the rest. Only the details of efficacy are left for the appendix."""
-    tables = [in_body(table) if sections.is_disposition(table, part) else table for table in sections.tables(part)]
-    if isinstance(part, AnalysedCohort) and part.monitoring:
-        secondary = {table.title for table in sections.secondary_tables(part)}
+    tables = sections.tables(part)
+    if isinstance(part, AnalysedCohort):
+        secondary = {table.title for table in sections.secondary_tables(part)} if part.monitoring else set()
         tables = [table.as_detail() if table.title in secondary else table for table in tables]
+        tables = [replace(table, detail=False) if sections.is_disposition(table, part) else table for table in tables]
     blocks = [*tables[:1], *sections.figures(part, charts), *tables[1:], *sections.notes(part, methods)]
     yield from blocks if isinstance(part, _OF_EFFICACY) else map(in_body, blocks)
 

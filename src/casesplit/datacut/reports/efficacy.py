@@ -33,6 +33,11 @@ _DESCRIPTIVE = (
 )
 
 
+def _is_estimable(ve: float | None) -> bool:
+    """It is not when the control arm has no case. The record holds None in place of what is not finite."""
+    return ve is not None and math.isfinite(ve)
+
+
 def _posterior_table(cohort: AnalysedCohort) -> Table:
     credible, effect = cohort.credible, cohort.settings.effect
     facts = [
@@ -45,7 +50,7 @@ def _posterior_table(cohort: AnalysedCohort) -> Table:
         *borrowed_facts(cohort.settings.prior, cohort.analysis.posterior, cohort.analysis.exposure_ratio),
     ]
     title = f"Posterior for {effect.name} at this cut, with the prior {cohort.settings.prior}"
-    return Table.of_facts(title, facts).as_detail()
+    return Table.of_facts(title, facts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,9 +150,9 @@ class Efficacy:
         heading = " or ".join(f"{effect.heading}{effect.unit}" for effect in effects.values())
 
         def with_limits(symbol: str, ve: float, lower: float | None, upper: float) -> str:
-            text = effects[symbol].estimate(
-                ve, -math.inf if lower is None else lower, upper
-            )  # the record holds no infinity
+            if not _is_estimable(ve):
+                return "not estimable"
+            text = effects[symbol].estimate(ve, -math.inf if lower is None else lower, upper)
             return f"{symbol} {text}" if len(effects) > 1 else text
 
         columns = [
@@ -176,14 +181,15 @@ class Efficacy:
     def _prespecified(self, name: str) -> Iterator[str]:
         """The interval to report, so that the efficacy table does not mislead when it is filed alone."""
         decision = self.monitoring.endpoints[name]
-        if decision.monitoring and (estimate := decision.estimate):
-            effect = decision.monitoring.design.plan.effect
-            ve, lower = (-math.inf if estimate[key] is None else estimate[key] for key in ("ve", "lower"))
-            yield (
-                f"The prespecified result is that of analysis {decision.deciding_row + 1}: {effect.symbol} "
-                f"{effect.value(ve)}, {interval_level((1 - estimate['level']) / 2)} CI "
-                f"{effect.range(lower, estimate['upper'])}."
-            )
+        estimate = decision.estimate
+        if decision.monitoring is None or estimate is None or not _is_estimable(estimate["ve"]):
+            return
+        effect = decision.monitoring.design.plan.effect
+        limits = effect.range(-math.inf if estimate["lower"] is None else estimate["lower"], estimate["upper"])
+        yield (
+            f"The prespecified result is that of analysis {decision.deciding_row + 1}: {effect.symbol} "
+            f"{effect.value(estimate['ve'])}, {interval_level((1 - estimate['level']) / 2)} CI {limits}."
+        )
 
     def _supporting(self, name: str) -> Iterator[Table]:
         plan, comparison = self.cut.open.design.plan, self.cut.arms.comparisons[name]
@@ -233,11 +239,14 @@ class Efficacy:
         if (run := monitoring.runs.get(name)) is None:
             yield Paragraph("No analysis has been performed.", "note")
             return
-        decision, tables = monitoring.endpoints[name], [replace(monitoring.looks_table(name), title=run.rows().title)]
+        analyses = replace(monitoring.looks_table(name), title=run.rows().title)
+        if not run.split_decides:  # then the exposure ratio decides nothing, and the page has no room for it
+            analyses = replace(analyses, columns=[each for each in analyses.columns if each.keys != "exposure_ratio"])
+        decision, tables = monitoring.endpoints[name], [analyses]
         if decision.decision != "not tested" and self.cut.open.kind != "safety":
             tables += monitor_tables.further(run, ahead=not (self.cut.ended or decision.ended))
         if (cohort := self.cohorts.get(name)) and cohort.settings.shows_posterior:
-            tables.append(_posterior_table(cohort))
+            tables.append(replace(_posterior_table(cohort), detail=not run.design.plan.success.bayesian))
         yield from self._placed(name, tables)
 
     def _with_findings(self, name: str) -> dict[str, AnalysedCohort]:

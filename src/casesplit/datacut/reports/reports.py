@@ -311,7 +311,7 @@ def final_report(cut: ClosedCut, shared: Shared) -> Document:
     blocks += [Heading("14.3  Safety data"), *_in_order(list(safety.values()), "14.3.")]
     blocks += sections.methods("Statistical methods", _closed_methods(efficacy, cut.sections, final=True))
     ending = _provenance(cut, {"Plan": cut.open.design.plan.to_toml()})
-    return _document(cut.open, "Final report: clinical study report tables and figures", blocks, _FINAL, ending=ending)
+    return _document(cut.open, "Final report: CSR tables and figures", blocks, _FINAL, ending=ending)
 
 
 def single_tables(report: Document) -> Iterator[tuple[str, Document]]:

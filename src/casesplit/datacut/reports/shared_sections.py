@@ -80,7 +80,8 @@ class Shared:
         enrolled = f"By {cut.date}, {counted(cut.people.height, 'participant')} had been randomised{target}."
         if cut.endpoints:
             name, rows = next(iter(cut.endpoints.items()))
-            cases = counted(int(rows["cases"].sum()), "case") + (f" of {self.label(name)}" if self.prefix(name) else "")
+            cases = counted(count, "case") if (count := int(rows["cases"].sum())) else "no cases"
+            cases += f" of {self.label(name)}" if self.prefix(name) else ""
             yield Paragraph(f"{enrolled} With the arms pooled, {cases} had accrued.", "lead")
             if not isinstance(forecast := cut.forecasts.get(name, ""), str):
                 yield Paragraph(forecast.summary())

@@ -37,7 +37,7 @@ STYLES = {
     "population": Style(9, False, INK, 0, 3),
     "footnote": Style(8, False, GREY, 2, 0),
     "section": Style(9.5, True, INK, 6, 1),
-    "entry": Style(9, False, INK, 1, 1),
+    "entry": Style(8, False, INK, 1, 1),
     "margin": Style(8, False, GREY, 0, 1),
 }
 KEPT_WITH_NEXT = ("heading1", "heading2", "caption", "population")
