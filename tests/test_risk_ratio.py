@@ -15,8 +15,10 @@ RULES = [
     {"success": {"statistic": "wald"}, "margins": ["RR 5"], "futility": {"rule": "conditional-power", "below": 0.01}},
     {"looks": "every", "cases": 20, "success": {"rule": "sprt"}, "harm": {"tail": 0.01}},
 ]
-# An efficacy boundary is the name of a stopping rule, and a prior is stated on the scale that its user chose.
-AS_EFFICACY = re.compile(r"\bVE\b|(?i:vaccine efficacy)|efficacy (is|of|differs)|[-\u2212]\d\d[\d,.]*%")
+# "Efficacy boundary" and "stopping early for efficacy" name a stopping rule, and a prior keeps the user's scale.
+AS_EFFICACY = re.compile(
+    r"\bVE\b|(?i:vaccine efficacy)|(?<!early\sfor\s)efficacy (is|of|differs)|[-\u2212]\d\d[\d,.]*%"
+)
 
 
 def assert_worded_as_a_ratio(text):
@@ -27,7 +29,7 @@ def assert_worded_as_a_ratio(text):
 def everything(result):
     """All of a result's words, with the titles and axes of its charts."""
     charts = [result.plot(name).to_json(indent=None) for name in result.charts()]
-    return " ".join([str(result), *result.methods(), *(str(table) for table in result.appendix()), *charts])
+    return " ".join([str(result.details()), *result.methods(), *(str(table) for table in result.appendix()), *charts])
 
 
 @pytest.mark.parametrize("rules", RULES, ids=["spending", "posterior", "margins", "sprt"])

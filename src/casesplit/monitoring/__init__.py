@@ -1,1 +1,1 @@
-"""The looks that happened, their decisions and what may follow."""
+"""A plan applied to the interim and final analyses so far: decisions, estimates and conditional power."""

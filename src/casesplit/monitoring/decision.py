@@ -145,7 +145,7 @@ class SequentialDecision:
             return normal_alpha_spent(schedule, levels)
         spent = alpha_by_look(bounds, schedule.shares(design.plan.null_ve), design.binding).cumsum()
         if self.analyses:
-            # The primary analysis may succeed with any p-value up to the level, which the split cannot quite reach.
+            # The primary analysis may reject with any p-value up to the level, which the split cannot quite reach.
             spent = np.fmax(spent, self._levels_as_scheduled)
         elif not design.binding and np.ptp(schedule.ratios) > 0:
             # With a drifting ratio the recursion can come out a shade below an analysis's own tail.
@@ -187,7 +187,7 @@ class SequentialDecision:
 
     @property
     def split_decides(self) -> bool:
-        """Whether success needs the crude split to cross its boundary. Otherwise showing that would mislead."""
+        """Whether rejection needs the crude split to cross its boundary. Otherwise showing that would mislead."""
         return not self.analyses or self.design.plan.success.on_crude_split
 
     def _as_fitted(self, row: int) -> PrimaryAnalysis:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from casesplit.core.arrays import floats
-from casesplit.core.effect_scale import EffectScale
 from casesplit.core.rounding import (
     ABSENT,
     chance,
@@ -94,11 +93,6 @@ def _looks_data(run: Findings) -> dict[str, Any]:
     return data
 
 
-def boundary_name(effect: EffectScale) -> str:
-    """An endpoint on the risk-ratio scale is a harm to be ruled out, so its boundary is not one of efficacy."""
-    return "rejection boundary" if effect.reversed else "efficacy boundary"
-
-
 def decision_in_words(decision: str, *, is_final: bool) -> str:
     """A coded decision for a table. At the final analysis, "futility" means only that the null is not rejected."""
     if decision == "futility" and is_final:
@@ -153,7 +147,7 @@ def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = ()) -> Table:
         columns.append(Column(heading, "prob_above_null", probability))
     if run.split_decides:
         split = partial(split_at, count=plan.count)
-        columns.append(if_tested(boundary_name(plan.effect).capitalize(), ("success", counted), split))
+        columns.append(if_tested("Efficacy boundary", ("success", counted), split))
     if run.analyses:
         columns.append(if_tested("One-sided p-value", ("p_value",), p_value))
         columns.append(if_tested("Nominal alpha", ("nominal_alpha",), nominal))
@@ -207,7 +201,7 @@ def margins(run: Findings) -> Table | None:
         return None
     columns = [
         *null_columns(run.design.plan.effect),
-        Column("Decision", "decision", lambda decision: _MARGIN_DECISIONS.get(decision, decision), text=True),
+        Column("Decision", "decision", lambda coded: _MARGIN_DECISIONS.get(coded) or str(coded), text=True),
         Column("At analysis", "look", whole),
         Column("Type I error", "alpha", error_rate),
     ]
@@ -244,7 +238,7 @@ def remaining(run: Findings, most: int | None = None) -> Table:
 
     columns = [cases_column(count)]
     if run.split_decides:
-        columns.append(Column(boundary_name(run.design.plan.effect).capitalize(), ("success", "cases"), split))
+        columns.append(Column("Efficacy boundary", ("success", "cases"), split))
     if not run.analyses:
         columns.append(Column("Futility boundary", ("futility", "cases"), interim_futility))
         columns.append(Column("Further vaccine-arm cases that would reject the null", ("success", "cases"), needs))

@@ -10,7 +10,7 @@ from casesplit.core.rounding import counted, listing, p_value, percent
 from casesplit.designs.design_tables import interval_level, nominal
 from casesplit.inference.primary import EXACT, MODEL_NAMES, Estimate
 from casesplit.monitoring.findings import Findings
-from casesplit.monitoring.monitor_tables import boundary_name, limits_beside_null
+from casesplit.monitoring.monitor_tables import limits_beside_null
 from casesplit.plan.endpoint import EndpointPlan
 from casesplit.sequential.levels import TEST_NAMES
 
@@ -63,15 +63,16 @@ def harm_crossed(run: Findings, whose: str = "") -> str:
 def calls_for(run: Findings) -> str:
     """Whether the trial continues, or which boundary is crossed. It is "" after harm, which `harm_crossed` words."""
     plan, row = run.design.plan, run.deciding_look
-    boundary, null = boundary_name(plan.effect), null_hypothesis(plan)
+    null = null_hypothesis(plan)
     if run.decision == "harm":
         return ""
     if run.decision == "success":
         if run.decided_at_final:
-            return f"The {boundary} is crossed, so {null} is rejected."
-        return f"The {boundary} is crossed, so {null} is rejected, and the plan calls for the trial to stop early."
+            return f"The efficacy boundary is crossed, so {null} is rejected."
+        stop = "the plan calls for the trial to stop early"
+        return f"The efficacy boundary is crossed, so {null} is rejected, and {stop}."
     if run.decided_at_final:
-        failed = "The plan's criteria are not all met" if unmet_criteria(run) else f"The {boundary} is not crossed"
+        failed = "The plan's criteria are not met" if unmet_criteria(run) else "The efficacy boundary is not crossed"
         return f"{failed}, so the trial ends without rejecting {null}."
     if run.decision == "futility" and run.design.binding:
         return f"The binding futility boundary is crossed, so the trial must stop without rejecting {null}."
@@ -175,16 +176,16 @@ def _information(run: Findings) -> str:
 
 def _boundaries(run: Findings) -> Iterator[str]:
     """The deciding analysis against its boundaries: as cases in the vaccine arm, as a p-value, or both."""
-    row, rule, name = run.deciding_look, run.design.plan.success, boundary_name(run.design.plan.effect)
+    row, rule = run.deciding_look, run.design.plan.success
     efficacy, futility = (side[row] for side in run.bounds.listed())
     on_split = rule.on_crude_split or not run.by_p_value[row]
     has_level, in_cases = not np.isnan(run.nominal_alphas[row]), []
     if not has_level:
-        yield f"This analysis has no {name}."
+        yield "This analysis has no efficacy boundary."
     elif on_split and efficacy is None:
-        yield f"No split of so few cases could cross the {name}."
+        yield "No split of so few cases could cross the efficacy boundary."
     elif on_split:
-        in_cases.append(f"the {name} is {f'{efficacy:,} or fewer' if efficacy else '0'}")
+        in_cases.append(f"the efficacy boundary is {f'{efficacy:,} or fewer' if efficacy else '0'}")
     if futility is not None and not (run.decided_at_final or run.decision == "success" or row in run.analyses):
         in_cases.append(f"the futility boundary is {futility:,} or more")
     if in_cases:

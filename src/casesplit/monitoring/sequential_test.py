@@ -106,7 +106,7 @@ class SequentialTest:
         return crossed
 
     def _stopped(self, run: Monitoring) -> Bools:
-        """Whether harm, or binding futility at an earlier row, rules out success at each row."""
+        """Whether harm, or binding futility at an earlier row, rules out rejection at each row."""
         stopped = run.harm_signals[: run.tested].cumsum() > 0
         if run.design.binding:
             futile = np.array([analysis.decision == "futility" for analysis in run.as_recorded()[: run.tested]])
@@ -118,7 +118,7 @@ class SequentialTest:
         return np.asarray(~self._stopped(run) & ~np.isin(np.arange(run.tested), self.barred))
 
     def crossing(self, alpha: float, first_row: int = 0) -> int | None:
-        """The row, from `first_row` on, by which it has succeeded at this alpha and at every larger one it may get.
+        """The row, from `first_row` on, by which it has crossed at this alpha and at every larger one it may get.
 
         Whole-number boundaries can narrow at one analysis as alpha grows, because an earlier one then spends more.
         Which alpha an endpoint gets depends on the other endpoints' data, so the graph is valid only if success at
@@ -160,7 +160,7 @@ class SequentialTest:
         )
 
     def p_value(self, alpha: float) -> float:
-        """The least alpha at which it has succeeded by now. That is within `alpha` exactly when it crosses there."""
+        """The least alpha at which its null is rejected by now. It is within `alpha` exactly when it crosses there."""
         least = float(self.eligible_p_values(alpha).min())
         if (least <= alpha) == (self.crossing(alpha) is not None):
             return least

@@ -18,7 +18,7 @@ from casesplit.monitoring.early_stops import is_planned_final
 from casesplit.monitoring.endpoint_monitoring import Monitoring
 from casesplit.monitoring.graphical_test import GraphicalTest
 from casesplit.monitoring.monitor_notes import analyses_numbered
-from casesplit.monitoring.monitor_tables import boundary_name, decision_in_words, without_empty_columns
+from casesplit.monitoring.monitor_tables import decision_in_words, without_empty_columns
 from casesplit.monitoring.monitor_text import capitalised, estimate_in_words, sentences, split_in_words
 from casesplit.sequential.bounds import Counted
 
@@ -86,16 +86,15 @@ def _crossings(test: GraphicalTest) -> Iterator[str]:
     if rejected := _named(test, "success"):
         plan = test.entries[rejected[0]].design.plan
         null = f"{monitor_text.null_hypothesis(plan)} is" if len(rejected) == 1 else "their null hypotheses are"
-        yield f"The {boundary_name(plan.effect)} is crossed{_for(test, rejected)}, so {null} rejected."
+        yield f"The efficacy boundary is crossed{_for(test, rejected)}, so {null} rejected."
     outcomes: dict[str, list[str]] = {}
     for name, decision in test.decisions.items():
         if (run := decision.monitoring) is None or decision.decision not in ("continue", "futility"):
             continue
-        boundary = boundary_name(run.design.plan.effect)
         if run.decision == "success" and test.names.index(name) in test.graph.co_primary:
-            outcome = f"The {boundary} is crossed{{}}, but not for every co-primary endpoint."
+            outcome = "The efficacy boundary is crossed{}, but not for every co-primary endpoint."
         elif run.decision == "success":
-            outcome = f"The {boundary} is crossed{{}}, but not at every alpha that could be recycled to it."
+            outcome = "The efficacy boundary is crossed{}, but not at every alpha that could be recycled to it."
         elif run.decided_at_final:
             outcome = "The final analysis does not reject the null hypothesis{}."
         elif run.decision == "futility" and run.design.binding:
@@ -178,8 +177,8 @@ def _estimate(recorded: Mapping[str, Any], run: Monitoring, *, is_adjusted: bool
     """An estimate as a record keeps it, with None for what is infinite."""
     if not recorded:
         return ""
-    estimate = Estimate(*(-np.inf if recorded[key.name] is None else recorded[key.name] for key in fields(Estimate)))
-    return estimate_in_words(estimate, run.design.plan, is_adjusted=is_adjusted)
+    values: list[Any] = [-np.inf if recorded[key.name] is None else recorded[key.name] for key in fields(Estimate)]
+    return estimate_in_words(Estimate(*values), run.design.plan, is_adjusted=is_adjusted)
 
 
 def _follow_up(name: str, test: GraphicalTest) -> str:
@@ -266,7 +265,7 @@ def standing(test: GraphicalTest) -> Table:
         effect_column("", "ve", data["scale"], chosen=False),
         Column("Alpha allocated", "alpha_held", lambda alpha: nominal(alpha) if alpha else "0"),
         Column(
-            boundary_name(plans[0].effect).capitalize(),
+            "Efficacy boundary",
             ("success", "counted", "count", "level_needed"),
             _efficacy_boundary,
         ),
