@@ -1,6 +1,6 @@
 """The type I error, power and coverage of the clustered test, simulated: `python -m bench.cluster_error`.
 
-It prints the two tables of docs/reference/clusters.md, and fails if a type I error is over two standard
+It prints the two tables of docs/methods/survival.md, and fails if a type I error is over two standard
 errors above alpha.
 """
 

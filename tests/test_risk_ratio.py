@@ -15,10 +15,8 @@ RULES = [
     {"success": {"statistic": "wald"}, "margins": ["RR 5"], "futility": {"rule": "conditional-power", "below": 0.01}},
     {"looks": "every", "cases": 20, "success": {"rule": "sprt"}, "harm": {"tail": 0.01}},
 ]
-# "Efficacy boundary" and "stopping early for efficacy" name a stopping rule, and a prior keeps the user's scale.
-AS_EFFICACY = re.compile(
-    r"\bVE\b|(?i:vaccine efficacy)|(?<!early\sfor\s)efficacy (is|of|differs)|[-\u2212]\d\d[\d,.]*%"
-)
+# An efficacy boundary is the name of a stopping rule, and a prior is stated on the scale that its user chose.
+AS_EFFICACY = re.compile(r"\bVE\b|(?i:vaccine efficacy)|efficacy (is|of|differs)|[-\u2212]\d\d[\d,.]*%")
 
 
 def assert_worded_as_a_ratio(text):

@@ -29,7 +29,7 @@ def test_broken_plans(cli, text, message):
 
 def test_the_screen_says_how_to_get_the_sap_text(cli):
     cli("init --template fixed")
-    assert "The details include the statistical analysis plan (SAP) text" in cli("design plan.toml").out
+    assert "For the statistical analysis plan (SAP) text," in cli("design plan.toml").out
     assert "Statistical analysis plan (SAP) text: " in cli("design plan.toml --details").out
 
 

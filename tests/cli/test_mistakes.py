@@ -48,3 +48,11 @@ def test_details_add_to_the_default_screen_and_the_json_is_the_same(cli):
         assert (f"\n{table.title}\n" in short) != table.detail
         assert (f"\n{table.title}\n" in str(design)) != table.detail
     assert cli("design plan.toml --json").json == cli("design plan.toml --json --details").json
+
+
+def test_a_report_can_drop_a_table(cli, tmp_path):
+    cli("analyze 8 162 --report whole.html")
+    cli("analyze 8 162 --report less.html --report-drop 'Frequentist analysis'")
+    assert "One-sided p-value against" in (tmp_path / "whole.html").read_text("utf-8")
+    assert "One-sided p-value against" not in (tmp_path / "less.html").read_text("utf-8")
+    assert "needs --report FILE" in cli("analyze 8 162 --report-drop 'Table 1'").refusal

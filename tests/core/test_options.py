@@ -44,7 +44,7 @@ def test_options_are_declared_by_the_signature_and_docstring():
     assert (options["level"].kind, options["level"].default_text) == ("percent", "95%")
     assert (options["thresholds"].many, options["time"].kind) == (True, "pair")
     assert "mid-p" in options["method"].choices
-    assert options["null"].help == "The VE that the trial must rule out."
+    assert options["null"].help == "The VE under the null hypothesis. Give 0 to test against no effect."
 
 
 def test_values_are_read_as_people_type_them():

@@ -51,6 +51,6 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 @pytest.mark.parametrize("width", [60, 80, 140])
 def test_a_wide_table_fits_the_terminal_with_every_figure_whole(width):
     result, screen = cs.analyze_table(cs.example("pfizer-subgroups.csv")), io.StringIO()
-    show(result, Console(file=screen, width=width, force_terminal=True, color_system=None))
+    show(result, Console(file=screen, width=width, force_terminal=True, color_system=None), details=True)
     assert max(map(len, screen.getvalue().splitlines())) <= width
     assert all(cell in screen.getvalue() for table in result.tables() for row in table.cells() for cell in row[1:])

@@ -89,7 +89,7 @@ def test_futility_is_shown_only_where_there_is_a_rule():
 def test_every_template_fits_a_screen_and_has_sap_text_among_its_details(template):
     design = cs.design(parse_plan(template_text(template)))
     assert len(str(design).splitlines()) <= 40
-    assert "(SAP) text" not in screen(design)
+    assert "(SAP) text:" not in screen(design)
     assert f"(SAP) text: {' '.join(design.protocol().split())}" in screen(design.details())
 
 

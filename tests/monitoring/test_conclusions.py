@@ -211,7 +211,7 @@ THREE = cs.Plan(target_ve=0.7, looks=[40, 70, 100])
     [
         ((14, 26), "At the first interim analysis (40 of 100 cases, 40% information, as planned)", []),
         ((20, 27), "At the first interim analysis (47 of 100 cases, 47% information; planned at 40 cases, 40%)", []),
-        ((25, 45), "At analysis 1, taken as the plan's second interim analysis (70 of 100 cases", [1]),
+        ((25, 45), "At analysis 1, which stands for the planned second interim analysis (70 of 100 cases", [1]),
         ((14, 26, 25, 45), "At the second interim analysis (70 of 100 cases", []),
         ((14, 26, 34, 61), "At analysis 2, an unplanned interim analysis (95 of 100 cases, 95% information)", [2]),
         ((30, 74), "At the final analysis (104 cases against 100 planned, 104% information)", [1, 2]),

@@ -270,3 +270,19 @@ def test_without_look_back_an_endpoint_is_tested_only_once_it_has_alpha():
     for alpha, claimed in ((p * 1.001, True), (p * 0.999, False)):
         again = monitor(trial({}, {}, look_back=False, alpha=alpha), A=first, B=[early, (50, 114)])
         assert (again.decisions["B"] == "success") == claimed
+
+
+@pytest.mark.parametrize(("own_cases", "has_power"), [({}, False), ({"looks": [10, 20, 30]}, True)])
+def test_an_endpoint_analysed_with_another_has_conditional_power_only_if_its_cases_can_be_expected(
+    own_cases, has_power
+):
+    endpoints = [
+        {"name": "Any", "weight": 0.5},
+        {"name": "Severe", "weight": 0.5, "null_ve": "0%", "follows": "Any", "data": {"onset": "severe"}, **own_cases},
+    ]
+    plan = cs.Plan(target_ve="60%", looks=[50, 100, 150], endpoints=endpoints)
+    result = cs.monitor(plan, {"endpoint": ["Any", "Severe"], "vaccine_cases": [15, 3], "control_cases": [35, 7]})
+    primary, severe = result.to_dict()["endpoints"]
+    assert 0 < primary["conditional_power"] < 1
+    assert (severe["conditional_power"] is not None) == has_power
+    assert ("Severe: Conditional power" in str(result.details())) == has_power

@@ -142,7 +142,7 @@ def test_all_of_a_plans_mistakes_show_at_once(user):
 
 def test_a_plans_mistake_stops_every_page_that_uses_it_and_points_to_the_plan(user):
     mistakes = user.at("design").type({"plan:alpha": "5"}).at("simulate").mistakes()
-    assert "Alpha is 5" in mistakes.messages[""]
+    assert "One-sided alpha is 5" in mistakes.messages[""]
     assert [button.request["then"] for button in mistakes.buttons] == ["design"]
 
 
@@ -150,9 +150,9 @@ def test_a_plans_mistake_stops_every_page_that_uses_it_and_points_to_the_plan(us
     ("job", "changes", "said"),
     [
         ("design", {}, "3 endpoints"),
-        ("simulate", {"trials": "500"}, "chance of a claim"),
+        ("simulate", {"trials": "500"}, "The power is"),
         ("enrol", {"by": "12"}, "participants"),
-        ("monitor", {"looks": "endpoint,vaccine_cases,control_cases\nAny,2,32"}, "Success"),
+        ("monitor", {"looks": "endpoint,vaccine_cases,control_cases\nAny,2,32"}, "boundary is crossed for Any"),
     ],
 )
 def test_a_whole_trial_goes_through_the_same_pages(job, changes, said, user):

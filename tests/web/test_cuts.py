@@ -41,7 +41,7 @@ def test_without_a_folder_data_cut_says_how_to_start_with_one(user):
 
 def test_a_cut_is_only_checked_until_it_is_taken(statistician, trial_folder):
     result, call = statistician.type({"cut": FIRST}).answer()
-    assert "would be an analysis of efficacy. Nothing was judged" in result.summary()
+    assert "would be an analysis of efficacy and safety. No test was done" in result.summary()
     assert call.command == f"casesplit run mine.toml --cut {FIRST} --folder looks --check"
     assert not (trial_folder / "looks").exists()
 
@@ -49,7 +49,7 @@ def test_a_cut_is_only_checked_until_it_is_taken(statistician, trial_folder):
 def test_a_cut_at_which_nothing_is_due_is_a_question(statistician):
     mistakes = statistician.type({"cut": "2030-03-01"}).mistakes()
     assert "of the 30 cases" in mistakes.messages[""]
-    assert "review of safety only" in press(statistician, mistakes.buttons[0]).answer()[0].summary()
+    assert "a safety review only" in press(statistician, mistakes.buttons[0]).answer()[0].summary()
 
 
 def test_the_app_and_the_command_line_take_turns_and_a_newer_export_keeps_its_name(statistician, trial_folder, people):

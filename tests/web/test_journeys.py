@@ -46,7 +46,7 @@ def test_a_trial_from_its_plan_to_its_stop_with_a_restart_and_the_command_line_b
         tab.fill({"Analyses": "30, 45, 400"}).press("Save plan")
         tab.until(lambda: "[30, 45, 400]" in plan.read_text())
         tab.open("cut", "mistaken").fill({"Participant file": "people.csv", "Cut date": "2030-06-01"})
-        shows(tab.tick("Vaccine arm", "Vaccine").press("Save the plan and take this cut"), ".summary", "Cut 1")
+        shows(tab.tick("Vaccine arm", "Vaccine").press("Save the plan and take this cut"), ".summary", "Data cut 1")
         assert "Its next analysis is at 45" in tab.text(".record")
         assert people["id"][0] not in tab.text("body")
         assert "4,000" in tab.follow("open-report-2030-06-01.html")
@@ -87,7 +87,7 @@ def test_other_programs_write_to_the_folder_while_it_is_open(new_tab, serve, tri
         expect(tab.press("Open the one on disk").field("Target VE")).to_have_value("70%")
 
         tab.open("monitor", "mistaken").fill({"Analyses so far: choose from the folder": "looks.csv"})
-        expect(tab.summary).to_contain_text("4 of 32")
+        expect(tab.summary).to_contain_text("split 4 vaccine to 28 control")
         expect(tab.fill({"Open plan": "other.toml"}).announcement).to_contain_text("Interim analyses and Data cut")
         expect(tab.settled("mistaken").summary).to_have_count(0)
 
@@ -117,7 +117,7 @@ def test_an_uploaded_plan_through_both_views_an_example_a_reload_and_another_tab
     expect(first.fill({"Analyses so far": LOOKS}).notice).to_contain_text("the plan is an example")
     expect(first.summary).to_have_count(0)
     first.upload("Open plan", "mine.toml", PLAN.encode())
-    expect(first.summary).to_contain_text("4 of 32")
+    expect(first.summary).to_contain_text("split 4 vaccine to 28 control")
     expect(first.page.locator(".under")).to_contain_text(re.compile("mine.toml.*32 and 164"))
     first.download("Save: Analyses so far", "button")
     first.open("design").fill({"Target VE": "85%"}).press("Text")
@@ -141,9 +141,9 @@ def test_uploaded_looks_can_be_edited_are_never_stored_and_are_not_left_unasked(
         book.active.append(row)
     book.save(content)
     tab.upload("Analyses so far", "looks.xlsx", content.getvalue())
-    expect(tab.summary).to_contain_text("13 of 32")
+    expect(tab.summary).to_contain_text("split 13 vaccine to 19 control")
     text = tab.field("Analyses so far").input_value()
-    expect(tab.fill({"Analyses so far": text + "27\t37\n"}).summary).to_contain_text("27 of 64")
+    expect(tab.fill({"Analyses so far": text + "27\t37\n"}).summary).to_contain_text("split 27 vaccine to 37 control")
     kept = tab.page.evaluate("async () => [{...localStorage}, {...sessionStorage}, await indexedDB.databases()]")
     assert "vaccine_cases" not in json.dumps(kept)
     assert tab.page.context.cookies() == []

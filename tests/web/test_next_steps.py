@@ -121,4 +121,4 @@ def test_decimal_commas_stay_so_when_a_row_is_added(title, user):
 def test_a_row_is_added_to_a_file_as_people_save_it(user):
     user.at("design").type({"plan": PLAN}).at("monitor")
     user.upload("looks", "looks.csv", b"Interim analyses\r\n\r\nVaccine cases;Control cases\r\n20;30\r\n")
-    assert "40 of 100" in fill(user.do("add_table_row"), 1, "40", "60").answer()[0].summary()
+    assert "split 40 vaccine to 60 control" in fill(user.do("add_table_row"), 1, "40", "60").answer()[0].summary()

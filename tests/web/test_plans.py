@@ -35,14 +35,14 @@ def test_another_plan_drops_the_analyses_of_the_old_one_and_no_others(owner):
 
 def test_analyses_that_were_waiting_for_a_plan_stay(user):
     user.at("monitor").type({"looks": LOOKS}).upload("plan", "other.toml", OTHER.encode())
-    assert "10 of 32" in user.answer()[0].summary()
+    assert "split 10 vaccine to 22 control" in user.answer()[0].summary()
 
 
 def test_another_tabs_edit_keeps_the_analyses_and_its_other_plan_drops_them(owner):
     stored = json.loads(json.dumps(UndoHistory(owner.workspace).stored()))
     owner.at("monitor").type({"looks": LOOKS})
     stored["plan"]["text"] = OTHER
-    assert "10 of 32" in owner.do("restore", stored=stored).answer()[0].summary()
+    assert "split 10 vaccine to 22 control" in owner.do("restore", stored=stored).answer()[0].summary()
     stored["plan"]["trial"] = "another"
     assert owner.do("restore", stored=stored).mistakes().needed == ["looks"]
 

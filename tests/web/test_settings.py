@@ -167,7 +167,7 @@ def test_each_kind_of_file_asks_for_what_it_needs_and_takes_it_along(user, peopl
         ("surveillance", {"plan:surveillance.max_cases": "-7"}, ">Maximum cases is -7"),
         ("design", {"plan:target_ve": "20%"}, "Target VE is 20%"),
         ("enrol", {"by": "-3"}, "Cases wanted by is -3"),
-        ("monitor", {"plan": "ratio = 2"}, "The plan is not ready. Target VE is missing."),
+        ("monitor", {"plan": "ratio = 2"}, "The plan is not ready. Target VE is missing; write"),
         ("design", {"plan": "taget_ve = 0.6"}, "did you mean target_ve?"),
     ],
 )

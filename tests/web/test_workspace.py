@@ -23,7 +23,7 @@ def test_an_example_stands_in_front_of_the_users_trial_and_leaves_it_whole(user)
 
 def test_the_users_looks_are_not_judged_by_an_examples_plan_unless_they_take_it(user):
     assert "the plan is an example" in user.at("monitor").type({"looks": LOOKS}).mistakes().messages[""]
-    assert user.do("take_plan").answer()[0].summary().startswith("Continue")
+    assert user.do("take_plan").answer()[0].summary().startswith("No stopping boundary is crossed")
 
 
 def test_a_design_typed_over_the_opening_example_takes_neither_its_calendar_nor_its_data(user):

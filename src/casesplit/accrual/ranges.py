@@ -62,7 +62,7 @@ def between(lower: float, upper: float, start: datetime.date | None = None) -> s
 
 
 def in_words(month: float, start: datetime.date | None) -> str:
-    return when(month, start) if start else f"month {when(month)}"
+    return when(month, start) if start else f"month {when(month).removesuffix('.00')}"
 
 
 def around(months: Range[float], start: datetime.date | None) -> str:

@@ -141,7 +141,7 @@ def _outcome(run: Monitoring) -> str:
 def _draw_statistic_path(run: Monitoring) -> theme.Chart:
     """The primary analysis's z at each analysis, against the z that each nominal level asks for."""
     plan, look = run.design.plan, run.deciding_look
-    tested = np.flatnonzero(run.nominal_alphas[: look + 1 if run.ended else None] > 0)
+    tested = np.flatnonzero(run.nominal_alphas > 0)
     taken = np.flatnonzero(run.schedule.tested[: look + 1]).tolist()  # with those that test futility alone
     rows = {
         "cases": run.bounds.cases[[*tested, *taken]],

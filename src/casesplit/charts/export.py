@@ -52,7 +52,7 @@ def plot(result: Result, chart: str | None = None, *, file: str | Path | None = 
     Examples:
         >>> import casesplit as cs
         >>> cs.plot(cs.design(cs.Plan(target_ve="60%")), "bounds").title.text
-        'Stopping bounds'
+        'Stopping boundaries'
     """
     from casesplit.charts.theme import themed
 

@@ -257,7 +257,7 @@ def _marks(columns: dict[str, Any], keep: Any, **style: Any) -> theme.Chart:
 
 
 def draw_pooled(pooling: Pooling) -> theme.Chart:
-    """The forest plot, with partially pooled estimates under the raw ones and each set's common VE."""
+    """The forest plot, with partially pooled estimates under the raw ones and each set's common and average VE."""
     analysis, labels = pooling.raw.analysis, pooling.raw.table.labels
     rows, estimates = [], []
     absent = (np.nan,) * 3
@@ -270,6 +270,9 @@ def draw_pooled(pooling: Pooling) -> theme.Chart:
             estimates.append([unpooled, (partial.median[place], partial.lower[place], partial.upper[place]), absent])
         rows.append(Row("Common VE", heading, versus(pooled.vaccine_cases, pooled.control_cases)))
         estimates.append([absent, absent, (pooled.ve, pooled.confidence.lower, pooled.confidence.upper)])
+        average = pooled.partial.average
+        rows.append(Row("Average VE (random effects)", heading, ""))
+        estimates.append([absent, (average.median, average.lower, average.upper), absent])
     names = [
         f"Observed VE and {analysis.confidence.name}",
         f"Partially pooled VE and {pooled.credible.name}",

@@ -56,6 +56,8 @@ class Output:
     "Your own numbers for its tables and figures, each as 'Table 1=14.2.1'."
     report_titles: Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())] = ()
     "Your own titles, each as 'Table 1=TITLE'."
+    report_drop: Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())] = ()
+    "Tables and figures to leave out of the report, each as 'Table 2' or by its title."
 
     def __post_init__(self) -> None:
         """Refuse a bad name now, not after a long search."""
@@ -68,7 +70,7 @@ class Output:
                 check_destination(path, formats)
 
     def _presentation(self) -> dict[str, Any]:
-        given: dict[str, Any] = {"study": self.report_study, "paper": self.report_paper}
+        given: dict[str, Any] = {"study": self.report_study, "paper": self.report_paper, "drop": self.report_drop}
         for name, pairs in (("numbers", self.report_numbers), ("titles", self.report_titles)):
             if bad := [pair for pair in pairs if "=" not in pair]:
                 raise InputError(f"--report-{name} is {quoted(bad[0])}", "write each as 'Table 1=...'")

@@ -32,8 +32,6 @@ def design(plan: Path, /, *others: Path, output: Output = TERMINAL, **options: A
             raise error.within(path.name) if others else error from None
     result = cs.compare_designs(designs) if others else next(iter(designs.values()))
     output.deliver(result, [plan, *others])
-    if not (output.json or output.details or output.report):
-        print("The details include the statistical analysis plan (SAP) text, as does --report design.docx.")
 
 
 @options_of(cs.enrol)

@@ -60,6 +60,14 @@ class Content(ABC):
         """Whether this may tell how a trial's cases split. Only a result made without arms can say no."""
         return True
 
+    def paragraphs(self) -> Sequence[str]:
+        """The conclusion as it is printed, which is in several paragraphs where it is long."""
+        return [self.summary()]
+
+    def details_to_name(self) -> Sequence[str]:
+        """The details that many readers will want, so that the short output names them."""
+        return []
+
     def appendix(self) -> Sequence[Table]:
         """Tables that are too long for a screen, and go only into a report."""
         return []

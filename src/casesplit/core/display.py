@@ -12,12 +12,12 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from casesplit.core.content import Content, Detail
-from casesplit.core.rounding import counted
+from casesplit.core.rounding import counted, listing
 from casesplit.core.table import MAX_ROWS_SHOWN, Column, Line, Table, printable
 from casesplit.core.widths import Part, Ruler, fit
 
 PROSE_WIDTH = 100
-_IN_PYTHON = "print this result's .details()"
+_IN_PYTHON = "use .details()"
 _TERMINAL = Ruler(lambda text, _: cell_len(text), gap=2, indent=2, longest_word=40, longest_line=PROSE_WIDTH)
 
 
@@ -41,9 +41,9 @@ def _to_print(result: Content, details: bool, how_to_ask: str) -> Shown:
     if details:
         return Shown(list(result.tables()), list(result.notes()))
     main, left_out = main_and_details(result)
-    kinds = {"more table": left_out.tables, "more note": left_out.notes}
-    if more := [counted(len(items), kind) for kind, items in kinds.items() if items]:
-        main.notes.append(f"For {' and '.join(more)}, {how_to_ask}.")
+    numbers = {"more table": len(left_out.tables), "more note": len(left_out.notes)}
+    if more := [counted(number, kind) for kind, number in numbers.items() if number]:
+        main.notes.append(f"For {listing([*result.details_to_name(), *more])}, {how_to_ask}.")
     return main
 
 
@@ -56,7 +56,10 @@ def show(result: Content, console: Console, *, details: bool = False, how_to_ask
             console.print(Text(line.plain.rstrip(), style=style))
 
     say(result.title, "bold")
-    say(result.summary())
+    for index, paragraph in enumerate(result.paragraphs()):
+        if index:
+            console.print()
+        say(paragraph)
     for table in shown.tables:
         console.print()
         if table.caption:

@@ -170,7 +170,7 @@ def table_of_counts(counts: Any, time: Any = None, *, final: bool = False) -> di
     """
     with checks.about("looks"):
         cases = checks.counts(lambda _: "a count of cases", _in_pairs(counts, "count", "cases", "looks"))
-    table = {"vaccine_cases": cases[:, 0], "control_cases": cases[:, 1]}
+    table: dict[str, Any] = {"vaccine_cases": cases[:, 0], "control_cases": cases[:, 1]}
     if (falls := (np.diff(cases, axis=0) < 0).any(axis=1)).any():
         row = int(falls.argmax())
         problem = f"an arm's cases fall, from {versus(*cases[row])} to {versus(*cases[row + 1])} at analysis {row + 2}"

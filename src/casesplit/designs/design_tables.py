@@ -154,6 +154,11 @@ def boundary_footnote(designs: Sequence[SolvedPlan]) -> str:
         "The null is rejected if the one-sided p-value is below the nominal p, as it is at this split or a better one. "
         "Z is the standard normal deviate for that p."
     ]
+    if all(design.plan.success.bayesian for design in designs):
+        sentences[0] = (
+            "The posterior probability is above its threshold at this split or a better one. The nominal p is the "
+            "one-sided significance level with the same boundary. Z is the standard normal deviate for that p."
+        )
     if any(design.plan.success.min_estimate is not None for design in designs):
         sentences.append("The plan's minimum observed effect is also required, and the split allows for it.")
     futility = {design.binding for design in designs if design.stops_for_futility}

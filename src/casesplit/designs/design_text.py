@@ -15,6 +15,7 @@ from casesplit.designs.robustness import SMALL_IMBALANCE, error_ranges
 from casesplit.designs.solved import SolvedPlan
 
 _LISTED_IN_FULL = 12
+_USUAL_ALPHA = 0.025
 
 
 def schedule(design: SolvedPlan) -> str:
@@ -58,7 +59,12 @@ def summary(design: SolvedPlan) -> str:
         opening = f"The trial needs {needed}. With a single analysis, it"
         if len(design.bounds) > 1:
             opening = f"The trial needs up to {needed}. With {schedule(design)}, it"
-    sentences = [f"{opening} has {error_rates(design)}.", assurances(design)]
+    sentences = [f"{opening} has {error_rates(design)}."]
+    if plan.alpha > _USUAL_ALPHA:  # a two-sided 0.05 is easily given for a one-sided 0.025
+        sentences.append(f"The plan's one-sided alpha of {plan.alpha:g} is a two-sided alpha of {2 * plan.alpha:g}.")
+    if plan.success.bayesian:
+        sentences.append(f"{plan.success.describe(design.hypothesis, design.reference.solution)}.")
+    sentences.append(assurances(design))
     if design.exceeds_alpha:
         sentences.append(f"The type I error exceeds the plan's alpha of {plan.alpha:g}.")
     if _falls_short(design):
@@ -87,10 +93,11 @@ def early_stopping(design: SolvedPlan) -> str:
     efficacy, futility = under.success[1, :-1].sum(), under.futility[0, :-1].sum()
     stops = []
     if efficacy:
-        stops.append(f"for efficacy is {percent(efficacy)} at {plan.effect.of(plan.target_ve)}")
+        target = plan.effect.of(plan.target_ve)
+        stops.append(f"crossing the efficacy boundary at an interim analysis is {percent(efficacy)} at {target}")
     if futility:
-        stops.append(f"for futility is {percent(futility)} under the null")
-    stopping = f"The probability of stopping early {', and '.join(stops)}. " if stops else ""
+        stops.append(f"stopping early for futility is {percent(futility)} under the null")
+    stopping = f"The probability of {', and that of '.join(stops)}. " if stops else ""
     return (
         f"{stopping}The expected number of cases{' in both arms' if plan.count == 'control' else ''} is "
         f"{decimal(target_cases)} at {plan.effect.of(plan.target_ve)} and {decimal(null_cases)} under the null."
@@ -323,8 +330,8 @@ def notes(design: SolvedPlan) -> list[str]:
         )
     if design.harm and design.harm.counts_primary:
         sentences.append(
-            "The power and expected cases allow for stops at the harm boundary, and the type I error does not rely on "
-            'them. If it monitors other cases, such as severe ones, write watches = "other" under [harm].'
+            "The harm boundary monitors the primary endpoint's cases. The power and expected cases allow for stops "
+            "there, and the type I error does not rely on them."
         )
     elif design.harm:
         sentences.append("The harm boundary monitors other cases, so the error rates and expected cases ignore it.")

@@ -73,6 +73,9 @@ class DesignResult(Result):
         tables = [*self._tables(), *(self.calendar.tables() if self.calendar else ())]
         return sorted(tables, key=lambda table: table.detail)
 
+    def details_to_name(self) -> Sequence[str]:
+        return ["the statistical analysis plan (SAP) text"] if self._sap_text() else []
+
     def notes(self) -> Sequence[str]:
         notes = [*self._notes(), *(self.calendar.notes() if self.calendar else ()), self.without_dates]
         for index, paragraph in enumerate(self._sap_text()):

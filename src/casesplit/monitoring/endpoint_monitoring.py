@@ -127,6 +127,7 @@ def monitor_looks(
     at: Percent | Sequence[Percent] = (),
     recorded: Sequence[RecordedAnalysis] = (),
     ends_at_total: bool = True,
+    has_expected_cases: bool = True,
     cases: CaseRecord | None = None,
     harm: tuple[int, HarmSignal] | None = None,
 ) -> Monitoring:
@@ -136,6 +137,7 @@ def monitor_looks(
         alpha: What this test may spend; by default the plan's.
         recorded: What the record holds of the first rows, at `alpha`. Later rows spend what those left.
         ends_at_total: Whether reaching the planned total makes a row final.
+        has_expected_cases: Whether the design's cases are those to expect, so that there is a conditional power.
         harm: A signal that is on record, with the row from 0 that it belongs to.
     """
     plan, alpha = design.plan, alpha or design.plan.alpha
@@ -146,6 +148,7 @@ def monitor_looks(
     as_planned = plan.success.usable_alpha(design.hypothesis, alpha) == plan.alpha
     solution = design.solution_for(observed.schedule if as_planned else observed.schedule.without_record)
     chosen_level = 1 - 2 * plan.alpha if level is None else probability("level", level)
-    run = Monitoring(design, looks, observed, analyses, recorded, checks, solution, alpha, chosen_level, asked_ves(at))
+    decision = (design, looks, observed, analyses, recorded, checks, solution, alpha)
+    run = Monitoring(*decision, chosen_level, asked_ves(at), has_expected_cases)
     require_primary_analyses(run)
     return run

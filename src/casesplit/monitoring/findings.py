@@ -42,6 +42,7 @@ class Findings(SequentialDecision):
 
     level: float
     at: tuple[float, ...]
+    has_expected_cases: bool
 
     @property
     def accrued(self) -> Floats:
@@ -85,8 +86,8 @@ class Findings(SequentialDecision):
 
     @cached_property
     def continuation(self) -> ExactConditionalPower | NormalConditionalPower | None:
-        """While the trial may go on, as it may past a non-binding futility boundary."""
-        if self.ended:
+        """While the trial may go on, as it may past a non-binding futility boundary, with cases to expect."""
+        if self.ended or not self.has_expected_cases:
             return None
         look, bounds, harm = self.deciding_look, self.bounds, self.design.harm
         passed, vaccine = look + 1, int(self.looks.vaccine[look])

@@ -35,6 +35,7 @@ class EndpointLooks:
         looks: Its rows; None until it has one.
         family: Which endpoints it shares alpha with.
         follows: The endpoint that it is analysed with.
+        has_expected_cases: Whether the plan says how common it is. Otherwise its design's cases are only illustrative.
         cases: Each case in order, for the harm boundary.
         harm: A signal that is on record, with its row.
         recorded: What the trial's record holds of its first rows.
@@ -48,6 +49,7 @@ class EndpointLooks:
     looks: Looks | None
     family: tuple[str, ...] = ()
     follows: str | None = None
+    has_expected_cases: bool = True
     cases: CaseRecord | None = None
     harm: tuple[int, HarmSignal] | None = None
     recorded: Sequence[RecordedDecision] = ()
@@ -220,6 +222,7 @@ class GraphicalTest:
                 level=self.level,
                 at=self.at,
                 ends_at_total=not entry.follows,
+                has_expected_cases=entry.has_expected_cases,
                 harm=entry.harm,
                 cases=entry.cases,
             )

@@ -32,7 +32,7 @@ def _boundary_notes(run: Findings) -> Iterator[str]:
         f"The {kind} type I error of the analyses {analyses} is {run.alpha:.4g}; the plan allows {run.judged_at:g}."
     )
     if shows_posterior(plan):
-        yield Detail(f"The prior is {plan.prior}.")
+        yield Detail(f'Posterior probabilities use the prior "{plan.prior}".')
     if tightened := np.flatnonzero(run.at_plan_alpha.tightened[: len(run.bounds)]).tolist():
         remedy = "" if plan.as_written else " To follow the rule regardless, write as_written = true in the plan."
         yield (

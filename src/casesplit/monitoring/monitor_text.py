@@ -117,7 +117,7 @@ def evidence(run: Findings, *, estimate: bool = True, boundaries: bool = True, w
     elif lacks := run.observed.unmet_conditions[row]:
         said.append(capitalised(f"{whose}{analysis} does not test efficacy, since the plan first requires {lacks}."))
     else:
-        said.append(capitalised(f"{whose}analysis {row + 1} is a safety review, and does not test efficacy."))
+        said.append(capitalised(f"{whose}analysis {row + 1} reviews safety only, and does not test efficacy."))
     if estimate and run.estimated_row == row and (run.schedule.tested[row] or run.ended):
         is_adjusted = bool(run.nominal_alphas[row] < 0.5)
         said.append(estimate_in_words(run.estimate, run.design.plan, is_adjusted=is_adjusted))
@@ -146,7 +146,7 @@ def _analysis_name(run: Findings) -> str:
         return f"analysis {row + 1:,}, an unplanned interim analysis"
     if planned == row < len(_ORDINALS):
         return f"the {_interim_name(row)}"
-    return f"analysis {row + 1:,}, taken as the plan's {_interim_name(planned)}"
+    return f"analysis {row + 1:,}, which stands for the planned {_interim_name(planned)}"
 
 
 def _information(run: Findings) -> str:
@@ -155,7 +155,9 @@ def _information(run: Findings) -> str:
     fraction = f"{percent(run.information_fractions[row], 0)} information"
     if not run.observed.ends_at_total:
         cases = counted(int(run.looks.cases[row]), "case")
-        return f"{cases}; {fraction} in the endpoint that sets its analyses" if run.schedule.tested[row] else cases
+        return (
+            f"{cases}; {fraction}, as for the endpoint that it is analysed with" if run.schedule.tested[row] else cases
+        )
     noun = "participant" if plan.enrolled else counted_case(plan.count)
     reached, targets = int(run.accrued[row]), run.planned_accrual
     total = int(targets[-1])
@@ -250,9 +252,10 @@ def _not_performed(run: Findings) -> str:
     counts = [f"{run.planned_accrual[index]:,}" for index in skipped]
     at = f"planned at {listing(counts, most=5)} {noun}s"
     one = len(skipped) == 1
-    said = f"The interim {'analysis' if one else 'analyses'} {at} {'is' if one else 'are'} taken as not performed."
+    subject = f"The interim {'analysis' if one else 'analyses'} {at}"
     if not rows.columns or rows.primary is not None:  # the analyses come from participants' records
-        return said
+        return f"{subject} {'was' if one else 'were'} not performed."
+    said = f"{subject} {'is' if one else 'are'} taken as not performed."
     remedy = "give every analysis's two counts, earliest first" if rows.from_counts else "give each its own row"
     if one and not rows.from_counts:
         remedy = "give it its own row"

@@ -128,8 +128,11 @@ class TrialMonitoring(Decisions):
         lead, *endpoints = trial_text.conclusion(self.test, stopped=self.stopped, boundaries=boundaries)
         return [f"{lead} {error_controlled(self.design.plan, self.alpha)}", *endpoints]
 
+    def paragraphs(self) -> Sequence[str]:
+        return self.conclusion(boundaries=len(self.endpoints) == 1)
+
     def summary(self) -> str:
-        return " ".join(self.conclusion(boundaries=len(self.endpoints) == 1))
+        return " ".join(self.paragraphs())
 
     def notes(self) -> Sequence[str]:
         return [*self.remarks, *super().notes()]
@@ -184,7 +187,13 @@ def graphical_test(
     plan = design.plan
     looks = conditions.applied(plan, {name: entry.looks for name, entry in entries.items() if entry.looks})
     placed = {
-        name: replace(entries[name], looks=looks.get(name), family=endpoint.family, follows=endpoint.keys.follows)
+        name: replace(
+            entries[name],
+            looks=looks.get(name),
+            family=endpoint.family,
+            follows=endpoint.keys.follows,
+            has_expected_cases=name not in design.without_power,
+        )
         for name, endpoint in plan.endpoints.items()
     }
     level = 1 - 2 * plan.alpha if level is None else level

@@ -59,7 +59,7 @@ def _calls_for(test: GraphicalTest, stopped: bool) -> str:
             return monitor_text.calls_for(run)
         if is_over and decision.decision != "success":
             return f"The trial ends without rejecting {monitor_text.null_hypothesis(entry.design.plan)}."
-    said = list(_crossings(test))
+    said = list(_crossings(test, is_over))
     continuing = [name for name in _named(test, "continue") if not test.decisions[name].waiting]
     if not said and not is_over and continuing:
         runs = filter(None, (test.decisions[name].monitoring for name in continuing))
@@ -73,7 +73,7 @@ def _calls_for(test: GraphicalTest, stopped: bool) -> str:
         if continuing and not is_over:
             said.append(f"The plan calls for testing to continue{_for(test, continuing)}.")
         elif not is_over and test.ended:
-            said.append("The plan calls for no further hypothesis test.")
+            said.append("No hypothesis remains to be tested, so the plan calls for the trial to stop.")
     if untested := [name for name in _named(test, "not tested") if not test.decisions[name].alpha]:
         is_not = f"{'is' if len(untested) == 1 else 'are'} not{' yet' if continuing and not is_over else ''}"
         them = "it" if len(untested) == 1 else "them"
@@ -81,7 +81,7 @@ def _calls_for(test: GraphicalTest, stopped: bool) -> str:
     return sentences(*said)
 
 
-def _crossings(test: GraphicalTest) -> Iterator[str]:
+def _crossings(test: GraphicalTest, is_over: bool) -> Iterator[str]:
     """A sentence for each kind of efficacy or futility boundary that endpoints with alpha have crossed or missed."""
     if rejected := _named(test, "success"):
         plan = test.entries[rejected[0]].design.plan
@@ -100,7 +100,8 @@ def _crossings(test: GraphicalTest) -> Iterator[str]:
         elif run.decision == "futility" and run.design.binding:
             outcome = "The binding futility boundary is crossed{}, so that test must stop."
         elif run.decision == "futility":
-            outcome = "The non-binding futility boundary is crossed{}, so the DSMB may recommend stopping."
+            outcome = "The non-binding futility boundary is crossed{}"
+            outcome += "." if is_over else ", so the DSMB may recommend stopping."
         else:
             continue
         outcomes.setdefault(outcome, []).append(name)

@@ -226,9 +226,9 @@ def document_of(
 
 def _charts(result: Result) -> list[str]:
     """The posterior can be plotted for any plan, but it is reported only for one that has a prior."""
-    run = result.monitoring if isinstance(result, AnalysedCohort) else result
-    asked = isinstance(result, AnalysedCohort) and result.settings.shows_posterior
-    frequentist = isinstance(run, Monitoring) and not asked and not shows_posterior(run.design.plan)
+    frequentist = isinstance(result, Monitoring) and not shows_posterior(result.design.plan)
+    if isinstance(result, AnalysedCohort):
+        frequentist = not result.leads_with_posterior
     return [name for name in result.charts() if not (frequentist and name == "posterior")]
 
 

@@ -70,7 +70,7 @@ class LevelRule(SuccessRule):
 
     @property
     def tested_with(self) -> str:
-        return f"Efficacy is tested with {TEST_NAMES[self.statistic]}"
+        return f"The null hypothesis is tested with {TEST_NAMES[self.statistic]}"
 
     def list_conflicts(self, key: str, values: tuple[float, ...], looks: int | None) -> Iterator[Conflict]:
         """The mistake, if the list under `key` has neither a value for each analysis nor one for each of `at`."""

@@ -31,7 +31,7 @@ def dates(projection: Projection) -> str:
     if not coming:
         return f"{sentences[0]} The final analysis's target of {whole(final.cases)} was reached on {final.date.median}."
     if not projection.cases:  # the median can then lie centuries ahead
-        return f"{sentences[0]} With no cases yet, the predicted dates say little; simulate uses the plan's incidence."
+        return f"{sentences[0]} With no cases yet, the dates of the analyses cannot be predicted reliably."
     cases, month = counted(coming[0].cases, "case"), coming[0].month
     sentences.append(
         f"The {'next interim' if len(coming) > 1 else 'final'} analysis, at {cases}, {around(month, start)}."

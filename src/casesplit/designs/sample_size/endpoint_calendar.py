@@ -110,7 +110,7 @@ class Calendar(SampleSize):
         assert self.analysis is not None
         dated, plan, start = self.analysis, self.design.plan, self.people.start_date
         size, effect, cases = self._in_words(self.participants), plan.effect, dated.cases
-        month = in_words(dated.month, start).removesuffix(".00")
+        month = in_words(dated.month, start)
         alpha = self.design.stated_alpha if self.design.by_model else dated.alpha
         text = f"The trial needs {size}. With them," if dated.solved else f"With {size},"
         text += (
@@ -138,7 +138,7 @@ class Calendar(SampleSize):
             return expected
         if goal.participants is None:
             return f"{goal.out_of_reach(self.people)} {expected}"
-        cases = f"{counted(goal.cases, self._noun)} by {in_words(goal.month, start).removesuffix('.00')}"
+        cases = f"{counted(goal.cases, self._noun)} by {in_words(goal.month, start)}"
         needed = f"A sample size of {self._in_words(goal.participants)} is needed to reach {cases}"
         if goal.probability:
             needed += f" with {stated(goal.probability)} probability."

@@ -210,7 +210,7 @@ class TrialCalendar(SampleSize):
             goal = f"for {stated(self.design.designs[name].plan.power)} power at its date"
             if by is not None:
                 aim = f"for {stated(probability)} probability of" if probability else "to expect"
-                goal = f"{aim} its cases by {in_words(deadline('by', by, start), start).removesuffix('.00')}"
+                goal = f"{aim} its cases by {in_words(deadline('by', by, start), start)}"
             others = ", and no other endpoint needs more" if len(self.needed) > 1 else ""
             sentences.append(f"The endpoint {name} needs {counted(self.needed[name], 'participant')} {goal}{others}.")
         if len(self.arm_sizes) == 2:

@@ -64,7 +64,7 @@ MONITOR = Job(
     "monitor",
     {"Data": ("looks",)},
     changes={"looks": _LOOKS, "at": {"label": "True VEs"}},
-    without=("cases",),
+    without=("cases", "time", "final"),
     roles=by_key(LOOK_FIELDS),
     first_columns=_columns_of_analyses,
     plan_keys=(),
