@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from casesplit.core.rounding import ABSENT
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -165,6 +167,15 @@ class Table:
 
     def as_detail(self) -> "Table":
         return replace(self, detail=True)
+
+    def without_empty_columns(self) -> "Table":
+        """The same data, without the shown columns that are blank in every row."""
+
+        def is_filled(column: Column) -> bool:
+            rows = zip(*(self.data[key] for key in column.key_list), strict=True)
+            return any(column.show(*row) not in ("", ABSENT) for row in rows)
+
+        return replace(self, columns=list(filter(is_filled, self.columns)))
 
     def records(self) -> list[dict[str, Any]]:
         """The unrounded rows, for JSON."""
