@@ -38,14 +38,14 @@ def within(people: StudyPopulation) -> str:
     return f"within {duration(people.horizon, 'months')}" if people.horizon < MAX_MONTHS else "ever"
 
 
-def scenario(people: StudyPopulation) -> str:
-    """The assumptions, as one sentence."""
-    return _sentence(_clauses(people))
+def scenario(people: StudyPopulation, names: Sequence[str] = ()) -> str:
+    """The assumptions, as one sentence. `names` are those of the plans that they are for."""
+    return _sentence("Assumptions", names, _clauses(people))
 
 
-def _sentence(clauses: Sequence[str], endpoints: Sequence[str] = ()) -> str:
-    heading = f"Assumptions for {listing(endpoints)}" if endpoints else "Assumptions"
-    return f"{heading}: {'; '.join(clauses)}."
+def _sentence(heading: str, names: Sequence[str], clauses: Sequence[str]) -> str:
+    whose = f" for {listing(names)}" if names else ""
+    return f"{heading}{whose}: {'; '.join(clauses)}."
 
 
 def _clauses(people: StudyPopulation) -> list[str]:
@@ -120,20 +120,20 @@ def _changes(people: StudyPopulation) -> str:
     return " and then ".join(changes)
 
 
-def assumptions(trial: TrialScenario) -> list[str]:
+def assumptions(trial: TrialScenario, heading: str = "Assumptions") -> list[str]:
     """A sentence for each distinct set of assumptions, naming its endpoints. It is short if only incidence differs."""
     names_by_clauses: dict[tuple[str, ...], list[str]] = {}
     for name in trial.disease_of:
         names_by_clauses.setdefault(tuple(_clauses(trial.people(name))), []).append(name)
     (first, names), *others = names_by_clauses.items()
     if not others:
-        return [_sentence(first)]
+        return [_sentence(heading, (), first)]
     _, first_incidence, *_ = first
-    sentences = [_sentence(first, names)]
+    sentences = [_sentence(heading, names, first)]
     for clauses, names in others:
         enrolment, incidence, *rest = clauses
         if (enrolment, first_incidence, *rest) == first:
             sentences.append(f"For {listing(names)} they are the same, but with {incidence}.")
         else:
-            sentences.append(_sentence(clauses, names))
+            sentences.append(_sentence(heading, names, clauses))
     return sentences

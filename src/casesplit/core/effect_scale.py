@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 
 from casesplit.core import rounding
+from casesplit.core.prose import capitalised
 from casesplit.core.rounding import ABSENT
 from casesplit.core.table import Column
 
@@ -67,10 +68,6 @@ class EffectScale:
         """The alternative hypothesis for a heading, such as "VE > 30%"."""
         return space.join([self.symbol, self.sign, self.stated(ve)])
 
-    def in_prose(self, ve: float, lower: float, upper: float) -> tuple[str, str, str]:
-        """An estimate and its two limits, in rising order, with no more digits than a sentence needs."""
-        return rounding.prose_percents(ve, lower, upper)
-
     def from_ratio(self, ratio: str) -> str:
         """How it comes from a `ratio`, such as "one minus the hazard ratio"."""
         return f"the {ratio}" if self.reversed else f"one minus the {ratio}"
@@ -117,9 +114,6 @@ class RiskRatioScale(EffectScale):
             return self.value(ve)
         return f"{self.value(ve)} ({self.value(upper)}, {self.value(lower)})"
 
-    def in_prose(self, ve: float, lower: float, upper: float) -> tuple[str, str, str]:
-        return self.value(ve), self.value(upper), self.value(lower)
-
 
 EFFICACY, RISK_RATIO = EffectScale(), RiskRatioScale()
 SCALES = {"efficacy": EFFICACY, "risk ratio": RISK_RATIO}
@@ -138,4 +132,4 @@ def effect_column(adjective: str, key: str, scales: Sequence[str], *, chosen: bo
         return f"{effect.symbol} {text}" if mixed and effect.reversed and text != ABSENT else text
 
     heading = f"{adjective} {'VE or RR' if mixed else SCALES[scales[0]].noun}".strip()
-    return Column(heading[0].upper() + heading[1:], (key, "scale"), cell)
+    return Column(capitalised(heading), (key, "scale"), cell)

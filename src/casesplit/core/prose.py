@@ -15,7 +15,7 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def analyses_numbered(indices: Sequence[int], most: int | None = None) -> str:
+def analyses_numbered(indices: Sequence[int], most: int = 10) -> str:
     """Analyses by their numbers, from indices that count from 0. Beyond `most` of them, the rest are only counted.
 
     >>> analyses_numbered([0]), analyses_numbered([0, 1])

@@ -69,7 +69,7 @@ class DesignComparison(DesignResult):
         effect = designs[0].plan.effect
         by_control = any(design.plan.count == "control" for design in designs)
         null, target = zip(*(design.hypotheses.expected_cases for design in designs), strict=True)
-        figures: list[tuple[Column, Sequence[Any]]] = [
+        shown: list[tuple[Column, Sequence[Any]]] = [
             (Column("Plan", "plan"), list(self.designs)),
             (Column(f"Null {effect.noun}", "null_ve", effect.stated), [design.plan.null_ve for design in designs]),
             (
@@ -80,22 +80,22 @@ class DesignComparison(DesignResult):
             (Column("Maximum cases", "cases", whole), [design.total for design in designs]),
         ]
         if by_control:
-            figures.append((Column("Counting", "count"), [f"{design.plan.count} cases" for design in designs]))
-        figures += [
+            shown.append((Column("Counting", "count"), [f"{design.plan.count} cases" for design in designs]))
+        shown += [
             (Column("Type I error", "stated_alpha", error_rate), [design.stated_alpha for design in designs]),
             (Column("Power", "power", chance), [design.power for design in designs]),
             (Column("Meets the plan", "meets_plan", yes_no), [_meets_plan(design) for design in designs]),
             (Column("Null", "cases_null", decimal, span="Expected cases"), list(null)),
             (Column("Target", "cases_target", decimal, span="Expected cases"), list(target)),
         ]
-        data = {str(column.keys): values for column, values in figures}
+        data = {str(column.keys): values for column, values in shown}
         # For a model, these two are of the Wald test on the case split.
         data["alpha"] = [design.alpha for design in designs]
         data["meets"] = [design.meets_alpha and design.meets_power for design in designs]
         footnotes = ["Type I errors are one-sided."]
         if any(design.by_model for design in designs):
             footnotes = ["Type I errors are one-sided. A model's is by normal theory, and its power is approximate."]
-        return Table("Overview", data, [column for column, _ in figures], footnotes=footnotes)
+        return Table("Overview", data, [column for column, _ in shown], footnotes=footnotes)
 
     def _tables(self) -> Sequence[Table]:
         tables = [self.rows()]
@@ -202,7 +202,7 @@ class CalendarComparison(Result):
         plans: dict[str, list[str]] = {}
         for name, dates in self.calendars.items():
             plans.setdefault(wording.scenario(dates.people), []).append(name)
-        assumptions = [text.replace(":", f" for {listing(names)}:", 1) for text, names in plans.items()]
+        assumptions = [wording.scenario(self.calendars[names[0]].people, names) for names in plans.values()]
         return [*assumptions, Detail(wording.MONTHS_NOTE)]
 
     def methods(self) -> Sequence[str]:

@@ -148,17 +148,18 @@ def _at_interims(column: Column) -> Column:
     return replace(column, keys=("futility_p_value", *column.key_list), show=show)
 
 
-def boundary_footnote(designs: Sequence[SolvedPlan]) -> str:
+def boundary_footnote(designs: Sequence[SolvedPlan], *, shows_z: bool = True) -> str:
     """How to read a table of these designs' boundaries, and whether its figures are exact."""
     sentences = [
-        "The null is rejected if the one-sided p-value is below the nominal p, as it is at this split or a better one. "
-        "Z is the standard normal deviate for that p."
+        "The null is rejected if the one-sided p-value is below the nominal p, as it is at this split or a better one."
     ]
     if all(design.plan.success.bayesian for design in designs):
         sentences[0] = (
             "The posterior probability is above its threshold at this split or a better one. The nominal p is the "
-            "one-sided significance level with the same boundary. Z is the standard normal deviate for that p."
+            "one-sided significance level with the same boundary."
         )
+    if shows_z:
+        sentences.append("Z is the standard normal deviate for that p.")
     if any(design.plan.success.min_estimate is not None for design in designs):
         sentences.append("The plan's minimum observed effect is also required, and the split allows for it.")
     futility = {design.binding for design in designs if design.stops_for_futility}
@@ -191,14 +192,12 @@ def boundaries(design: SolvedPlan, *, posterior: bool = False) -> Table:
 
     columns = boundary_columns(data, split, lambda key: Column(plan.effect.symbol, key, plan.effect.value))
     replacements = {"cases": cases_column(plan.count)}
-    footnote = boundary_footnote([design])
     if posterior:
         efficacy, futility = _posterior_columns(plan)
         replacements |= {"success_z": efficacy, "futility_z": futility}
-        footnote = footnote.replace(" Z is the standard normal deviate for that p.", "")
     columns = [replacements.get(str(column.keys), column) for column in columns]
     title = f"Boundaries (vaccine v control cases, {plan.ratio:g}:1 allocation)"
-    return Table(title, data, columns, footnotes=[footnote])
+    return Table(title, data, columns, footnotes=[boundary_footnote([design], shows_z=not posterior)])
 
 
 def _posterior_columns(plan: EndpointPlan) -> tuple[Column, Column]:
@@ -315,9 +314,9 @@ def overview(design: SolvedPlan, sizes: Sizes | None) -> Table:
     return Table.of_facts("Overview", facts)
 
 
-def design_priors(plan: EndpointPlan, figures: Sequence[UnderPrior]) -> Table | None:
+def design_priors(plan: EndpointPlan, under_priors: Sequence[UnderPrior]) -> Table | None:
     """Under each design prior: the assurance, the probability that a claim is right, and the expected cases."""
-    if not figures:
+    if not under_priors:
         return None
     effective = plan.effect.inequality(plan.null_ve, space="")
     columns = [
@@ -327,6 +326,6 @@ def design_priors(plan: EndpointPlan, figures: Sequence[UnderPrior]) -> Table | 
         Column(f"P({effective}) given efficacy is shown", "correct_given_success", chance),
         Column("Expected cases", "expected_cases", lambda cases: "infinite" if math.isinf(cases) else decimal(cases)),
     ]
-    data = {key: [getattr(under, key) for under in figures] for key in UnderPrior._fields}
+    data = {key: [getattr(under, key) for under in under_priors] for key in UnderPrior._fields}
     footnote = "Assurance (Bayesian power) is the power averaged over the design prior, allowing for futility."
     return Table("Under each design prior", data, columns, footnotes=[footnote])

@@ -7,6 +7,7 @@ import numpy as np
 from casesplit.accrual.wording import counted_case
 from casesplit.core.arrays import Bools
 from casesplit.core.content import Detail
+from casesplit.core.prose import analyses_numbered, joined
 from casesplit.core.rounding import counted, decimal, listing, number, percent, stated
 from casesplit.designs.asymptotic import Sizes
 from casesplit.designs.design_tables import nominal, shows_posterior
@@ -73,7 +74,7 @@ def summary(design: SolvedPlan) -> str:
         sentences.append(f"The {figure}, {achieved}, is below the plan's {stated(goal)}.")
     if plan.analysis_at is not None:
         sentences.append("That total is only illustrative: the final analysis is at a date, on all the cases by then.")
-    return " ".join(filter(None, [*sentences, design.harm.never_signals if design.harm else ""]))
+    return joined(*sentences, design.harm.never_signals if design.harm else "")
 
 
 def _falls_short(design: SolvedPlan) -> bool:
@@ -155,15 +156,15 @@ def success_rule(design: SolvedPlan) -> str:
             "If an analysis has more or fewer cases than planned, this rule is applied as written, and the resulting "
             "type I error is reported."
         )
-    return " ".join(filter(None, sentences))
+    return joined(*sentences)
 
 
 def _analyses(chosen: Bools) -> str:
     """The chosen analyses by number: "analyses 1 and 2"."""
-    numbers = (np.flatnonzero(chosen) + 1).tolist()
-    if len(numbers) > _LISTED_IN_FULL:
-        return f"{len(numbers):,} analyses, from number {numbers[0]:,} to {numbers[-1]:,}"
-    return f"{'analyses' if len(numbers) > 1 else 'analysis'} {listing(numbers)}"
+    indices = np.flatnonzero(chosen).tolist()
+    if len(indices) > _LISTED_IN_FULL:
+        return f"{len(indices):,} analyses, from number {indices[0] + 1:,} to {indices[-1] + 1:,}"
+    return analyses_numbered(indices, _LISTED_IN_FULL)
 
 
 def futility_rule(design: SolvedPlan) -> str:
@@ -249,7 +250,7 @@ def protocol(design: SolvedPlan) -> str:
             f"By normal theory the one-sided type I error is {number(design.stated_alpha, 3)}. The power, approximated "
             f"by the Wald test on the case split, is {percent(design.power, 0)}"
         )
-    sentences = [
+    return joined(
         _null_hypothesis(design),
         analyses,
         f"{success_rule(design)}{futility_rule(design)}",
@@ -259,8 +260,7 @@ def protocol(design: SolvedPlan) -> str:
         early_stopping(design),
         assurances(design),
         design.harm.describe() if design.harm else "",
-    ]
-    return " ".join(filter(None, sentences))
+    )
 
 
 def protocol_at_date(design: SolvedPlan, power: str) -> str:
@@ -273,26 +273,24 @@ def protocol_at_date(design: SolvedPlan, power: str) -> str:
             f"with information measured against {design.total:,} cases. The final analysis is at a fixed date, and "
             "includes every case up to then."
         )
-    sentences = [
+    return joined(
         _null_hypothesis(design),
         analyses,
         f"{success_rule(design)}{futility_rule(design)}",
         "The final boundary will be computed for the cases observed.",
         power,
         design.harm.describe() if design.harm else "",
-    ]
-    return " ".join(filter(None, sentences))
+    )
 
 
 def protocol_without_power(design: SolvedPlan) -> str:
     """The SAP text of an endpoint whose number of cases is unknown: its hypothesis and rules alone."""
-    sentences = [
+    return joined(
         _null_hypothesis(design),
         f"{success_rule(design)}{futility_rule(design)}",
         "The boundaries will be computed from the cases observed. No incidence is assumed, so no power is stated.",
         design.harm.describe() if design.harm else "",
-    ]
-    return " ".join(filter(None, sentences))
+    )
 
 
 def search_methods(design: SolvedPlan) -> list[str]:

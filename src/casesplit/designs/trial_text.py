@@ -7,6 +7,7 @@ import numpy as np
 
 from casesplit.core.content import Detail
 from casesplit.core.effect_scale import effect_column
+from casesplit.core.prose import joined
 from casesplit.core.rounding import counted, error_rate, listing, number, percent, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.design_tables import (
@@ -183,7 +184,7 @@ def _arms(plan: Plan) -> Iterator[str]:
 
 def paragraphs(trial: SolvedTrial) -> list[str]:
     """The SAP text: the testing strategy and the arms, and then each endpoint."""
-    plan, texts = trial.plan, [" ".join(filter(None, [_testing_strategy(trial), *_arms(trial.plan)]))]
+    plan, texts = trial.plan, [joined(_testing_strategy(trial), *_arms(trial.plan))]
     for name, design in trial.designs.items():
         endpoint = plan.endpoints[name]
         paragraph = protocol_without_power(design) if name in trial.without_power else design.rules_text()

@@ -8,6 +8,7 @@ import numpy as np
 from casesplit.core.arrays import Bools
 from casesplit.core.effect_scale import EffectScale
 from casesplit.core.interval import ConfidenceInterval
+from casesplit.core.prose import joined
 from casesplit.core.rounding import (
     ABSENT,
     chance,
@@ -55,14 +56,13 @@ def sentence(analysis: Estimates) -> str:
             f"{effect.no_better_than(settings.null)} is {p_value(analysis.p_value)}.{assumptions(analysis)}"
         )
     credible = analysis.credible
-    sentences = [
+    return joined(
         f"{cases}, the posterior median {effect.noun} is {effect.value(credible.median)} ({credible.name} "
         f"{effect.range(credible.lower, credible.upper)}), and the probability that {effect.exceeding(settings.null)} "
         f"is {prose_chance(analysis.prob_above_null)}.",
         borrowing.borrowed_sentence(settings.prior, analysis.posterior),
         f"The observed {effect.noun} {estimate}.",
-    ]
-    return " ".join(filter(None, sentences)) + assumptions(analysis)
+    ) + assumptions(analysis)
 
 
 def estimate_with_interval(ve: float, interval: ConfidenceInterval, effect: EffectScale) -> str:

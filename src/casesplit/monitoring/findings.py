@@ -12,10 +12,10 @@ from casesplit.core.scales import ve_from_split
 from casesplit.designs.borrowing import error_rates
 from casesplit.inference.analysis import Analysis, analyze
 from casesplit.inference.borrowing import borrowing_of
+from casesplit.inference.borrowing_sweep import BorrowingSweep
 from casesplit.inference.posterior.distribution import Posterior
 from casesplit.inference.posterior.update import posterior
 from casesplit.inference.primary import EXACT, SMALLEST_TAIL, Estimate
-from casesplit.inference.sensitivity import BorrowingSweep
 from casesplit.monitoring.conditional_power import ExactConditionalPower, NormalConditionalPower
 from casesplit.monitoring.decision import SequentialDecision
 from casesplit.priors.base import Prior

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from casesplit.core.content import Detail
+from casesplit.core.prose import analyses_numbered
 from casesplit.core.rounding import listing, stated
 from casesplit.designs.design_tables import shows_posterior
 from casesplit.monitoring.decision import LAST_ROW_WITH_REPEATED_P, ROWS_WITH_REPEATED_P
@@ -17,11 +18,6 @@ _MOST_LISTED = 10
 def notes(run: Findings) -> list[str]:
     """What a reader needs to know of the boundaries, the data and the checks for harm."""
     return list(filter(None, [*_boundary_notes(run), *_data_notes(run), _harm_note(run)]))
-
-
-def analyses_numbered(rows: list[int]) -> str:
-    """Rows, from 0, as "analysis 2" or "analyses 1 and 3"."""
-    return f"{'analysis' if len(rows) == 1 else 'analyses'} {listing([f'{row + 1:,}' for row in rows], _MOST_LISTED)}"
 
 
 def _boundary_notes(run: Findings) -> Iterator[str]:

@@ -47,7 +47,7 @@ def _why_not_tested(run: Findings, row: int) -> str | None:
 
 def _looks_data(run: Findings) -> dict[str, Any]:
     """The columns of the table of analyses, which are also the JSON's `looks`."""
-    taken, size, schedule = run.looks, run.looks.cases.size, run.schedule
+    rows, size, schedule = run.looks, run.looks.cases.size, run.schedule
     analysis = run.analysis(slice(None))
 
     def tested(values: Any) -> list[Any]:
@@ -62,10 +62,10 @@ def _looks_data(run: Findings) -> dict[str, Any]:
     slots = zip(schedule.planned_looks.tolist(), (schedule.tested & ~schedule.extra).tolist(), strict=True)
     data = {
         "look": np.arange(1, size + 1),
-        "date": [None] * size if taken.dates is None else taken.dates.tolist(),
-        "cases": taken.cases,
-        "vaccine_cases": taken.vaccine,
-        "control_cases": taken.control,
+        "date": [None] * size if rows.dates is None else rows.dates.tolist(),
+        "cases": rows.cases,
+        "vaccine_cases": rows.vaccine,
+        "control_cases": rows.control,
         "exposure_ratio": run.ratios,
         "ve": ve,
         "prob_above_null": prob_above_null,
@@ -98,14 +98,6 @@ def decision_in_words(decision: str, *, is_final: bool) -> str:
     if decision == "futility" and is_final:
         return "null not rejected"
     return "null rejected" if decision == "success" else decision
-
-
-def without_empty_columns(table: Table) -> Table:
-    def is_filled(column: Column) -> bool:
-        rows = zip(*(table.data[key] for key in column.key_list), strict=True)
-        return any(column.show(*row) not in ("", ABSENT) for row in rows)
-
-    return replace(table, columns=list(filter(is_filled, table.columns)))
 
 
 def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = ()) -> Table:
@@ -159,7 +151,7 @@ def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = ()) -> Table:
         columns.append(Column("Harm boundary", ("harm", "harm_cases"), split_at))
     columns.append(if_tested("Alpha spent", ("alpha_spent",), error_rate))
     columns.append(Column("Decision", ("look", "decision", "overrun", "not_tested"), decision, text=True))
-    return without_empty_columns(Table("Analyses so far (splits are vaccine v control cases)", data, columns))
+    return Table("Analyses so far (splits are vaccine v control cases)", data, columns).without_empty_columns()
 
 
 def limits_beside_null(plan: EndpointPlan, lower: float, upper: float) -> str:
@@ -193,7 +185,7 @@ def nominal_levels(run: Findings) -> Table | None:
         Column("Repeated p-value", "repeated_p_value", p_value),
     ]
     title = f"Tests against {plan.effect.of(plan.null_ve)}, and alpha-adjusted (repeated) confidence intervals"
-    return without_empty_columns(Table(title, data, columns, detail=True))
+    return Table(title, data, columns, detail=True).without_empty_columns()
 
 
 def margins(run: Findings) -> Table | None:
@@ -206,7 +198,7 @@ def margins(run: Findings) -> Table | None:
         Column("Type I error", "alpha", error_rate),
     ]
     data = {key: [getattr(margin, key) for margin in run.margins] for key in run.margins[0]._fields}
-    return without_empty_columns(Table("Margins, in the order of testing", data, columns, detail=True))
+    return Table("Margins, in the order of testing", data, columns, detail=True).without_empty_columns()
 
 
 def remaining(run: Findings, most: int | None = None) -> Table:
@@ -243,7 +235,7 @@ def remaining(run: Findings, most: int | None = None) -> Table:
         columns.append(Column("Futility boundary", ("futility", "cases"), interim_futility))
         columns.append(Column("Further vaccine-arm cases that would reject the null", ("success", "cases"), needs))
     columns.append(Column("Nominal alpha", "nominal_alpha", nominal))
-    return without_empty_columns(Table("Analyses still planned", data, columns, detail=True))
+    return Table("Analyses still planned", data, columns, detail=True).without_empty_columns()
 
 
 def _conditional_power(run: Findings, continuation: ExactConditionalPower | NormalConditionalPower) -> Table:
@@ -287,7 +279,7 @@ def _estimates(run: Findings, look: int, adjusted: Adjusted | None, title: str) 
         columns.append(Column("One-sided p-value", "p_value", p_value))
     borrowed = borrowed_sentence(run.design.plan.prior, run.posterior(look)) if shows_posterior(run.design.plan) else ""
     table = Table(f"{title} ({split})", data, columns, footnotes=[borrowed] if borrowed else [])
-    return without_empty_columns(table)
+    return table.without_empty_columns()
 
 
 def further(run: Findings, *, ahead: bool = True, other_intervals: bool = False) -> list[Table]:

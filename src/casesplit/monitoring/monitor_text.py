@@ -6,6 +6,7 @@ import numpy as np
 
 from casesplit.accrual.wording import counted_case
 from casesplit.core.errors import option
+from casesplit.core.prose import capitalised, joined
 from casesplit.core.rounding import counted, listing, p_value, percent
 from casesplit.designs.design_tables import interval_level, nominal
 from casesplit.inference.primary import EXACT, MODEL_NAMES, Estimate
@@ -15,6 +16,7 @@ from casesplit.plan.endpoint import EndpointPlan
 from casesplit.sequential.levels import TEST_NAMES
 
 CONTINUE = "No stopping boundary is crossed, so the plan calls for the trial to continue."
+CONDITIONS_NOT_MET = "The plan's conditions are not met, so it calls for the trial to continue."
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 # From this information fraction, an unplanned analysis may well have been meant as the final one.
 _NEARLY_FINAL = 0.8
@@ -23,16 +25,7 @@ _NEARLY_FINAL = 0.8
 def summary(run: Findings, *, estimate: bool = True) -> str:
     """The conclusion. Without `estimate` it gives no VE, for a report that has its own."""
     exposure = assumed_exposure(run) if estimate else ""
-    return sentences(harm_crossed(run), calls_for(run), evidence(run, estimate=estimate), exposure)
-
-
-def sentences(*texts: str) -> str:
-    """Those that are not empty, as one paragraph."""
-    return " ".join(filter(None, texts))
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    return joined(harm_crossed(run), calls_for(run), evidence(run, estimate=estimate), exposure)
 
 
 # What the plan calls for
@@ -82,7 +75,7 @@ def calls_for(run: Findings) -> str:
             "the DSMB may recommend continuing, which does not inflate the type I error."
         )
     if run.observed.unmet_conditions[row] or unmet_criteria(run):
-        return "The plan's conditions are not met, so it calls for the trial to continue."
+        return CONDITIONS_NOT_MET
     return CONTINUE
 
 
@@ -105,25 +98,27 @@ def evidence(run: Findings, *, estimate: bool = True, boundaries: bool = True, w
 
     `whose` names the endpoint, as in "for Severe, ".
     """
-    row, said = run.deciding_look, []
+    row, sentences = run.deciding_look, []
     analysis = f"{_analysis_name(run)} ({_information(run)})"
     if run.schedule.tested[row]:
         split = split_in_words(int(run.looks.vaccine[row]), int(run.looks.control[row]))
-        said.append(capitalised(f"{whose}at {analysis}, the cases split {split}."))
+        sentences.append(capitalised(f"{whose}at {analysis}, the cases split {split}."))
         if boundaries and run.decision != "harm":
-            said += _boundaries(run)
+            sentences += _boundaries(run)
         if criteria := unmet_criteria(run):
-            said.append(f"Rejecting the null hypothesis also requires {criteria}, which is not met.")
+            sentences.append(f"Rejecting the null hypothesis also requires {criteria}, which is not met.")
     elif lacks := run.observed.unmet_conditions[row]:
-        said.append(capitalised(f"{whose}{analysis} does not test efficacy, since the plan first requires {lacks}."))
+        sentences.append(
+            capitalised(f"{whose}{analysis} does not test efficacy, since the plan first requires {lacks}.")
+        )
     else:
-        said.append(capitalised(f"{whose}analysis {row + 1} reviews safety only, and does not test efficacy."))
+        sentences.append(capitalised(f"{whose}analysis {row + 1} reviews safety only, and does not test efficacy."))
     if estimate and run.estimated_row == row and (run.schedule.tested[row] or run.ended):
         is_adjusted = bool(run.nominal_alphas[row] < 0.5)
-        said.append(estimate_in_words(run.estimate, run.design.plan, is_adjusted=is_adjusted))
+        sentences.append(estimate_in_words(run.estimate, run.design.plan, is_adjusted=is_adjusted))
     if run.borrowing and run.threshold_gives_the_decision:
-        said.append(run.borrowing.summary())
-    return sentences(*said, _margins(run), *_warnings(run))
+        sentences.append(run.borrowing.summary())
+    return joined(*sentences, _margins(run), *_warnings(run))
 
 
 def split_in_words(vaccine: int, control: int) -> str:
@@ -255,11 +250,13 @@ def _not_performed(run: Findings) -> str:
     subject = f"The interim {'analysis' if one else 'analyses'} {at}"
     if not rows.columns or rows.primary is not None:  # the analyses come from participants' records
         return f"{subject} {'was' if one else 'were'} not performed."
-    said = f"{subject} {'is' if one else 'are'} taken as not performed."
+    assumption = f"{subject} {'is' if one else 'are'} taken as not performed."
     remedy = "give every analysis's two counts, earliest first" if rows.from_counts else "give each its own row"
     if one and not rows.from_counts:
         remedy = "give it its own row"
-    return f"{said} If {'it was' if one else 'they were'} performed, {remedy}, since that can change the boundaries."
+    return (
+        f"{assumption} If {'it was' if one else 'they were'} performed, {remedy}, since that can change the boundaries."
+    )
 
 
 def _final_analysis(run: Findings) -> str:
@@ -275,10 +272,10 @@ def _final_analysis(run: Findings) -> str:
     placed_by_user = rows.planned_look is not None and rows.planned_look[row] != 0
     if placed_by_user or not schedule.extra[row] or cases < _NEARLY_FINAL * design.total:
         return ""
-    said = "This analysis is short of the planned total, so it was judged as an interim analysis"
+    interim = "This analysis is short of the planned total, so it was judged as an interim analysis"
     if rows.from_counts and rows.primary is None:
-        return f"{said}; if it is the final one, add {option('final', True)}."
-    return f"{said}; if it is the final one, write yes in a column named final." if rows.columns else f"{said}."
+        return f"{interim}; if it is the final one, add {option('final', True)}."
+    return f"{interim}; if it is the final one, write yes in a column named final." if rows.columns else f"{interim}."
 
 
 def _type_one_error(run: Findings) -> str:

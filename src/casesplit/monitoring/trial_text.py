@@ -9,6 +9,7 @@ import numpy as np
 from casesplit.accrual.wording import counted_case
 from casesplit.core.content import Detail
 from casesplit.core.effect_scale import effect_column
+from casesplit.core.prose import analyses_numbered, capitalised, joined
 from casesplit.core.rounding import chance, listing, p_value, percent, versus, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.design_tables import nominal, split_at
@@ -17,9 +18,8 @@ from casesplit.monitoring import monitor_text
 from casesplit.monitoring.early_stops import is_planned_final
 from casesplit.monitoring.endpoint_monitoring import Monitoring
 from casesplit.monitoring.graphical_test import GraphicalTest
-from casesplit.monitoring.monitor_notes import analyses_numbered
-from casesplit.monitoring.monitor_tables import decision_in_words, without_empty_columns
-from casesplit.monitoring.monitor_text import capitalised, estimate_in_words, sentences, split_in_words
+from casesplit.monitoring.monitor_tables import decision_in_words
+from casesplit.monitoring.monitor_text import estimate_in_words, split_in_words
 from casesplit.sequential.bounds import Counted
 
 
@@ -31,9 +31,9 @@ def conclusion(test: GraphicalTest, *, stopped: str = "", boundaries: bool = Tru
     """
     runs = {name: run for name, decision in test.decisions.items() if (run := decision.monitoring)}
     harm = [monitor_text.harm_crossed(run, _for(test, [name])) for name, run in runs.items()]
-    lead = sentences(*harm, _calls_for(test, bool(stopped)), stopped, _ended_early(test), _after_stop(test))
+    lead = joined(*harm, _calls_for(test, bool(stopped)), stopped, _ended_early(test), _after_stop(test))
     endpoints = [
-        sentences(_standing(name, test, stopped=bool(stopped), boundaries=boundaries), _follow_up(name, test))
+        joined(_standing(name, test, stopped=bool(stopped), boundaries=boundaries), _follow_up(name, test))
         for name, decision in test.decisions.items()
         if decision.decision != "not tested"
     ]
@@ -59,26 +59,26 @@ def _calls_for(test: GraphicalTest, stopped: bool) -> str:
             return monitor_text.calls_for(run)
         if is_over and decision.decision != "success":
             return f"The trial ends without rejecting {monitor_text.null_hypothesis(entry.design.plan)}."
-    said = list(_crossings(test, is_over))
-    continuing = [name for name in _named(test, "continue") if not test.decisions[name].waiting]
-    if not said and not is_over and continuing:
+    sentences = list(_crossings(test, is_over))
+    continuing = [] if is_over else [name for name in _named(test, "continue") if not test.decisions[name].waiting]
+    yet = " yet" if continuing else ""
+    if continuing and not sentences:
         runs = filter(None, (test.decisions[name].monitoring for name in continuing))
         if any(run.observed.unmet_conditions[run.deciding_look] or monitor_text.unmet_criteria(run) for run in runs):
-            said.append("The plan's conditions are not met, so it calls for the trial to continue.")
+            sentences.append(monitor_text.CONDITIONS_NOT_MET)
         else:
-            said.append(monitor_text.CONTINUE)
+            sentences.append(monitor_text.CONTINUE)
     else:
         if not _named(test, "success"):
-            said.append(f"No null hypothesis is rejected{' yet' if continuing and not is_over else ''}.")
-        if continuing and not is_over:
-            said.append(f"The plan calls for testing to continue{_for(test, continuing)}.")
+            sentences.append(f"No null hypothesis is rejected{yet}.")
+        if continuing:
+            sentences.append(f"The plan calls for testing to continue{_for(test, continuing)}.")
         elif not is_over and test.ended:
-            said.append("No hypothesis remains to be tested, so the plan calls for the trial to stop.")
+            sentences.append("No hypothesis remains to be tested, so the plan calls for the trial to stop.")
     if untested := [name for name in _named(test, "not tested") if not test.decisions[name].alpha]:
-        is_not = f"{'is' if len(untested) == 1 else 'are'} not{' yet' if continuing and not is_over else ''}"
-        them = "it" if len(untested) == 1 else "them"
-        said.append(f"{listing(untested)} {is_not} tested, since no alpha has been recycled to {them}.")
-    return sentences(*said)
+        are, them = ("is", "it") if len(untested) == 1 else ("are", "them")
+        sentences.append(f"{listing(untested)} {are} not{yet} tested, since no alpha has been recycled to {them}.")
+    return joined(*sentences)
 
 
 def _crossings(test: GraphicalTest, is_over: bool) -> Iterator[str]:
@@ -154,7 +154,7 @@ def _standing(name: str, test: GraphicalTest, *, stopped: bool, boundaries: bool
         crossed = "the futility boundary" if run.as_recorded()[row].decision == "futility" else "no stopping boundary"
         split = split_in_words(run.looks.vaccine[row], run.looks.control[row])
         last = f"{whose}the last analysis crossed {crossed}, and the cases split {split}."
-        return sentences(capitalised(last), _estimate(estimate, run, is_adjusted=bool(run.nominal_alphas[row] < 0.5)))
+        return joined(capitalised(last), _estimate(estimate, run, is_adjusted=bool(run.nominal_alphas[row] < 0.5)))
     evidence = monitor_text.evidence(run, boundaries=boundaries, whose=whose)
     if decision.decision == "success":
         return evidence
@@ -187,8 +187,8 @@ def _follow_up(name: str, test: GraphicalTest) -> str:
         return ""
     when = f" to {run.looks.dates[-1]}" if test.dated and run.looks.dates is not None else ""
     split = split_in_words(latest["vaccine_cases"], latest["control_cases"])
-    said = f"With follow-up{when}, which is not tested, the cases{_for(test, [name])} split {split}."
-    return sentences(said, _estimate(latest, run, is_adjusted=False))
+    counts = f"With follow-up{when}, which is not tested, the cases{_for(test, [name])} split {split}."
+    return joined(counts, _estimate(latest, run, is_adjusted=False))
 
 
 def notes(test: GraphicalTest) -> Iterator[str]:
@@ -265,12 +265,8 @@ def standing(test: GraphicalTest) -> Table:
         Column("Split", ("vaccine_cases", "control_cases"), versus),
         effect_column("", "ve", data["scale"], chosen=False),
         Column("Alpha allocated", "alpha_held", lambda alpha: nominal(alpha) if alpha else "0"),
-        Column(
-            "Efficacy boundary",
-            ("success", "counted", "count", "level_needed"),
-            _efficacy_boundary,
-        ),
+        Column("Efficacy boundary", ("success", "counted", "count", "level_needed"), _efficacy_boundary),
         Column("Adjusted p-value", "adjusted_p_value", lambda p: "1" if p == 1 else p_value(p)),
         Column("Decision", ("endpoint", "decision"), outcome, text=True),
     ]
-    return without_empty_columns(Table("Decision on each endpoint", data, columns))
+    return Table("Decision on each endpoint", data, columns).without_empty_columns()

@@ -19,6 +19,7 @@ from casesplit.calendar.forecast.remedies import REMEDIES, Remedy, remedies, wit
 from casesplit.core import checks
 from casesplit.core.errors import InputError, choice, option, quoted
 from casesplit.core.percent import Percent
+from casesplit.core.prose import joined
 from casesplit.core.result import Result
 from casesplit.core.rounding import counted, number
 from casesplit.core.table import Table
@@ -187,7 +188,7 @@ class Forecast(Result):
             sentences.append(text.by_then(projection, self.by, self.probability, self.remedies))
         if projection.to_go and projection.cases:
             sentences += [text.trend(projection), text.why_wide(projection)]
-        return " ".join(filter(None, [*sentences, conditions_note(self.design.plan, self._opening, self.start)]))
+        return joined(*sentences, conditions_note(self.design.plan, self._opening, self.start))
 
     def rows(self) -> Table:
         return text.looks_table(self.projection, self.by)
@@ -198,7 +199,7 @@ class Forecast(Result):
 
     def _assumed(self) -> str:
         projection = self.projection
-        return " ".join(filter(None, [text.lag_note(projection), text.follow_up_note(projection), *self.assumptions]))
+        return joined(text.lag_note(projection), text.follow_up_note(projection), *self.assumptions)
 
     def notes(self) -> Sequence[str]:
         return [text.incidence_note(self.projection, self.shape), self._assumed(), *self.projection.history.notes]

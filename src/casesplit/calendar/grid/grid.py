@@ -127,7 +127,7 @@ class ScenarioGrid(Result):
         resumed = [f"{counted(self.resumed, 'scenario')} came from an earlier run."] if self.resumed else []
         return [
             "Months are medians. The decision allows for early stopping, and the final analysis does not.",
-            *(sentence.replace("Assumptions", "The first row's assumptions") for sentence in self.assumptions),
+            *self.assumptions,
             *dict.fromkeys(filter(None, self.remarks)),
             f"{counted(self.trials, 'simulated trial')} per scenario, seed {self.seed}; ± is the Monte Carlo standard "
             "error.",
@@ -238,7 +238,7 @@ def grid(
         person_time=person_time,
         resumed=done.resumed,
         doubts=next(filter(None, doubts), ()),
-        assumptions=wording.assumptions(cells[0].scenario),
+        assumptions=wording.assumptions(cells[0].scenario, "The first row's assumptions"),
         remarks=[remark for design in designs.values() for remark in _remarks(design)],
         further={key: heading for design in designs.values() for key, heading in _further_headings(design).items()},
     )

@@ -17,6 +17,7 @@ from casesplit.calendar.simulate.decisions import Ending
 from casesplit.calendar.simulate.tally import EndpointTally, Runs, TrialTally
 from casesplit.core.arrays import floats
 from casesplit.core.content import Detail
+from casesplit.core.prose import joined
 from casesplit.core.result import Result
 from casesplit.core.rounding import chance, counted, decimal, p_value, percent, stated, whole
 from casesplit.core.table import Column, Table
@@ -194,7 +195,7 @@ class Simulation(Simulated):
         if self.harm:
             sentences.append(f"The harm boundary stops {_share(self.harm)} of trials.")
         sentences.append(conditions_note(plan, planned_opening(plan, self.people), start, simulated=True))
-        return " ".join(filter(None, [*self.people.doubts, *sentences]))
+        return joined(*self.people.doubts, *sentences)
 
     @property
     def can_stop_early(self) -> bool:

@@ -17,6 +17,7 @@ from casesplit.accrual.ranges import date_of, in_words, when
 from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.content import Detail
 from casesplit.core.errors import InputError
+from casesplit.core.prose import joined
 from casesplit.core.rounding import chance, counted, number, percent, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.design_tables import abridged
@@ -103,7 +104,7 @@ class Calendar(SampleSize):
         if self.analysis and not self.beside_design:
             sentences.append(self.power_in_words())
         sentences.append(conditions_note(self.design.plan, self.opening, self.people.start_date))
-        return " ".join(filter(None, sentences))
+        return joined(*sentences)
 
     def power_in_words(self) -> str:
         """The sentences that give the sample size, power, type I error and cases of a final analysis at a date."""
