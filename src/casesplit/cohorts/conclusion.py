@@ -5,6 +5,7 @@ import math
 from casesplit.cohorts.estimates import CohortEstimates
 from casesplit.cohorts.follow_up import REASONS, FollowUp
 from casesplit.cohorts.modelled import CLUSTERED, RANDOMISATION
+from casesplit.core.prose import joined
 from casesplit.core.rounding import chance, counted, listing, p_value, stated, versus
 from casesplit.inference import analysis_text
 from casesplit.inference.borrowing import borrowed_sentence
@@ -26,7 +27,7 @@ def conclusion(result: CohortEstimates) -> str:
             )
     if follow_up.cut and not result.choices.cut_at_case:  # a cut at a case is explained under the efficacy table
         sentences.append(f"The data cut-off is {follow_up.cut}.")
-    return " ".join(filter(None, [*sentences, *follow_up.records.assumptions]))
+    return joined(*sentences, *follow_up.records.assumptions)
 
 
 def _estimates(result: CohortEstimates) -> list[str]:

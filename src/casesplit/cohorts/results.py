@@ -50,15 +50,23 @@ class AnalysedCohort(CohortEstimates, Result):
             title = f"Disposition: {cohort.follow_up.population.name}" if self._is_named(cohort) else "Disposition"
             tables.append(cohort.follow_up.disposition_table(title).as_detail())
         tables += [table.as_detail() for table in _split_tables(self)]
-        tables += filter(None, [_regression_models(self), _tests(self)])
+        tables += self._model_tables()
+        for part in filter(None, [*self.findings(), self.monitoring]):
+            tables += [_without_footnotes_of(efficacy, table) for table in part.tables()]
+        return tables
+
+    def _model_tables(self) -> list[Table]:
+        tables = list(filter(None, [_regression_models(self), _tests(self)]))
         if len(self.overview.parts) > 1:
             further = replace(self.overview.rows(), title="Further results for each row of the efficacy table")
             # It alone has each row's posterior and adjusted estimate.
             asked_for = self.leads_with_posterior or (self.adjusted_cox and not self.estimation.model)
             tables.append(further if asked_for else further.as_detail())
-        for part in filter(None, [*self.findings(), self.monitoring]):
-            tables += [_without_footnotes_of(efficacy, table) for table in part.tables()]
         return tables
+
+    def secondary_tables(self) -> list[Table]:
+        """The observed split, regression models and tests. Under a plan they only supplement its own analysis."""
+        return [_split_tables(self)[0], *self._model_tables()]
 
     def notes(self) -> Sequence[str]:
         follow_up = self.follow_up

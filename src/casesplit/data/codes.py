@@ -43,6 +43,10 @@ class Coded:
     codes: NDArray[np.int32]
     stored: Mapping[str, int] = field(default_factory=dict)
 
+    def by_row(self) -> pl.Series:
+        """Each row's label, and null for an empty cell."""
+        return pl.Series([*self.labels, None], dtype=pl.String).gather(self.codes)
+
     @property
     def empty(self) -> Bools:
         return self.codes < 0

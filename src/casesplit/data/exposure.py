@@ -39,16 +39,9 @@ def read_pair(sheet: Sheet, kind: str) -> tuple[Floats, Floats]:
             both = " and ".join(map(quoted, headings))
             raise InputError(f"{sheet.source.label}: the columns {both} are in different units", "give both in one")
     vaccine, control = (read_amounts(sheet, key) for key in keys)
-    sheet.refuse(
-        np.isnan(vaccine) & ~np.isnan(control),
-        f"vaccine_{kind}",
-        "the other arm has a value, so this arm needs one too",
-    )
-    sheet.refuse(
-        np.isnan(control) & ~np.isnan(vaccine),
-        f"control_{kind}",
-        "the other arm has a value, so this arm needs one too",
-    )
+    problem = "the other arm has a value, so this arm needs one too"
+    sheet.refuse(np.isnan(vaccine) & ~np.isnan(control), f"vaccine_{kind}", problem)
+    sheet.refuse(np.isnan(control) & ~np.isnan(vaccine), f"control_{kind}", problem)
     return vaccine, control
 
 

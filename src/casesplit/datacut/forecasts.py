@@ -15,6 +15,7 @@ from casesplit.calendar.forecast.inputs import read_history
 from casesplit.core.errors import READING_KEYWORDS, InputError, option, quoted, suggestion, vocabulary, worded_by
 from casesplit.core.options import Day, codes, public
 from casesplit.core.percent import Percent
+from casesplit.core.prose import capitalised
 from casesplit.data.columns import named
 from casesplit.data.dates import one_date
 from casesplit.data.settings import DataSettings
@@ -213,5 +214,5 @@ def forecasts(design: TrialDesign, derivation: Derivation) -> dict[str, Forecast
                 by_name[name] = _from_derivation(design, endpoint, derivation, ForecastOptions())
         except InputError as error:
             why = f"{error.problem}; give enrolment.participants" if error.field == "participants" else str(error)
-            by_name[name] = f"{why[:1].upper()}{why[1:]}."
+            by_name[name] = f"{capitalised(why)}."
     return by_name

@@ -14,7 +14,7 @@ import polars as pl
 from casesplit.cohorts.records.layout import conditions
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.options import codes
-from casesplit.data.codes import NO, YES, Coded, coded
+from casesplit.data.codes import NO, YES, coded
 from casesplit.data.columns import numbered_doses, spelling
 from casesplit.data.roles import ID_FIELD, SUBJECT_FIELDS, Field
 from casesplit.data.sheet import Sheet, read_headings, read_sheet
@@ -184,13 +184,8 @@ def _values(sheet: Sheet, column: str) -> pl.Series:
         unknown = [label for label in labels.labels if not re.search(f"(?i){_STILL_IN_TRIAL}|{_OTHER_STATUSES}", label)]
         sheet.refuse(labels.among(unknown) & ~labels.not_given, column, "it must be ongoing, completed or discontinued")
     if column == "site" or column.startswith(BASELINE):
-        return as_labels(labels).set(pl.Series(labels.unlabelled), None)
-    return as_labels(labels).set(pl.Series(labels.not_given), None)
-
-
-def as_labels(values: Coded) -> pl.Series:
-    """Each row's label, and null for an empty cell."""
-    return pl.Series([*values.labels, None], dtype=pl.String).gather(values.codes)
+        return labels.by_row().set(pl.Series(labels.unlabelled), None)
+    return labels.by_row().set(pl.Series(labels.not_given), None)
 
 
 def list_participants(

@@ -11,12 +11,13 @@ from casesplit.datacut.synthetic_adam import ADVERSE_EVENTS, DAYS_WATCHED
 _LAST_DAY = datetime.date(2030, 12, 31)
 _SEVERE_SHARE = {"Vaccine": 0.1, "Placebo": 0.25}
 _REASONS = ("Withdrew consent", "Lost to follow-up", "Moved away")
+_SEED = 1
 
 
-def synthetic_trial(participants: int = 20_000, seed: int = 1) -> tuple[pl.DataFrame, pl.DataFrame]:
+def synthetic_trial(participants: int = 20_000) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The participants, and their adverse events."""
-    people = synthetic(participants, ve=0.7, risk=0.02, sites=12, seed=seed)
-    random = np.random.default_rng([seed, 1])
+    people = synthetic(participants, ve=0.7, risk=0.02, sites=12, seed=_SEED)
+    random = np.random.default_rng([_SEED, 1])
     severe = pl.Series(random.random(participants)) < pl.col("arm").replace_strict(_SEVERE_SHARE)
     reason = pl.Series(_REASONS).gather(random.integers(len(_REASONS), size=participants))
     people = people.with_columns(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from casesplit import __version__
 from casesplit.core.errors import InputError
 from casesplit.core.options import public
+from casesplit.core.prose import capitalised
 from casesplit.core.result import Result
 from casesplit.core.rounding import counted, listing
 from casesplit.core.table import Column, Table
@@ -66,7 +67,7 @@ class Verification(Result):
             ]:
                 said.append(f"the data of {listing(old)} have since been replaced, so the recorded counts were used")
         said += [finding.detail for finding in self.findings if finding.check == _OTHER_VERSION]
-        return " ".join(f"{sentence[:1].upper()}{sentence[1:]}." for sentence in said)
+        return " ".join(f"{capitalised(sentence)}." for sentence in said)
 
     def rows(self) -> Table:
         data = {key: [getattr(finding, key) for finding in self.findings] for key in Finding._fields}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from casesplit.core.arrays import Bools
+from casesplit.core.prose import joined
 from casesplit.core.result import Result
 from casesplit.core.rounding import count_with_percent, counted, listing, percent, stated, versus, whole, with_limits
 from casesplit.core.split import ARMS
@@ -155,7 +156,7 @@ class Immunogenicity(Result):
             sentences += self._failures()
         if rows.size == 1:
             sentences.append(text.one_comparison({key: values[rows[0]] for key, values in figures.items()}, settings))
-        return " ".join(filter(None, sentences))
+        return joined(*sentences)
 
     def summary(self) -> str:
         in_set = self.measures.samples.in_set
@@ -212,11 +213,11 @@ class Immunogenicity(Result):
 
     def _of_subgroups(self, parts: Mapping[tuple[str, str], Figures]) -> Figures:
         """The subgroups' rows in one table, each under a heading of its assay and subgroup."""
-        joined = {key: np.concatenate([part[key] for part in parts.values()]) for key in next(iter(parts.values()))}
-        by, subgroup = np.repeat(np.array(list(parts), object), joined["assay"].size // len(parts), axis=0).T
-        assay = joined["assay"] + ", " if len(self.measures.samples.assays) > 1 else ""
+        stacked = {key: np.concatenate([part[key] for part in parts.values()]) for key in next(iter(parts.values()))}
+        by, subgroup = np.repeat(np.array(list(parts), object), stacked["assay"].size // len(parts), axis=0).T
+        assay = stacked["assay"] + ", " if len(self.measures.samples.assays) > 1 else ""
         label = np.array([self.labels.get(heading, heading) for heading in by], object)
-        return {"by": by, "subgroup": subgroup, "group": assay + label + ": " + subgroup, **joined}
+        return {"by": by, "subgroup": subgroup, "group": assay + label + ": " + subgroup, **stacked}
 
     @property
     def compared(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import option
+from casesplit.core.prose import capitalised
 from casesplit.core.rounding import ABSENT, counted, decimal, listing, number, stated, whole
 from casesplit.immunogenicity.settings import SUBSTANTIAL_COUNT, SUBSTANTIAL_SHARE, Settings
 
@@ -38,7 +39,7 @@ def ratio_with_limits(value: float, lower: float, upper: float) -> str:
 
 
 def sentence(clause: str) -> str:
-    return f"{clause[0].upper()}{clause[1:]}."
+    return f"{capitalised(clause)}."
 
 
 def out_of(count: float, among: float) -> str:

@@ -17,7 +17,7 @@ from casesplit.inference.prior_description import prior
 from casesplit.plan.endpoint import EndpointPlan
 from casesplit.priors.beta import NAMED_BETAS
 from casesplit.reports import sections
-from casesplit.reports.document import Block, Heading, Paragraph
+from casesplit.reports.document import Block, Heading, Paragraph, as_notes
 
 # Each heading of the report, with what the guidance recommends there, and its section and lines.
 _ITEMS = {
@@ -144,7 +144,7 @@ def _success_criteria(design: Design) -> Iterator[Block]:
     yield Paragraph(design.protocol())
     yield from sections.figures(design, ["bounds"])
     yield from filter(None, [design.rows(), design_tables.margins(design), design.harm and design.harm.table()])
-    yield from (Paragraph(note, "note") for note in design_text.notes(design))
+    yield from as_notes(design_text.notes(design))
 
 
 def _error_rates(design: Design) -> Iterator[Block]:

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -81,6 +81,10 @@ class Figure:
 
 Block: TypeAlias = Heading | Paragraph | Table | Figure
 _Numbered = TypeVar("_Numbered", Table, Figure)
+
+
+def as_notes(texts: Iterable[str]) -> list[Paragraph]:
+    return [Paragraph(text, "note") for text in texts]
 
 
 def label_of(block: Table | Figure) -> str:

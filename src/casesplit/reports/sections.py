@@ -14,13 +14,12 @@ from casesplit.charts.export import plot
 from casesplit.charts.forest import pages
 from casesplit.charts.immunogenicity import ratio_pages
 from casesplit.charts.theme import themed
-from casesplit.cohorts.results import AnalysedCohort
 from casesplit.core.errors import InputError
 from casesplit.core.result import Result
 from casesplit.core.table import Table
 from casesplit.immunogenicity.result import Immunogenicity
 from casesplit.inference.efficacy_table import EfficacyRows
-from casesplit.reports.document import Block, Figure, Heading, Paragraph
+from casesplit.reports.document import Block, Figure, Heading, Paragraph, as_notes
 
 _Block = TypeVar("_Block", bound=Block)
 
@@ -64,22 +63,9 @@ def tables(result: Result) -> list[Table]:
     return [replace(table, title=table.title or result.title) for table in (*result.tables(), *result.appendix())]
 
 
-def is_disposition(table: Table, cohort: AnalysedCohort) -> bool:
-    """Whether one of a cohort's tables is a table of disposition, whatever its title."""
-    return table.data.keys() == cohort.follow_up.disposition_table("").data.keys()
-
-
-def secondary_tables(cohort: AnalysedCohort) -> list[Table]:
-    """A cohort's regression models and tests, as details. Under a plan they only supplement its own analysis."""
-    elsewhere = {table.title for part in (cohort.analysis, *cohort.findings()) for table in part.tables()}
-    elsewhere.add(cohort.efficacy.table().title)
-    tables = replace(cohort, monitoring=None).tables()
-    return [table.as_detail() for table in tables if table.title not in elsewhere and not is_disposition(table, cohort)]
-
-
 def notes(result: Result, elsewhere: Collection[str] = ()) -> list[Paragraph]:
     """The result's notes, except those that only repeat a paragraph that is printed `elsewhere`."""
-    return [Paragraph(note, "note") for note in result.notes() if not note.endswith(tuple(elsewhere))]
+    return as_notes(note for note in result.notes() if not note.endswith(tuple(elsewhere)))
 
 
 def methods(heading: str, paragraphs: Iterable[str]) -> list[Block]:

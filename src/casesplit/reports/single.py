@@ -232,13 +232,18 @@ def _charts(result: Result) -> list[str]:
     return [name for name in result.charts() if not (frequentist and name == "posterior")]
 
 
+def _is_disposition(table: Table, cohort: AnalysedCohort) -> bool:
+    """Whether one of a cohort's tables is a table of disposition, whatever its title."""
+    return table.data.keys() == cohort.follow_up.disposition_table("").data.keys()
+
+
 def _results(part: Result, charts: Sequence[str], methods: Sequence[str]) -> Iterator[Block]:
     """A result's first table, its figures, and the rest. Only the details of efficacy are left for the appendix."""
     tables = sections.tables(part)
     if isinstance(part, AnalysedCohort):
-        secondary = {table.title for table in sections.secondary_tables(part)} if part.monitoring else set()
+        secondary = {table.title for table in part.secondary_tables()} if part.monitoring else set()
         tables = [table.as_detail() if table.title in secondary else table for table in tables]
-        tables = [replace(table, detail=False) if sections.is_disposition(table, part) else table for table in tables]
+        tables = [replace(table, detail=False) if _is_disposition(table, part) else table for table in tables]
     blocks = [*tables[:1], *sections.figures(part, charts), *tables[1:], *sections.notes(part, methods)]
     yield from blocks if isinstance(part, _OF_EFFICACY) else map(in_body, blocks)
 
@@ -246,20 +251,21 @@ def _results(part: Result, charts: Sequence[str], methods: Sequence[str]) -> Ite
 def _body(whole: Bundle) -> Iterator[Block]:
     """The conclusion, a section for each part, and the methods."""
     methods, drawn, calendar = whole.methods(), set(_REPEATS), whole.extras.get("calendar")
+    printed: set[str] = set()  # the paragraphs of methods that a design's section has
     yield Heading("Conclusion")
     yield from (Paragraph(text, "body" if index else "lead") for index, text in enumerate(whole.conclusions()))
     for part in whole.parts:
         if isinstance(part, Design) and bayesian_design.follows_guidance(part):
             yield from (*bayesian_design.guide(), *_guidance_sections(part), *_sample_size(calendar))
-            methods = [paragraph for paragraph in methods if paragraph not in part.methods()]
+            printed.update(part.methods())
         elif isinstance(part, Design):
             yield from _protocol_section(part, calendar)
-            methods = [paragraph for paragraph in methods if paragraph != part.protocol()]
+            printed.add(part.protocol())
         elif isinstance(part, TrialDesign):
             yield from _trial_section(part, calendar)
-            methods = [paragraph for paragraph in methods if paragraph not in part.methods()]
+            printed.update(part.methods())
         else:
             yield Heading("Results" if part.title == whole.title else part.title)
-            yield from _results(part, [name for name in _charts(part) if name not in drawn], whole.methods())
+            yield from _results(part, [name for name in _charts(part) if name not in drawn], methods)
         drawn.update(part.charts())
-    yield from sections.methods("Methods", methods)
+    yield from sections.methods("Methods", (paragraph for paragraph in methods if paragraph not in printed))

@@ -14,6 +14,7 @@ from casesplit.core import checks
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.options import Option
 from casesplit.core.percent import as_typed, events_among, quotient
+from casesplit.core.prose import capitalised
 from casesplit.core.split import ARMS
 
 MAX_ITEMS = 1_000
@@ -255,8 +256,7 @@ def label_of(key: str) -> str:
     >>> label_of("null_ve")
     'Null VE'
     """
-    words = _PHRASES.get(key) or " ".join(_WORDS.get(word, word) for word in key.split("_"))
-    return words[:1].upper() + words[1:]
+    return capitalised(_PHRASES.get(key) or " ".join(_WORDS.get(word, word) for word in key.split("_")))
 
 
 def option_label(option: Option) -> str:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from casesplit.core.errors import InputError, quoted, typed_values, worded_by
+from casesplit.core.prose import capitalised
 from casesplit.data.columns import its_headings
 from casesplit.data.questions import for_blinded_reader
 from casesplit.web.fields import ONE_OR_SEVERAL, Button, label_of
@@ -131,4 +132,4 @@ def sentence(error: InputError) -> str:
     """A key or a file name at the start keeps its spelling."""
     message = str(error).rstrip(".")
     starts_with_name = not set(message.partition(" ")[0]).isdisjoint("._")
-    return (message if starts_with_name else message[:1].upper() + message[1:]) + ("" if message[-1:] == "?" else ".")
+    return (message if starts_with_name else capitalised(message)) + ("" if message[-1:] == "?" else ".")

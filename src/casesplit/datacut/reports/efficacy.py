@@ -24,7 +24,7 @@ from casesplit.monitoring import monitor_tables
 from casesplit.monitoring.trial_monitoring import TrialMonitoring
 from casesplit.plan.plan import SOLE_ENDPOINT
 from casesplit.reports import sections
-from casesplit.reports.document import Block, Figure, Paragraph
+from casesplit.reports.document import Block, Figure, Paragraph, as_notes
 from casesplit.reports.sections import within
 
 _DESCRIPTIVE = (
@@ -281,7 +281,7 @@ class Efficacy:
     def models(self, name: str) -> Iterator[Block]:
         """The regression models and tests for a study report's appendix."""
         if (cohort := self.cohorts.get(name)) and not isinstance(findings(cohort), str):
-            yield from self._placed(name, map(self._labelled, sections.secondary_tables(cohort)))
+            yield from self._placed(name, [self._labelled(table).as_detail() for table in cohort.secondary_tables()])
 
     def _labelled(self, table: Table) -> Table:
         """The table, with the user's labels for any columns of subgroups."""
@@ -300,4 +300,4 @@ class Efficacy:
         for note, names in about.items():
             named = note if len(names) == len(self.cohorts) else f"{'; '.join(names)}: {note}"
             said.append(Detail(named) if isinstance(note, Detail) else named)
-        yield from (Paragraph(note, "note") for note in dict.fromkeys(said))
+        yield from as_notes(dict.fromkeys(said))

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from string import ascii_uppercase
 from typing import TypeAlias
 
 from casesplit.core.table import Table, printable
@@ -19,7 +18,7 @@ from casesplit.datacut.sections.interface import SECTION_TITLES, ByArm
 from casesplit.datacut.summary import NO_EFFICACY, purpose
 from casesplit.reports import sections
 from casesplit.reports.arrangement import arranged, numbered
-from casesplit.reports.document import Block, Document, Heading, Paragraph
+from casesplit.reports.document import Block, Document, Heading, Paragraph, as_notes
 from casesplit.reports.formats.write import as_file
 from casesplit.reports.single import BLINDED, CLOSED_REPORT, OPEN_REPORT, UNBLINDED
 
@@ -124,9 +123,8 @@ def _described(shared: Shared, arms: Arms | None) -> list[_Chapter]:
     """The chapters that have the same tables under the same numbers, pooled or by arm."""
     participants = shared.participants.pooled if arms is None else partial(shared.participants.by_arm, arms)
     if not shared.cut.endpoints:
-        notes = [Paragraph(note, "note") for note in shared.cut.notes]
         return [
-            _plain("Enrolment", [*shared.enrolment(arms), *shared.amendments, *notes]),
+            _plain("Enrolment", [*shared.enrolment(arms), *shared.amendments, *as_notes(shared.cut.notes)]),
             ("Participants", participants),
         ]
     figures, dates = shared.forecasts
@@ -173,8 +171,7 @@ def _letters(cut: ClosedCut) -> dict[str, str]:
     """Each arm's letter. The order follows from the arms' codes alone, so it is the same at every cut."""
     whole = "\n".join(sorted(cut.arms.labels))
     order = sorted(cut.arms.labels, key=lambda arm: hashlib.sha256(f"{whole}\n{arm}".encode()).digest())
-    codes = [f"Arm {ascii_uppercase[place % 26] * (1 + place // 26)}" for place in range(len(order))]
-    return {arm: codes[order.index(arm)] for arm in cut.arms.labels}
+    return {arm: f"Arm {of_plan.letter(order.index(arm)).upper()}" for arm in cut.arms.labels}
 
 
 def _closed_methods(efficacy: Efficacy | None, results: Mapping[str, ByArm], *, final: bool) -> list[str]:
@@ -199,15 +196,14 @@ def _conclusion_without_efficacy(cut: ClosedCut, results: Mapping[str, ByArm]) -
     for shown in map(results.__getitem__, names):
         said += filter(None, [shown.standing, *(result.summary() for result in shown.comparisons.values()), shown.lead])
     lead, *rest = said or [NO_EFFICACY]
-    return [Paragraph(lead, "lead"), *map(Paragraph, rest), *(Paragraph(note, "note") for note in cut.notes)]
+    return [Paragraph(lead, "lead"), *map(Paragraph, rest), *as_notes(cut.notes)]
 
 
 def _provenance(cut: ClosedCut, recipe: Mapping[str, str]) -> list[Block]:
     headings: dict[str, dict[str, None]] = {}
-    for role, heading in (pair for cohort in cut.cohorts.values() for pair in cohort.columns().items()):
-        headings.setdefault(role, {})[heading] = None
-    for role, heading in cut.arms.columns_read.items():
-        headings.setdefault(role, {})[heading] = None
+    for columns_read in [*(cohort.columns() for cohort in cut.cohorts.values()), cut.arms.columns_read]:
+        for role, heading in columns_read.items():
+            headings.setdefault(role, {})[heading] = None
     columns = {role: "; ".join(names) for role, names in headings.items()}
     return list(sections.provenance(recipe, cut.inputs, columns))
 
@@ -251,14 +247,12 @@ def listings(cut: ClosedCut, shared: Shared, *, final: bool) -> Document:
 
 def closed_report(cut: ClosedCut, shared: Shared) -> Document:
     """The closed report: the decision, and then the open report's sections by arm, with efficacy."""
-    (arms, results), facts = _as_closed(cut), []
-    if coded := arms.coded:
-        facts = [("Arms", _CODED)]
-    efficacy = Efficacy(cut, cut.monitoring, shared, arms.labels, coded) if cut.monitoring else None
+    arms, results = _as_closed(cut)
+    efficacy = Efficacy(cut, cut.monitoring, shared, arms.labels, arms.coded) if cut.monitoring else None
     if efficacy:
         decision = [*efficacy.decision(), efficacy.standing(), *efficacy.overview(), *_changed_cases(cut)]
         chapters: list[_Chapter] = [
-            _plain("Decision", [*decision, *(Paragraph(note, "note") for note in cut.notes)]),
+            _plain("Decision", [*decision, *as_notes(cut.notes)]),
             *_described(shared, arms),
             (efficacy.title, partial(_closed_efficacy, efficacy)),
         ]
@@ -266,6 +260,7 @@ def closed_report(cut: ClosedCut, shared: Shared) -> Document:
         chapters = [_plain("Summary", _conclusion_without_efficacy(cut, results)), *_described(shared, arms)]
     chapters += _closed_sections(results).values()
     blocks = _with_methods(chapters, [*_closed_methods(efficacy, results, final=False), *shared.forecast_methods()])
+    facts = [("Arms", _CODED)] if arms.coded else []
     return _document(cut.open, CLOSED_REPORT, blocks, UNBLINDED, facts=facts, ending=_provenance(cut, {}))
 
 

@@ -34,10 +34,14 @@ def by_arm(shown: ByArm, number: str) -> list[Block]:
     return list(map(in_body, blocks))
 
 
+def letter(place: int) -> str:
+    """The letter for a place that counts from 0: a to z, and then aa, bb and so on."""
+    return ascii_lowercase[place % 26] * (1 + place // 26)
+
+
 def _lettered(blocks: Sequence[Block], arm: str, place: int) -> list[Block]:
-    letter = ascii_lowercase[place % 26] * (1 + place // 26)
     return [
-        sections.within(arm, replace(block, number=block.number + letter))
+        sections.within(arm, replace(block, number=block.number + letter(place)))
         if isinstance(block, Table | Figure)
         else block
         for block in blocks

@@ -12,6 +12,7 @@ from casesplit.accrual.population import planned_enrolment
 from casesplit.charts.forecast import draw_enrolment
 from casesplit.charts.theme import themed
 from casesplit.core.arrays import Floats, floats
+from casesplit.core.prose import capitalised
 from casesplit.core.rounding import counted, listing, whole
 from casesplit.core.table import Column, Table
 from casesplit.datacut.arms import Arms
@@ -24,7 +25,7 @@ from casesplit.designs.design_tables import abridged
 from casesplit.plan.scenario import DAYS_A_MONTH, Scenario
 from casesplit.reports import sections
 from casesplit.reports.arrangement import in_body
-from casesplit.reports.document import Block, Figure, Paragraph
+from casesplit.reports.document import Block, Figure, Paragraph, as_notes
 from casesplit.reports.sections import within
 
 
@@ -48,7 +49,7 @@ class Shared:
     def heading(self, name: str) -> str:
         """With a capital, unless its first word has capitals of its own, as mRNA has."""
         label = self.label(name)
-        return label[0].upper() + label[1:] if label.partition(" ")[0].islower() else label
+        return capitalised(label) if label.partition(" ")[0].islower() else label
 
     def prefix(self, name: str) -> str:
         """A trial's only endpoint needs no naming."""
@@ -159,7 +160,7 @@ class Shared:
             figures = figures or list(sections.figures(forecast))
             table = replace(forecast.rows(), title="Forecast dates of the analyses", footnotes=forecast.notes())
             detail.append(in_body(within(prefix, table)))
-        return figures, [*detail, *(Paragraph(note, "note") for note in self.cut.notes)]
+        return figures, [*detail, *as_notes(self.cut.notes)]
 
     def forecast_methods(self) -> list[str]:
         made = [forecast for forecast in self.cut.forecasts.values() if not isinstance(forecast, str)]

@@ -10,6 +10,7 @@ import polars as pl
 
 from casesplit.core.errors import worded_by
 from casesplit.core.options import codes
+from casesplit.core.prose import joined
 from casesplit.data.columns import candidates, named
 from casesplit.data.roles import CROSSOVER_DATE_FIELD
 from casesplit.data.settings import SafetySettings
@@ -18,7 +19,7 @@ from casesplit.data.source import Source
 from casesplit.datacut.arms import Arms, drawn_at_random, spelled, window_in_words
 from casesplit.datacut.listings import event_listings
 from casesplit.datacut.outcomes import as_dates
-from casesplit.datacut.participants import NO_ARM, as_labels, gives_arm, rows_for, set_labels
+from casesplit.datacut.participants import NO_ARM, gives_arm, rows_for, set_labels
 from casesplit.datacut.sections.interface import ByArm, SectionFiles, require_codes
 from casesplit.plan.data_keys import as_plan_key
 from casesplit.plan.plan import Plan
@@ -59,7 +60,7 @@ class SafetyData:
             return people
         with worded_by(_IN_THE_PLAN):
             received = self.tables.received
-        return people.with_columns(received=as_labels(received).set(pl.Series(received.not_given), None))
+        return people.with_columns(received=received.by_row().set(pl.Series(received.not_given), None))
 
     def with_deaths_of(self, listed: pl.DataFrame) -> "SafetyData":
         """The list of participants, which draws on all the plan's files, settles who had died by the cut."""
@@ -125,11 +126,11 @@ class SafetyData:
         if rest := {name: groups[name] & ~compared for name in present if (groups[name] & ~compared).any()}:
             others = EventsByGroup(tables.records(list(rest.values())), list(rest), 0, "In no comparison", _OTHERS)
         crossed = EventsByGroup.after_crossover(tables, groups)
-        lead = [account.summary(), f"{_SOME_UNCOMPARED} {others.summary()}" if others else ""]
+        lead = joined(account.summary(), f"{_SOME_UNCOMPARED} {others.summary()}" if others else "")
         return ByArm(
             comparisons,
             [*account.tables(), *(table for part in (crossed, others) if part for table in part.tables())],
-            " ".join(filter(None, lead)),
+            lead,
             charts=["risk_difference"],
             listings=event_listings(tables, account, arms),
             fields={

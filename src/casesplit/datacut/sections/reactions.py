@@ -15,7 +15,7 @@ from casesplit.core.split import ARMS
 from casesplit.data.codes import Coded
 from casesplit.data.settings import ReactionSettings
 from casesplit.datacut.arms import Arms, window_in_words
-from casesplit.datacut.participants import DOSE, NO_ARM, as_labels, dose_columns, gives_arm, rows_for
+from casesplit.datacut.participants import DOSE, NO_ARM, dose_columns, gives_arm, rows_for
 from casesplit.datacut.sections.interface import ByArm, SectionFiles, require_codes
 from casesplit.plan.data_keys import as_plan_key
 from casesplit.safety.solicited.participants import AT_DOSE, Participants, arm_at_each_dose, read_participants
@@ -51,7 +51,7 @@ class ReactionData:
     def by_arm(self, arms: Arms, *, final: bool) -> ByArm:
         """Everyone in the pooled tables is in a comparison, or else in the further tables."""
         diary, counted = self.pooled.diary, self.pooled.groups[0].members
-        received = as_labels(self.received).set(pl.Series(self.received.not_given), NO_ARM)
+        received = self.received.by_row().set(pl.Series(self.received.not_given), NO_ARM)
         randomised = pl.concat([rows_for(diary.ids, arms.participants)["randomised"]] * len(diary.doses))
 
         def among(groups: Mapping[str, tuple[str, Bools]], population: str) -> Reactions:

@@ -208,8 +208,7 @@ class AdamTables:
 
     def labels(self, role: str) -> pl.Series:
         """Each event's value in a role, as the file words it."""
-        values = self._coded(role)
-        return pl.Series([*values.labels, None], dtype=pl.String).gather(values.codes)
+        return self._coded(role).by_row()
 
     def _names(self, role: str) -> Coded:
         """Each event's term or organ class. One that awaits its coding still counts, as "Not coded"."""

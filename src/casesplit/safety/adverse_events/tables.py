@@ -11,6 +11,7 @@ import polars as pl
 
 from casesplit.core.arrays import Bools
 from casesplit.core.errors import choice, quoted, quoted_list
+from casesplit.core.prose import joined
 from casesplit.core.result import Result
 from casesplit.core.rounding import count_with_percent, counted, p_value, stated, whole, with_limits
 from casesplit.core.split import CaseSplit, case_split
@@ -193,15 +194,15 @@ class EventTables(Result):
         else:
             shares = f"none of the {counted(sum(sizes), 'participant')}"
         sentences = [f"{subject.capitalize()} were reported for {shares}."]
-        if "serious" in of_kind and not any(of_kind["serious"]):
-            sentences.append("None was serious." if any(any_event) else "")
-        elif "serious" in of_kind:
+        if any(of_kind.get("serious", ())):
             sentences.append(f"Serious adverse events were reported for {shares_again(of_kind['serious'], sizes)}.")
+        elif "serious" in of_kind and any(any_event):
+            sentences.append("None was serious.")
         if self.account:
             sentences.append(self.account.summary())
         elif any(of_kind.get("fatal", ())):
             sentences.append(f"Fatal adverse events were reported for {shares_again(of_kind['fatal'], sizes)}.")
-        return " ".join(filter(None, sentences))
+        return joined(*sentences)
 
     @property
     def _in_several_classes(self) -> list[str]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
 from casesplit.core.content import Detail
+from casesplit.core.prose import joined
 from casesplit.core.result import Result
 from casesplit.core.rounding import (
     chance,
@@ -207,15 +208,14 @@ class Surveillance(Result):
     def summary(self) -> str:
         designs = [outcome.design for outcome in self.outcomes]
         is_one = len(self.outcomes) == 1
-        sentences = [
+        return joined(
             self.outcomes[0].conclusion() if is_one else self._which_signalled(),
             _CAUTION if self.decision == SIGNAL else "",
             stated_settings(designs),
             *self.as_read,
             fixed_period_text(designs),
             "" if is_one else self._familywise_error(),
-        ]
-        return " ".join(filter(None, sentences))
+        )
 
     def _which_signalled(self) -> str:
         signals = [f"{each.data.name} at {each.when}" for each in self.outcomes if each.test.decision == SIGNAL]
