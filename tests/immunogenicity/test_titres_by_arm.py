@@ -169,7 +169,7 @@ def test_censoring_is_caught_however_it_is_written(written, lloq):
     table = two_arms(*([written if titre < 10 else f"{titre:.2f}" for titre in arm] for arm in INFERIOR))
     result = analyze(table, vaccine="V", margin=0.67, lloq=lloq)
     assert result.decision == "failure"
-    assert result.figures["model_ratio"][0] == pytest.approx(0.62, abs=0.02)
+    assert result.statistics["model_ratio"][0] == pytest.approx(0.62, abs=0.02)
     assert "censored-normal model's ratio does not meet" in result.summary()
     assert analyze(table, vaccine="V", margin=0.67, lloq=lloq, censoring="half").decision == "success"
 
@@ -185,8 +185,8 @@ def test_an_arm_that_is_wholly_censored_has_one_limit_and_two_have_none():
     none, most = ["<10"] * 50, [f"{titre:.1f}" for titre in normal_titres(200, 50, 0.4)]
     for table in (two_arms(most, none), two_arms([">900"] * 50, most), two_arms(most, ["5"] * 50)):
         result = analyze(table, vaccine="V", margin=1)
-        assert (result.decision, result.figures["model_ratio_upper"][0]) == ("success", math.inf)
-    assert analyze(two_arms(none, most), vaccine="V", margin=0.67).figures["model_ratio_lower"][0] == 0
+        assert (result.decision, result.statistics["model_ratio_upper"][0]) == ("success", math.inf)
+    assert analyze(two_arms(none, most), vaccine="V", margin=0.67).statistics["model_ratio_lower"][0] == 0
     for same in (none, [5] * 50, [">640"] * 50, [5] * 49 + [10], [5] * 45 + [10] * 5):
         assert analyze(two_arms(same, same), vaccine="V", margin=0.67).decision == "failure"
 
@@ -197,7 +197,7 @@ def test_an_arm_that_is_wholly_censored_has_one_limit_and_two_have_none():
 )
 def test_arms_that_are_wholly_apart_need_no_model(vaccine, control, lower):
     result = analyze(two_arms(vaccine * 20, [control] * 25), vaccine="V", margin=2)
-    assert (result.decision, result.figures["model_ratio_lower"][0]) == ("success", pytest.approx(lower))
+    assert (result.decision, result.statistics["model_ratio_lower"][0]) == ("success", pytest.approx(lower))
 
 
 def test_too_few_who_are_apart_show_nothing():
@@ -254,9 +254,9 @@ def test_lots_must_agree_in_both_directions():
         titres = np.concatenate([normal_titres(gmt, 200, 0.4) for gmt in gmts])
         return analyze({"lot": np.repeat(list("ABC"), 200), "post": titres}, lots=list("ABC"), **options)
 
-    assert lots(100, 105, 110).figures["ratio"] == pytest.approx([100 / 105, 100 / 110, 105 / 110])
+    assert lots(100, 105, 110).statistics["ratio"] == pytest.approx([100 / 105, 100 / 110, 105 / 110])
     assert lots(100, 105, 110).decision == "success"
-    assert list(lots(130, 115, 100).figures["decision"]) == ["success", "failure", "success"]
+    assert list(lots(130, 115, 100).statistics["decision"]) == ["success", "failure", "success"]
     assert (lots(100, 115, 130).decision, lots(100, 115, 130, margin=2).decision) == ("failure", "success")
 
 
@@ -284,7 +284,7 @@ def test_the_definition_of_a_response_is_a_setting_that_tables_state():
         ({"response": "threshold", "threshold": 2}, 3, "threshold (2)"),
     ):
         result = analyze(table, by="arm", **options)
-        assert result.figures["vaccine_responders"][1] == responders
+        assert result.statistics["vaccine_responders"][1] == responders
         assert all(words in " ".join(table.footnotes) for table in result.tables())
 
 
@@ -308,5 +308,5 @@ def test_the_charts_draw_the_figures():
     specs = {name: json.dumps(result.plot(name).to_dict(validate=False)) for name in result.charts()}
     assert "1.14 (0.873, 1.49)" in specs["gmt_ratios"]
     assert '{"x": 0.67}' in specs["gmt_ratios"]
-    assert str(result.figures["vaccine_gmt"][1]) in specs["gmt"]
+    assert str(result.statistics["vaccine_gmt"][1]) in specs["gmt"]
     assert f'"arm": "New", "titre": 10.0, "share": {49 / 150}' in specs["reverse_cumulative"]

@@ -19,7 +19,7 @@ _AXIS_ENDS = (1 / 20, 100)
 
 def _events_to_draw(result: AdverseEvents) -> Ints:
     """The events to draw: of those shown, the ones with the smallest p-values."""
-    order = np.argsort(result.figures["p_value"], kind="stable")
+    order = np.argsort(result.statistics["p_value"], kind="stable")
     return order[result.shown[order]][:MOST_EVENTS]
 
 
@@ -35,7 +35,7 @@ def _risk_panel(result: AdverseEvents, order: Ints, vertical: alt.Y) -> theme.Ch
     names = theme.chart({"row": [row for row, _ in lines], "text": [line for _, line in lines]})
     both = {
         "row": np.tile(rows, 2),
-        "risk": np.append(result.figures["vaccine_risk"][order], result.figures["control_risk"][order]),
+        "risk": np.append(result.statistics["vaccine_risk"][order], result.statistics["control_risk"][order]),
         "arm": np.repeat(arms, order.size),
     }
     axis = theme.percent_axis(tickCount=4, labelOverlap="greedy")
@@ -67,7 +67,7 @@ def _event_panels(
     left, right = ends
     rows = np.arange(order.size)
     vertical = alt.Y("row:Q", axis=None).scale(domain=[order.size - 0.4, -0.6], nice=False)
-    lower, estimate, upper = (result.figures[figure + end][order] for end in ("_lower", "", "_upper"))
+    lower, estimate, upper = (result.statistics[figure + end][order] for end in ("_lower", "", "_upper"))
     kinds = np.where(result.flagged[order], *_KINDS)
     colour = alt.Color("kind:N", title=None).scale(domain=_KINDS, range=[theme.VERMILION, theme.GREY])
     shape = alt.Shape("kind:N", title=None).scale(domain=_KINDS, range=["diamond", "square"])
@@ -116,7 +116,7 @@ def draw_adverse_events(result: AdverseEvents) -> theme.Chart:
 def draw_risk_difference(result: AdverseEvents) -> theme.Chart:
     """Each adverse event's risk in both arms, beside the difference, the largest first."""
     order = _events_to_draw(result)
-    order = order[np.argsort(-result.figures["difference"][order], kind="stable")]
+    order = order[np.argsort(-result.statistics["difference"][order], kind="stable")]
     title = f"Risk difference and {stated(result.level)} confidence interval"
     horizontal = alt.X("x:Q", title=title, axis=theme.percent_axis(tickCount=5, labelOverlap="greedy"))
     title = f"Adverse events: risk differences, {' minus '.join(result.names)}"

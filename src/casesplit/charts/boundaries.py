@@ -142,11 +142,11 @@ def _draw_statistic_path(run: Monitoring) -> theme.Chart:
     """The primary analysis's z at each analysis, against the z that each nominal level asks for."""
     plan, look = run.design.plan, run.deciding_look
     tested = np.flatnonzero(run.nominal_alphas > 0)
-    taken = np.flatnonzero(run.schedule.tested[: look + 1]).tolist()  # with those that test futility alone
+    performed = np.flatnonzero(run.schedule.tested[: look + 1]).tolist()  # with those that test futility alone
     rows = {
-        "cases": run.bounds.cases[[*tested, *taken]],
-        "z": [*-special.ndtri(run.nominal_alphas[tested]), *(run.primary(row).z(plan.null_ve) for row in taken)],
-        "series": [_EFFICACY_BOUNDARY] * tested.size + [OBSERVED] * len(taken),
+        "cases": run.bounds.cases[[*tested, *performed]],
+        "z": [*-special.ndtri(run.nominal_alphas[tested]), *(run.primary(row).z(plan.null_ve) for row in performed)],
+        "series": [_EFFICACY_BOUNDARY] * tested.size + [OBSERVED] * len(performed),
     }
     names = [OBSERVED, _EFFICACY_BOUNDARY]
     base = theme.chart(rows).encode(

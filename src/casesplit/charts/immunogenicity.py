@@ -46,8 +46,8 @@ def draw_gmt_ratios(result: Immunogenicity) -> theme.Chart:
 def ratio_pages(result: Immunogenicity, most_rows: int = _RATIOS_A_PAGE) -> list[theme.Chart]:
     """That plot in even pieces, on one scale."""
     settings = result.settings
-    decided = result.figures["decision"].astype(bool)
-    data = {key: values[decided if decided.any() else result.later_rows] for key, values in result.figures.items()}
+    decided = result.statistics["decision"].astype(bool)
+    data = {key: values[decided if decided.any() else result.later_rows] for key, values in result.statistics.items()}
     checked_size(data["assay"].size)
     labels, groups = data["assay"], data["visit"]
     if settings.lots:

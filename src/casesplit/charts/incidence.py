@@ -74,9 +74,9 @@ def _counts_beneath(marks: Floats, blocks: Mapping[str, Any], horizontal: alt.X)
         y = theme.HEIGHT + 54 + block * 3.3 * _LINE
         layers.append(label(heading, y, fontWeight="bold"))
         for row, (arm, colour) in enumerate(zip(ARM_NAMES, ARM_COLOURS, strict=True)):
-            figures = theme.chart({"time": marks, "text": map(whole, counts[row])}).mark_text(fontSize=11)
+            count_labels = theme.chart({"time": marks, "text": map(whole, counts[row])}).mark_text(fontSize=11)
             at = y + (row + 1) * _LINE
-            layers += [label(arm, at, color=colour), figures.encode(horizontal, text="text:N", y=alt.value(at))]
+            layers += [label(arm, at, color=colour), count_labels.encode(horizontal, text="text:N", y=alt.value(at))]
     return layers
 
 

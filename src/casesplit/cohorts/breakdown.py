@@ -119,13 +119,13 @@ class Breakdown(Result):
     def efficacy(self) -> EfficacyRows:
         """A row of the efficacy table and of the forest plot for each part."""
         blank = math.nan, math.nan, math.nan
-        figures = [
+        estimates = [
             (analysis.ve, analysis.confidence.lower, analysis.confidence.upper)
             if (analysis := part.analysis)
             else blank
             for part in self.parts
         ]
-        ve, lower, upper = np.transpose(figures)
+        ve, lower, upper = np.transpose(estimates)
         method = "; ".join(dict.fromkeys(analysis.confidence.method for analysis in self._analyses))
         return replace(
             self.layout,
@@ -156,10 +156,12 @@ class Breakdown(Result):
     def _rows(self) -> list[dict[str, Any]]:
         """Each part's JSON: its label, analysis, counts and models."""
         blank = {"ve": None, "credible": None, "confidence": None, "p_value": None}
-        figures = iter(fields_of(self._analyses, self._splits.take([bool(part.analysis) for part in self.parts])))
+        analysis_fields = iter(
+            fields_of(self._analyses, self._splits.take([bool(part.analysis) for part in self.parts]))
+        )
         rows = []
         for part in self.parts:
-            row = {"label": part.label, "group": part.group, **(next(figures) if part.analysis else blank)}
+            row = {"label": part.label, "group": part.group, **(next(analysis_fields) if part.analysis else blank)}
             row |= part.counts() | {name: vars(model) for name, model in part.models.items()}
             if part.group in self.tests:
                 row["interaction_p_value"] = self.tests[part.group].p_value

@@ -172,7 +172,7 @@ def _layout(data: DataSettings, cut: datetime.date | None, shared: SharedTable |
         periods=texts([*strata, *_subgroups(data)]),
         strata=strata,
         episodes=data.episodes or data.count is not None,
-        moments=_crossover_dates(data.unblinded, data.blackout),
+        crossover_dates=_crossover_dates(data.unblinded, data.blackout),
         shared=shared,
     )
 

@@ -100,8 +100,8 @@ def stratified(split: CaseSplit, strata: Strata, settings: Settings) -> Modelled
         how += "invert the score test"
     what = f"{settings.effect.subject} is {settings.effect.from_ratio(ratio_name)} common to the strata."
     text = f"{what} {how}. They are not adjusted for interim analyses."
-    figures = strata.ve, (interval.lower, interval.upper), strata.p_value(settings.null)
-    return Modelled(split, settings, posterior, *figures, f"{interval.method}, stratified", ratio_name, text, strata)
+    inference = strata.ve, (interval.lower, interval.upper), strata.p_value(settings.null)
+    return Modelled(split, settings, posterior, *inference, f"{interval.method}, stratified", ratio_name, text, strata)
 
 
 def from_primary(split: CaseSplit, primary: PrimaryAnalysis, ratio_name: str, settings: Settings) -> Modelled:
@@ -115,9 +115,9 @@ def from_primary(split: CaseSplit, primary: PrimaryAnalysis, ratio_name: str, se
     )
     if settings.shows_posterior:
         description += " The posterior is that of the case split with the same estimate and precision."
-    figures = primary.estimate, primary.interval(settings.level), primary.p_value(settings.null)
+    inference = primary.estimate, primary.interval(settings.level), primary.p_value(settings.null)
     name = primary.method.replace(" model", "")
-    return Modelled(split, settings, primary.posterior(settings.prior), *figures, name, ratio_name, description)
+    return Modelled(split, settings, primary.posterior(settings.prior), *inference, name, ratio_name, description)
 
 
 def dependent_split(strata: Strata, dependence: Dependence, method: str) -> ExactTest:
@@ -190,8 +190,8 @@ def fields_of(analyses: Sequence[Analysis], splits: CaseSplit) -> list[Mapping[s
         ve, lower, upper, p_values = np.transpose(
             [(analysis.ve, *analysis.limits, analysis.one_sided_p) for analysis in stratified_parts]
         )
-        figures = {"estimate": ve, "limits": (lower, upper), "one_sided_p": p_values}
-        joint = replace(stratified_parts[0], split=splits.take(list(pooled)), posterior=posterior, **figures)
+        inference = {"estimate": ve, "limits": (lower, upper), "one_sided_p": p_values}
+        joint = replace(stratified_parts[0], split=splits.take(list(pooled)), posterior=posterior, **inference)
         fields |= zip(pooled, _apart(joint.fields()), strict=False)
     return [fields.get(at) or analysis.fields() for at, analysis in enumerate(analyses)]
 

@@ -92,13 +92,13 @@ def joined(cohort: AnalysedCohort, run: Monitoring) -> AnalysedCohort:
     return replace(as_decided(under(cohort, plan), run), monitoring=run)
 
 
-def judged(cohort: AnalysedCohort, design: Design, dates: Sequence[datetime.date], taken: TableLike) -> AnalysedCohort:
-    """With the decision at the analyses: those `taken`, those that the records give at `dates`, or the only one."""
+def judged(cohort: AnalysedCohort, design: Design, dates: Sequence[datetime.date], table: TableLike) -> AnalysedCohort:
+    """With the decision at the analyses: those in `table`, those that the records give at `dates`, or the only one."""
     require_same_ratio(design.plan, cohort.follow_up)
     if dates:
         looks = _with_analyses(design, cohort, dates)
-    elif taken is not None:
-        looks = _looks_taken(design, cohort, taken)
+    elif table is not None:
+        looks = _looks_in_table(design, cohort, table)
     elif len(design.bounds) == 1:
         looks = replace(_read(design, _only_look(cohort)), primary=np.array([cohort.estimation.primary]))
     else:
@@ -136,7 +136,7 @@ def _with_analyses(design: Design, cohort: AnalysedCohort, dates: Sequence[datet
     return replace(_read(design, extracts.looks_table(looks, with_estimates=False)), primary=primary)
 
 
-def _looks_taken(design: Design, cohort: AnalysedCohort, table: TableLike) -> Looks:
+def _looks_in_table(design: Design, cohort: AnalysedCohort, table: TableLike) -> Looks:
     """A table's rows, once they are known to be this cohort's. A row with no estimate takes that of the records."""
     looks = _read(design, table_of_counts(table) if are_counts(table) else table)
     choices = cohort.choices

@@ -104,9 +104,9 @@ def of_parts(result: AnalysedCohort) -> None:
     rows = result.follow_up.intervals
     if rows.strain is not None and (strains := np.unique(rows.strain[rows.case]).size) > MAX_STRAINS:
         raise InputError(f"the cases have {strains:,} strains", f"group them into at most {MAX_STRAINS}", "strain")
-    for arm, figures in result.clusters.arms.items() if result.clusters else ():
-        if figures["clusters"] < 2:
-            problem = f"the {arm} arm has {counted(figures['clusters'], 'cluster')} of {quoted(result.choices.cluster)}"
+    for arm, totals in result.clusters.arms.items() if result.clusters else ():
+        if totals["clusters"] < 2:
+            problem = f"the {arm} arm has {counted(totals['clusters'], 'cluster')} of {quoted(result.choices.cluster)}"
             raise InputError(
                 problem, "each arm needs at least two, to separate the vaccine's effect from the cluster's", "cluster"
             )

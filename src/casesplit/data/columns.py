@@ -184,8 +184,8 @@ def match_headings(
     for key in mapped.keys() - {field.key for field in fields}:
         remedy = suggestion(key, (field.key for field in fields))
         raise InputError(f"{quoted(key)} is not one of the roles that a column can have here", remedy, "columns")
-    taken = spoken_for(source, headings, fields)
-    free = ["" if position in taken else name or "" for position, name in enumerate(names or headings)]
+    assigned = spoken_for(source, headings, fields)
+    free = ["" if position in assigned else name or "" for position, name in enumerate(names or headings)]
     positions: dict[str, int] = {}
     roles: dict[int, str] = {}
     absent = []

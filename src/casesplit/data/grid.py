@@ -203,8 +203,8 @@ def title_above(label: str, rows: Sequence[Sequence[str]], header: Header, score
     """The text above the header. Titles and remarks may stand there, but figures of another table are refused."""
     below_another_header = False
     for index, row in enumerate(rows[: header.start]):
-        figures = sum(map(is_figure, row))
-        if figures > 1 or (figures and below_another_header):
+        numeric_cells = sum(map(is_figure, row))
+        if numeric_cells > 1 or (numeric_cells and below_another_header):
             raise InputError(
                 f"{label} has figures in row {index + 1}, above the header in row {header.start + 1}, so it holds a "
                 "second table",

@@ -42,8 +42,8 @@ def tally_grid(source: Source, grid: Grid, fields: Sequence[Field], settle: Sett
     """The grid with a column for each arm, and with `names` that say what each holds. See `read_tally`."""
 
     def unassigned(grid: Grid) -> list[Contents]:
-        taken = spoken_for(source, grid.headings, fields)
-        return [column for column in _sampled_columns(grid) if column.position not in taken]
+        assigned = spoken_for(source, grid.headings, fields)
+        return [column for column in _sampled_columns(grid) if column.position not in assigned]
 
     with reading(source):
         grid = _with_arm_columns(source, grid, unassigned(grid), fields)
@@ -73,7 +73,7 @@ def read_tally(
             sheet = sheet.filling(label, plain)
     if any(field.key == "group" for field in fields):
         sheet = _with_sections(_with_groups_filled(sheet, label), label)
-    sheet = _with_plain_figures(sheet)
+    sheet = _with_plain_numbers(sheet)
     for arm in ARMS:
         sheet = _with_exposure_split(_with_cells_split(sheet, arm), arm)
     _refuse_measures_as_rows(sheet, label)
@@ -174,7 +174,7 @@ def _with_cells_split(sheet: Sheet, arm: str) -> Sheet:
     return sheet
 
 
-def _with_plain_figures(sheet: Sheet) -> Sheet:
+def _with_plain_numbers(sheet: Sheet) -> Sheet:
     """Without a journal's marks of footnotes, and with a point for its raised one."""
     for key in sheet.positions:
         cells = sheet.cells[key]
@@ -291,12 +291,12 @@ def _with_arm_columns(source: Source, grid: Grid, columns: Sequence[Contents], f
     ]
     # A name that is merged over both rows, or left out of the second, holds for both.
     filled = cells.with_columns(pl.col(str(column.position)).forward_fill() for column in labels)
-    has_figures = pl.any_horizontal(
+    has_numbers = pl.any_horizontal(
         False, *(pl.col(str(column.position)).is_not_null() for column in others if column not in labels)
     )
     is_total_row = np.any([labelled(as_text(cells[str(column.position)])) for column in [arms, *labels]], axis=0)
     total_of_both_arms = pl.col(str(arms.position)).is_null() & pl.Series(is_total_row)
-    by_arm = _rows_of_arms(source, filled.filter(has_figures & ~total_of_both_arms), arms)
+    by_arm = _rows_of_arms(source, filled.filter(has_numbers & ~total_of_both_arms), arms)
     numbered = [column for column in others if column.is_whole and not _is_measure(column)]
     for keys in (role_labels, labels, *([*role_labels, column] for column in numbered)):
         if pairs := _paired(by_arm, [str(column.position) for column in keys]):
@@ -344,8 +344,8 @@ def _column_of_arms(source: Source, columns: Sequence[Contents]) -> Contents | N
 
 def _is_measure(column: Contents) -> bool:
     """Whether it holds cases, people or person-time. Words headed Event do not, nor calendar years headed Year."""
-    figures = column.known.size and not (column.is_years and spelling(column.heading) == "year")
-    return is_compound(column.cells) or bool(figures and meaning(column.heading) & _MEASURES)
+    has_numbers = column.known.size and not (column.is_years and spelling(column.heading) == "year")
+    return is_compound(column.cells) or bool(has_numbers and meaning(column.heading) & _MEASURES)
 
 
 def _rows_of_arms(source: Source, cells: pl.DataFrame, arms: Contents) -> list[pl.DataFrame]:

@@ -105,7 +105,7 @@ class RecordedCut:
     def open(self) -> OpenCut:
         design, derivation, entry = self.design, self.derivation, self.entry
         blind = due.schedule_is_blind(design.plan, derivation)
-        as_planned = entry.kind == "final" or (blind and due.all_analyses_taken(design.plan, self.cuts))
+        as_planned = entry.kind == "final" or (blind and due.all_analyses_done(design.plan, self.cuts))
         ended = as_planned or history.has_ended(self.cuts, self.stop)
         # What a stop has taken away is known only to those who know of the stop.
         asked = [name for name in design.designs if name in entry.looking or name in entry.after_stop]

@@ -197,12 +197,12 @@ def _summaries(values: Floats, places: int | None = None) -> Iterator[Measure]:
     of_limits = _decimals_of(values[known]) if places is None else places
     of_averages = of_limits + 1 if places is None else places
 
-    def measure(label: str, pattern: str, decimals: int, figures: Callable[[Floats], Sequence[float]]) -> Measure:
+    def measure(label: str, pattern: str, decimals: int, statistics: Callable[[Floats], Sequence[float]]) -> Measure:
         def cell(members: Bools) -> str:
             # Sorted, so that the order of the rows cannot move a sum's last digit.
             if not (sample := np.sort(values[members & known])).size:
                 return ABSENT
-            shown = (decimal(x, decimals) for x in figures(sample))
+            shown = (decimal(x, decimals) for x in statistics(sample))
             return pattern.format(*shown)
 
         return Measure(label, cell, 1)

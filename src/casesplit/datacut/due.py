@@ -89,7 +89,7 @@ def _has_had_final_analysis(cuts: Sequence[Cut], name: str) -> bool:
     return False
 
 
-def all_analyses_taken(plan: Plan, cuts: Sequence[Cut]) -> bool:
+def all_analyses_done(plan: Plan, cuts: Sequence[Cut]) -> bool:
     """Whether every endpoint has reached its final analysis. An earlier decision makes no difference to that."""
     return bool(plan.endpoints) and all(_has_had_final_analysis(cuts, name) for name in _leaders(plan))
 

@@ -216,7 +216,7 @@ def _new_cut(
 
     kind = request.kind
     by_default = kind == "look" and not request.named
-    none_left = due.schedule_is_blind(plan, derivation) and due.all_analyses_taken(plan, earlier)
+    none_left = due.schedule_is_blind(plan, derivation) and due.all_analyses_done(plan, earlier)
     if history.has_ended(earlier, record.stop) or (by_default and none_left):
         kind = "follow-up"
     entry = Cut(

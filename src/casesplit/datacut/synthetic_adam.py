@@ -343,11 +343,11 @@ class SyntheticTrial:
 
     def _adis(self, adsl: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """The titres of each visit and assay, for those who had a dose and were still in the trial."""
-        own_level = self.random.normal(size=self.size)
+        personal_level = self.random.normal(size=self.size)
         for place, day in enumerate(self.visits):
             drawn = self.doses[0] + day - 1 + (self.random.integers(4, size=self.size) if place else 0)
             for assay in self.assays:
-                spread = 10 ** (_SD_OF_LOG10_TITRES * (own_level + self.random.normal(size=self.size)))
+                spread = 10 ** (_SD_OF_LOG10_TITRES * (personal_level + self.random.normal(size=self.size)))
                 titre = _LLOQ * 2 ** np.rint(np.log2(np.array(assay.gmts)[self.arm, place] * spread / _LLOQ))
                 reported = np.select(
                     [titre < _LLOQ, titre > _ULOQ], [f"<{_LLOQ}", f">{_ULOQ}"], titre.astype(int).astype(str)

@@ -157,7 +157,7 @@ def _checks_of(
     again = with_decisions(design, cuts[:-1], counts, record.stop_before(cut.date))
 
     if cut.version == __version__ and not cut.is_format_1:
-        same = _same_figures(_decisions_of(cut), _decisions_of(again))
+        same = _same_values(_decisions_of(cut), _decisions_of(again))
         yield finding(
             _DECISIONS, "" if same else f"the boundaries or decisions of {cut.date} differ when they are recomputed"
         )
@@ -229,24 +229,24 @@ def _changed_plan(design: TrialDesign, cut: Cut, source: Path) -> str:
 def _other_results(folder: Path, shown: RecordedCut, again: Cut) -> str:
     """What the data now give that differs from the record's counts or from the filed results, if anything."""
     cut = shown.entry
-    if not _same_figures(*(each.model_dump(mode="json")["endpoints"] for each in (cut, again))):
+    if not _same_values(*(each.model_dump(mode="json")["endpoints"] for each in (cut, again))):
         return f"the data of {cut.date} do not give the recorded counts"
     for name, content in shown.results().items():
         try:
             written = json.loads((folder / filed_name(name, cut.date)).read_bytes())
         except (OSError, ValueError):
             written = None
-        if not _same_figures(written, json.loads(content)):
+        if not _same_values(written, json.loads(content)):
             return f"the data do not give {filed_name(name, cut.date)}"
     return ""
 
 
-def _same_figures(one: Any, other: Any) -> bool:
+def _same_values(one: Any, other: Any) -> bool:
     """Whether two pieces of JSON agree, but for the last places of their numbers."""
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same_figures(one[key], other[key]) for key in one)
+        return one.keys() == other.keys() and all(_same_values(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same_figures, one, other))
+        return len(one) == len(other) and all(map(_same_values, one, other))
     if isinstance(one, float) and isinstance(other, float):
         return math.isclose(one, other, rel_tol=_SAME, abs_tol=1e-300)
     return bool(one == other)

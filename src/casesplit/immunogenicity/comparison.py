@@ -23,16 +23,16 @@ from casesplit.inference.confidence.risk_difference import DIFFERENCE_METHODS
 MAX_CATEGORIES = 200  # of a factor
 MAX_SUBGROUPS = 50  # in a column
 # Arrays by assay and visit, each under its name in JSON.
-Figures: TypeAlias = dict[str, NDArray[Any]]
+Statistics: TypeAlias = dict[str, NDArray[Any]]
 _LEAST_SQUARES = ("ratio", "vaccine_adjusted_gmt", "control_adjusted_gmt")
 _ROUND_OFF = 1e-9  # 0.3 is a threefold rise from 0.1, although 3 * 0.1 > 0.3
 
 
-def _with_limits(name: str, value: Floats, lower: Floats, upper: Floats) -> Figures:
+def _with_limits(name: str, value: Floats, lower: Floats, upper: Floats) -> Statistics:
     return {name: value, f"{name}_lower": lower, f"{name}_upper": upper}
 
 
-def _geometric_mean(name: str, logs: Floats, level: float) -> Figures:
+def _geometric_mean(name: str, logs: Floats, level: float) -> Statistics:
     """The mean of the `logs` that are not NaN, along the last axis, with its t interval, transformed back."""
     known = ~np.isnan(logs)
     count, logs = known.sum(axis=-1), np.where(known, logs, 0)
@@ -44,7 +44,7 @@ def _geometric_mean(name: str, logs: Floats, level: float) -> Figures:
     return _with_limits(name, np.exp(mean), np.exp(mean - reach), np.exp(mean + reach))
 
 
-def _share(name: str, events: NDArray[Any], people: NDArray[Any], level: float) -> Figures:
+def _share(name: str, events: NDArray[Any], people: NDArray[Any], level: float) -> Statistics:
     share = np.where(people > 0, events / np.maximum(people, 1), np.nan)
     return _with_limits(name, share, *clopper_pearson(events, people, level))
 
@@ -163,7 +163,7 @@ class Measures:
             factors.append(labels.codes)
         return numbers, factors
 
-    def describe(self, members: Bools) -> Figures:
+    def describe(self, members: Bools) -> Statistics:
         """The figures of one group of participants."""
         level, people = self.settings.level, np.flatnonzero(members)
 
@@ -173,7 +173,7 @@ class Measures:
         logs, rises = self.logs.take(people, axis=-1), self.log_rises.take(people, axis=-1)
         measured = (~np.isnan(logs)).sum(axis=-1)
         assessed, responders = map(count, self.responses)
-        figures: Figures = {
+        statistics: Statistics = {
             "participants": measured,
             "below_lloq": count(self.samples.below),
             "above_uloq": count(self.samples.above),
@@ -185,9 +185,9 @@ class Measures:
             **_share("response", responders, assessed, level),
         }
         if self.settings.threshold:
-            figures["at_threshold"] = reached = count(self.at_threshold)
-            figures |= _share("threshold_share", reached, measured * ~np.isnan(self.thresholds[:, None]), level)
-        return figures
+            statistics["at_threshold"] = reached = count(self.at_threshold)
+            statistics |= _share("threshold_share", reached, measured * ~np.isnan(self.thresholds[:, None]), level)
+        return statistics
 
     def reverse_cumulative(self, assay: int, visit: int, members: Bools) -> tuple[Floats, Floats]:
         """A group's distinct titres, rising, and the share of it at or above each."""
@@ -251,19 +251,19 @@ class Measures:
                 estimates["ratio"] = model
         return estimates
 
-    def ratios(self, first: Bools, second: Bools) -> Figures:
+    def ratios(self, first: Bools, second: Bools) -> Statistics:
         """The ratios of the first group's GMTs to the second's, and where the censored-normal model is needed."""
         shape = self.deciding.shape
         cells = [self._ratios_at(assay, visit, first, second) for assay, visit in np.ndindex(shape)]
-        figures: Figures = {"modelled": np.reshape(["model_ratio" in cell for cell in cells], shape)}
+        statistics: Statistics = {"modelled": np.reshape(["model_ratio" in cell for cell in cells], shape)}
         for name in (*(_LEAST_SQUARES if self.settings.adjusted else ["ratio"]), "model_ratio"):
             with np.errstate(over="ignore"):
                 values = np.exp([cell.get(name, ratio.Estimate()) for cell in cells])
-            figures |= _with_limits(name, *values.T.reshape(3, *shape))
-        return figures
+            statistics |= _with_limits(name, *values.T.reshape(3, *shape))
+        return statistics
 
 
-def response_differences(first: Figures, second: Figures, level: float) -> Figures:
+def response_differences(first: Statistics, second: Statistics, level: float) -> Statistics:
     """The first group's response less the second's, with Miettinen and Nurminen's limits."""
     both = (first["assessed"] > 0) & (second["assessed"] > 0)
     lower, upper = np.full((2, *both.shape), np.nan)
@@ -274,22 +274,22 @@ def response_differences(first: Figures, second: Figures, level: float) -> Figur
     return _with_limits("response_difference", first["response"] - second["response"], lower, upper)
 
 
-def criteria(figures: Figures, settings: Settings) -> dict[str, Bools]:
+def criteria(statistics: Statistics, settings: Settings) -> dict[str, Bools]:
     """Where each criterion is met, under what it tests. A figure that does not exist meets none."""
 
     def clears(name: str, margin: float, upper_margin: float) -> Bools:
-        lower, upper = figures[f"{name}_lower"], figures[f"{name}_upper"]
+        lower, upper = statistics[f"{name}_lower"], statistics[f"{name}_upper"]
         return np.asarray((lower > margin) & (upper < upper_margin) if settings.lots else lower > margin)
 
     def ratio_passes(name: str, margin: float) -> Bools:
         passes = clears(name, margin, 1 / margin)
-        return passes if settings.min_ratio is None else passes & (figures[name] >= settings.min_ratio)
+        return passes if settings.min_ratio is None else passes & (statistics[name] >= settings.min_ratio)
 
     met = {}
     if (margin := settings.margin) is not None:
         met["the GMT ratio"] = ratio_passes("ratio", margin)
         # The model can only overturn a ratio that has met its criterion.
-        overturned = met["the GMT ratio"] & figures["modelled"] & ~ratio_passes("model_ratio", margin)
+        overturned = met["the GMT ratio"] & statistics["modelled"] & ~ratio_passes("model_ratio", margin)
         met["the censored-normal model's ratio"] = ~overturned
     if (margin := settings.response_margin) is not None:
         margin = -abs(margin) if settings.lots else margin

@@ -15,7 +15,7 @@ from casesplit.core.rounding import count_with_percent, counted, listing, percen
 from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
 from casesplit.immunogenicity import text
-from casesplit.immunogenicity.comparison import Figures, Measures, criteria, response_differences
+from casesplit.immunogenicity.comparison import Measures, Statistics, criteria, response_differences
 from casesplit.immunogenicity.settings import Settings
 
 SUCCESS, FAILURE = "success", "failure"
@@ -59,79 +59,79 @@ class Immunogenicity(Result):
         return {key: {name: arm & within for name, arm in self.groups.items()} for key, within in subgroups.items()}
 
     @cached_property
-    def _described(self) -> dict[tuple[str, str], dict[str, Figures]]:
+    def _described(self) -> dict[tuple[str, str], dict[str, Statistics]]:
         describe = self.measures.describe
         return {key: {name: describe(arm) for name, arm in arms.items()} for key, arms in self._members.items()}
 
-    def _compared(self, subgroup: tuple[str, str]) -> Iterator[Figures]:
+    def _compared(self, subgroup: tuple[str, str]) -> Iterator[Statistics]:
         """The figures of each pair of arms, or of the only arm. Subgroups decide nothing."""
         described, members, deciding = self._described[subgroup], self._members[subgroup], self.measures.deciding
         for pair in combinations(self.groups, min(2, len(self.groups))):
-            figures: Figures = {}
+            statistics: Statistics = {}
             for arm, name in zip(ARMS, pair, strict=False):
-                figures[arm] = np.full(deciding.shape, name, dtype=object)
-                figures |= {f"{arm}_{key}": values for key, values in described[name].items()}
+                statistics[arm] = np.full(deciding.shape, name, dtype=object)
+                statistics |= {f"{arm}_{key}": values for key, values in described[name].items()}
             if len(pair) == 2:
-                figures |= self.measures.ratios(members[pair[0]], members[pair[1]])
-                figures |= response_differences(described[pair[0]], described[pair[1]], self.settings.level)
+                statistics |= self.measures.ratios(members[pair[0]], members[pair[1]])
+                statistics |= response_differences(described[pair[0]], described[pair[1]], self.settings.level)
             if subgroup == _EVERYONE:
-                figures["decision"] = np.full(deciding.shape, None)
+                statistics["decision"] = np.full(deciding.shape, None)
                 if deciding.any():
-                    passes = np.logical_and.reduce(list(criteria(figures, self.settings).values()))
-                    figures["decision"][deciding] = np.where(passes, SUCCESS, FAILURE)[deciding]
-            yield figures
+                    passes = np.logical_and.reduce(list(criteria(statistics, self.settings).values()))
+                    statistics["decision"][deciding] = np.where(passes, SUCCESS, FAILURE)[deciding]
+            yield statistics
 
-    def _as_rows(self, parts: Sequence[Figures]) -> Figures:
+    def _as_rows(self, parts: Sequence[Statistics]) -> Statistics:
         """Columns with a row for each assay, visit and part, in that order."""
         samples = self.measures.samples
         assay, visit, _ = np.indices((len(samples.assays), len(samples.visits), len(parts))).reshape(3, -1)
         labels = {"assay": np.array(samples.assays, object)[assay], "visit": np.array(samples.visits, object)[visit]}
         return labels | {key: np.stack([part[key] for part in parts], axis=-1).ravel() for key in parts[0]}
 
-    def _by_arm(self, subgroup: tuple[str, str]) -> Figures:
+    def _by_arm(self, subgroup: tuple[str, str]) -> Statistics:
         shape, described = self.measures.deciding.shape, self._described[subgroup]
         return self._as_rows([{"arm": np.full(shape, name, object), **each} for name, each in described.items()])
 
     @cached_property
-    def by_arm(self) -> Figures:
+    def by_arm(self) -> Statistics:
         """Columns with a row for each assay, visit and arm."""
         return self._by_arm(_EVERYONE)
 
     @cached_property
-    def figures(self) -> Figures:
+    def statistics(self) -> Statistics:
         """The columns of `rows`: a row for each assay, visit and pair of arms."""
         return self._as_rows(list(self._compared(_EVERYONE)))
 
     @cached_property
-    def _subgroup_figures(self) -> dict[tuple[str, str], Figures]:
+    def _subgroup_statistics(self) -> dict[tuple[str, str], Statistics]:
         return {key: self._as_rows(list(self._compared(key))) for key in self.measures.subgroups}
 
     @cached_property
     def later_rows(self) -> Bools:
-        """The rows of `figures` that are after the baseline."""
+        """The rows of `statistics` that are after the baseline."""
         samples = self.measures.samples
-        return np.isin(self.figures["visit"], [samples.visits[visit] for visit in samples.later_visits])
+        return np.isin(self.statistics["visit"], [samples.visits[visit] for visit in samples.later_visits])
 
     @property
     def decision(self) -> str | None:
         if not self.settings.decides:
             return None
-        decisions = set(self.figures["decision"]) - {None}
+        decisions = set(self.statistics["decision"]) - {None}
         return SUCCESS if decisions == {SUCCESS} else FAILURE
 
     def _name_of(self, row: int) -> str:
-        figures = self.figures
-        pair = f" ({figures['vaccine'][row]} v {figures['control'][row]})" if self.settings.lots else ""
-        assay = f"for {figures['assay'][row]} " if len(self.measures.samples.assays) > 1 else ""
-        return f"{assay}at {figures['visit'][row]}{pair}"
+        statistics = self.statistics
+        pair = f" ({statistics['vaccine'][row]} v {statistics['control'][row]})" if self.settings.lots else ""
+        assay = f"for {statistics['assay'][row]} " if len(self.measures.samples.assays) > 1 else ""
+        return f"{assay}at {statistics['visit'][row]}{pair}"
 
     def _failures(self) -> Iterator[str]:
         """A sentence for each criterion that some comparison does not meet."""
-        figures = self.figures
-        failed = figures["decision"] == FAILURE
-        measured = (figures["vaccine_participants"] > 0) & (figures["control_participants"] > 0)
+        statistics = self.statistics
+        failed = statistics["decision"] == FAILURE
+        measured = (statistics["vaccine_participants"] > 0) & (statistics["control_participants"] > 0)
         causes = {"an arm has no titre": ~measured}
-        for name, met in criteria(figures, self.settings).items():
+        for name, met in criteria(statistics, self.settings).items():
             causes[f"{name} does not meet its criterion"] = measured & ~met
         for cause, applies in causes.items():
             if (rows := np.flatnonzero(failed & applies)).size:
@@ -140,22 +140,24 @@ class Immunogenicity(Result):
 
     def conclusion(self) -> str:
         """The decision in words, with the figures if there is just one comparison."""
-        settings, figures = self.settings, self.figures
-        rows = np.flatnonzero(figures["decision"].astype(bool) if settings.decides else self.later_rows)
+        settings, statistics = self.settings, self.statistics
+        rows = np.flatnonzero(statistics["decision"].astype(bool) if settings.decides else self.later_rows)
         sentences = [self.undecided]
         if settings.decides:
             claim = text.claim(bool(settings.lots), settings.margin, settings.response_margin)
             sentences.append(text.sentence(f"{claim} is {'shown' if self.decision == SUCCESS else 'not shown'}"))
             if rows.size > 1:
-                visits = listing(list(dict.fromkeys(figures["visit"][rows])))
-                passed = (figures["decision"] == SUCCESS).sum()
+                visits = listing(list(dict.fromkeys(statistics["visit"][rows])))
+                passed = (statistics["decision"] == SUCCESS).sum()
                 how_many = f"{passed or ('neither' if rows.size == 2 else 'none')} of the {rows.size}"
                 if passed == rows.size:
                     how_many = "both" if passed == 2 else f"all {passed}"
                 sentences.append(f"The criteria are met in {how_many} comparisons at {visits}.")
             sentences += self._failures()
         if rows.size == 1:
-            sentences.append(text.one_comparison({key: values[rows[0]] for key, values in figures.items()}, settings))
+            sentences.append(
+                text.one_comparison({key: values[rows[0]] for key, values in statistics.items()}, settings)
+            )
         return joined(*sentences)
 
     def summary(self) -> str:
@@ -165,13 +167,13 @@ class Immunogenicity(Result):
         total = counted(sum(sizes.values()), "participant")
         return f"{self.conclusion()} The analysis set has {total} ({by_arm}).".strip()
 
-    def _table(self, title: str, data: Figures, columns: Sequence[Column], footnotes: Sequence[str]) -> Table:
+    def _table(self, title: str, data: Statistics, columns: Sequence[Column], footnotes: Sequence[str]) -> Table:
         samples = self.measures.samples
         group = "group" if "group" in data else "assay" if len(samples.assays) > 1 else ""
         columns = [Column("Visit", "visit"), *columns]
         return Table(title, data, columns, group=group, footnotes=footnotes, population=samples.population)
 
-    def _titre_table(self, title: str, data: Figures) -> Table:
+    def _titre_table(self, title: str, data: Statistics) -> Table:
         settings, interval = self.settings, f"({stated(self.settings.level)} CI)"
         columns = [Column("Arm", "arm"), Column("N", "participants", whole)]
         for key, heading in (("below_lloq", "Below LLOQ, n (%)"), ("above_uloq", "Above ULOQ, n (%)")):
@@ -189,7 +191,7 @@ class Immunogenicity(Result):
             columns.append(Column(f"% {interval}", _limit_keys("threshold_share"), with_limits, span=span))
         return self._table(title, data, columns, [text.definitions(self.measures)])
 
-    def _comparison_table(self, title: str, data: Figures) -> Table:
+    def _comparison_table(self, title: str, data: Statistics) -> Table:
         settings, interval = self.settings, f"({stated(self.settings.level)} CI)"
         columns = [Column("Lots", ("vaccine", "control"), "{} v {}".format, text=True)] if settings.lots else []
         analysed = "paired" if settings.ancova else "participants"
@@ -211,7 +213,7 @@ class Immunogenicity(Result):
             footnotes.insert(0, text.criteria_text(settings))
         return self._table(title, data, columns, footnotes)
 
-    def _of_subgroups(self, parts: Mapping[tuple[str, str], Figures]) -> Figures:
+    def _of_subgroups(self, parts: Mapping[tuple[str, str], Statistics]) -> Statistics:
         """The subgroups' rows in one table, each under a heading of its assay and subgroup."""
         stacked = {key: np.concatenate([part[key] for part in parts.values()]) for key in next(iter(parts.values()))}
         by, subgroup = np.repeat(np.array(list(parts), object), stacked["assay"].size // len(parts), axis=0).T
@@ -229,11 +231,11 @@ class Immunogenicity(Result):
 
     def rows(self) -> Table:
         if len(self.groups) == 1:
-            return Table(self.title, self.figures, [Column("Assay", "assay"), Column("Visit", "visit")])
-        return self._comparison_table(f"Comparison of titres: {self.compared}", self.figures)
+            return Table(self.title, self.statistics, [Column("Assay", "assay"), Column("Visit", "visit")])
+        return self._comparison_table(f"Comparison of titres: {self.compared}", self.statistics)
 
     def tables(self) -> Sequence[Table]:
-        def later(data: Figures) -> Figures:
+        def later(data: Statistics) -> Statistics:
             rows = np.resize(self.later_rows, data["visit"].size)
             return {key: values[rows] for key, values in data.items()}
 
@@ -241,18 +243,18 @@ class Immunogenicity(Result):
         is_detail = self._compares and self.settings.decides and not self.settings.threshold
         tables = []
         if self._compares:
-            tables.append(self._comparison_table(f"Comparison of titres: {self.compared}", later(self.figures)))
+            tables.append(self._comparison_table(f"Comparison of titres: {self.compared}", later(self.statistics)))
         tables.append(replace(self._titre_table("Titres by visit and arm", self.by_arm), detail=is_detail))
         if subgroups := self.measures.subgroups:
             if self._compares:
-                data = later(self._of_subgroups(self._subgroup_figures))
+                data = later(self._of_subgroups(self._subgroup_statistics))
                 tables.append(self._comparison_table("Comparison of titres by subgroup", data))
             data = self._of_subgroups({key: self._by_arm(key) for key in subgroups})
             tables.append(replace(self._titre_table("Titres by subgroup", data), detail=is_detail))
         return tables
 
     def notes(self) -> Sequence[str]:
-        return [*text.cautions(self.measures, self.figures), *self.arm_notes, *self.measures.samples.notes]
+        return [*text.cautions(self.measures, self.statistics), *self.arm_notes, *self.measures.samples.notes]
 
     def methods(self) -> Sequence[str]:
         return text.methods(self.measures, compares=len(self.groups) > 1)
@@ -270,12 +272,12 @@ class Immunogenicity(Result):
             "baseline": None if samples.baseline is None else samples.visits[samples.baseline],
             "population": samples.population,
             **{key: getattr(settings, key) for key in ("margin", "response_margin", "min_ratio", "censoring", "level")},
-            "rows": _records(self.figures),
+            "rows": _records(self.statistics),
         }
         if self.measures.subgroups:
-            fields["subgroups"] = _records(self._of_subgroups(self._subgroup_figures))
+            fields["subgroups"] = _records(self._of_subgroups(self._subgroup_statistics))
         return fields
 
 
-def _records(figures: Figures) -> list[dict[str, Any]]:
-    return Table("", {key: values.tolist() for key, values in figures.items() if key != "group"}, []).records()
+def _records(statistics: Statistics) -> list[dict[str, Any]]:
+    return Table("", {key: values.tolist() for key, values in statistics.items() if key != "group"}, []).records()

@@ -13,7 +13,7 @@ from casesplit.core.rounding import ABSENT, counted, decimal, listing, number, s
 from casesplit.immunogenicity.settings import SUBSTANTIAL_COUNT, SUBSTANTIAL_SHARE, Settings
 
 if TYPE_CHECKING:  # a sample size needs no table reader
-    from casesplit.immunogenicity.comparison import Figures, Measures
+    from casesplit.immunogenicity.comparison import Measures, Statistics
 
 CO_PRIMARY = "All comparisons must meet the criteria, so no adjustment for multiplicity is needed."
 
@@ -175,7 +175,7 @@ def definitions(measures: "Measures") -> str:
     return f"{limits} {response.strip()}".strip()
 
 
-def cautions(measures: "Measures", figures: "Figures") -> Iterator[str]:
+def cautions(measures: "Measures", statistics: "Statistics") -> Iterator[str]:
     """What the reader might not expect of the decision."""
     samples, settings = measures.samples, measures.settings
     if settings.decides and not settings.visits and len(samples.later_visits) > 1:
@@ -190,7 +190,9 @@ def cautions(measures: "Measures", figures: "Figures") -> Iterator[str]:
             f"Several titres share the lowest value ({_stated(samples.assays, np.where(piled, lowest, np.nan))}). If "
             f"it stands for those below an LLOQ, give that with {option('lloq')}, since seroresponse depends on it."
         )
-    if "modelled" in figures and (unknown := (figures["modelled"] & np.isnan(figures["model_ratio_lower"])).sum()):
+    if "modelled" in statistics and (
+        unknown := (statistics["modelled"] & np.isnan(statistics["model_ratio_lower"])).sum()
+    ):
         yield f"In {counted(unknown, 'comparison')}, too few titres are quantifiable for the censored-normal model."
 
 

@@ -114,6 +114,6 @@ def check_names(
             remedy = f"it has {quoted_list(labels, 30)}" if labels else "it has no numbered table or figure"
             raise InputError(f"the report has no {quoted(unknown[0])}", remedy, key)
     renumbered = _customised(shown, numbers, {}, drop)
-    taken = [label_of(block) for block in renumbered if isinstance(block, Table | Figure) and block.number]
-    if twice := [label for label in taken if taken.count(label) > 1]:
+    new_labels = [label_of(block) for block in renumbered if isinstance(block, Table | Figure) and block.number]
+    if twice := [label for label in new_labels if new_labels.count(label) > 1]:
         raise InputError(f"two would be called {quoted(twice[0])}", "give each its own number", "numbers")

@@ -51,14 +51,14 @@ class Intervals:
 
         done: dict[int, NDArray[Any]] = {}  # a column may serve twice, as the strata and as a label
 
-        def taken(values: Any) -> Any:
+        def selected(values: Any) -> Any:
             if isinstance(values, np.ndarray) and id(values) not in done:
                 done[id(values)] = values.take(rows)
             return done.get(id(values), values)
 
-        columns = {name: taken(values) for name, values in vars(self).items()}
+        columns = {name: selected(values) for name, values in vars(self).items()}
         for name in ("numbers", "labels"):
-            columns[name] = {key: taken(values) for key, values in columns[name].items()}
+            columns[name] = {key: selected(values) for key, values in columns[name].items()}
         return Intervals(**columns)
 
     @property

@@ -75,7 +75,7 @@ def _edit(workspace: Workspace, request: UserRequest) -> Workspace:
     if name.startswith(PLAN):
         return _edit_plan(workspace, request)
     if name == "cut" and isinstance(form := request.form(workspace), CutForm):
-        workspace = cuts.without_options_of_taken_cut(form, text)
+        workspace = cuts.without_options_of_recorded_cut(form, text)
     return entries.with_text(workspace, request.job, name, text)
 
 

@@ -108,7 +108,7 @@ def _progress(row: Mapping[str, Any]) -> str:
 
 def _name_for(plan_file: str, served: ServedFolder) -> str:
     """The record whose cuts were taken under this plan. Beside any other, a new record is never begun unasked."""
-    own: list[str] = []
+    of_this_plan: list[str] = []
     others: list[str] = []
     for name in served.records:
         trial = TrialRecord(served, name)
@@ -119,14 +119,14 @@ def _name_for(plan_file: str, served: ServedFolder) -> str:
             continue
         if cuts and not cuts[0].rehearsal:
             plans = {posixpath.normpath(posixpath.join(name, cut.plan_file)) for cut in cuts}
-            (own if posixpath.normpath(plan_file) in plans else others).append(name)
-    if len(own) == 1:
-        return own[0]
+            (of_this_plan if posixpath.normpath(plan_file) in plans else others).append(name)
+    if len(of_this_plan) == 1:
+        return of_this_plan[0]
     first = posixpath.join(posixpath.dirname(plan_file), _FIRST_NAME)
-    if not (names := own or others):
+    if not (names := of_this_plan or others):
         return first
     choices = {f"Go on with {name}": name for name in names}
-    if not own:
+    if not of_this_plan:
         choices["Begin a record for another trial"] = f"{posixpath.splitext(plan_file)[0]}-{_FIRST_NAME}"
     raise Mistakes(
         {GENERAL: f"There are cuts on record in {quoted_list(names)}. Which record is {quoted(plan_file)} for?"},
@@ -170,7 +170,7 @@ def cut(form: CutForm, is_confirmed: bool) -> tuple[Result, LibraryCall]:
     return result, LibraryCall(form, Argument.of(form.workspace.plan.file), arguments)
 
 
-def without_options_of_taken_cut(form: CutForm, new_date: str) -> Workspace:
+def without_options_of_recorded_cut(form: CutForm, new_date: str) -> Workspace:
     """What a cut on record was for, and what was confirmed for it, must not pass to the next one."""
     date = form.text(form.fields["cut"])
     given = {key: form.fields[key].label for key in _OF_ONE_CUT if form.text(form.fields[key])}

@@ -156,7 +156,7 @@ class Clusters(Result):
         dependence = self.estimation.dependence
         return {
             "column": self.estimation.choices.cluster,
-            **{f"{arm}_{key}": value for arm, figures in self.arms.items() for key, value in figures.items()},
+            **{f"{arm}_{key}": value for arm, totals in self.arms.items() for key, value in totals.items()},
             "design_effect": self.design_effect,
             "inflation": dependence.inflation,
             "degrees_of_freedom": dependence.degrees_of_freedom,

@@ -132,9 +132,9 @@ class SinceVaccination:
         times = self._vaccinated
         most = max(FEWEST_GROUPS, MOST_SPLINE_CELLS // max(self.whole.sets.time.size, 1))
         steps = ((times - times.min()) * (_FINE_STEPS / (np.ptp(times) or 1))).astype(np.intp)
-        taken = np.flatnonzero(np.bincount(steps))
+        occupied = np.flatnonzero(np.bincount(steps))
         width = 1  # of a group, in fine steps
-        while np.count_nonzero(np.diff(taken // width)) >= most:
+        while np.count_nonzero(np.diff(occupied // width)) >= most:
             width += 1 + width // 4
         sizes = np.bincount(steps // width)
         group = (np.cumsum(sizes > 0) - 1)[steps // width]
@@ -284,9 +284,9 @@ class Crossover(Result):
     def picture(self) -> splines.OverTime:
         settings, data = self._whole.settings, self.rows().data
         words = self.title, self._finding(), self.clock, settings.null, f"{stated(settings.level)} confidence interval"
-        figures = np.array(data["ve"]), np.array(data["lower"]), np.array(data["upper"])
+        estimates = np.array(data["ve"]), np.array(data["lower"]), np.array(data["upper"])
         cases = list(map(whole, data["cases"]))
-        return splines.OverTime(*words, self.edges, *figures, cases, "cases", self.spline, self.linear.curve)
+        return splines.OverTime(*words, self.edges, *estimates, cases, "cases", self.spline, self.linear.curve)
 
     @property
     def title(self) -> str:

@@ -76,9 +76,9 @@ class Waning(Result):
     def picture(self) -> splines.OverTime:
         rows = self.windows.efficacy
         cases = [versus(*pair) for pair in zip(rows.split.vaccine, rows.split.control, strict=True)]
-        figures = self.edges, rows.ve, rows.interval.lower, rows.interval.upper, cases
+        by_window = self.edges, rows.ve, rows.interval.lower, rows.interval.upper, cases
         words = self.title, self.summary(), self.clock, rows.null, rows.interval.name
-        return splines.OverTime(*words, *figures, "cases, vaccine v control", self.smooth)
+        return splines.OverTime(*words, *by_window, "cases, vaccine v control", self.smooth)
 
     @property
     def title(self) -> str:

@@ -31,7 +31,7 @@ def read_crossover_times(
     Each is None if it is not given, and infinite for never. With dates, unblinding and the blackout include their last
     day.
     """
-    given = layout.moments or {}
+    given = layout.crossover_dates or {}
 
     def since_dose(key: str, *, through_its_day: bool = False) -> Floats | None:
         if key not in columns and key not in given:
@@ -41,7 +41,7 @@ def read_crossover_times(
             remedy = f"give the follow-up with {option('start')} and {option('end')}"
             raise InputError(f"{keyword} needs calendar time", remedy, keyword)
         when = (
-            columns.moment(key, dated=outcomes.dated)
+            columns.days(key, dated=outcomes.dated)
             if key in columns
             else _one_time(columns, keyword, given[key], outcomes)
         )
@@ -54,7 +54,7 @@ def read_crossover_times(
     vaccinated = since_dose("vaccinated")
     first, last = since_dose("blackout_start"), since_dose("blackout_end", through_its_day=True)
     if vaccinated is not None:
-        given_at = columns.moment("vaccinated", dated=outcomes.dated)[rows]
+        given_at = columns.days("vaccinated", dated=outcomes.dated)[rows]
         if given_at.size > 2 and np.isin(given_at, (0, 1)).all() and np.ptp(given_at):
             raise InputError(
                 f"the column {columns.heading('vaccinated')} holds only 0 and 1, like a flag",
@@ -78,7 +78,7 @@ def read_doses(columns: Columns, layout: Layout, outcomes: Outcomes, rows: Bools
         return None
     if outcomes.dose is None or not outcomes.dated:
         raise InputError("risk windows need dates", f"name their columns with {date_options()}", "risk_window")
-    dates = {key: columns.moment(key, dated=True) for key in keys}
+    dates = {key: columns.days(key, dated=True) for key in keys}
     participants.refuse_placeholders(dates, rows, columns.holder)
     return np.sort(np.nan_to_num(floats(list(dates.values())) - outcomes.dose, nan=np.inf, posinf=np.inf), axis=0)
 
@@ -102,7 +102,7 @@ def check_against_arms(
     """A column of vaccinations must fit the arms, and agree among a person's rows."""
     if outcomes.person is not None:
         of_person = np.empty(outcomes.person.max() + 1)
-        when = np.nan_to_num(columns.moment("vaccinated", dated=outcomes.dated), nan=np.inf)
+        when = np.nan_to_num(columns.days("vaccinated", dated=outcomes.dated), nan=np.inf)
         of_person[outcomes.person[rows]] = when[rows]
         rule = "this participant's other rows give a different time; give the same one in each"
         columns.refuse(rows & (when != of_person[outcomes.person]), "vaccinated", rule)

@@ -27,7 +27,7 @@ from casesplit.data.source import Source, TableLike, as_source
 EVERYONE = "all"
 NOT_ANALYSED = "Not analysed:"  # starts a note on participants or records that the disposition does not show
 # Read only when they are named. Like the dates, they may hold plain numbers.
-MOMENTS = ("vaccinated", "unblinded", "blackout_start", "blackout_end")
+CROSSOVER_DATES = ("vaccinated", "unblinded", "blackout_start", "blackout_end")
 # The options whose column is found by its heading, unless it is named.
 COLUMN_ROLES = {
     "arm": ARM_FIELD,
@@ -83,7 +83,7 @@ class Layout:
     strata: tuple[str, ...] = ()
     periods: tuple[str, ...] = ()  # the groups that may tell one period of a person's follow-up from the next
     episodes: bool = False
-    moments: Mapping[str, Any] | None = None  # of `MOMENTS`, those that are a heading or else one time for everyone
+    crossover_dates: Mapping[str, Any] | None = None  # of `CROSSOVER_DATES`: a heading, or one time for everyone
     shared: SharedTable | None = None
 
     @property
@@ -204,7 +204,7 @@ class Columns:
             else:
                 self.subjects = sheet
 
-    def moment(self, key: str, *, dated: bool) -> Floats:
+    def days(self, key: str, *, dated: bool) -> Floats:
         """Days from 1970, or plain numbers; NaN where the cell is empty or there is no such column."""
         if key not in self:
             return np.full(self.chosen.size, np.nan)
@@ -251,9 +251,9 @@ def read_columns(table: TableLike, adsl: TableLike, layout: Layout) -> Columns:
     every_role = [*roles.RECORD_FIELDS, *roles.TIMED_FIELDS, *roles.DATED_FIELDS, *roles.INTERVAL_FIELDS]
     every_role += roles.BLINDED_FIELDS if layout.blind else []
     grid = open_grid(replace(source, columns=mapped), [*every_role, *(Field(key, "text") for key in mapped)])
-    if layout.moments:
+    if layout.crossover_dates:
         headings = [*grid.headings, *([] if adsl is None else read_headings(adsl))]
-        mapped |= {key: value for key, value in layout.moments.items() if named(str(value), headings)}
+        mapped |= {key: value for key, value in layout.crossover_dates.items() if named(str(value), headings)}
     fields, mapped = _shape(replace(source, columns=mapped), grid.headings, layout)
     fields += [Field(key_of(text), "number" if text in layout.numbers else "text", shared=True) for text in further]
     # A named column that the table lacks is looked for in ADSL.
@@ -294,8 +294,8 @@ def dose_keys(headings: Sequence[str]) -> dict[str, str]:
 def _shape(source: Source, headings: Sequence[str], layout: Layout) -> tuple[list[Field], dict[str, str]]:
     """The roles of the table's shape (a follow-up time, dates or intervals), and the headings that are named."""
     mapped = dict(source.columns)
-    taken = spoken_for(source, headings, [Field(key, "text", shared=True) for key in mapped if key_of("") in key])
-    free = ["" if position in taken else heading for position, heading in enumerate(headings)]
+    assigned = spoken_for(source, headings, [Field(key, "text", shared=True) for key in mapped if key_of("") in key])
+    free = ["" if position in assigned else heading for position, heading in enumerate(headings)]
 
     def has(field: Field) -> bool:
         return field.key in mapped or bool(candidates(field, free))
@@ -339,7 +339,7 @@ def _shape(source: Source, headings: Sequence[str], layout: Layout) -> tuple[lis
         fields = [*(with_more_synonyms.get(field, field) for field in fields), enrolment, first_at_risk, cut]
     known = {field.key for field in fields}
     fields += [Field(key, "date") for key in mapped if key.startswith("end_date") and key not in known]
-    fields += [Field(key, "date", shared=True) for key in (*MOMENTS, *dose_keys(layout.doses)) if key in mapped]
+    fields += [Field(key, "date", shared=True) for key in (*CROSSOVER_DATES, *dose_keys(layout.doses)) if key in mapped]
     if "count" in mapped:
         fields.append(Field("count", "count"))
     return fields, mapped

@@ -229,7 +229,7 @@ def censored(columns: Columns, outcomes: Outcomes, rows: Bools) -> Outcomes:
     if outcomes.dose is None:
         remedy = f"name the dates of the dose with {option('dose')}, or give an ADTTE with STARTDT and ADT"
         raise InputError(f"follow-up cannot end at {names}, since it has no dates", remedy, "end")
-    end = np.fmin.reduce([columns.moment(key, dated=outcomes.dated) for key in ends])
+    end = np.fmin.reduce([columns.days(key, dated=outcomes.dated) for key in ends])
     longest = end - outcomes.dose + outcomes.inclusive
     # A count does not say when its episodes came, so it is taken to be of the time up to the end.
     late = outcomes.case & (outcomes.time > longest) if outcomes.case.dtype == bool else np.zeros_like(rows)
@@ -257,7 +257,7 @@ def _require_plausible(
 
 
 def _days(columns: Columns, key: str) -> Floats:
-    return columns.moment(key, dated=True)
+    return columns.days(key, dated=True)
 
 
 def _flag_origin(columns: Columns, key: str) -> str:
@@ -345,7 +345,7 @@ def _from_intervals(columns: Columns, layout: Layout, rows: Bools, spells: Codes
         start, onset, end = _settled_dates(columns, layout, rows, "start")
     else:
         columns.take_dates_as_numbers()
-        start, onset = (columns.moment(key, dated=False) for key in ("start", "onset_date"))
+        start, onset = (columns.days(key, dated=False) for key in ("start", "onset_date"))
         end = _last_end(columns, dated=False)
         for key, times in (("start", start), ("end_date", end)):
             columns.refuse(rows & (np.abs(times) > LARGEST_AMOUNT), key, f"the limit is {LARGEST_AMOUNT:g}")
@@ -353,14 +353,14 @@ def _from_intervals(columns: Columns, layout: Layout, rows: Bools, spells: Codes
     gaps = {"start": np.isnan(start)}
     stop, case, cases_from = _ending(columns, layout, rows, onset, end, gaps)
     if "dose_date" in columns:
-        dose = columns.moment("dose_date", dated=dated)
+        dose = columns.days("dose_date", dated=dated)
         dose_is_at = columns.heading("dose_date")
         gaps["dose_date"] = np.isnan(dose)
     else:
         known = np.where(rows & ~gaps["start"], start, np.inf)
         dose = start if spells is None else np.fmin(least_of(spells, known), start)
         if "vaccinated" in columns:
-            dose = np.fmin(dose, columns.moment("vaccinated", dated=dated))
+            dose = np.fmin(dose, columns.days("vaccinated", dated=dated))
         dose_is_at = (
             "each participant's first start in the season" if layout.season else "each participant's first start"
         )
@@ -414,10 +414,10 @@ def _ending(
 
 def _last_end(columns: Columns, *, dated: bool) -> Floats:
     """The end of each row before `censored` takes the earliest. A case that a flag marks is on the first column's."""
-    first = columns.moment("end_date", dated=dated)
+    first = columns.days("end_date", dated=dated)
     if len(columns.ends) < 2:
         return first
-    last = np.fmax.reduce([columns.moment(key, dated=dated) for key in columns.ends])
+    last = np.fmax.reduce([columns.days(key, dated=dated) for key in columns.ends])
     return floats(last if "onset_date" in columns else np.where(np.isnan(first), last, first))
 
 

@@ -116,7 +116,7 @@ def _blinded_records(columns: Columns, layout: Layout) -> Records:
         raise InputError(problem, field="cut")
     records = _records(columns, replace(layout, cut=cut, ongoing=True), every_arm=False)
     enrolment, start = (
-        columns.moment(key, dated=True) if key in columns else None for key in ("enrolment_date", "start_date")
+        columns.days(key, dated=True) if key in columns else None for key in ("enrolment_date", "start_date")
     )
     if enrolment is not None and start is not None:
         columns.refuse(start < enrolment, "start_date", "it is before that person's enrolment")

@@ -103,8 +103,8 @@ def _has_row_names(rows: Sequence[Sequence[str]], lines: Sequence[str], width: i
 def _require_every_cell(label: str, cells: pl.LazyFrame, width: int, first_row: int) -> None:
     """Refuse a row of figures that is short of cells, in a table that is parted by spaces."""
     short = pl.col(str(width - 1)).is_null() & pl.col("1").is_not_null()
-    figures = pl.any_horizontal(pl.exclude("row").str.contains(r"^\d"))
-    rows = cells.with_row_index("row", first_row).filter(short & figures).head(1).collect()["row"]
+    has_numbers = pl.any_horizontal(pl.exclude("row").str.contains(r"^\d"))
+    rows = cells.with_row_index("row", first_row).filter(short & has_numbers).head(1).collect()["row"]
     if len(rows):
         problem = f"{label}, row {rows[0]} has fewer cells than headings, and spaces do not show which is empty"
         raise InputError(problem, "write NA in an empty cell")

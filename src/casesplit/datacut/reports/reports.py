@@ -311,10 +311,10 @@ def final_report(cut: ClosedCut, shared: Shared) -> Document:
 
 def single_tables(report: Document) -> Iterator[tuple[str, Document]]:
     """Each numbered table by itself, under a name that is safe and its own whatever number the user gave it."""
-    taken: set[str] = set()
+    used_names: set[str] = set()
     for table in (block for block in report.blocks if isinstance(block, Table) and block.number):
         name = "table-" + re.sub(r"[^a-z0-9.]+", "-", printable(table.number).lower())[:60]
-        while name in taken:
+        while name in used_names:
             name += "-again"
-        taken.add(name)
+        used_names.add(name)
         yield name, replace(report, blocks=[table], cover=None, titled=False)

@@ -107,7 +107,7 @@ class AdverseEvents(Result):
     title = "Adverse events"
 
     @cached_property
-    def figures(self) -> dict[str, Floats]:
+    def statistics(self) -> dict[str, Floats]:
         """Each event's risks, difference and ratio with their limits, p-value, and Benjamini-Hochberg q-value."""
         from scipy.stats import false_discovery_control
 
@@ -125,11 +125,11 @@ class AdverseEvents(Result):
 
     @property
     def flagged(self) -> Bools:
-        return self.figures["q_value"] <= self.fdr
+        return self.statistics["q_value"] <= self.fdr
 
     @property
     def shown(self) -> Bools:
-        highest = np.maximum(self.figures["vaccine_risk"], self.figures["control_risk"])
+        highest = np.maximum(self.statistics["vaccine_risk"], self.statistics["control_risk"])
         return (highest >= self.min_risk) | self.flagged
 
     def summary(self, noun: str = "adverse event") -> str:
@@ -142,7 +142,7 @@ class AdverseEvents(Result):
 
     def rows(self) -> Table:
         interval = f"({stated(self.level)} CI)"
-        data = {"label": np.array(self.labels, dtype=object), **self.figures, "flagged": self.flagged}
+        data = {"label": np.array(self.labels, dtype=object), **self.statistics, "flagged": self.flagged}
         if any(self.groups):
             data["group"] = np.array(self.groups, dtype=object)
         columns = [

@@ -35,10 +35,10 @@ def _numbers(events: Sheet, role: str) -> Ints:
 
 def _is_change(before: str, after: str, arms: Sequence[str], *, strange_is_change: bool) -> bool:
     """Whether the treatment `after` is another than `before`. "Placebo-Vaccine" is, and "Placebo, dose 2" is not."""
-    own, named = set(words(before)), set(words(after))
-    if any(other <= named and not other <= own for other in map(set, map(words, arms))):
+    words_before, words_after = set(words(before)), set(words(after))
+    if any(other <= words_after and not other <= words_before for other in map(set, map(words, arms))):
         return True
-    return strange_is_change and not own <= named
+    return strange_is_change and not words_before <= words_after
 
 
 def _changed(first: Coded, later: Coded, owner: Ints, controls: Bools) -> Bools:

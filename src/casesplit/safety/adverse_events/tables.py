@@ -55,13 +55,13 @@ class EventTables(Result):
         starts = self.key_starts or [f"group_{place}_" for place in range(len(self.names))]
         return dict(zip(starts, self.names, strict=True))
 
-    def _figures(self, counts: EventCounts) -> dict[str, Any]:
-        figures: dict[str, Any] = {}
+    def _data_by_arm(self, counts: EventCounts) -> dict[str, Any]:
+        data: dict[str, Any] = {}
         for arm, (key, size) in enumerate(zip(self._arms, self.records.sizes, strict=True)):
             people = counts.people[:, arm]
-            figures |= {f"{key}cases": people, f"{key}participants": np.full(people.size, size)}
-            figures |= {f"{key}risk": people / max(size, 1), f"{key}episodes": counts.episodes[:, arm]}
-        return figures
+            data |= {f"{key}cases": people, f"{key}participants": np.full(people.size, size)}
+            data |= {f"{key}risk": people / max(size, 1), f"{key}episodes": counts.episodes[:, arm]}
+        return data
 
     def _table(self, key: str, counts: EventCounts) -> tuple[dict[str, Any], list[Column], list[str]]:
         """The data, the columns after the labels, and further footnotes."""
@@ -69,7 +69,7 @@ class EventTables(Result):
             Column("n (%)", f"{start}cases", partial(count_with_percent, among=size), span=f"{name} (N = {size:,})")
             for (start, name), size in zip(self._arms.items(), self.records.sizes, strict=True)
         ]
-        return self._figures(counts), columns, []
+        return self._data_by_arm(counts), columns, []
 
     @cached_property
     def _lines(self) -> EventCounts:
@@ -111,7 +111,7 @@ class EventTables(Result):
         if (counts := self._counts(key)) is None:
             absent = f"The data do not record which events are {key}."
             return Table(title, {"label": [absent]}, [Column("", "label")], population=records.population)
-        figures, columns, footnotes = self._table(key, counts)
+        data, columns, footnotes = self._table(key, counts)
         footnotes.insert(0, N_MEANS if key == "overview" else f"{N_MEANS} {_ONCE}")
         if key in ("overview", "severe") and "severe" in records.kinds:
             footnotes.append("Severe: recorded as severe or worse, or as grade 3 or higher.")
@@ -126,7 +126,7 @@ class EventTables(Result):
         heading = "System organ class, preferred term" if by_class else "Preferred term"
         return Table(
             title,
-            {**counts.names, **figures, "depth": ((counts.level == "term") & by_class).astype(int)},
+            {**counts.names, **data, "depth": ((counts.level == "term") & by_class).astype(int)},
             [Column("" if key == "overview" else heading, "label"), *columns],
             indent="depth",
             footnotes=footnotes,
@@ -222,7 +222,7 @@ class EventTables(Result):
 
     def fields(self) -> Mapping[str, Any]:
         def lines(counts: EventCounts | None) -> list[dict[str, Any]] | None:
-            return None if counts is None else Table("", counts.names | self._figures(counts), []).records()
+            return None if counts is None else Table("", counts.names | self._data_by_arm(counts), []).records()
 
         breakdowns = {**self.breakdowns, "grades": self._grades(0)}
         return {
@@ -252,8 +252,8 @@ class PooledEvents(EventTables):
         return cls(tables.records([tables.in_set]), names, min_risk, account=account)
 
     def _table(self, key: str, counts: EventCounts) -> tuple[dict[str, Any], list[Column], list[str]]:
-        figures, (people,), _ = super()._table(key, counts)
-        return figures, [people, Column("Events", "episodes", whole, span=people.span)], []
+        data, (people,), _ = super()._table(key, counts)
+        return data, [people, Column("Events", "episodes", whole, span=people.span)], []
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -334,8 +334,8 @@ class EventsByArm(EventTables):
     def _reaches_cut_off(self) -> Bools:
         return self.comparison.shown
 
-    def _figures(self, counts: EventCounts) -> dict[str, Any]:
-        return risks(self._split(counts), self.level, self.method) | super()._figures(counts)
+    def _data_by_arm(self, counts: EventCounts) -> dict[str, Any]:
+        return risks(self._split(counts), self.level, self.method) | super()._data_by_arm(counts)
 
     def _table(self, key: str, counts: EventCounts) -> tuple[dict[str, Any], list[Column], list[str]]:
         data, columns, _ = super()._table(key, counts)

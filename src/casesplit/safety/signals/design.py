@@ -26,7 +26,7 @@ _MODELS = {
 }
 
 
-def _figures(rule: SignalRule) -> dict[str, float]:
+def _characteristics(rule: SignalRule) -> dict[str, float]:
     return {
         "critical_value": rule.critical_value,
         "alpha": rule.alpha,
@@ -212,8 +212,8 @@ class SurveillanceDesign(Result):
         rule = self.rule
         baseline, testing = rule.baseline, rule.testing
         return {
-            **_figures(rule),
-            **({"lower_bound": rule.proven, "maxsprt": _figures(rule.maxsprt)} if rule.maxsprt else {}),
+            **_characteristics(rule),
+            **({"lower_bound": rule.proven, "maxsprt": _characteristics(rule.maxsprt)} if rule.maxsprt else {}),
             "comparison": baseline.name,
             "rule": "optimal" if rule.is_optimal else "maxsprt",
             baseline.length_keyword: self.length,

@@ -79,18 +79,18 @@ class Scale:
         """A standard scale, with the trial's own cut-offs in place of any of its parts."""
         source, standard = SCALES[choice("scale", name, SCALES)]
         given = {"°C": fever_c, "°F": fever_f, "mm": diameter_mm}
-        own = {
+        custom = {
             unit: _cut_offs(unit, cuts if isinstance(cuts, Sequence) else [cuts])
             for unit, cuts in given.items()
             if cuts
         }
         # A trial's cut-offs for fever hold in both units, or the thermometer would choose the scale.
-        if "°C" in own:
-            own.setdefault("°F", [CutOff(round(value * 1.8 + 32, 6), above) for value, above in own["°C"]])
-        elif "°F" in own:
-            own["°C"] = [CutOff(round((value - 32) / 1.8, 6), above) for value, above in own["°F"]]
-        cut_offs = {unit: own.get(unit) or _cut_offs(unit, cuts) for unit, cuts in standard.items()}
-        return cls(cut_offs, {unit: "the trial's own scale" if unit in own else source for unit in standard})
+        if "°C" in custom:
+            custom.setdefault("°F", [CutOff(round(value * 1.8 + 32, 6), above) for value, above in custom["°C"]])
+        elif "°F" in custom:
+            custom["°C"] = [CutOff(round((value - 32) / 1.8, 6), above) for value, above in custom["°F"]]
+        cut_offs = {unit: custom.get(unit) or _cut_offs(unit, cuts) for unit, cuts in standard.items()}
+        return cls(cut_offs, {unit: "the trial's own scale" if unit in custom else source for unit in standard})
 
     def grade(self, value: float, unit: str) -> float:
         """The grade of a measurement, in the unit in which it was taken."""

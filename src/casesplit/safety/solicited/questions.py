@@ -112,9 +112,9 @@ def read_questions(
         if "grade" in matched:
             raise missing_column(source.label, "reaction", grid.headings)
         roles = [*DIARY_FIELDS, *extra]
-    taken = spoken_for(source, grid.headings, [])
-    taken |= {position for role in roles for position in candidates(role, grid.headings, every=True)}
-    spare = {heading: heading for position, heading in enumerate(grid.headings) if heading and position not in taken}
+    assigned = spoken_for(source, grid.headings, [])
+    assigned |= {position for role in roles for position in candidates(role, grid.headings, every=True)}
+    spare = {heading: heading for position, heading in enumerate(grid.headings) if heading and position not in assigned}
     if is_long:  # which may still have a column such as temperature_c
         spare = {name: heading for name, heading in spare.items() if standard_kind(question_in(name).reaction)}
     columns = spare | renamed

@@ -14,7 +14,7 @@ from casesplit.validation.check import REFERENCE, Check, as_printed
 from casesplit.validation.suites.participants import (
     DOSE_DAY,
     FOLLOW_UP_DAYS,
-    Figures,
+    Obtained,
     checks_against,
     participants,
     scatter,
@@ -51,7 +51,7 @@ def checks() -> Iterator[Check]:
     yield as_printed("clusters", "Ebola: 0 of 48 v 7 of 42 rings with a case", source, "0.0036", rings)
 
 
-def _crossover(table: pl.DataFrame) -> Iterator[Figures]:
+def _crossover(table: pl.DataFrame) -> Iterator[Obtained]:
     def analysed(**options: Any) -> Any:
         shape: dict[str, Any] = {"start": "entry", "end": "exit", "vaccinated": "given", "blackout": [200, 210]}
         return cohort(table, lag=7, time_unit="days", **_COMMON | shape | options).crossover
@@ -65,19 +65,19 @@ def _crossover(table: pl.DataFrame) -> Iterator[Figures]:
         yield "crossover", f"linear, {ties}", f"linear {ties}", line(result.linear)
     yield "crossover", "linear, adjusted and stratified", "linear adjusted", line(analysed(**_ADJUSTED).linear)
     windows = analysed(windows=[60, 150], covariates="age", strata="site").windows
-    figures = {f"{key}, days {row['label']}": row[key] for row in windows for key in ("log_hazard_ratio", "se")}
-    yield "crossover", "windows", "windows", figures
+    values_by_name = {f"{key}, days {row['label']}": row[key] for row in windows for key in ("log_hazard_ratio", "se")}
+    yield "crossover", "windows", "windows", values_by_name
     result = analysed()
     yield "crossover", "blinded period", "blinded", with_se(result.blinded)
-    figures = {
+    values_by_name = {
         f"{key}, day {result.spline.time[index]:g}": getattr(result.spline, key)[index]
         for key in ("ve", "lower", "upper")
         for index in (0, result.spline.time.size // 2, -1)
     }
-    yield "crossover", "spline", "spline", figures
+    yield "crossover", "spline", "spline", values_by_name
 
 
-def _episodes(table: pl.DataFrame) -> Iterator[Figures]:
+def _episodes(table: pl.DataFrame) -> Iterator[Obtained]:
     """Models of recurrent episodes, on rows in which each participant has one every `step` days."""
     step = np.floor((25 + 600 * scatter(11, 29, 2) ** 2) * (1 + table["arm"].to_numpy()))
     person = np.repeat(np.arange(table.height), (FOLLOW_UP_DAYS // step + 1).astype(int))
@@ -113,17 +113,19 @@ def _by_arm(curves: Any, *keys: str) -> dict[str, float]:
     }
 
 
-def _strains(table: pl.DataFrame) -> Iterator[Figures]:
+def _strains(table: pl.DataFrame) -> Iterator[Obtained]:
     strains: Any = cohort(table, time="days", strain="strain", **_COMMON).strains
     parts = strains.breakdown.parts[:-1]
-    figures = {f"{name}, {part.label}": value for part in parts for name, value in with_se(part.models["cox"]).items()}
-    yield "strains", "cause-specific Cox", "strains", figures
+    values_by_name = {
+        f"{name}, {part.label}": value for part in parts for name, value in with_se(part.models["cox"]).items()
+    }
+    yield "strains", "cause-specific Cox", "strains", values_by_name
     tests = {"likelihood ratio": strains.sieve.chi_square, "Fisher's p-value": strains.sieve.p_value}
     yield "strains", "that they differ", "sieve", tests
     yield "strains", "Aalen-Johansen, A", "aalen-johansen", _by_arm(strains.at(_TIMES)["A"], "risk", "se")
 
 
-def _groups(table: pl.DataFrame) -> Iterator[Figures]:
+def _groups(table: pl.DataFrame) -> Iterator[Obtained]:
     """A subgroup's interaction test, clusters, and two seasons with the same participants."""
     test = cohort(table, time="days", by="sex", strata="site", **_COMMON).interactions["sex"]
     yield "interaction", "stratified", "interaction", {"likelihood ratio": test.chi_square}

@@ -95,6 +95,6 @@ def _adverse_events() -> Iterator[Check]:
         ("q_value", "R, p.adjust", "0.1249750"),
         ("difference_lower", "R, from prop.test's limits", "-3.682689e-05"),
     ):
-        yield as_printed("adverse events", f"4 v 0 of 15,000: {name}", source, printed, events.figures[name][row])
+        yield as_printed("adverse events", f"4 v 0 of 15,000: {name}", source, printed, events.statistics[name][row])
     tripled = safety.power(rate="0.1%", risk_ratio=3, participants=15000)
     yield as_printed("power for an increase", "0.1% to 0.3% in 15,000 an arm", _R, "0.9727685", tripled.power)

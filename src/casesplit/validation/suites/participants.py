@@ -27,7 +27,7 @@ _MODELS = {
 }
 
 # The method, the case, its key among R's values, and each of our values by name.
-Figures = tuple[str, str, str, Mapping[str, float]]
+Obtained = tuple[str, str, str, Mapping[str, float]]
 
 
 _ROWS = np.arange(1, 901)
@@ -70,10 +70,10 @@ def checks() -> Iterator[Check]:
         yield as_printed("robust Poisson model", case, source, printed, 100 * getattr(model, key))
 
 
-def checks_against(reference: Mapping[str, Any], obtained: Iterable[Figures]) -> Iterator[Check]:
+def checks_against(reference: Mapping[str, Any], obtained: Iterable[Obtained]) -> Iterator[Check]:
     """Compare each of our values with R's, which are listed in the same order under the key."""
-    for method, case, key, figures in obtained:
-        for (name, value), expected in zip(figures.items(), reference["values"][key], strict=True):
+    for method, case, key, values_by_name in obtained:
+        for (name, value), expected in zip(values_by_name.items(), reference["values"][key], strict=True):
             yield Check(method, f"{case}: {name}", reference["source"], expected, float(value), 1e-7)
 
 
@@ -81,7 +81,7 @@ def with_se(model: Any) -> dict[str, float]:
     return {"log ratio": model.log_hazard_ratio, "standard error": model.se}
 
 
-def _cox(table: pl.DataFrame) -> Iterator[Figures]:
+def _cox(table: pl.DataFrame) -> Iterator[Obtained]:
     for ties in TIES:
         for name, options in _MODELS.items():
             yield "Cox model", f"{name}, {ties}", f"{name} {ties}", with_se(cohort(table, ties=ties, **options).cox)
@@ -92,33 +92,33 @@ def _cox(table: pl.DataFrame) -> Iterator[Figures]:
     yield "Cox model", "no vaccine case", "profile", {"lower limit": cohort(spared, **_MODELS["stratified"]).cox.lower}
 
 
-def _over_time(table: pl.DataFrame) -> Iterator[Figures]:
+def _over_time(table: pl.DataFrame) -> Iterator[Obtained]:
     """Kaplan-Meier curves, the counts in windows of time, and the spline of VE."""
     points = cohort(table, **_TIMED).incidence.at([30, 120.5, 280])
-    figures = {
+    values_by_name = {
         f"{key.replace('_', ' ')}, {arm} arm, day {time:g}": getattr(points, key)[row, column]
         for key in ("at_risk", "risk", "se", "lower", "upper")
         for row, arm in enumerate(("vaccine", "control"))
         for column, time in enumerate(points.time)
     }
-    yield "cumulative incidence", "Kaplan-Meier", "incidence", figures
+    yield "cumulative incidence", "Kaplan-Meier", "incidence", values_by_name
     waning = cohort(table, windows=[60, 120], **_DATED).waning
-    figures = {
+    values_by_name = {
         f"{key.replace('_', ' ')}, days {part.label}": part.counts()[key]
         for key in ("vaccine_cases", "control_cases", "vaccine_time", "control_time")
         for part in waning.windows.parts
     }
-    yield "efficacy over time", "windows", "windows", figures
+    yield "efficacy over time", "windows", "windows", values_by_name
     curve: Any = waning.smooth
-    figures = {
+    values_by_name = {
         f"{key}, day {curve.time[index]:g}": getattr(curve, key)[index]
         for key in ("ve", "lower", "upper")
         for index in (0, curve.time.size // 2, -1)
     }
-    yield "efficacy over time", "spline", "smooth", figures
+    yield "efficacy over time", "spline", "smooth", values_by_name
 
 
-def _regressions(table: pl.DataFrame) -> Iterator[Figures]:
+def _regressions(table: pl.DataFrame) -> Iterator[Obtained]:
     for ties in TIES:
         for name, model in (("adjusted", "stratified"), ("adjusted calendar", "calendar")):
             result = cohort(table, ties=ties, **_MODELS[model], **_ADJUSTED)

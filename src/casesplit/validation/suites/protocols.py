@@ -37,8 +37,8 @@ def _plan(template: str, **changes: Any) -> Plan:
 
 def _printed(case: str, source: str, printed: str, obtained: Any) -> Iterator[Check]:
     """A check of each value against its figure in `printed`, where they are separated by spaces."""
-    figures, values = printed.split(), np.ravel(obtained)
-    for position, (figure, value) in enumerate(zip(figures, values, strict=True), start=1):
+    printed_values, values = printed.split(), np.ravel(obtained)
+    for position, (figure, value) in enumerate(zip(printed_values, values, strict=True), start=1):
         yield as_printed(_METHOD, f"{case} {position}" if values.size > 1 else case, source, figure, value)
 
 
@@ -147,11 +147,11 @@ def _endpoints(template: str, *rows: tuple[str, int, int]) -> list[dict[str, Any
 def _several_endpoints() -> Iterator[Check]:
     matisse = _endpoints("matisse", ("Severe", 6, 33), ("Any", 24, 56))
     renoir = _endpoints("renoir-endpoints", ("Two symptoms", 11, 33), ("Three symptoms", 2, 14))
-    for trial, source, endpoint, figures, claimed in (
+    for trial, source, endpoint, printed, rejected in (
         ("MATISSE", "Kampmann and others 2023", matisse[0], (81.8, 40.6, 96.3), "1"),
         ("MATISSE", "Kampmann and others 2023", matisse[1], (57.1, 14.7, 79.8), "0"),
         ("RENOIR", "Walsh and others 2023", renoir[1], (85.7, 32.0, 98.7), "1"),
     ):
         case, look = f"{trial}, {endpoint['name'].lower()}", endpoint["looks"][0]
-        yield from _limits(case, source, figures, (look["ve"], look["repeated_lower"], look["repeated_upper"]))
-        yield from _printed(f"{case}: null rejected", source, claimed, endpoint["decision"] == "success")
+        yield from _limits(case, source, printed, (look["ve"], look["repeated_lower"], look["repeated_upper"]))
+        yield from _printed(f"{case}: null rejected", source, rejected, endpoint["decision"] == "success")
