@@ -106,9 +106,9 @@ def poisson_pmf(counts: ArrayLike, mean: ArrayLike) -> Floats:
 
 
 @lru_cache(maxsize=2048)
-def poisson_step(mean: float) -> Paths:
+def poisson_step(mean: float, most: int | None = None) -> Paths:
     """The cases that come while `mean` are expected. The last entry is that count or more."""
-    last = _far_tail(mean, mean, 1, None)
+    last = _far_tail(mean, mean, 1, most)
     counts = np.arange(last)
     chances = poisson_pmf(counts, mean)
     return Paths(0, np.append(chances, special.gammainc(last, mean))).trimmed()
