@@ -6,7 +6,7 @@ Candidate infections come at a constant rate above the hazard, and each is kept 
 import numpy as np
 
 from casesplit.accrual.trial import scenario_of
-from casesplit.calendar.simulate.analyses import TakenAnalyses
+from casesplit.calendar.simulate.analyses import SimulatedAnalyses
 from casesplit.calendar.simulate.decisions import SimulatedTrial
 from casesplit.designs.solve import solved
 
@@ -96,4 +96,4 @@ def simulated_analyses(plan, trials, **options):
     parts = [batch.looks["Primary"] for batch in batches]
     joined = {key: np.concatenate([vars(part)[key] for part in parts]) for key in vars(parts[0]) if key != "years"}
     years = None if parts[0].years is None else np.concatenate([part.years for part in parts], axis=1)
-    return TakenAnalyses(**joined, years=years)
+    return SimulatedAnalyses(**joined, years=years)

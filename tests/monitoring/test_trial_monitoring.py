@@ -9,7 +9,7 @@ from scipy import stats
 import casesplit as cs
 from casesplit.data.looks import Looks
 from casesplit.monitoring.graphical_test import EndpointLooks
-from casesplit.monitoring.trial_monitoring import judged
+from casesplit.monitoring.trial_monitoring import monitor_trial
 
 HOLM = {"weight": 0.5, "passes": {"B": 1}}, {"weight": 0.5, "passes": {"A": 1}}
 NULL = 7 / 17
@@ -133,7 +133,7 @@ def claims(design, paths, final=()):
         marked = (np.arange(len(path)) == len(path) - 1) & (name in final)
         looks = Looks(vaccine, own.bounds.cases[: len(path)] - vaccine, None, None, None, marked, none, ())
         entries[name] = EndpointLooks(own, looks)
-    test = judged(design, entries).test
+    test = monitor_trial(design, entries).test
     return {name for name, time in zip(test.names, test.rejections().times, strict=True) if time < np.inf}
 
 

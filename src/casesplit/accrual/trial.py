@@ -213,8 +213,8 @@ def scenario_of(plan: Plan, *, ve: Percent | None = None, drift: bool | None = N
         rates = [region.incidence for region in endpoint.plan.regions or ()]
         key: Any = (tuple(data), repr([endpoint.plan.incidence, rates]), within)
         # Until the plan has data to tell by, two endpoints of one arm are two diseases.
-        taken = {disease_of[name] for name in disease_of if plan.endpoints[name].arm == endpoint.arm}
-        while "table" not in endpoint.data and places.get(key) in taken:
+        in_use = {disease_of[name] for name in disease_of if plan.endpoints[name].arm == endpoint.arm}
+        while "table" not in endpoint.data and places.get(key) in in_use:
             key = (key, "another")
         disease_of[endpoint.name] = place = places.setdefault(key, len(places))
         if place == len(diseases):

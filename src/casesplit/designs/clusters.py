@@ -17,6 +17,7 @@ from casesplit.core import binomial
 from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.core.checks import true_ves
 from casesplit.core.errors import InputError
+from casesplit.core.prose import joined
 from casesplit.core.rounding import error_rate, number, p_value, percent, risk, stated, versus, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs import design_text
@@ -274,15 +275,15 @@ class ClusterDesign(Design):
             sentences.append(
                 f"There will be {design_text.schedule(self)}, or the final one at the end of follow-up if that is "
                 f"sooner. Each tests the null hypothesis that {plan.effect.full_name} is "
-                f"{plan.effect.no_better_than(plan.null_ve)}, allowing for the observed design effect. "
-                f"{efficacy}{design_text.futility_rule(self)}"
+                f"{plan.effect.no_better_than(plan.null_ve)}, allowing for the observed design effect."
             )
+            sentences += [efficacy, design_text.futility_rule(self)]
         sentences.append(
             f"In {size.trials:,} simulated trials, with gamma-distributed cluster sizes and rates and Poisson cases, "
             f"the power at {plan.effect.of(plan.target_ve)} was {percent(self.power)} and the one-sided type I error "
             f"{number(self.alpha, 3)}."
         )
-        return " ".join([*sentences, *([self.harm.describe()] if self.harm else [])])
+        return joined(*sentences, self.harm.describe() if self.harm else "")
 
     def boundaries(self, *, posterior: bool = False) -> Table:
         cases, futility = self.bounds.cases, self._futility_levels[:-1]

@@ -168,7 +168,7 @@ def _analyses(chosen: Bools) -> str:
 
 
 def futility_rule(design: SolvedPlan) -> str:
-    """The sentence of the SAP text that states the futility rule, with a space before it; empty if there is none."""
+    """The sentence of the SAP text that states the futility rule; empty if there is none."""
     rule = design.plan.futility_rule
     if rule is None or not (tested := rule.tested(design.schedule)).any():
         return ""
@@ -176,7 +176,7 @@ def futility_rule(design: SolvedPlan) -> str:
     if tested[:-1].all():
         where = "each interim analysis" if tested.size > 2 else "the interim analysis"
     verb, kind = ("must", "binding") if design.binding else ("may", "non-binding")
-    return f" At {where} the trial {verb} stop for futility{rule.describe(design.hypothesis)}. This rule is {kind}."
+    return f"At {where} the trial {verb} stop for futility{rule.describe(design.hypothesis)}. This rule is {kind}."
 
 
 def counterpart(design: SolvedPlan) -> str:
@@ -253,7 +253,8 @@ def protocol(design: SolvedPlan) -> str:
     return joined(
         _null_hypothesis(design),
         analyses,
-        f"{success_rule(design)}{futility_rule(design)}",
+        success_rule(design),
+        futility_rule(design),
         _nominal_levels(design),
         _splits(design),
         f"{rates} if {effect.name} is {effect.stated(plan.target_ve)}.",
@@ -276,7 +277,8 @@ def protocol_at_date(design: SolvedPlan, power: str) -> str:
     return joined(
         _null_hypothesis(design),
         analyses,
-        f"{success_rule(design)}{futility_rule(design)}",
+        success_rule(design),
+        futility_rule(design),
         "The final boundary will be computed for the cases observed.",
         power,
         design.harm.describe() if design.harm else "",
@@ -287,7 +289,8 @@ def protocol_without_power(design: SolvedPlan) -> str:
     """The SAP text of an endpoint whose number of cases is unknown: its hypothesis and rules alone."""
     return joined(
         _null_hypothesis(design),
-        f"{success_rule(design)}{futility_rule(design)}",
+        success_rule(design),
+        futility_rule(design),
         "The boundaries will be computed from the cases observed. No incidence is assumed, so no power is stated.",
         design.harm.describe() if design.harm else "",
     )

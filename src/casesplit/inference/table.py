@@ -60,9 +60,9 @@ class TableAnalysis(Result):
         return self.analysis.efficacy_rows(table.labels.to_list(), table.groups.to_list(), table.time_unit)
 
     def rows(self) -> Table:
-        figures = self.analysis.rows()
-        data = {"group": self.table.groups, "label": self.table.labels, **figures.data}
-        return Table("Efficacy by row", data, [Column("Label", "label"), *figures.columns], group="group")
+        estimates = self.analysis.rows()
+        data = {"group": self.table.groups, "label": self.table.labels, **estimates.data}
+        return Table("Efficacy by row", data, [Column("Label", "label"), *estimates.columns], group="group")
 
     def tables(self) -> Sequence[Table]:
         if not self._has_denominators:
@@ -153,8 +153,8 @@ class Comparison(TableAnalysis):
 
     def summary(self) -> str:
         credible = self.analysis.credible
-        figures = map(prose_percents, credible.median, credible.lower, credible.upper)
-        rows = zip(self.table.labels, self.analysis.has_cases, figures, strict=True)
+        percents = map(prose_percents, credible.median, credible.lower, credible.upper)
+        rows = zip(self.table.labels, self.analysis.has_cases, percents, strict=True)
         results = "; ".join(
             f"{median} ({lower} to {upper}) for {label}" if has_cases else f"only the prior's for {label}"
             for label, has_cases, (median, lower, upper) in rows

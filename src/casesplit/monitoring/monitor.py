@@ -15,7 +15,7 @@ from casesplit.monitoring.endpoint_monitoring import MAX_MONITORED_CASES, Monito
 from casesplit.monitoring.graphical_test import EndpointLooks
 from casesplit.monitoring.harm import CaseRecord
 from casesplit.monitoring.primary_analyses import allowing_for
-from casesplit.monitoring.trial_monitoring import TrialMonitoring, judged
+from casesplit.monitoring.trial_monitoring import TrialMonitoring, monitor_trial
 from casesplit.plan.plan import SOLE_ENDPOINT
 
 
@@ -64,7 +64,7 @@ def monitor(
         source = replace(source, table=[source.table, *counts])
     rows = read_trial_looks(trial, source, time, final=final)
     entries = {name: EndpointLooks(design, rows.get(name), cases=cases) for name, design in trial.designs.items()}
-    decisions = judged(trial, entries, level=level, at=at)
+    decisions = monitor_trial(trial, entries, level=level, at=at)
     return decisions if trial.plan.lists_endpoints else decisions.primary
 
 

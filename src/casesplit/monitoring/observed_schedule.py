@@ -75,16 +75,18 @@ def observed_schedule(
     cases = looks.counted(plan.count)
     times = np.full(size, np.nan) if looks.spending_time is None else looks.spending_time
     planned_index = _planned_index(looks, len(design.bounds))
-    said_final = np.asarray(looks.marked_final | (planned_index == len(design.bounds) - 1) | (times >= 1), dtype=bool)
-    unmet = _unmet_conditions(design, looks, cases, said_final, planned_index, len(recorded))
-    tests, unmet = _rows_testing_efficacy(looks, cases, said_final, unmet, recorded)
+    declared_final = np.asarray(
+        looks.marked_final | (planned_index == len(design.bounds) - 1) | (times >= 1), dtype=bool
+    )
+    unmet = _unmet_conditions(design, looks, cases, declared_final, planned_index, len(recorded))
+    tests, unmet = _rows_testing_efficacy(looks, cases, declared_final, unmet, recorded)
 
     # The final analysis is the first tested row that is said to be, or that reaches the plan's date or total.
     if plan.analysis_at is not None:
-        reaches_end = _due_by_date(design, looks, tests, said_final, planned_index)
+        reaches_end = _due_by_date(design, looks, tests, declared_final, planned_index)
     else:
         reaches_end = (cases >= design.total) & (np.isnan(times) | (times >= 1)) & ends_at_total
-    is_final = tests & (said_final | reaches_end)
+    is_final = tests & (declared_final | reaches_end)
     is_final[: len(recorded)] = [analysis.final for analysis in recorded]
     last = int(is_final.argmax()) if is_final.any() else size - 1
 
@@ -105,7 +107,7 @@ def observed_schedule(
 
 
 def _rows_testing_efficacy(
-    looks: Looks, cases: Ints, said_final: Bools, unmet: list[str], recorded: Sequence[RecordedAnalysis]
+    looks: Looks, cases: Ints, declared_final: Bools, unmet: list[str], recorded: Sequence[RecordedAnalysis]
 ) -> tuple[Bools, list[str]]:
     """Whether each row tests efficacy, and what each of the others still lacks.
 
@@ -117,7 +119,7 @@ def _rows_testing_efficacy(
     most_so_far = np.maximum.accumulate(np.where(tests, cases, 0))
     for row in np.flatnonzero(~looks.safety_only & (cases < most_so_far)).tolist():
         lacks[row] = lacks[row] or f"the {counted(int(most_so_far[row]), 'case')} of an earlier analysis"
-        if row >= len(recorded) and not said_final[row]:
+        if row >= len(recorded) and not declared_final[row]:
             tests[row] = False
     return tests, ["" if is_tested else words for is_tested, words in zip(tests, lacks, strict=True)]
 
@@ -148,8 +150,8 @@ def _planned_index(looks: Looks, planned: int) -> Floats:
     """The planned analysis, from 0, that each row says it is; -1 for an extra one, and NaN where it does not say."""
     if looks.planned_look is None:
         return np.full(looks.cases.size, np.nan)
-    said, highest = np.where(looks.safety_only, NOT_SAID, looks.planned_look), 0
-    for row, number in enumerate(said.tolist(), start=1):
+    declared, highest = np.where(looks.safety_only, NOT_SAID, looks.planned_look), 0
+    for row, number in enumerate(declared.tolist(), start=1):
         where = f"row {row} gives planned_look {number}"
         if number > planned:
             raise InputError(
@@ -164,11 +166,11 @@ def _planned_index(looks: Looks, planned: int) -> Floats:
                 "planned_look",
             )
         highest = max(highest, number)
-    return np.select([said == NOT_SAID, said == EXTRA], [np.nan, -1], said - 1)
+    return np.select([declared == NOT_SAID, declared == EXTRA], [np.nan, -1], declared - 1)
 
 
 def _unmet_conditions(
-    design: SolvedPlan, looks: Looks, cases: Ints, said_final: Bools, planned_index: Floats, on_record: int
+    design: SolvedPlan, looks: Looks, cases: Ints, declared_final: Bools, planned_index: Floats, on_record: int
 ) -> list[str]:
     """For each row, what it lacks before it may test efficacy, or "". The first `on_record` need give no figures."""
     plan, lacks = design.plan, dict[str, Bools]()
@@ -177,10 +179,10 @@ def _unmet_conditions(
         stated = planned[np.where(planned_index >= 0, planned_index, nearest_planned(planned, cases)).astype(np.int64)]
         noun = counted_case(plan.count)
         for count in np.unique(stated).tolist():
-            short = (stated == count) & (cases < count) & ~said_final
+            short = (stated == count) & (cases < count) & ~declared_final
             lacks[f"the {counted(count, noun)} that its boundary is stated for"] = short
     if plan.min_cases:
-        lacks[counted(plan.min_cases, "case")] = (cases < plan.min_cases) & ~said_final
+        lacks[counted(plan.min_cases, "case")] = (cases < plan.min_cases) & ~declared_final
     if looks.conditions_met is not None:
         lacks["its other conditions to be met"] = ~looks.conditions_met
     if looks.awaits is not None:
@@ -220,11 +222,11 @@ def reaches_analysis_date(plan: EndpointPlan, months: Floats) -> Bools:
     return np.asarray(months > (plan.analysis_month or 0) - 0.999 / DAYS_A_MONTH)
 
 
-def _due_by_date(design: SolvedPlan, looks: Looks, tests: Bools, said_final: Bools, planned_index: Floats) -> Bools:
+def _due_by_date(design: SolvedPlan, looks: Looks, tests: Bools, declared_final: Bools, planned_index: Floats) -> Bools:
     """The rows that are the analysis at the plan's date. With no other analysis planned, an undated row is that one."""
     months = months_since_start(design.plan, looks)
     due = reaches_analysis_date(design.plan, months)
-    if len(design.bounds) > 1 or ((said_final | due) & tests).any():
+    if len(design.bounds) > 1 or ((declared_final | due) & tests).any():
         return due
     undated: Bools = tests & np.isnan(months) & np.isnan(planned_index)
     if undated.sum() > 1:

@@ -200,7 +200,7 @@ def graphical_test(
     return GraphicalTest(placed, design.graph, plan.alpha_of, level, at, plan.lists_endpoints)
 
 
-def judged(
+def monitor_trial(
     design: TrialDesign,
     entries: Mapping[str, EndpointLooks],
     *,

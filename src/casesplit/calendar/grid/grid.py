@@ -45,7 +45,7 @@ SETTING_COLUMNS = {
 }
 Rate: TypeAlias = float | str
 MAX_SCENARIOS = 100_000
-_MOST_CLAIMS_SHOWN = 6  # the saved table has them all
+_MOST_ENDPOINTS_SHOWN = 6  # the saved table has them all
 _NOTE = (
     "With several endpoints, power is the probability of rejecting at least one null hypothesis, and the decision is "
     "the trial's last. The true VE, control rate and final analysis are the first endpoint's. A VE that is varied "
@@ -227,7 +227,7 @@ def grid(
         progress=progress,
     )
     dated = any(cell.people.start_date for cell in cells)
-    rows = [_row(cell, figures, dated) for cell, figures in zip(cells, done.figures, strict=True)]
+    rows = [_row(cell, results, dated) for cell, results in zip(cells, done.results, strict=True)]
     keys = dict.fromkeys(key for row in rows for key in row)
     doubts = [questioned("control_rate", rates), *(cell.people.doubts for cell in cells)]
     return ScenarioGrid(
@@ -246,7 +246,7 @@ def grid(
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """One scenario of the grid. Its `identity` changes with all that its figures depend on.
+    """One scenario of the grid. Its `identity` changes with all that its results depend on.
 
     `people` are those of the first endpoint, which the row's `settings` describe.
     """
@@ -323,7 +323,7 @@ def _further_headings(design: TrialDesign) -> dict[str, str]:
     """The columns that a plan with several endpoints adds to the table."""
     if not design.plan.lists_endpoints:
         return {}
-    shown = design.designs if len(design.designs) <= _MOST_CLAIMS_SHOWN else ()
+    shown = design.designs if len(design.designs) <= _MOST_ENDPOINTS_SHOWN else ()
     return {"all_claims": "All endpoints", **{f"claim_{name}": name for name in shown}}
 
 
@@ -368,9 +368,9 @@ def one_rate(people: StudyPopulation) -> float | None:
     return rates.pop() if len(rates) == 1 else None
 
 
-def _row(cell: Cell, figures: Mapping[str, float], dated: bool) -> dict[str, Any]:
-    row = {**cell.settings, **figures}
+def _row(cell: Cell, results: Mapping[str, float], dated: bool) -> dict[str, Any]:
+    row = {**cell.settings, **results}
     for event in ("decision", "last_look") if dated else ():
-        months = Range(*(value for key, value in figures.items() if key.startswith(f"{event}_month")))
+        months = Range(*(value for key, value in results.items() if key.startswith(f"{event}_month")))
         row |= dates_of(months, cell.people.start_date).columns(f"{event}_date")
     return row

@@ -25,7 +25,7 @@ Answer = TypeVar("Answer")
 CONNECT_SECONDS, WORKER_SECONDS = 10, 120
 RESTART_SECONDS = 20  # time for dask to replace the last worker, which takes a few seconds
 _POLL_SECONDS = 0.1
-Figures: TypeAlias = Mapping[str, float]
+ScenarioResult: TypeAlias = Mapping[str, float]
 MAX_JOBS = 1_024
 
 
@@ -124,15 +124,15 @@ def on_cluster(work: Callable[[Job], Answer], jobs: Sequence[Job], scheduler: st
 
 @dataclass(frozen=True)
 class Finished:
-    """The `figures` of each scenario in order, of which `resumed` came from the checkpoint."""
+    """The `results` of each scenario in order, of which `resumed` came from the checkpoint."""
 
-    figures: list[Figures]
+    results: list[ScenarioResult]
     seed: int
     resumed: int
 
 
 def run_scenarios(
-    work: Callable[[Job, int], Figures],
+    work: Callable[[Job, int], ScenarioResult],
     scenarios: Sequence[tuple[str, Job]],
     *,
     seed: int | None,
@@ -141,7 +141,7 @@ def run_scenarios(
     checkpoint: str | Path | None,
     progress: Progress | None,
 ) -> Finished:
-    """Call `work(job, seed)` for each scenario. Its name must change with all else that its figures depend on."""
+    """Call `work(job, seed)` for each scenario. Its name must change with all else that its results depend on."""
     if jobs is not None and scheduler is not None:
         raise InputError(
             f"{option('jobs')} cannot go with {option('scheduler')}, whose workers decide the cores",
@@ -156,20 +156,22 @@ def run_scenarios(
         store.save(seed_key, seed := checked_seed(store.load(seed_key)))
     seed = checked_seed(seed)
     keyed = [(fingerprint(software(), seed, name), job) for name, job in scenarios]
-    figures = {key: kept for key, _ in keyed if (kept := store.load(key))}
-    resumed = sum(key in figures for key, _ in keyed)
-    to_run = [(key, job) for key, job in dict(keyed).items() if key not in figures]
-    run, total = partial(_run, work, seed, software()), len(figures) + len(to_run)
+    results = {key: kept for key, _ in keyed if (kept := store.load(key))}
+    resumed = sum(key in results for key, _ in keyed)
+    to_run = [(key, job) for key, job in dict(keyed).items() if key not in results]
+    run, total = partial(_run, work, seed, software()), len(results) + len(to_run)
     if to_run:
         for key, answer in on_cores(run, to_run, cores) if scheduler is None else on_cluster(run, to_run, scheduler):
             store.save(key, answer)
-            figures[key] = answer
+            results[key] = answer
             if progress:
-                progress(len(figures) / total)
-    return Finished([figures[key] for key, _ in keyed], seed, resumed)
+                progress(len(results) / total)
+    return Finished([results[key] for key, _ in keyed], seed, resumed)
 
 
-def _run(work: Callable[[Job, int], Figures], seed: int, version: str, keyed: tuple[str, Job]) -> tuple[str, Figures]:
+def _run(
+    work: Callable[[Job, int], ScenarioResult], seed: int, version: str, keyed: tuple[str, Job]
+) -> tuple[str, ScenarioResult]:
     if version != software():
         raise InputError(
             "a worker has another version of casesplit, numpy or scipy", "install the same on every machine"

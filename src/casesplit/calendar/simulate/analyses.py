@@ -14,17 +14,17 @@ from casesplit.designs.endpoint_design import Design
 from casesplit.designs.sample_size.dated_analysis import refuse_control_count, standing_for
 from casesplit.sequential.bounds import Counted
 
-NOT_TAKEN = -1
+NOT_PERFORMED = -1
 
 
 @dataclass(frozen=True, eq=False)
-class TakenAnalyses:
+class SimulatedAnalyses:
     """One endpoint's analyses, by trial and planned analysis.
 
     Attributes:
-        month: Infinite for one that is not taken.
+        month: Infinite for one that is not performed.
         due: The same, but with the month at which one that had to wait was merged into a later one.
-        cases: Those that the analyses count, or `NOT_TAKEN`.
+        cases: Those that the analyses count, or `NOT_PERFORMED`.
         vaccine: The vaccine arm's cases.
         final: By trial, whether it has its final analysis.
         years: Where asked for, each arm's person-years; the arm is the first axis.
@@ -43,19 +43,20 @@ class TakenAnalyses:
         return np.where(self.final, self.month[:, -1], np.inf)
 
 
-def analyses_at(times: CaseTimes, month: Floats, due: Floats, final: Bools, count: Counted) -> TakenAnalyses:
+def analyses_at(times: CaseTimes, month: Floats, due: Floats, final: Bools, count: Counted) -> SimulatedAnalyses:
     """The analyses at these months, on whatever cases have come by each."""
-    taken = month < np.inf
-    vaccine, control = (count_by(arm, np.where(taken, month, 0)) for arm in (times.vaccine, times.control))
+    performed = month < np.inf
+    vaccine, control = (count_by(arm, np.where(performed, month, 0)) for arm in (times.vaccine, times.control))
     cases = vaccine + control if count == "all" else control
-    return TakenAnalyses(month, due, np.where(taken, cases, NOT_TAKEN), vaccine, final)
+    return SimulatedAnalyses(month, due, np.where(performed, cases, NOT_PERFORMED), vaccine, final)
 
 
 class AnalysisTiming:
     """When an endpoint takes its analyses: at their planned counts of cases, unless a date intervenes.
 
-    Those whose cases come before the plan's conditions are met, at the month `opening`, are taken then as one, in the
-    place of the last of them. With analysis_at, the final analysis is at that month, and later interims are dropped.
+    Those whose cases come before the plan's conditions are met, at the month `opening`, are performed then as one, in
+    the place of the last of them. With analysis_at, the final analysis is at that month, and later interims are
+    dropped.
     """
 
     def __init__(self, design: Design, people: StudyPopulation) -> None:
@@ -72,26 +73,30 @@ class AnalysisTiming:
         dates = [self.opening] if self.opening else []
         return [*dates, self._people.horizon] if self._dated else dates
 
-    def __call__(self, times: CaseTimes) -> TakenAnalyses:
+    def __call__(self, times: CaseTimes) -> SimulatedAnalyses:
         """The analyses that trials with these case times take."""
         planned, count, horizon = self._design.bounds.cases, self._design.bounds.count, self._people.horizon
         counted = times.both if count == "all" else times.control
         month = nth(counted, planned - 1)
         month[month > horizon] = np.inf
         if not self.dates:
-            taken = month < np.inf
-            vaccine = count_by(times.vaccine, np.where(taken, month, 0))
-            return TakenAnalyses(month, month, np.where(taken, planned, NOT_TAKEN), vaccine, taken[:, -1])
+            performed = month < np.inf
+            vaccine = count_by(times.vaccine, np.where(performed, month, 0))
+            return SimulatedAnalyses(
+                month, month, np.where(performed, planned, NOT_PERFORMED), vaccine, performed[:, -1]
+            )
         at_dates = count_by(counted, np.tile([self.opening, horizon if self._dated else 0], (len(month), 1)))
         pairs, pair_of_trial = distinct(standing_for(at_dates, self._design, self._people))
-        is_taken = np.array([self._which_taken(waiting, at_end) for waiting, at_end in pairs.tolist()])[pair_of_trial]
+        is_performed = np.array([self._which_performed(waiting, at_end) for waiting, at_end in pairs.tolist()])[
+            pair_of_trial
+        ]
         due = np.maximum(month, self.opening)
         if self._dated:
             due[:, -1] = horizon
-        month = np.where(is_taken, due, np.inf)
+        month = np.where(is_performed, due, np.inf)
         return analyses_at(times, month, due, month[:, -1] < np.inf, count)
 
-    def _which_taken(self, waiting: int, at_end: int) -> Bools:
+    def _which_performed(self, waiting: int, at_end: int) -> Bools:
         """By planned analysis, given the cases that are `waiting` at the opening and those at a dated end."""
         cases = self._after_wait(waiting)
         if self._dated:
@@ -99,11 +104,11 @@ class AnalysisTiming:
         return np.asarray(cases > 0)
 
     def _counts_after_wait(self, waiting: int) -> Ints:
-        """The cases at each planned analysis, with 0 for one that is not taken."""
+        """The cases at each planned analysis, with 0 for one that is not performed."""
         planned = self._design.bounds.cases
         if waiting < planned[0]:
             return planned
-        # The analysis that is taken late may be so near the next planned one as to replace it.
+        # The analysis that is performed late may be so near the next planned one as to replace it.
         to_come = self._design.bounds_for([waiting], final=False).cases[1:] if waiting < planned[-1] else planned[:0]
         cases = np.where(np.isin(planned, to_come), planned, 0)
         cases[np.searchsorted(planned, waiting, side="right") - 1] = waiting

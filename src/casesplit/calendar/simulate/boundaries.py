@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from casesplit.accrual.population import StudyPopulation
-from casesplit.calendar.simulate.analyses import NOT_TAKEN, TakenAnalyses, distinct
+from casesplit.calendar.simulate.analyses import NOT_PERFORMED, SimulatedAnalyses, distinct
 from casesplit.calendar.simulate.person_time import RatioClusters, log_ratios
 from casesplit.core.arrays import Bools, Floats, Ints, floats
 from casesplit.designs.endpoint_design import Design
@@ -78,11 +78,11 @@ class SimulatedTest:
         self.schedule = lru_cache(SCHEDULES_KEPT // 100)(self._schedule)
         self._kept_boundaries = lru_cache(SCHEDULES_KEPT)(self._boundaries)
 
-    def __call__(self, looks: TakenAnalyses) -> Crossings:
+    def __call__(self, looks: SimulatedAnalyses) -> Crossings:
         looks = self.rounded(looks)
         return self._compare(looks, self.keys(looks))
 
-    def rounded(self, looks: TakenAnalyses) -> TakenAnalyses:
+    def rounded(self, looks: SimulatedAnalyses) -> SimulatedAnalyses:
         """Where dates give thousands of different counts, nearly equal ones share boundaries at the same split."""
         if looks.cases.max() <= self.design.total:
             return looks
@@ -90,7 +90,7 @@ class SimulatedTest:
         vaccine = np.rint(looks.vaccine * np.where(looks.cases > 0, cases / np.maximum(looks.cases, 1), 1))
         return replace(looks, cases=cases, vaccine=vaccine.astype(np.int64))
 
-    def keys(self, looks: TakenAnalyses) -> Ints:
+    def keys(self, looks: SimulatedAnalyses) -> Ints:
         """A row for each trial, with all that its boundaries depend on."""
         cluster = np.full(len(looks.final), _PLANNED_RATIO)
         if looks.years is not None:
@@ -104,29 +104,29 @@ class SimulatedTest:
     def _schedule(self, key: Key) -> Schedule:
         """The analyses that a trial with this key takes, and those that it still plans."""
         *counts, is_final, cluster = key
-        taken = np.array(counts) != NOT_TAKEN
-        cases = np.array(counts)[taken]
+        performed = np.array(counts) != NOT_PERFORMED
+        cases = np.array(counts)[performed]
         plan = self.design.plan
-        ratios = self._clusters.ratios[cluster][taken] if self._clusters else np.full(cases.size, plan.ratio)
+        ratios = self._clusters.ratios[cluster][performed] if self._clusters else np.full(cases.size, plan.ratio)
         tested = cases >= (plan.min_cases or 0)
         return realised_schedule(self.design.reference, cases, ratios, final=bool(is_final), tested=tested)
 
-    def _taken(self, key: Key) -> Bools:
+    def _performed(self, key: Key) -> Bools:
         """Which planned analyses a trial with this key takes."""
-        return np.asarray(np.array(key[: self._looks]) != NOT_TAKEN)
+        return np.asarray(np.array(key[: self._looks]) != NOT_PERFORMED)
 
-    def _by_planned_analysis(self, bounds: Bounds, taken: Bools) -> Ints:
-        """The efficacy and futility boundaries of the analyses taken, each at the place of its planned analysis."""
+    def _by_planned_analysis(self, bounds: Bounds, performed: Bools) -> Ints:
+        """The efficacy and futility boundaries of the analyses performed, each at the place of its planned analysis."""
         placed = np.repeat(_NO_BOUNDS, self._looks, axis=1)
-        interims = np.flatnonzero(taken)[: len(bounds) - 1]
-        placed[EFFICACY_ROW, taken] = bounds.success[: taken.sum()]
+        interims = np.flatnonzero(performed)[: len(bounds) - 1]
+        placed[EFFICACY_ROW, performed] = bounds.success[: performed.sum()]
         placed[FUTILITY_ROW, interims] = bounds.futility[: interims.size]
         return placed
 
     def _boundaries(self, key: Key) -> _BoundariesByAlpha:
         """The boundaries of trials with this key: at the design's alpha, and at each alpha where they change."""
-        taken = self._taken(key)
-        if not taken.any():
+        performed = self._performed(key)
+        if not performed.any():
             none = np.repeat(_NO_BOUNDS, self._looks, axis=1)
             return _BoundariesByAlpha(none, [0], none[None])
         design, schedule = self.design, self._schedule(key)
@@ -134,7 +134,7 @@ class SimulatedTest:
 
         def at(alpha: float) -> Ints:
             at_alpha = design.plan.success.at_alpha(solution, design.hypothesis, schedule, alpha, design.binding)
-            return self._by_planned_analysis(at_alpha.bounds, taken)
+            return self._by_planned_analysis(at_alpha.bounds, performed)
 
         def same_efficacy(first: Ints, second: Ints) -> bool:
             return np.array_equal(first[EFFICACY_ROW], second[EFFICACY_ROW])
@@ -145,9 +145,9 @@ class SimulatedTest:
             if not by_step or not np.array_equal(bounds, by_step[-1]):
                 starts.append(int(self._alphas.searchsorted(alpha)))
                 by_step.append(bounds)
-        return _BoundariesByAlpha(self._by_planned_analysis(solution.bounds, taken), starts, np.array(by_step))
+        return _BoundariesByAlpha(self._by_planned_analysis(solution.bounds, performed), starts, np.array(by_step))
 
-    def _compare(self, looks: TakenAnalyses, keys: Ints) -> Crossings:
+    def _compare(self, looks: SimulatedAnalyses, keys: Ints) -> Crossings:
         """Work out the boundaries of each distinct key, and compare every trial's splits with its boundaries."""
         keys, key_of_trial = distinct(keys)
         by_key = [self._kept_boundaries(tuple(key)) for key in keys.tolist()]
@@ -173,7 +173,7 @@ class SimulatedTest:
         return self._crossings(looks, np.array(starts)[key_of_trial], successes, *at_design_alpha)
 
     def _crossings(
-        self, looks: TakenAnalyses, starts: Ints, successes: Sequence[Bools], efficacy: Bools, futility: Bools
+        self, looks: SimulatedAnalyses, starts: Ints, successes: Sequence[Bools], efficacy: Bools, futility: Bools
     ) -> Crossings:
         """The months of success and of futility, from which boundaries are crossed by trial and analysis.
 

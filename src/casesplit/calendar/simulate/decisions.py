@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from casesplit.accrual.trial import TrialScenario
-from casesplit.calendar.simulate.analyses import AnalysisTiming, TakenAnalyses, analyses_at
+from casesplit.calendar.simulate.analyses import AnalysisTiming, SimulatedAnalyses, analyses_at
 from casesplit.calendar.simulate.boundaries import Crossings, SimulatedTest
 from casesplit.calendar.simulate.cases import CaseTimes, SimulatedCases
 from casesplit.calendar.simulate.followers import SimulatedFollower
@@ -36,7 +36,7 @@ class Batch:
     and `end` when each trial has no look to come that could make a claim.
     """
 
-    looks: Mapping[str, TakenAnalyses]
+    looks: Mapping[str, SimulatedAnalyses]
     ending: Ints
     claimed: Floats
     closed: Floats
@@ -124,25 +124,25 @@ class SimulatedTrial:
             yield batch
             done += size
 
-    def _crossings(self, name: str, looks: Mapping[str, TakenAnalyses]) -> Crossings:
+    def _crossings(self, name: str, looks: Mapping[str, SimulatedAnalyses]) -> Crossings:
         if name in self._followers:
             return self._followers[name].following(looks[name], looks[self._leaders[name]])
         return self._tests[name](looks[name])
 
     def _analyse(
         self, times: Mapping[str, CaseTimes]
-    ) -> tuple[tuple[dict[str, TakenAnalyses], Floats], dict[str, Floats]]:
+    ) -> tuple[tuple[dict[str, SimulatedAnalyses], Floats], dict[str, Floats]]:
         """The looks and the harm signals, and up to when they needed each endpoint's cases."""
-        taken = {name: timing(times[name]) for name, timing in self._timings.items()}
+        by_name = {name: timing(times[name]) for name, timing in self._timings.items()}
         for name, leader in self._leaders.items():
-            leading = taken[leader]
-            taken[name] = analyses_at(
+            leading = by_name[leader]
+            by_name[name] = analyses_at(
                 times[name], leading.month, leading.due, leading.final, self._trial.designs[name].bounds.count
             )
         for name, years in self._years.items():
-            months = np.where(taken[name].month < np.inf, taken[name].month, 0)
-            taken[name] = replace(taken[name], years=years(times[name], months))
-        looks = {name: taken[name] for name in self._names}
+            months = np.where(by_name[name].month < np.inf, by_name[name].month, 0)
+            by_name[name] = replace(by_name[name], years=years(times[name], months))
+        looks = {name: by_name[name] for name in self._names}
         until = {name: analyses.last_month for name, analyses in looks.items()}
         last = np.max(list(until.values()), axis=0)
         harm = np.full((last.size, len(self._names)), np.inf)
@@ -154,7 +154,7 @@ class SimulatedTrial:
         return (looks, harm), until
 
     def _decided(
-        self, looks: Mapping[str, TakenAnalyses], crossings: list[Crossings], harm: Floats, stop: Floats
+        self, looks: Mapping[str, SimulatedAnalyses], crossings: list[Crossings], harm: Floats, stop: Floats
     ) -> Batch:
         """How each endpoint ends, by the graphical test, when no analysis counts after its trial's month `stop`."""
         futile = {

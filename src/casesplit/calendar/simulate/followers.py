@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from casesplit.accrual.population import StudyPopulation
-from casesplit.calendar.simulate.analyses import NOT_TAKEN, TakenAnalyses, distinct
+from casesplit.calendar.simulate.analyses import NOT_PERFORMED, SimulatedAnalyses, distinct
 from casesplit.calendar.simulate.boundaries import (
     EFFICACY_ROW,
     FUTILITY_ROW,
@@ -49,7 +49,7 @@ class SimulatedFollower(SimulatedTest):
         self._kept_efficacy, self._kept_futility = kept(self._efficacy_boundaries), kept(self._futility_boundaries)
         self._kept_levels, self._kept_stops = kept(self._level_range), kept(self._stops)
 
-    def following(self, looks: TakenAnalyses, leading: TakenAnalyses) -> Crossings:
+    def following(self, looks: SimulatedAnalyses, leading: SimulatedAnalyses) -> Crossings:
         """When it crosses its boundaries, given its own analyses and the leader's in the same trials."""
         leader_keys = self._leader.keys(self._leader.rounded(leading))
         rule = self.design.plan.success
@@ -69,7 +69,7 @@ class SimulatedFollower(SimulatedTest):
     def _schedule(self, key: Key) -> Schedule:
         """Its analyses take their place in the plan, and their spending times, from the leader's."""
         leading, plan = self._leader.schedule(key[: -self._looks]), self.design.plan
-        cases = np.array(key[-self._looks :])[self._taken(key)]
+        cases = np.array(key[-self._looks :])[self._performed(key)]
         rows, is_final = slice(cases.size), bool(key[self._looks])
         tested = leading.tested[rows] & (cases >= (plan.min_cases or 0))
         tested[-1] |= is_final
@@ -86,7 +86,7 @@ class SimulatedFollower(SimulatedTest):
 
     def _settle(
         self,
-        looks: TakenAnalyses,
+        looks: SimulatedAnalyses,
         leader_keys: Ints,
         certain: Bools,
         possible: Bools,
@@ -113,7 +113,7 @@ class SimulatedFollower(SimulatedTest):
         return crossed
 
     def _efficacy(
-        self, looks: TakenAnalyses, leader_keys: Ints, p_values: tuple[Floats, Floats], alpha: float
+        self, looks: SimulatedAnalyses, leader_keys: Ints, p_values: tuple[Floats, Floats], alpha: float
     ) -> Bools:
         """By trial and analysis, whether the efficacy boundary at `alpha` is crossed."""
         keys, key_of_trial = distinct(leader_keys)
@@ -128,9 +128,9 @@ class SimulatedFollower(SimulatedTest):
     def _efficacy_boundaries(self, alpha: float, key: Key) -> Ints:
         # Futility that does not bind has no say in them.
         solution = self.design.plan.success.bounds(self.design.hypothesis, self.schedule(key), alpha)
-        return np.asarray(self._by_planned_analysis(solution.bounds, self._taken(key))[EFFICACY_ROW])
+        return np.asarray(self._by_planned_analysis(solution.bounds, self._performed(key))[EFFICACY_ROW])
 
-    def _p_values(self, looks: TakenAnalyses) -> tuple[Floats, Floats]:
+    def _p_values(self, looks: SimulatedAnalyses) -> tuple[Floats, Floats]:
         """By trial and analysis: the p-value, and the least p-value by which the split may be judged.
 
         They differ for Wald's test, which loses strength at the best splits: those succeed if a worse one does.
@@ -152,10 +152,10 @@ class SimulatedFollower(SimulatedTest):
         Both are NaN where it does not test. An analysis that spends alpha has at least what it adds to the alpha
         spent, and at most all that is spent by then. A nominal level is cut only if the whole would exceed alpha.
         """
-        plan, hypothesis, taken = self.design.plan, self.design.hypothesis, self._taken(leader_key)
+        plan, hypothesis, performed = self.design.plan, self.design.hypothesis, self._performed(leader_key)
         rule, limits = plan.success, np.full((2, self._looks), np.nan)
         assert isinstance(rule, LevelRule)
-        if not taken.any():
+        if not performed.any():
             return limits
         schedule = self._schedule((*leader_key, *(self.design.bounds.cases + (plan.min_cases or 0)).tolist()))
         tested, alpha = rule.tested(schedule), rule.usable_alpha(hypothesis, alpha)
@@ -172,14 +172,14 @@ class SimulatedFollower(SimulatedTest):
         by_analysis = np.where(tested, [lowest, highest], np.nan)
         if schedule.extra.any():
             by_analysis[:] = [[0], [1]]  # its counts decide which planned analysis lends its level
-        limits[:, taken] = by_analysis[:, : taken.sum()]
+        limits[:, performed] = by_analysis[:, : performed.sum()]
         return limits
 
-    def _futility(self, looks: TakenAnalyses, leader_keys: Ints) -> Bools:
+    def _futility(self, looks: SimulatedAnalyses, leader_keys: Ints) -> Bools:
         """By trial and analysis, whether the futility boundary is reached."""
         certain, possible = np.zeros((2, *looks.cases.shape), bool)
         for look in range(self._looks):
-            trials = np.flatnonzero(looks.cases[:, look] != NOT_TAKEN)
+            trials = np.flatnonzero(looks.cases[:, look] != NOT_PERFORMED)
             if not trials.size:
                 continue
             cases, vaccine = looks.cases[trials, look], looks.vaccine[trials, look]
@@ -199,7 +199,7 @@ class SimulatedFollower(SimulatedTest):
 
         Where the rule spends the type II error instead, two more rows have what is spent by then, and what it adds.
         """
-        design, taken = self.design, self._taken(leader_key)
+        design, performed = self.design, self._performed(leader_key)
         assert design.plan.futility_rule is not None
         schedule = self._schedule((*leader_key, *[cases] * self._looks))
         final_bounds = np.full(len(schedule), design.bounds.success[-1])
@@ -207,9 +207,9 @@ class SimulatedFollower(SimulatedTest):
         spent = np.full(len(schedule), np.nan) if allowed is None else allowed
         added = np.diff(np.maximum.accumulate(np.nan_to_num(spent)), prepend=0)
         stops = np.full((3, self._looks), np.nan)
-        stops[:, taken] = floats([bounds, spent, added])[:, : taken.sum()]
+        stops[:, performed] = floats([bounds, spent, added])[:, : performed.sum()]
         return stops
 
     def _futility_boundaries(self, key: Key) -> Ints:
         bounds = self.design.solution_for(self._schedule(key)).bounds
-        return np.asarray(self._by_planned_analysis(bounds, self._taken(key))[FUTILITY_ROW])
+        return np.asarray(self._by_planned_analysis(bounds, self._performed(key))[FUTILITY_ROW])

@@ -14,13 +14,13 @@ _FINEST_STEP = 0.001  # clusters whose ratios are within 0.1% are one
 _WIDEST_LOG_RATIO = 7.0
 
 
-def log_ratios(years: Floats, taken: Bools) -> Floats:
-    """By trial and analysis, the log of the cumulative exposure ratio; NaN where the analysis is not `taken`.
+def log_ratios(years: Floats, performed: Bools) -> Floats:
+    """By trial and analysis, the log of the cumulative exposure ratio; NaN where the analysis is not `performed`.
 
     `years` are cumulative, by arm, trial and analysis.
     """
     vaccine, control = np.maximum(years, 1e-12)
-    return np.where(taken, np.clip(np.log(vaccine / control), -_WIDEST_LOG_RATIO, _WIDEST_LOG_RATIO), np.nan)
+    return np.where(performed, np.clip(np.log(vaccine / control), -_WIDEST_LOG_RATIO, _WIDEST_LOG_RATIO), np.nan)
 
 
 class RatioClusters:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from casesplit.accrual.ranges import LEVELS, MAX_LOOKS_DATED, Histogram
 from casesplit.accrual.trial import TrialScenario
-from casesplit.calendar.simulate.analyses import TakenAnalyses
+from casesplit.calendar.simulate.analyses import SimulatedAnalyses
 from casesplit.calendar.simulate.decisions import Ending, SimulatedTrial
 from casesplit.core import checks
 from casesplit.core.arrays import Floats, Ints, floats
@@ -45,7 +45,7 @@ class EndpointTally:
     Attributes:
         endings: The chance of each `Ending`.
         stops: The same, by the planned analysis at or before which it came.
-        cases: The mean at each planned analysis, where it is taken.
+        cases: The mean at each planned analysis, where it is performed.
         final_cases: The median at the final analysis.
         looks: When each analysis comes, by its number from 0. Of very many, only some may be dated.
         settled: When its null hypothesis is rejected, or can no longer be.
@@ -123,18 +123,18 @@ class _EndpointCounts:
     def __init__(self, looks: int, dated: int) -> None:
         self.dated = np.unique(np.linspace(0, looks - 1, min(looks, dated)).round().astype(int))
         self._stops = np.zeros((len(Ending), looks), np.int64)
-        self._cases, self._taken = np.zeros(looks), np.zeros(looks)
+        self._cases, self._performed = np.zeros(looks), np.zeros(looks)
         self._final_cases: Counter[int] = Counter()
 
-    def add(self, analyses: TakenAnalyses, ending: Ints, settled: Floats) -> None:
+    def add(self, analyses: SimulatedAnalyses, ending: Ints, settled: Floats) -> None:
         """Count a batch of trials, given how the endpoint ends in each and the month at which that is `settled`."""
-        taken = analyses.month < np.inf
+        performed = analyses.month < np.inf
         # An end between analyses, for harm or for want of cases, belongs to the next one that is planned.
-        passed = (analyses.due < settled[:, None]) | (~taken & analyses.final[:, None])
+        passed = (analyses.due < settled[:, None]) | (~performed & analyses.final[:, None])
         look = np.where(passed.all(axis=1), passed.shape[1] - 1, passed.argmin(axis=1))
         self._stops += np.bincount(ending * passed.shape[1] + look, minlength=self._stops.size).reshape(len(Ending), -1)
-        self._cases += analyses.cases.sum(axis=0, where=taken)
-        self._taken += taken.sum(axis=0)
+        self._cases += analyses.cases.sum(axis=0, where=performed)
+        self._performed += performed.sum(axis=0)
         counts, trials = np.unique(analyses.cases[analyses.final, -1], return_counts=True)
         self._final_cases.update(dict(zip(counts.tolist(), trials.tolist(), strict=True)))
 
@@ -143,7 +143,7 @@ class _EndpointCounts:
         return EndpointTally(
             endings=self._stops.sum(axis=1) / trials,
             stops=self._stops / trials,
-            cases=floats(self._cases / np.where(self._taken, self._taken, np.nan)),
+            cases=floats(self._cases / np.where(self._performed, self._performed, np.nan)),
             final_cases=int(counts[np.searchsorted(times_seen.cumsum(), times_seen.sum() / 2)]),
             looks=dict(zip(self.dated.tolist(), looks, strict=True)),
             settled=settled,
@@ -168,13 +168,13 @@ def tally_trials(
     families = [endpoint.family for endpoint in trial.plan.endpoints.values()]
     true_null = np.isin(list(counts), scenario.true_nulls)
     null_sets = {family: true_null & np.array([other == family for other in families]) for family in families}
-    claims, false_claims = np.zeros(len(counts) + 1), np.zeros(len(null_sets) + 1)
+    claims, false_rejections = np.zeros(len(counts) + 1), np.zeros(len(null_sets) + 1)
     harmed = undecided = done = 0
     histogram, unbinned = None, []
     for batch in simulated.batches(trials, seed):
         rejected = batch.ending == Ending.SUCCESS
         claims += np.bincount(rejected.sum(axis=1), minlength=claims.size)
-        false_claims += [rejected[:, among].any(axis=1).sum() for among in (true_null, *null_sets.values())]
+        false_rejections += [rejected[:, among].any(axis=1).sum() for among in (true_null, *null_sets.values())]
         harmed += int((batch.harm < np.inf).any(axis=1).sum())
         undecided += int((np.isinf(batch.end) & ~rejected.any(axis=1)).sum())
         settled = np.minimum(np.where(rejected, batch.claimed, batch.closed), batch.end[:, None])
@@ -197,7 +197,7 @@ def tally_trials(
         name: endpoint.tally(trials, next(timed), list(islice(timed, endpoint.dated.size)))
         for name, endpoint in counts.items()
     }
-    overall, *by_family = (false_claims / trials).tolist()
+    overall, *by_family = (false_rejections / trials).tolist()
     by_arm = dict(zip(null_sets, by_family, strict=True))
     return TrialTally(trials, endpoints, claims / trials, harmed / trials, undecided / trials, overall, by_arm, end)
 

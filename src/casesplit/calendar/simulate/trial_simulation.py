@@ -14,6 +14,7 @@ from casesplit.calendar.simulate.tally import Timed, side_trials
 from casesplit.core.arrays import floats
 from casesplit.core.content import Detail
 from casesplit.core.effect_scale import EffectScale
+from casesplit.core.prose import joined
 from casesplit.core.rounding import counted, decimal, listing, percent, rounded, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.trial_design import TrialDesign
@@ -26,7 +27,7 @@ ENDINGS = {
     Ending.HARM: "Stopped for harm",
     Ending.UNDECIDED: "Too few cases",
 }
-_MOST_CLAIMS_IN_WORDS = 6
+_MOST_ENDPOINTS_IN_WORDS = 6
 _BEYOND_CHANCE = 3  # standard errors
 
 
@@ -82,7 +83,7 @@ class TrialSimulation(Simulated):
         if 0.5 < tally.end.reached < 1:
             sentences.append(f"In {percent(1 - tally.end.reached)} of trials, an analysis never reaches its cases.")
         chances = [f"{percent(chance)} for {name}" for name, chance in self.claims.items() if not math.isnan(chance)]
-        if 0 < len(chances) <= _MOST_CLAIMS_IN_WORDS:
+        if 0 < len(chances) <= _MOST_ENDPOINTS_IN_WORDS:
             rate = "probability of rejecting the null hypothesis" if self.scenario.true_nulls else "power"
             sentences.append(f"The {rate} is {listing(chances)}.")
         if unknown := [name for name, chance in self.claims.items() if math.isnan(chance)]:
@@ -164,7 +165,7 @@ class TrialSimulation(Simulated):
 
     def methods(self) -> Sequence[str]:
         return [
-            " ".join([wording.MODEL, *wording.assumptions(self.scenario), _relations(self.scenario)]).strip(),
+            joined(wording.MODEL, *wording.assumptions(self.scenario), _relations(self.scenario)),
             f"We simulated {counted(self.trials, 'trial')} (seed {self.seed}) of "
             f"{whole(self.scenario.participants)} participants, with a true {_noun(self.scenario)} of "
             f"{_ves(self.scenario)}. Case times were drawn as order statistics for each arm and period of enrolment, "

@@ -32,7 +32,7 @@ def _least(values: Floats, most: int) -> Ints:
 
 
 def _options(moves: Moves, current: Ints, prices: Floats, most: int) -> tuple[Ints, Floats]:
-    """The cheapest changes to an analysis and their effects on the figures, with no change among them."""
+    """The cheapest changes to an analysis and their effects on the characteristics, with no change among them."""
     low_costs, high_costs = moves.costs(prices)
     lows, highs = (np.argsort(costs, axis=1, kind="stable")[:, :_BOUNDS_TRIED] for costs in (low_costs, high_costs))
     rows = np.arange(len(lows))[:, None]
@@ -52,16 +52,19 @@ def _options(moves: Moves, current: Ints, prices: Floats, most: int) -> tuple[In
     return np.vstack([current, moves.look(timing, low, high)]), np.vstack([np.zeros(3), effects])
 
 
-def promising(sweeper: Sweeper, centre: Bounds, figures: Floats, prices: Floats, how_many: int) -> Iterator[Bounds]:
+def promising(
+    sweeper: Sweeper, centre: Bounds, characteristics: Floats, prices: Floats, how_many: int
+) -> Iterator[Bounds]:
     """Designs near `centre` that should keep both limits, with the fewest expected cases first.
 
-    A beam search goes from the final analysis to the first, adding the effects of one change at each to `figures`.
+    A beam search goes from the final analysis to the first, adding the effects of one change at each to
+    `characteristics`.
     """
     problem, looks, priced = sweeper.problem, len(centre), np.append(1, prices)
     table = np.column_stack([centre.cases, centre.success, centre.futility])
     breadth = _CHANGES_WITH_TIMING if problem.free_timing else _CHANGES
     beam = max(_WORK // (looks * breadth), _NARROWEST_BEAM)
-    totals, history = figures[None, :], []
+    totals, history = characteristics[None, :], []
     for look, moves in sweeper.sweep(centre):
         choices, effects = _options(moves, table[look], priced, breadth)
         matters = np.asarray((np.abs(effects[:, ERRORS]) > _RESOLUTION * problem.limits).any(axis=1))
@@ -99,7 +102,7 @@ def _scores(totals: Floats, effects: Floats, limits: Floats, prices: Floats) -> 
 def _distinct_cheapest(
     totals: Floats, effects: Floats, priced: Floats, limits: Floats, most: int
 ) -> tuple[Ints, Floats]:
-    """The `most` cheapest pairings of a total and an effect that differ in their errors, and their figures."""
+    """The `most` cheapest pairings of a total and an effect that differ in their errors, and their characteristics."""
     costs = np.add.outer(totals @ priced, effects @ priced).ravel()
     screened = min(_SCREENED * most, costs.size)
     candidates = np.flatnonzero(costs <= np.partition(costs, screened - 1)[screened - 1])
@@ -114,14 +117,14 @@ def _distinct_cheapest(
     return candidates[kept], sums.take(kept, axis=0)
 
 
-def descend_within(sweeper: Sweeper, bounds: Bounds, figures: Floats, prices: Floats) -> Bounds:
+def descend_within(sweeper: Sweeper, bounds: Bounds, characteristics: Floats, prices: Floats) -> Bounds:
     """As `descend`, from a design that keeps both limits and only by changes that still do."""
     moved, priced = bounds.copy(), np.append(1, prices)
     for look, moves in sweeper.sweep(moved):
         current = np.array([moved.cases[look], moved.success[look], moved.futility[look]])
         choices, effects = _options(moves, current, priced, _SAFE_CHANGES)
-        inside = (figures[ERRORS] + effects[:, ERRORS] <= sweeper.problem.limits * (1 - _ROUNDING)).all(axis=1)
+        inside = (characteristics[ERRORS] + effects[:, ERRORS] <= sweeper.problem.limits * (1 - _ROUNDING)).all(axis=1)
         best = int(np.where(inside, effects @ priced, 0).argmin())
         moved.cases[look], moved.success[look], moved.futility[look] = choices[best]
-        figures = figures + effects[best]
+        characteristics = characteristics + effects[best]
     return sweeper.problem.bounds(moved.cases, moved.success, moved.futility)

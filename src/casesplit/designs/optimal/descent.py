@@ -30,17 +30,17 @@ class Descent:
         self.problem, self.sweeper = problem, Sweeper(problem)
         self.best: Bounds | None = None
         self.fewest_expected = np.inf
-        self._figures: dict[bytes, Floats] = {}
+        self._characteristics: dict[bytes, Floats] = {}
         self._explored: set[bytes] = set()
 
-    def figures(self, bounds: Bounds) -> Floats:
+    def characteristics(self, bounds: Bounds) -> Floats:
         """The design's expected cases, alpha and beta. It becomes the `best` if it is."""
         key = _key(bounds)
-        if key not in self._figures:
-            figures = self._figures[key] = self.problem.figures(bounds)
-            if self.problem.allows(figures) and figures[EXPECTED_CASES] < self.fewest_expected:
-                self.best, self.fewest_expected = bounds, figures[EXPECTED_CASES]
-        return self._figures[key]
+        if key not in self._characteristics:
+            characteristics = self._characteristics[key] = self.problem.characteristics(bounds)
+            if self.problem.allows(characteristics) and characteristics[EXPECTED_CASES] < self.fewest_expected:
+                self.best, self.fewest_expected = bounds, characteristics[EXPECTED_CASES]
+        return self._characteristics[key]
 
     def follow_prices(self, bounds: Bounds, prices: Floats) -> tuple[Bounds, Floats]:
         """An error falls about as its price rises, so each price follows its error's excess, ever more gently."""
@@ -48,14 +48,14 @@ class Descent:
         for step in range(rounds):
             halvings = step * widest.bit_length() * 2 // rounds  # down to single cases by the middle round
             bounds = self.sweeper.descend(bounds, prices, stride=max(widest >> halvings, 1))
-            excess = np.clip(self.figures(bounds)[ERRORS] / self.problem.limits, 1 / _MOST_EXCESS, _MOST_EXCESS)
+            excess = np.clip(self.characteristics(bounds)[ERRORS] / self.problem.limits, 1 / _MOST_EXCESS, _MOST_EXCESS)
             prices = prices * excess ** (_EARLY_RESPONSE if step < rounds / 2 else _LATE_RESPONSE)
         return bounds, prices
 
     def enter_limits(self, bounds: Bounds, prices: Floats) -> None:
         """Raise the price of whichever error is too high, by growing steps, until both limits hold."""
         for step in range(_MOST_RISES):
-            over = self.figures(bounds)[ERRORS] > self.problem.limits
+            over = self.characteristics(bounds)[ERRORS] > self.problem.limits
             if not over.any():
                 self.use_slack(bounds, prices)
                 return
@@ -65,25 +65,26 @@ class Descent:
     def use_slack(self, bounds: Bounds, prices: Floats) -> None:
         """Lower the price of the error with more to spare, so that the best bargains are taken first."""
         for step in range(_SLACK_STEPS):
-            slack = 1 - self.figures(bounds)[ERRORS] / self.problem.limits
+            slack = 1 - self.characteristics(bounds)[ERRORS] / self.problem.limits
             if slack.min() < 0 or slack.max() < _NO_SLACK:
                 return
             prices = prices / (1 + _FIRST_CUT * _CUT_GROWTH**step * slack / slack.max())
-            bounds = descend_within(self.sweeper, bounds, self.figures(bounds), prices)
-        self.figures(bounds)
+            bounds = descend_within(self.sweeper, bounds, self.characteristics(bounds), prices)
+        self.characteristics(bounds)
 
     def polish(self, centre: Bounds, prices: Floats, rounds: int, tries: int) -> None:
         """Move from `centre` to the best of its neighbours that differ at several analyses, for so many rounds."""
 
         def score(bounds: Bounds) -> float:
-            figures = self.figures(bounds)
+            characteristics = self.characteristics(bounds)
             return float(
-                figures[EXPECTED_CASES] + _EXCESS_CHARGE * np.maximum(figures[ERRORS] - self.problem.limits, 0) @ prices
+                characteristics[EXPECTED_CASES]
+                + _EXCESS_CHARGE * np.maximum(characteristics[ERRORS] - self.problem.limits, 0) @ prices
             )
 
         for _ in range(rounds):
             self._explored.add(_key(centre))
-            near = promising(self.sweeper, centre, self.figures(centre), prices, tries)
+            near = promising(self.sweeper, centre, self.characteristics(centre), prices, tries)
             fresh = [bounds for bounds in sorted(near, key=score) if _key(bounds) not in self._explored]
             if not fresh:
                 return

@@ -1,6 +1,6 @@
 """Every change to one analysis, evaluated exactly.
 
-The paths that reach an analysis, times the value of going on from it, give all three figures for any timing and
+The paths that reach an analysis, times the value of going on from it, give all three characteristics for any timing and
 boundaries of that analysis. The two boundaries add up separately, so cumulative sums give every pair of them at once.
 """
 
@@ -12,7 +12,15 @@ from typing import TypeAlias
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
-from casesplit.designs.optimal.problem import ALPHA, BETA, EXPECTED_CASES, FEW_LOOKS, Problem, step_of, stepped
+from casesplit.designs.optimal.problem import (
+    ALPHA,
+    BETA,
+    EXPECTED_CASES,
+    FEW_LOOKS,
+    Problem,
+    recursion_in_band,
+    step_of,
+)
 from casesplit.sequential.bounds import Bounds, most_vaccine
 from casesplit.sequential.recursion import Paths
 
@@ -32,11 +40,11 @@ _Frozen: TypeAlias = tuple[int, bytes]
 
 @dataclass(frozen=True, eq=False)
 class Moves:
-    """A design's figures for every timing and pair of boundaries at one analysis, with the other analyses as they are.
+    """A design's characteristics for every timing and pair of boundaries at one analysis, with the others fixed.
 
     Arrays are indexed by timing, then by a cut in the band of counts, then by figure. A cut c stands for the success
     boundary first + c - 1, and for the futility boundary first + c. The `success` part at one cut and the `futility`
-    part at another add up to the figures, bar a constant.
+    part at another add up to the characteristics, bar a constant.
     """
 
     cases: Ints
@@ -83,7 +91,7 @@ class Sweeper:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         remember = lru_cache(maxsize=_REMEMBERED if problem.looks <= FEW_LOOKS else 0)
-        self._stepped, self._look = remember(self._step), remember(self._weigh)
+        self._cached_step, self._look = remember(self._step), remember(self._weigh)
 
     def sweep(self, bounds: Bounds, stride: int = 1) -> Iterator[tuple[int, Moves]]:
         """Each analysis's moves, from the last to the first. A change made to it in `bounds` is taken up."""
@@ -106,7 +114,7 @@ class Sweeper:
 
     def _step(self, paths: _Frozen, cases: tuple[int, ...], share: float, band: tuple[int, int], back: bool) -> Floats:
         first, chances = paths
-        return stepped(
+        return recursion_in_band(
             Paths(first, np.frombuffer(chances)), cases, share, self.problem.plan.count, *band, backwards=back
         )
 
@@ -129,12 +137,12 @@ class Sweeper:
             tuple(cases_after - total for total in timings),
         )
         for flow, share in enumerate((null, target, null)):
-            reach[flow] = self._stepped(running[flow], since, share, band, False)
+            reach[flow] = self._cached_step(running[flow], since, share, band, False)
             if not problem.free_timing:
                 reach[flow] += _TRACE * step_of(timings[0], share, problem.plan.count).over(first, size)
         if values:
             for kind, share in enumerate((null, target, null, target)):
-                onward[kind] = self._stepped(values[kind], further, share, band, True)
+                onward[kind] = self._cached_step(values[kind], further, share, band, True)
             onward[_FURTHER_CASES] += np.array(further)[:, None]
         return _moves(problem, look, np.array(timings), cases_before, first, reach, onward), onward
 
@@ -155,7 +163,7 @@ def _moves(problem: Problem, look: int, timings: Ints, before: int, first: int, 
     under_null, under_target, for_alpha = reach
     null_cases, target_cases, false_success, true_success = onward
     size = under_null.shape[1]
-    # What each count adds to the figures, beyond stopping there for futility, if it goes on or if it succeeds.
+    # What each count adds to the characteristics, beyond stopping there for futility, if it goes on or if it succeeds.
     # The entry before the first count holds what does not depend on the cuts.
     go, succeed = np.zeros((2, timings.size, size + 1, 3))
     go[:, 1:, EXPECTED_CASES] = null_weight * under_null * null_cases + target_weight * under_target * target_cases

@@ -1,4 +1,4 @@
-"""What an optimal design must achieve, and the exact figures of any candidate."""
+"""What an optimal design must achieve, and the exact characteristics of any candidate."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ _FLOWS_KEPT = 4096
 # A step's chances below this cannot change a figure's last digit.
 _NEGLIGIBLE = 1e-20
 
-# A candidate's figures lie along the last axis of an array. Limits and prices are for the two errors.
+# A candidate's characteristics lie along the last axis of an array. Limits and prices are for the two errors.
 EXPECTED_CASES, ALPHA, BETA = range(3)
 ERRORS = slice(ALPHA, BETA + 1)
 
@@ -60,9 +60,9 @@ _NO_LOOK = Flow(0, START, 0.0, 0.0)
 class Problem:
     """The search for the fewest expected cases within the plan's alpha and power, with at most `cap` cases.
 
-    A candidate's figures are one array: weighted expected cases, alpha, and beta (1 - power). With `with_harm`, beta
-    includes the trials that the harm boundary stops. The moves leave that out, since it takes nearly the same power
-    from every candidate.
+    A candidate's characteristics are one array: weighted expected cases, alpha, and beta (1 - power). With
+    `with_harm`, beta includes the trials that the harm boundary stops. The moves leave that out, since it takes nearly
+    the same power from every candidate.
     """
 
     plan: EndpointPlan
@@ -163,7 +163,7 @@ class Problem:
         null, target = (self.flow(bounds, share) for share in self.shares)
         return [null, target, null if self.plan.binding else self.flow(bounds, self.plan.null_share, futility=False)]
 
-    def figures(self, bounds: Bounds) -> Floats:
+    def characteristics(self, bounds: Bounds) -> Floats:
         """A candidate's weighted expected cases, alpha and beta, by the exact recursion."""
         null, target, for_alpha = (flow[-1] for flow in self.flows(bounds))
         null_weight, target_weight = self.weights
@@ -177,8 +177,8 @@ class Problem:
     def _harm(self) -> Callable[[int], HarmRule | None]:
         return cache(partial(harm_for, self.plan))
 
-    def allows(self, figures: Floats) -> Bools:
-        return np.asarray((figures[..., ERRORS] <= self.limits).all(axis=-1))
+    def allows(self, characteristics: Floats) -> Bools:
+        return np.asarray((characteristics[..., ERRORS] <= self.limits).all(axis=-1))
 
 
 @lru_cache(maxsize=2048)
@@ -190,7 +190,7 @@ def _step(cases: int, share: float, count: Counted, backwards: bool) -> tuple[in
     return (first, chances) if backwards else (1 - first - chances.size, chances[::-1].copy())
 
 
-def stepped(
+def recursion_in_band(
     paths: Paths, cases: Sequence[int], share: float, count: Counted, first: int, size: int, *, backwards: bool
 ) -> Floats:
     """The recursion within a band of counts, with a row for each number of `cases`.

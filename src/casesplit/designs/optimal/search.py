@@ -139,7 +139,7 @@ def _search(
     descent = Descent(problem)
     may_end_at_single = free_timing and not plan.cases and looks <= single <= cap
     fallback = np.arange(single - looks + 1, single + 1) if may_end_at_single else starts[-1]
-    descent.figures(plain_design(problem, fallback, single))
+    descent.characteristics(plain_design(problem, fallback, single))
     stages = len(starts) + 1
     prices = np.minimum(dual_prices, _HIGHEST_PRICE * single / problem.limits)
     for index, cases in enumerate(starts):
@@ -149,7 +149,7 @@ def _search(
         # A tight cap leaves so few designs that the prices can step over them all.
         for bounds in spending_designs(problem, starts[-1]):
             last_looks = reversed(range(looks)[-FEW_LOOKS:])
-            descent.figures(reduce(partial(_with_spare_alpha_used, problem), last_looks, bounds))
+            descent.characteristics(reduce(partial(_with_spare_alpha_used, problem), last_looks, bounds))
     for attempt, scale in enumerate(_OTHER_PRICES if looks <= _VERY_MANY_LOOKS else []):
         progress((len(starts) + attempt / len(_OTHER_PRICES)) / stages)
         _revisit(descent, prices * scale)
@@ -182,7 +182,7 @@ def _with_spare_alpha_used(problem: Problem, bounds: Bounds, look: int) -> Bound
     """`bounds` with that analysis's efficacy boundary raised as far as alpha allows, which adds power and no cases."""
     while bounds.success[look] < problem.highest_success(look, bounds.cases[look]):
         raised = problem.bounds(bounds.cases, bounds.success + (bounds.cases == bounds.cases[look]), bounds.futility)
-        alpha, before = (problem.figures(candidate)[ALPHA] for candidate in (raised, bounds))
+        alpha, before = (problem.characteristics(candidate)[ALPHA] for candidate in (raised, bounds))
         if not before < alpha <= problem.plan.alpha:
             break
         bounds = raised

@@ -127,9 +127,11 @@ class PosteriorSuccess(SuccessRule):
             PosteriorTest(hypothesis.prior, hypothesis.null, schedule).probability(looks, vaccine) - _JUST_BELOW
         )
         at_plan = self._at_each(thresholds, hypothesis, planned, self.ceiling(planned))
-        at_taken = self._at_each(thresholds, hypothesis, schedule, inputs.ceiling)
+        at_observed = self._at_each(thresholds, hypothesis, schedule, inputs.ceiling)
         alphas, shares = [], schedule.shares(hypothesis.null)
-        for look, count, as_planned, observed in zip(looks.tolist(), vaccine.tolist(), at_plan, at_taken, strict=True):
+        for look, count, as_planned, observed in zip(
+            looks.tolist(), vaccine.tolist(), at_plan, at_observed, strict=True
+        ):
             is_stated = self.interim is not None and not schedule.final[look]
             later = np.arange(0) if is_stated or schedule.final[look] else schedule.still_planned(look + 1)
             at_the_time = Bounds.of(
