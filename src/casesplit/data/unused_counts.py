@@ -89,9 +89,8 @@ def ask_about_exposure(sheet: Sheet, cases: Sequence[Ints], ratio: Floats, *, pl
     Where the ratio is the table's own or is `planned`, figures far from it could not be the arms' person-time.
     """
     exposure_roles = [key for key in ("vaccine_participants", "vaccine_noncases", "exposure_ratio") if key in sheet]
-    ratio_is_stated = (
-        spelling(sheet.headings.get("exposure_ratio", "")) == "exposureratio"
-    )  # and not only the allocation
+    # Under any other heading, it may be only the allocation.
+    ratio_is_stated = spelling(sheet.headings.get("exposure_ratio", "")) == "exposureratio"
     has_person_time = "vaccine_time" in sheet and not sheet.missing("vaccine_time").any()
     if ratio_is_stated or has_person_time or any(map(sheet.is_declared, exposure_roles)):
         return

@@ -8,7 +8,7 @@ import numpy as np
 
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import option
-from casesplit.core.prose import capitalised
+from casesplit.core.prose import capitalised, joined
 from casesplit.core.rounding import ABSENT, counted, decimal, listing, number, stated, whole
 from casesplit.immunogenicity.settings import SUBSTANTIAL_COUNT, SUBSTANTIAL_SHARE, Settings
 
@@ -172,7 +172,7 @@ def definitions(measures: "Measures") -> str:
         response += f" or, if that titre is below the LLOQ, a titre of at least {_by_assay(samples.assays, titres)}."
     if thresholds and settings.response != "threshold":
         response += f" The threshold is {thresholds}."
-    return f"{limits} {response.strip()}".strip()
+    return joined(limits, response.strip())
 
 
 def cautions(measures: "Measures", statistics: "Statistics") -> Iterator[str]:
@@ -190,9 +190,9 @@ def cautions(measures: "Measures", statistics: "Statistics") -> Iterator[str]:
             f"Several titres share the lowest value ({_stated(samples.assays, np.where(piled, lowest, np.nan))}). If "
             f"it stands for those below an LLOQ, give that with {option('lloq')}, since seroresponse depends on it."
         )
-    if "modelled" in statistics and (
-        unknown := (statistics["modelled"] & np.isnan(statistics["model_ratio_lower"])).sum()
-    ):
+    if "modelled" not in statistics:
+        return
+    if unknown := (statistics["modelled"] & np.isnan(statistics["model_ratio_lower"])).sum():
         yield f"In {counted(unknown, 'comparison')}, too few titres are quantifiable for the censored-normal model."
 
 
