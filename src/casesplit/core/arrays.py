@@ -28,3 +28,8 @@ def unwrap(values: ArrayLike) -> Numbers:
     """A plain number for an array with no dimension, and any other array as it is."""
     array = np.asarray(values)
     return array.item() if array.ndim == 0 else array
+
+
+def evenly_spaced(count: int, most: int) -> Ints:
+    """Indices into `count` items: all of them if there are at most `most`, or else that many, evenly spread."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.int64))

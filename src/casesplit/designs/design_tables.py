@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from casesplit.core.arrays import Floats, Ints
+from casesplit.core.arrays import Floats, Ints, evenly_spaced
 from casesplit.core.effect_scale import EffectScale
 from casesplit.core.rounding import (
     ABSENT,
@@ -219,14 +219,9 @@ def confidence_levels(design: SolvedPlan, data: Any) -> Table:
     return Table("Confidence level and posterior probability at each boundary", data, columns)
 
 
-def some_analyses(count: int, most: int = _MOST_ROWS) -> Ints:
-    """The rows to show of a table with `count` analyses: all of a few, or else some that are evenly spread."""
-    return np.unique(np.linspace(0, count - 1, most).round().astype(np.int64))
-
-
 def abridged(table: Table) -> list[Table]:
     """A table with a row for each analysis. Of a long one, some rows come first, and the whole is a detail."""
-    rows = some_analyses(len(table))
+    rows = evenly_spaced(len(table), _MOST_ROWS)
     if rows.size == len(table):
         return [table]
     footnotes = [*table.footnotes, f"These are {rows.size} of the {len(table):,} analyses."]

@@ -14,6 +14,7 @@ from casesplit.designs.design_tables import nominal, shows_posterior
 from casesplit.designs.optimal.problem import DEFAULT_MARGIN
 from casesplit.designs.robustness import SMALL_IMBALANCE, error_ranges
 from casesplit.designs.solved import SolvedPlan
+from casesplit.plan.endpoint import EndpointPlan
 
 _LISTED_IN_FULL = 12
 _USUAL_ALPHA = 0.025
@@ -41,14 +42,25 @@ def sample_size_in_words(vaccine: int, control: int) -> str:
     return f"{counted(vaccine + control, 'participant')} ({arms})"
 
 
+def null_hypothesis(plan: EndpointPlan) -> str:
+    return f"the null hypothesis that {plan.effect.name} is {plan.effect.no_better_than(plan.null_ve)}"
+
+
+def power_in_words(design: SolvedPlan) -> str:
+    """Such as "90.3%", or "about 90%" where a model decides."""
+    return f"about {percent(design.power, 0)}" if design.by_model else percent(design.power)
+
+
 def error_rates(design: SolvedPlan) -> str:
     """The power and the type I error, to follow "the trial has"."""
-    plan, effect = design.plan, design.plan.effect
-    power = f"about {percent(design.power, 0)}" if design.by_model else percent(design.power)
+    return power_and_alpha(design.plan, power_in_words(design), design.plan.target_ve, design.stated_alpha)
+
+
+def power_and_alpha(plan: EndpointPlan, power: str, ve: float, alpha: float) -> str:
+    """The `power` at that true VE, and the type I error with its null hypothesis, as one phrase."""
     return (
-        f"{power} power if {effect.name} is {effect.stated(plan.target_ve)}, and a one-sided type I error of "
-        f"{number(design.stated_alpha, 3)} for the null hypothesis that {effect.name} is "
-        f"{effect.no_better_than(plan.null_ve)}"
+        f"{power} power if {plan.effect.name} is {plan.effect.stated(ve)}, and a one-sided type I error of "
+        f"{number(alpha, 3)} for {null_hypothesis(plan)}"
     )
 
 

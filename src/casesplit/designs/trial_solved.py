@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from casesplit.core.arrays import floats
+from casesplit.core.arrays import evenly_spaced, floats
 from casesplit.designs.case_count import solution_at
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.solved import AtAlpha, SolvedPlan
@@ -73,7 +73,7 @@ class SolvedTrial:
         by_endpoint = {}
         for name, design in self.designs.items():
             alphas = self.alphas[name]
-            shown = np.unique(np.linspace(0, len(alphas) - 1, MAX_ALPHAS_SHOWN).round().astype(int))
+            shown = evenly_spaced(len(alphas), MAX_ALPHAS_SHOWN)
             by_endpoint[name] = [design.at_alpha(alphas[index]) for index in shown]
             if name in self.without_power:
                 by_endpoint[name] = [at._replace(power=np.nan) for at in by_endpoint[name]]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from casesplit.core.arrays import evenly_spaced
 from casesplit.core.content import Detail
 from casesplit.core.effect_scale import effect_column
 from casesplit.core.prose import joined
@@ -16,10 +17,9 @@ from casesplit.designs.design_tables import (
     boundary_data,
     boundary_footnote,
     nominal,
-    some_analyses,
     split_at,
 )
-from casesplit.designs.design_text import protocol_without_power, schedule
+from casesplit.designs.design_text import power_in_words, protocol_without_power, schedule
 from casesplit.designs.trial_solved import MAX_ALPHAS_SHOWN, SolvedTrial
 from casesplit.plan.plan import Plan
 
@@ -102,9 +102,8 @@ def summary(trial: SolvedTrial) -> str:
     first, primary = next(iter(designs.items()))
     if first not in trial.without_power:
         analyses = schedule(primary) if primary.plan.analysis_at is None else "its final analysis at a date"
-        power = f"about {percent(primary.power, 0)}" if primary.by_model else percent(primary.power)
         target = f"{primary.plan.effect.name} is {primary.plan.effect.stated(primary.plan.target_ve)}"
-        sentences.append(f"With {analyses}, the power for {first} is {power} if {target}.")
+        sentences.append(f"With {analyses}, the power for {first} is {power_in_words(primary)} if {target}.")
     if trial.tightened:
         sentences.append(
             f"The stated rule for {listing(trial.tightened)} would exceed its share of alpha, so it applies only until "
@@ -280,7 +279,7 @@ def planned_boundaries(trial: SolvedTrial) -> Table:
         counts = ", counting control cases" if plan.count == "control" else ""
         shared = {"endpoint": f"{name}, at alpha {plan.alpha:.4g}{counts}", "count": plan.count, "scale": plan.scale}
         count = len(design.bounds)
-        for look in range(count) if count <= _LOOKS_LISTED else some_analyses(count, _LOOKS_LISTED // 2).tolist():
+        for look in range(count) if count <= _LOOKS_LISTED else evenly_spaced(count, _LOOKS_LISTED // 2).tolist():
             rows.append(shared | {key: values[look] for key, values in data.items() if key != "enrolled"})
     data = {key: [row[key] for row in rows] for key in rows[0]}
     columns = boundary_columns(

@@ -9,6 +9,7 @@ from casesplit.core.errors import option
 from casesplit.core.prose import capitalised, joined
 from casesplit.core.rounding import counted, listing, p_value, percent
 from casesplit.designs.design_tables import interval_level, nominal
+from casesplit.designs.design_text import null_hypothesis
 from casesplit.inference.primary import EXACT, MODEL_NAMES, Estimate
 from casesplit.monitoring.findings import Findings
 from casesplit.monitoring.monitor_tables import limits_beside_null
@@ -29,10 +30,6 @@ def summary(run: Findings, *, estimate: bool = True) -> str:
 
 
 # What the plan calls for
-
-
-def null_hypothesis(plan: EndpointPlan) -> str:
-    return f"the null hypothesis that {plan.effect.name} is {plan.effect.no_better_than(plan.null_ve)}"
 
 
 def harm_crossed(run: Findings, whose: str = "") -> str:
@@ -108,9 +105,8 @@ def evidence(run: Findings, *, estimate: bool = True, boundaries: bool = True, w
         if criteria := unmet_criteria(run):
             sentences.append(f"Rejecting the null hypothesis also requires {criteria}, which is not met.")
     elif lacks := run.observed.unmet_conditions[row]:
-        sentences.append(
-            capitalised(f"{whose}{analysis} does not test efficacy, since the plan first requires {lacks}.")
-        )
+        not_tested = f"{whose}{analysis} does not test efficacy, since the plan first requires {lacks}."
+        sentences.append(capitalised(not_tested))
     else:
         sentences.append(capitalised(f"{whose}analysis {row + 1} reviews safety only, and does not test efficacy."))
     if estimate and run.estimated_row == row and (run.schedule.tested[row] or run.ended):
@@ -254,9 +250,8 @@ def _not_performed(run: Findings) -> str:
     remedy = "give every analysis's two counts, earliest first" if rows.from_counts else "give each its own row"
     if one and not rows.from_counts:
         remedy = "give it its own row"
-    return (
-        f"{assumption} If {'it was' if one else 'they were'} performed, {remedy}, since that can change the boundaries."
-    )
+    they_were = "it was" if one else "they were"
+    return f"{assumption} If {they_were} performed, {remedy}, since that can change the boundaries."
 
 
 def _final_analysis(run: Findings) -> str:

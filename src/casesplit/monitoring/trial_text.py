@@ -13,6 +13,7 @@ from casesplit.core.prose import analyses_numbered, capitalised, joined
 from casesplit.core.rounding import chance, listing, p_value, percent, versus, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.design_tables import nominal, split_at
+from casesplit.designs.design_text import null_hypothesis
 from casesplit.inference.primary import Estimate
 from casesplit.monitoring import monitor_text
 from casesplit.monitoring.early_stops import is_planned_final
@@ -58,7 +59,7 @@ def _calls_for(test: GraphicalTest, stopped: bool) -> str:
         if run and run.decision == decision.decision and (run.ended or not is_over):
             return monitor_text.calls_for(run)
         if is_over and decision.decision != "success":
-            return f"The trial ends without rejecting {monitor_text.null_hypothesis(entry.design.plan)}."
+            return f"The trial ends without rejecting {null_hypothesis(entry.design.plan)}."
     sentences = list(_crossings(test, is_over))
     continuing = [] if is_over else [name for name in _named(test, "continue") if not test.decisions[name].waiting]
     yet = " yet" if continuing else ""
@@ -85,7 +86,7 @@ def _crossings(test: GraphicalTest, is_over: bool) -> Iterator[str]:
     """A sentence for each kind of efficacy or futility boundary that endpoints with alpha have crossed or missed."""
     if rejected := _named(test, "success"):
         plan = test.entries[rejected[0]].design.plan
-        null = f"{monitor_text.null_hypothesis(plan)} is" if len(rejected) == 1 else "their null hypotheses are"
+        null = f"{null_hypothesis(plan)} is" if len(rejected) == 1 else "their null hypotheses are"
         yield f"The efficacy boundary is crossed{_for(test, rejected)}, so {null} rejected."
     outcomes: dict[str, list[str]] = {}
     for name, decision in test.decisions.items():

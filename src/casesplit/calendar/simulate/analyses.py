@@ -82,14 +82,12 @@ class AnalysisTiming:
         if not self.dates:
             performed = month < np.inf
             vaccine = count_by(times.vaccine, np.where(performed, month, 0))
-            return SimulatedAnalyses(
-                month, month, np.where(performed, planned, NOT_PERFORMED), vaccine, performed[:, -1]
-            )
+            totals = np.where(performed, planned, NOT_PERFORMED)
+            return SimulatedAnalyses(month, month, totals, vaccine, performed[:, -1])
         at_dates = count_by(counted, np.tile([self.opening, horizon if self._dated else 0], (len(month), 1)))
         pairs, pair_of_trial = distinct(standing_for(at_dates, self._design, self._people))
-        is_performed = np.array([self._which_performed(waiting, at_end) for waiting, at_end in pairs.tolist()])[
-            pair_of_trial
-        ]
+        by_pair = np.array([self._which_performed(waiting, at_end) for waiting, at_end in pairs.tolist()])
+        is_performed = by_pair[pair_of_trial]
         due = np.maximum(month, self.opening)
         if self._dated:
             due[:, -1] = horizon

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from casesplit.accrual import wording
 from casesplit.accrual.conditions import conditions_note, planned_opening
@@ -15,7 +16,7 @@ from casesplit.accrual.population import StudyPopulation
 from casesplit.accrual.ranges import MAX_LOOKS_DATED, Range, analysis_name, around, between, dates_of, when
 from casesplit.calendar.simulate.decisions import Ending
 from casesplit.calendar.simulate.tally import EndpointTally, Runs, TrialTally
-from casesplit.core.arrays import floats
+from casesplit.core.arrays import evenly_spaced, floats
 from casesplit.core.content import Detail
 from casesplit.core.prose import joined
 from casesplit.core.result import Result
@@ -312,10 +313,13 @@ def _outcomes(run: Simulation) -> Table:
         "No decision: too few cases": run.undecided,
     }
     chances = np.minimum(list(outcomes.values()), 1)
-    data = {"outcome": list(outcomes), "chance": chances, "error": run.tally.error(chances)}
-    return Table(
-        "Outcomes", data, [Column("Outcome", "outcome"), Column("Probability", ("chance", "error"), with_error)]
-    )
+    return outcomes_table("Outcomes", list(outcomes), chances, run.tally)
+
+
+def outcomes_table(title: str, outcomes: Sequence[str], chances: ArrayLike, tally: TrialTally) -> Table:
+    """The probability of each outcome, with its Monte Carlo error."""
+    data = {"outcome": outcomes, "chance": chances, "error": tally.error(chances)}
+    return Table(title, data, [Column("Outcome", "outcome"), Column("Probability", ("chance", "error"), with_error)])
 
 
 def _calendar(run: Simulation) -> Table:
@@ -331,7 +335,7 @@ def timeline(run: Simulation) -> dict[str, tuple[Range[float], float]]:
     Of very many analyses, only a few evenly spaced ones are given.
     """
     events, count = {}, len(run.looks)
-    for index in np.unique(np.linspace(0, count - 1, MAX_LOOKS_DATED).round().astype(int)):
+    for index in evenly_spaced(count, MAX_LOOKS_DATED):
         look = run.looks[index]
         events[f"{analysis_name(index + 1, count)}: {counted(look.cases, _case(run))}"] = look.month, 1 - look.reached
     if run.can_stop_early:

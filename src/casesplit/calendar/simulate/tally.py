@@ -14,7 +14,7 @@ from casesplit.accrual.trial import TrialScenario
 from casesplit.calendar.simulate.analyses import SimulatedAnalyses
 from casesplit.calendar.simulate.decisions import Ending, SimulatedTrial
 from casesplit.core import checks
-from casesplit.core.arrays import Floats, Ints, floats
+from casesplit.core.arrays import Floats, Ints, evenly_spaced, floats
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.progress import Progress
 from casesplit.designs.trial_design import TrialDesign
@@ -121,7 +121,7 @@ class _EndpointCounts:
     """The running counts behind an `EndpointTally`."""
 
     def __init__(self, looks: int, dated: int) -> None:
-        self.dated = np.unique(np.linspace(0, looks - 1, min(looks, dated)).round().astype(int))
+        self.dated = evenly_spaced(looks, dated)
         self._stops = np.zeros((len(Ending), looks), np.int64)
         self._cases, self._performed = np.zeros(looks), np.zeros(looks)
         self._final_cases: Counter[int] = Counter()

@@ -9,7 +9,13 @@ from casesplit.accrual import wording
 from casesplit.accrual.ranges import Range, analysis_name, around, dates_of
 from casesplit.accrual.trial import TrialScenario
 from casesplit.calendar.simulate.decisions import Ending
-from casesplit.calendar.simulate.endpoint_simulation import Simulated, month_columns, rate_with_error, with_error
+from casesplit.calendar.simulate.endpoint_simulation import (
+    Simulated,
+    month_columns,
+    outcomes_table,
+    rate_with_error,
+    with_error,
+)
 from casesplit.calendar.simulate.tally import Timed, side_trials
 from casesplit.core.arrays import floats
 from casesplit.core.content import Detail
@@ -266,10 +272,7 @@ def _overall(run: TrialSimulation) -> Table:
         chances |= {
             f"Familywise error rate within {' + '.join(arm)}": chance for arm, chance in nulls.false_by_family.items()
         }
-    data = {"outcome": list(chances), "chance": list(chances.values()), "error": tally.error(list(chances.values()))}
-    return Table(
-        "The whole trial", data, [Column("Outcome", "outcome"), Column("Probability", ("chance", "error"), with_error)]
-    )
+    return outcomes_table("The whole trial", list(chances), list(chances.values()), tally)
 
 
 def _events(run: TrialSimulation) -> Iterator[tuple[str, str, Timed]]:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from casesplit.core.arrays import Floats, Ints
-from casesplit.designs.optimal.problem import Problem, recursion_in_band
+from casesplit.designs.optimal.problem import Problem, recursion
 from casesplit.sequential.bounds import Bounds, control_cases, most_vaccine
 from casesplit.sequential.recursion import Paths
 
@@ -73,8 +73,7 @@ class Relaxation:
         """Under each hypothesis, the expected cost from each count of going on for `cases` more."""
         hypotheses = zip(costs, self._problem.shares, self._problem.weights, strict=True)
         return [
-            weight * cases
-            + recursion_in_band(cost, [cases], share, self._problem.plan.count, first, size, backwards=True)[0]
+            weight * cases + recursion(cost, [cases], share, self._problem.plan.count, first, size, backwards=True)[0]
             for cost, share, weight in hypotheses
         ]
 

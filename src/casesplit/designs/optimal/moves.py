@@ -12,15 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from casesplit.core.arrays import Floats, Ints
-from casesplit.designs.optimal.problem import (
-    ALPHA,
-    BETA,
-    EXPECTED_CASES,
-    FEW_LOOKS,
-    Problem,
-    recursion_in_band,
-    step_of,
-)
+from casesplit.designs.optimal.problem import ALPHA, BETA, EXPECTED_CASES, FEW_LOOKS, Problem, recursion, step_of
 from casesplit.sequential.bounds import Bounds, most_vaccine
 from casesplit.sequential.recursion import Paths
 
@@ -114,7 +106,7 @@ class Sweeper:
 
     def _step(self, paths: _Frozen, cases: tuple[int, ...], share: float, band: tuple[int, int], back: bool) -> Floats:
         first, chances = paths
-        return recursion_in_band(
+        return recursion(
             Paths(first, np.frombuffer(chances)), cases, share, self.problem.plan.count, *band, backwards=back
         )
 

@@ -190,7 +190,7 @@ def _step(cases: int, share: float, count: Counted, backwards: bool) -> tuple[in
     return (first, chances) if backwards else (1 - first - chances.size, chances[::-1].copy())
 
 
-def recursion_in_band(
+def recursion(
     paths: Paths, cases: Sequence[int], share: float, count: Counted, first: int, size: int, *, backwards: bool
 ) -> Floats:
     """The recursion within a band of counts, with a row for each number of `cases`.

@@ -18,10 +18,10 @@ from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.content import Detail
 from casesplit.core.errors import InputError
 from casesplit.core.prose import joined
-from casesplit.core.rounding import chance, counted, number, percent, stated, whole
+from casesplit.core.rounding import chance, counted, percent, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.design_tables import abridged
-from casesplit.designs.design_text import sample_size_in_words
+from casesplit.designs.design_text import power_and_alpha, sample_size_in_words
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.result import SampleSize
 from casesplit.designs.sample_size.dated_analysis import DatedAnalysis, DatedPower
@@ -110,15 +110,13 @@ class Calendar(SampleSize):
         """The sentences that give the sample size, power, type I error and cases of a final analysis at a date."""
         assert self.analysis is not None
         dated, plan, start = self.analysis, self.design.plan, self.people.start_date
-        size, effect, cases = self._in_words(self.participants), plan.effect, dated.cases
-        month = in_words(dated.month, start)
+        size, cases, month = self._in_words(self.participants), dated.cases, in_words(dated.month, start)
+        power = f"{'about ' if self.design.by_model else ''}{percent(dated.power)}"
         alpha = self.design.stated_alpha if self.design.by_model else dated.alpha
         text = f"The trial needs {size}. With them," if dated.solved else f"With {size},"
         text += (
             f" the final analysis {'on' if start else 'at'} {month} has "
-            f"{'about ' if self.design.by_model else ''}{percent(dated.power)} power if {effect.name} is "
-            f"{effect.stated(dated.ve)}, and a one-sided type I error of {number(alpha, 3)} for the null hypothesis "
-            f"that {effect.name} is {effect.no_better_than(plan.null_ve)}. About {counted(cases.median, 'case')} "
+            f"{power_and_alpha(plan, power, dated.ve, alpha)}. About {counted(cases.median, 'case')} "
             f"{'is' if cases.median == 1 else 'are'} expected by then (95% range {whole(cases.lower)} to "
             f"{whole(cases.upper)})."
         )

@@ -14,7 +14,7 @@ from casesplit.accrual import wording
 from casesplit.accrual.ranges import MAX_LOOKS_DATED, date_of, in_words, when
 from casesplit.accrual.trial import TrialScenario
 from casesplit.accrual.wording import assumptions
-from casesplit.core.arrays import Floats
+from casesplit.core.arrays import Floats, evenly_spaced
 from casesplit.core.content import Detail
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.rounding import counted, listing, number, percent, stated, whole
@@ -234,7 +234,7 @@ class TrialCalendar(SampleSize):
         start, rows = self.scenario.start_date, list[dict[str, Any]]()
         for name, months in self.months.items():
             cases = self.design.designs[name].bounds.cases.tolist()
-            for look in np.unique(np.linspace(0, len(cases) - 1, MAX_LOOKS_DATED).round().astype(int)).tolist():
+            for look in evenly_spaced(len(cases), MAX_LOOKS_DATED).tolist():
                 rows.append({"endpoint": name, "look": look + 1, "cases": cases[look], "month": float(months[look])})
                 if start:
                     rows[-1]["date"] = date_of(months[look], start)
