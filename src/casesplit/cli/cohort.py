@@ -65,10 +65,8 @@ def cohort(
     if extracts.looks and (looks_taken or not plan):
         del options["look_dates"]  # they are for the file alone
     source = reading.source(file)
-    adsl_source, looks_source = (
-        path and replace(source, table=path, columns={}, sheet=None) for path in (adsl, looks_taken)
-    )
-    result = cs.cohort(source, adsl=adsl_source, plan=plan, looks_taken=looks_source, **options)
+    adsl_source, looks = (path and replace(source, table=path, columns={}, sheet=None) for path in (adsl, looks_taken))
+    result = cs.cohort(source, adsl=adsl_source, plan=plan, looks_taken=looks, **options)
     further = [
         Wanted(extracts.looks, FRAME_FORMATS, lambda draft: write_frame(result.looks(dates or ()), draft)),
         Wanted(extracts.blinded, FRAME_FORMATS, lambda draft: write_frame(result.blinded(), draft)),

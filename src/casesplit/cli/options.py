@@ -66,10 +66,8 @@ def options_of(function: Callable[..., Any], *, without: Sequence[str] = ()) -> 
 
     def extend(command: Command) -> Command:
         written_out = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-        excluded = {*without, *(parameter.name for parameter in written_out)}
-        derived = [
-            _parameter(o) for o in declared(function).values() if o.name not in excluded and o.kind in TYPED_KINDS
-        ]
+        skip = {*without, *(parameter.name for parameter in written_out)}
+        derived = [_parameter(o) for o in declared(function).values() if o.name not in skip and o.kind in TYPED_KINDS]
         last = [parameter for parameter in written_out if parameter.name in ("reading", "output")]
         parameters = [*(parameter for parameter in written_out if parameter not in last), *derived, *last]
 

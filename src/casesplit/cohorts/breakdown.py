@@ -156,12 +156,10 @@ class Breakdown(Result):
     def _rows(self) -> list[dict[str, Any]]:
         """Each part's JSON: its label, analysis, counts and models."""
         blank = {"ve": None, "credible": None, "confidence": None, "p_value": None}
-        analysis_fields = iter(
-            fields_of(self._analyses, self._splits.take([bool(part.analysis) for part in self.parts]))
-        )
+        fields = iter(fields_of(self._analyses, self._splits.take([bool(part.analysis) for part in self.parts])))
         rows = []
         for part in self.parts:
-            row = {"label": part.label, "group": part.group, **(next(analysis_fields) if part.analysis else blank)}
+            row = {"label": part.label, "group": part.group, **(next(fields) if part.analysis else blank)}
             row |= part.counts() | {name: vars(model) for name, model in part.models.items()}
             if part.group in self.tests:
                 row["interaction_p_value"] = self.tests[part.group].p_value

@@ -49,7 +49,7 @@ class AnalysedCohort(CohortEstimates, Result):
         for cohort in self.cohorts:
             title = f"Disposition: {cohort.follow_up.population.name}" if self._is_named(cohort) else "Disposition"
             tables.append(cohort.follow_up.disposition_table(title).as_detail())
-        tables += [table.as_detail() for table in _split_tables(self)]
+        tables += map(Table.as_detail, _split_tables(self))
         tables += self._model_tables()
         for part in filter(None, [*self.findings(), self.monitoring]):
             tables += [_without_footnotes_of(efficacy, table) for table in part.tables()]

@@ -177,7 +177,7 @@ class Contents:
         return np.where(np.isfinite(values), values, np.nan)
 
     @cached_property
-    def leading_numbers(self) -> Floats:
+    def amounts(self) -> Floats:
         """As `numbers`, where a number may also have any unit or a bracket after it, as in 2.214 (17,411)."""
         if self.is_numbers or self.cells.dtype != pl.String:
             return self.numbers

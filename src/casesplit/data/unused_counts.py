@@ -31,7 +31,7 @@ def unexplained(sheet: Sheet, cases: Sequence[Ints], ratio: Floats | float = 1) 
 
     Those are the rows' numbers, the sum of the cases, an arm's percentage of cases, and VE with its limits.
     """
-    columns = [column for column in sheet.leftovers if column.has_errors or np.isfinite(column.leading_numbers).any()]
+    columns = [column for column in sheet.leftovers if column.has_errors or np.isfinite(column.amounts).any()]
     size = min([len(sheet), *(len(column.cells) for column in columns)])
     vaccine, control = (counts[:size] for counts in cases)
     cases_by_denominator = {"vaccine_participants": vaccine, "control_participants": control}
@@ -43,10 +43,8 @@ def unexplained(sheet: Sheet, cases: Sequence[Ints], ratio: Floats | float = 1) 
 
     def follows(column: Contents) -> bool:
         numbering = column.is_index and (size > 2 or column.position < sheet.positions["vaccine_cases"])
-        percentage = any(
-            np.allclose(column.leading_numbers, 100 * share, atol=0.051, equal_nan=True) for share in shares
-        )
-        return numbering or percentage or np.array_equal(column.leading_numbers, vaccine + control)
+        percentage = any(np.allclose(column.amounts, 100 * share, atol=0.051, equal_nan=True) for share in shares)
+        return numbering or percentage or np.array_equal(column.amounts, vaccine + control)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         observed = 1 - vaccine / control / np.broadcast_to(ratio, len(sheet))[:size]
@@ -63,7 +61,7 @@ def _are_ve_and_limits(three: Sequence[Contents], observed: Floats) -> bool:
     """Whether three columns, in any order, are the `observed` VE and limits around it, as fractions or percentages."""
     for order in permutations(three):
         for scale in (1, 100):
-            lower, ve, upper = (column.leading_numbers / scale for column in order)
+            lower, ve, upper = (column.amounts / scale for column in order)
             given = np.isfinite(lower + ve + upper + observed)
             fits = (np.abs(ve - observed) < _VE_AGREES) & (lower < ve) & (ve <= upper) & (upper <= 1)
             if given.any() and fits[given].all():
@@ -104,26 +102,18 @@ def ask_about_exposure(sheet: Sheet, cases: Sequence[Ints], ratio: Floats, *, pl
 
     factor = FAR_FROM_EXPECTED if exposure_roles or planned else np.inf
     both_have_cases = np.minimum(*cases) > 0  # a row with no case in an arm may have nobody in it
-    unexplained_columns = unexplained(sheet, cases, ratio)
-    positive = [
-        column
-        for column in unexplained_columns
-        if not (column.leading_numbers <= 0)[both_have_cases[: len(column.cells)]].any()
-    ]
+    leftovers = unexplained(sheet, cases, ratio)
+    positive = [column for column in leftovers if not (column.amounts <= 0)[both_have_cases[: len(column.cells)]].any()]
     possible = set()
     for first, second in combinations(positive, 2):
-        if (
-            first.has_errors
-            or second.has_errors
-            or could_be_another_ratio(first.leading_numbers / second.leading_numbers, factor)
-        ):
+        if first.has_errors or second.has_errors or could_be_another_ratio(first.amounts / second.amounts, factor):
             possible |= {first, second}
     if not exposure_roles:
         single_column_factor = min(factor, FAR_FROM_EQUAL)
         possible |= {
             column
             for column in positive
-            if could_be_another_ratio(column.leading_numbers, single_column_factor, either_way=False)
+            if could_be_another_ratio(column.amounts, single_column_factor, either_way=False)
         }
         with np.errstate(divide="ignore", invalid="ignore"):
             quotients = {column: np.divide(*pair) for column, pair in _both_arms_in_a_cell(sheet, cases).items()}

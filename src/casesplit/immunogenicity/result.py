@@ -155,9 +155,8 @@ class Immunogenicity(Result):
                 sentences.append(f"The criteria are met in {how_many} comparisons at {visits}.")
             sentences += self._failures()
         if rows.size == 1:
-            sentences.append(
-                text.one_comparison({key: values[rows[0]] for key, values in statistics.items()}, settings)
-            )
+            row = {key: values[rows[0]] for key, values in statistics.items()}
+            sentences.append(text.one_comparison(row, settings))
         return joined(*sentences)
 
     def summary(self) -> str:

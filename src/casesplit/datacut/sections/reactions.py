@@ -81,14 +81,11 @@ class ReactionData:
 
 def _keys(files: SectionFiles) -> dict[str, Any]:
     """The section's keys. Unless it has another ADSL, it has the analysis set and arms of [safety]."""
-    reactions, safety = files.plan.sections.reactions, files.plan.section("safety")
-    if reactions.get("adsl", safety.get("adsl")) != safety.get("adsl"):
+    given, safety = files.plan.sections.reactions, files.plan.section("safety")
+    if given.get("adsl", safety.get("adsl")) != safety.get("adsl"):
         return files.keys
-    return {
-        **files.keys,
-        **{key: safety[key] for key in ("adsl", "arm", "population", *ARMS) if key in safety},
-        **reactions,
-    }
+    inherited = {key: safety[key] for key in ("adsl", "arm", "population", *ARMS) if key in safety}
+    return {**files.keys, **inherited, **given}
 
 
 def _dose_dates(everyone: pl.DataFrame) -> pl.DataFrame:

@@ -45,7 +45,7 @@ def _median(days: Values) -> float:
     return median if isinstance(median, float) else math.nan
 
 
-def _statistics(course: Course, members: Bools, doses: Sequence[int], level: float) -> dict[str, Any]:
+def _summary(course: Course, members: Bools, doses: Sequence[int], level: float) -> dict[str, Any]:
     """One group's figures for a reaction after one dose, or after any of several."""
     grade = np.fmax.reduce([np.where(members[dose], course.grade[dose], np.nan) for dose in doses])
     reacted = np.flatnonzero(grade > 0)
@@ -126,9 +126,7 @@ class Reactions(Result):
             for reaction, kind, course in self._reactions:
                 row = {"subgroup": subgroup, "dose": dose, "reaction": reaction, "kind": kind}
                 for key, marked in members.items():
-                    row |= {
-                        key + name: value for name, value in _statistics(course, marked, places, self.level).items()
-                    }
+                    row |= {key + name: value for name, value in _summary(course, marked, places, self.level).items()}
                 yield row
 
     @cached_property

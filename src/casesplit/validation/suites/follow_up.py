@@ -65,16 +65,16 @@ def _crossover(table: pl.DataFrame) -> Iterator[Obtained]:
         yield "crossover", f"linear, {ties}", f"linear {ties}", line(result.linear)
     yield "crossover", "linear, adjusted and stratified", "linear adjusted", line(analysed(**_ADJUSTED).linear)
     windows = analysed(windows=[60, 150], covariates="age", strata="site").windows
-    values_by_name = {f"{key}, days {row['label']}": row[key] for row in windows for key in ("log_hazard_ratio", "se")}
-    yield "crossover", "windows", "windows", values_by_name
+    results = {f"{key}, days {row['label']}": row[key] for row in windows for key in ("log_hazard_ratio", "se")}
+    yield "crossover", "windows", "windows", results
     result = analysed()
     yield "crossover", "blinded period", "blinded", with_se(result.blinded)
-    values_by_name = {
+    results = {
         f"{key}, day {result.spline.time[index]:g}": getattr(result.spline, key)[index]
         for key in ("ve", "lower", "upper")
         for index in (0, result.spline.time.size // 2, -1)
     }
-    yield "crossover", "spline", "spline", values_by_name
+    yield "crossover", "spline", "spline", results
 
 
 def _episodes(table: pl.DataFrame) -> Iterator[Obtained]:
@@ -116,10 +116,8 @@ def _by_arm(curves: Any, *keys: str) -> dict[str, float]:
 def _strains(table: pl.DataFrame) -> Iterator[Obtained]:
     strains: Any = cohort(table, time="days", strain="strain", **_COMMON).strains
     parts = strains.breakdown.parts[:-1]
-    values_by_name = {
-        f"{name}, {part.label}": value for part in parts for name, value in with_se(part.models["cox"]).items()
-    }
-    yield "strains", "cause-specific Cox", "strains", values_by_name
+    results = {f"{name}, {part.label}": value for part in parts for name, value in with_se(part.models["cox"]).items()}
+    yield "strains", "cause-specific Cox", "strains", results
     tests = {"likelihood ratio": strains.sieve.chi_square, "Fisher's p-value": strains.sieve.p_value}
     yield "strains", "that they differ", "sieve", tests
     yield "strains", "Aalen-Johansen, A", "aalen-johansen", _by_arm(strains.at(_TIMES)["A"], "risk", "se")

@@ -72,8 +72,8 @@ def checks() -> Iterator[Check]:
 
 def checks_against(reference: Mapping[str, Any], obtained: Iterable[Obtained]) -> Iterator[Check]:
     """Compare each of our values with R's, which are listed in the same order under the key."""
-    for method, case, key, values_by_name in obtained:
-        for (name, value), expected in zip(values_by_name.items(), reference["values"][key], strict=True):
+    for method, case, key, results in obtained:
+        for (name, value), expected in zip(results.items(), reference["values"][key], strict=True):
             yield Check(method, f"{case}: {name}", reference["source"], expected, float(value), 1e-7)
 
 
@@ -95,27 +95,27 @@ def _cox(table: pl.DataFrame) -> Iterator[Obtained]:
 def _over_time(table: pl.DataFrame) -> Iterator[Obtained]:
     """Kaplan-Meier curves, the counts in windows of time, and the spline of VE."""
     points = cohort(table, **_TIMED).incidence.at([30, 120.5, 280])
-    values_by_name = {
+    results = {
         f"{key.replace('_', ' ')}, {arm} arm, day {time:g}": getattr(points, key)[row, column]
         for key in ("at_risk", "risk", "se", "lower", "upper")
         for row, arm in enumerate(("vaccine", "control"))
         for column, time in enumerate(points.time)
     }
-    yield "cumulative incidence", "Kaplan-Meier", "incidence", values_by_name
+    yield "cumulative incidence", "Kaplan-Meier", "incidence", results
     waning = cohort(table, windows=[60, 120], **_DATED).waning
-    values_by_name = {
+    results = {
         f"{key.replace('_', ' ')}, days {part.label}": part.counts()[key]
         for key in ("vaccine_cases", "control_cases", "vaccine_time", "control_time")
         for part in waning.windows.parts
     }
-    yield "efficacy over time", "windows", "windows", values_by_name
+    yield "efficacy over time", "windows", "windows", results
     curve: Any = waning.smooth
-    values_by_name = {
+    results = {
         f"{key}, day {curve.time[index]:g}": getattr(curve, key)[index]
         for key in ("ve", "lower", "upper")
         for index in (0, curve.time.size // 2, -1)
     }
-    yield "efficacy over time", "spline", "smooth", values_by_name
+    yield "efficacy over time", "spline", "smooth", results
 
 
 def _regressions(table: pl.DataFrame) -> Iterator[Obtained]:
