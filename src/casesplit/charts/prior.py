@@ -11,9 +11,9 @@ from casesplit.charts.posterior import LOWEST_VE_DRAWN
 from casesplit.core.arrays import Floats
 from casesplit.core.rounding import counted, percent, risk, stated
 from casesplit.core.scales import log_ratio_from_ve, share_from_ve, ve_from_log_ratio, ve_from_share
+from casesplit.inference.borrowing_sweep import BorrowingSweep
 from casesplit.inference.posterior.distribution import central_counts
 from casesplit.inference.prior_description import PriorDescription, Scale
-from casesplit.inference.sensitivity import BorrowingSweep
 
 _PANEL_WIDTH, _PANEL_HEIGHT, _POINTS = 230, 190, 401
 _MOST_BARS = 200

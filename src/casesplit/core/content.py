@@ -22,6 +22,10 @@ class Detail(str):
     """A note that is printed only on request. Nothing that could change a reader's conclusion is a detail."""
 
 
+class Advice(str):
+    """A note for whoever runs the program, such as a key to add. A screen shows it, and a report does not."""
+
+
 class Content(ABC):
     @property
     @abstractmethod

@@ -32,7 +32,7 @@ from casesplit.core.table import Column, Table
 from casesplit.inference.analysis import Analysis, analyze, analyze_split
 from casesplit.inference.analysis_text import CASES, probability_heading
 from casesplit.inference.borrowing import METHOD, borrowing_of, in_cases
-from casesplit.inference.borrowing_sweep import BorrowingSweep as BorrowingSweep
+from casesplit.inference.borrowing_sweep import BorrowingSweep
 from casesplit.inference.posterior.distribution import Posterior
 from casesplit.inference.posterior.update import CONFLICT_BELOW, conflict_p_value
 from casesplit.inference.settings import Options
