@@ -233,3 +233,37 @@ def test_cdisc_pilot(cli, shared_data):
         "BLACK OR AFRICAN AMERICAN",
         "WHITE",
     ]  # not a lone third
+
+
+TWO_DOSES = {
+    "USUBJID": list("abcdef"),
+    "TRTP": ["V", "V", "V", "P", "P", "P"],
+    "PARAM": ["Time to first disease"] * 6,
+    "STARTDT": ["2021-01-01"] * 6,
+    "ADT": ["2021-01-20", "2021-03-01", "2021-04-30", "2021-01-25", "2021-02-20", "2021-04-30"],
+    "AVAL": [20, 60, 120, 25, 51, 120],
+    "CNSR": [0, 0, 1, 1, 0, 1],
+}
+SECOND_DOSE = {"USUBJID": list("abcdef"), "VAX02DT": ["2021-01-29"] * 6}
+
+
+def test_a_case_or_a_censoring_between_two_doses_is_excluded_as_early():
+    found = cs.cohort(TWO_DOSES, adsl=SECOND_DOSE, vaccine="V", dose="VAX02DT", lag=14).to_dict()
+    # From 12 February: 18 and 78 days in the vaccine arm, and 9 and 78 in the control arm.
+    assert totals(found) == [1, 1, 96, 87]
+    assert {"case_before_lag": 1, "no_follow_up": 1, "analysed": 4}.items() <= fates(found).items()
+
+
+def test_a_lag_from_an_adttes_own_origin_names_it_and_points_to_the_later_dose():
+    screen = " ".join(str(cs.cohort(TWO_DOSES, adsl=SECOND_DOSE, vaccine="V", lag=14)).split())
+    assert "from 14 days after the time origin (STARTDT)" in screen
+    assert "To count from a later dose, give dose='VAX02DT'" in screen
+    assert "later dose" not in str(cs.cohort(TWO_DOSES, adsl=SECOND_DOSE, vaccine="V", dose="VAX02DT", lag=14))
+
+
+def test_a_row_that_is_there_twice_is_asked_about_though_the_columns_are_named():
+    people = cs.synthetic(300).rename({"id": "Subject No"})
+    named = {"vaccine": "Vaccine", "dose": "dose_date", "onset": "onset_date", "end": "end_date"}
+    assert fates(cs.cohort(people, **named).to_dict())["analysed"] > 290
+    with pytest.raises(cs.InputError, match="'Subject No' could be the participants' ids, with a duplicate"):
+        cs.cohort(pl.concat([people, people[56]]), **named)

@@ -307,7 +307,7 @@ def test_dates_that_change_nothing(table):
         (beside(DATED, end_date=["2029-12-31", *["2021-06-30"] * 3]), "placeholder"),
         (beside(DATED, end_date=["2099-12-31"] * 4), "placeholder"),
         (beside(DATED, onset_date=[None, "#N/A", None, "2021-04-01"]), "spreadsheet error #N/A"),
-        (beside(TIMED, Nr=[f"A-{number}" for number in [*range(11), 3]]), "ids, with one duplicated in rows 4 and 12"),
+        (beside(TIMED, Nr=[f"A-{number}" for number in [*range(11), 3]]), "ids, with a duplicate in rows 4 and 12"),
         (
             beside(TIMED, key=[48213, 99120, 10442, 73310, 55001, 61277, 20918, 33307, 84460, 17755, 92014, 99120]),
             "ids",

@@ -235,3 +235,10 @@ def test_pharmaverses_adis_gives_its_own_analysis_values(shared_data):
         for row in result["rows"]:
             values = titres.filter(PARAMCD=row["assay"], AVISIT=row["visit"])["AVAL"]
             assert row["vaccine_gmt"] == pytest.approx(2 ** values.log(2).mean())
+
+
+def test_a_flag_of_an_analysis_set_that_was_not_applied_is_pointed_out():
+    flagged = LONG.with_columns(PPIFL=pl.when(pl.col("id") <= "S050").then(pl.lit("Y")).otherwise(pl.lit("N")))
+    note = "No analysis set was applied. To apply PPIFL"
+    assert note in str(cs.immunogenicity.analyze(flagged, vaccine="New"))
+    assert note not in str(cs.immunogenicity.analyze(flagged, vaccine="New", population="PPIFL").details())

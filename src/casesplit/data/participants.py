@@ -2,13 +2,14 @@
 
 import datetime
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import polars as pl
 
 from casesplit.core.arrays import Bools, Floats, Ints
-from casesplit.core.errors import InputError
+from casesplit.core.content import Advice
+from casesplit.core.errors import InputError, option
 from casesplit.data.sheet import Sheet
 from casesplit.data.totals import is_total
 
@@ -17,6 +18,7 @@ LATEST_CUT_DAYS = 365  # a cut further than this past the last date is likelier 
 UNIT_FACTOR = 5  # follow-up that differs by more between the arms is likelier weeks against days
 _FEWEST_FOR_PATTERN = 5  # rows; with fewer, a sum or an extreme may well be chance
 _BLOCK = 32_768  # rows at a time, which stay in the processor's cache
+_ANALYSIS_SET_FLAG = re.compile(r"(?i)(PP|M?ITT|FAS|EFF|EVAL|EVL|IMM)\w{0,4}FL")
 
 
 def repeated(values: pl.Series, rows: Bools) -> Bools | None:
@@ -41,6 +43,13 @@ def require_distinct_ids(sheet: Sheet, rows: Bools, hint: str = "") -> None:
     """If the table has ids, each of `rows` must be another person."""
     if "id" in sheet and (twice := repeated(sheet.cells["id"], rows)) is not None:
         sheet.refuse(twice, "id", f"the id is duplicated, and each participant must have one row{hint}")
+
+
+def unapplied_analysis_sets(unused: Iterable[str]) -> list[str]:
+    """For an analysis of everyone: a note on any `unused` heading that is an ADaM flag of an analysis set."""
+    if not (flags := " or ".join(filter(_ANALYSIS_SET_FLAG.fullmatch, dict.fromkeys(unused)))):
+        return []
+    return [Advice(f"No analysis set was applied. To apply {flags}, name it with {option('population')}.")]
 
 
 def refuse_placeholders(dates: Mapping[str, Floats], rows: Bools, holder: Callable[[str], Sheet]) -> None:

@@ -96,14 +96,18 @@ def ask_about_units(sheet: Sheet) -> None:
     sheet.ask(mixed, "the unit of each follow-up time", sheet.naming("time_unit"), "time_unit")
 
 
-def ask_about_ids(sheet: Sheet, rows: Bools) -> None:
-    """With no ids, each row is taken to be another person. A repeat among what could be ids says otherwise."""
+def ask_about_ids(sheet: Sheet, rows: Bools, *, trusted: bool) -> None:
+    """With no ids, each row is taken to be another person. A repeat among what could be ids says otherwise.
+
+    Where the other roles are `trusted`, only a repeat of the whole row does.
+    """
     for column in sheet.in_full([column for column in sheet.leftovers if _could_be_ids(sheet, column)]):
-        twice = repeated(column.cells, rows & column.filled)
+        values = sheet.cells.select(pl.struct(*sheet.positions, column.cells)).to_series() if trusted else column.cells
+        twice = repeated(values, rows & column.filled)
         if twice is not None and _are_people(sheet, column):
             first = twice & (column.cells == column.cells[int(twice.argmax())]).fill_null(False).to_numpy()
             where = " and ".join(map(str, sheet.row_numbers[first][:2]))
-            what = f"the participants' ids, with one duplicated in rows {where}"
+            what = f"the participants' ids, with a duplicate in rows {where}"
             sheet.ask([column], what, f"name it with {option('id', 'HEADING')}", "id")
 
 

@@ -13,7 +13,7 @@ from casesplit.core.arrays import Bools, Floats, Ints
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.data.codes import Coded, coded, distinct_values, flag
 from casesplit.data.columns import named, positions_for
-from casesplit.data.participants import positions_among, require_distinct_ids
+from casesplit.data.participants import positions_among, require_distinct_ids, unapplied_analysis_sets
 from casesplit.data.questions import asking
 from casesplit.data.roles import (
     ID_FIELD,
@@ -35,6 +35,8 @@ MAX_ASSAYS = 500
 MAX_VISITS = 50
 MAX_CELLS = 10_000_000  # assays times visits times participants
 EVERYONE = "all"
+
+_NO_SET = "All participants with a titre"
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,7 +225,7 @@ def _analysis_set(sheet: Sheet, subjects: Sheet | None, person: NDArray[Any]) ->
         if key in sheet:
             in_set &= flag(sheet, key)
             headings.append(sheet.headings[key])
-    return in_set, f"Analysis set {quoted_list(headings)}" if headings else "All participants with a titre"
+    return in_set, f"Analysis set {quoted_list(headings)}" if headings else _NO_SET
 
 
 def read_samples(
@@ -264,6 +266,9 @@ def read_samples(
         elif key in sheet:
             participants[key] = _one_for_each(sheet, key, person, len(ids), "participant", "each can have only one")
     in_set, population = _analysis_set(sheet, subjects, person)
+    notes = sheet.notes if ongoing else sheet.notes_with_unused  # a trial report lists its columns elsewhere
+    if population == _NO_SET and settings.population is None:
+        notes = [*unapplied_analysis_sets([*sheet.unused, *(subjects.unused if subjects else ())]), *notes]
     analysed = measured & in_set
     cell = cell[analysed]
 
@@ -283,6 +288,6 @@ def read_samples(
         participants=participants,
         in_set=np.bincount(person[in_set], minlength=len(ids)) > 0,
         population=population,
-        notes=sheet.notes if ongoing else sheet.notes_with_unused,  # a trial report lists its columns elsewhere
+        notes=notes,
         headings={**(subjects.headings if subjects else {}), **sheet.headings},
     )

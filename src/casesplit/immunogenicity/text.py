@@ -124,7 +124,7 @@ def ratio_method(settings: Settings) -> str:
     if terms:
         method += f", adjusted for {listing(terms)}{', among those with both samples' if settings.ancova else ''}"
     if settings.censoring == "both":
-        substantial = f"more than {SUBSTANTIAL_COUNT}, or more than {stated(SUBSTANTIAL_SHARE)}, of an arm's titres"
+        substantial = f"over {SUBSTANTIAL_COUNT} titres in an arm (or over {stated(SUBSTANTIAL_SHARE)} of them)"
         method += f", and also from a censored-normal (Tobit) model where {substantial} are censored"
     return f"GMT ratios are from {method}. Differences in seroresponse have Miettinen-Nurminen intervals."
 
@@ -171,7 +171,7 @@ def definitions(measures: "Measures") -> str:
         titres = [f"{settings.fold:g} times the LLOQ" if math.isnan(value) else f"{value:g}" for value in targets]
         response += f" or, if that titre is below the LLOQ, a titre of at least {_by_assay(samples.assays, titres)}."
     if thresholds and settings.response != "threshold":
-        response += f" The threshold is {thresholds}."
+        response += f" Seroprotection is a titre at or above the threshold ({thresholds})."
     return joined(limits, response.strip())
 
 

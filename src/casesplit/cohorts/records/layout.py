@@ -440,9 +440,8 @@ def require_one_row_each(columns: Columns, populations: list[Bools]) -> None:
             for rows in populations:
                 require_distinct_ids(main, rows & columns.chosen, hint)
     elif "frequency" not in main:
-        if not columns.is_trusted:
-            for rows in populations:
-                unused_records.ask_about_ids(main, rows & columns.chosen)
+        for rows in populations:
+            unused_records.ask_about_ids(main, rows & columns.chosen, trusted=columns.is_trusted)
         unused_records.ask_about_frequencies(main, trusted=columns.is_trusted)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from casesplit.cohorts.records.layout import Columns, Layout, date_options
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.checks import LARGEST_AMOUNT
+from casesplit.core.content import Advice
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.rounding import counted, listing
 from casesplit.data import participants, unused_records
@@ -24,6 +25,7 @@ _LONGEST_BEFORE_DOSE = 5 * 365
 _UNIT_OF_PARAM = re.compile(r"(?i)(?:[(\[,]|\bin)\s*([a-z]+)\W*$")  # as in "Time to first case (months)"
 _ORIGIN_OF_PARAM = re.compile(r"(?i)\bfrom ([\w -]{1,40}?) (?:to|until) ")  # as in "Time from dose 2 to COVID-19"
 _NUMBERED_DOSE = re.compile(r"(?i)(?:dose|vax|vacc?)\D?0?(\d)(?!\d)")  # as in DOSE2DT
+_DATE_OF_LATER_DOSE = re.compile(r"(?i)(?:dose|vax|vacc?)\D?0?[2-9]\W?_?(?:dt|date)")
 MAX_EPISODES = 10_000  # for one person
 
 
@@ -183,13 +185,24 @@ def stated_unit(columns: Columns, layout: Layout) -> str:
 
 
 def origin_of(columns: Columns) -> str:
-    """What time runs from, as the heading of its date or an ADTTE's PARAM says; or else "the dose"."""
+    """What time runs from, as the heading of its date or an ADTTE's PARAM says."""
     if heading := columns.roles().get("dose_date"):
         if numbered := _NUMBERED_DOSE.match(heading):
             return f"dose {numbered[1]}"
         return "randomisation" if heading.lower().startswith("rand") else "the dose"
     described = _ORIGIN_OF_PARAM.search(_parameter(columns))
-    return described[1] if described else "the dose"
+    if described:
+        return described[1]
+    return "the time origin (STARTDT)" if "STARTDT" in columns else "the dose"
+
+
+def unused_later_doses(columns: Columns) -> list[str]:
+    """A note on the date of a later dose, if time is not known to run from one. Cases mostly count from the last."""
+    later = [heading for heading in columns.unused if _DATE_OF_LATER_DOSE.fullmatch(heading)]
+    origin = origin_of(columns)
+    if not later or re.search(r"[2-9]|second|third|last", origin):
+        return []
+    return [Advice(f"Time runs from {origin}. To count from a later dose, give {option('dose', later[-1])}.")]
 
 
 def _parameter(columns: Columns) -> str:
@@ -317,9 +330,12 @@ def _from_dates(columns: Columns, layout: Layout, rows: Bools) -> Outcomes:
         columns.ask_for("onset_date", "onset dates", "onset", f", or that of events with {option('event')}")
     columns.need("dose_date", "dose dates", "dose", f", or that of each row's entry with {option('start')}")
     dose, onset, end = _settled_dates(columns, layout, rows, "dose_date")
-    columns.refuse(rows & (end < dose), "end_date", "follow-up cannot end before the dose")
     gaps = {"dose_date": np.isnan(dose)}
     stop, case, cases_from = _ending(columns, layout, rows, onset, end, gaps)
+    # A case, or an ADTTE's censoring, may come between two doses. Then it ends the record, but not the participation.
+    between_doses = columns.roles().get("end_date", "").upper() == "ADT" or (np.isnan(onset) & (case > 0))
+    too_early = end < np.where(between_doses, dose - _LONGEST_BEFORE_DOSE, dose)
+    columns.refuse(rows & too_early, "end_date", "follow-up cannot end before the dose")
     origin = f"Time runs from {columns.heading('dose_date')} and cases are from {cases_from}"
     end_if_shared = end if layout.shared else None
     outcomes = Outcomes(
@@ -433,7 +449,7 @@ def _settled_dates(columns: Columns, layout: Layout, rows: Bools, first: str) ->
         if len(columns.ends) > 1:
             rule = "this row is a case, and the first column that ends follow-up must give its date"
             columns.refuse(case & np.isnan(_days(columns, "end_date")), "end_date", rule)
-    if not columns.is_trusted:
+    if not columns.is_trusted and (columns.ends or layout.ongoing):  # with no end at all, that is already asked for
         unused_records.ask_about_end(columns.main, start, np.fmin(onset, end), rows)
     rule = "it is years before the dose; leave the onset empty where there was no case"
     columns.refuse(rows & (onset < start - _LONGEST_BEFORE_DOSE), "onset_date", rule)

@@ -19,6 +19,7 @@ from casesplit.cohorts.records.outcomes import (
     read_outcomes,
     settle_unknown_unit,
     stated_unit,
+    unused_later_doses,
 )
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import InputError, option, quoted, quoted_list
@@ -27,13 +28,12 @@ from casesplit.data.cells import NOT_GIVEN
 from casesplit.data.codes import NO, YES, ArmRows, Coded
 from casesplit.data.columns import missing_column
 from casesplit.data.dates import DAYS_IN
-from casesplit.data.participants import refuse_odd_times
+from casesplit.data.participants import refuse_odd_times, unapplied_analysis_sets
 from casesplit.data.questions import asking
 from casesplit.data.source import TableLike, as_source
 from casesplit.survival.intervals import Codes, crossed
 
 UNTYPED = "(untyped)"
-_ANALYSIS_SET_FLAG = re.compile(r"(?i)(PP|M?ITT|FAS|EFF|EVAL)\w{0,4}FL")
 _NO_TYPE = re.compile(
     r"(?i)\(?((un|not |non-?)(typed|typable|typeable|known|determined|sequenced|done)"
     r"|missing|indeterminate|pending|unk|nd|\?)\)?"
@@ -189,7 +189,10 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
         else:
             crossover_dates.check_against_arms(columns, layout, outcomes, vaccinated, arms.vaccine, usable)
         check_clusters(columns, layout, labels, arms.vaccine, usable)
-        _note_unused_analysis_sets(columns, layout)
+        if not any(map(conditions, layout.populations)):
+            columns.notes += unapplied_analysis_sets(columns.unused)
+        if "lag" in layout.durations:
+            columns.notes += unused_later_doses(columns)
     strain = _strains(columns, layout.strain, outcomes.case > 0, usable) if layout.strain else None
     notes = [f"{arms.note} {outcomes.origin}.".strip(), *columns.notes, *_marks_as_labels(labels, usable)]
     if not layout.blind:  # read blind, the result must be the same with or without a column of arms
@@ -223,15 +226,6 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
         people=None if names is None else _ids_and_arms(columns, layout, names),
         with_other_arms=with_other_arms if other_arm.any() and not every_arm else None,
     )
-
-
-def _note_unused_analysis_sets(columns: Columns, layout: Layout) -> None:
-    """Where everyone is analysed, point to any ADaM flag of an efficacy analysis set."""
-    flags = list(filter(_ANALYSIS_SET_FLAG.fullmatch, columns.unused))
-    if flags and not any(map(conditions, layout.populations)):
-        columns.notes.append(
-            f"No analysis set was applied. To apply {' or '.join(flags)}, name it with {option('population')}."
-        )
 
 
 def _refuse_gaps(columns: Columns, gaps: Mapping[str, Bools], rows: Bools) -> None:
