@@ -65,7 +65,7 @@ def _monitoring(folder: Path) -> Iterator[Measurement]:
         scores = (2 * vaccine - cases) / np.sqrt(cases)
         code = RPACT_MONITOR.format(looks=4, events=", ".join(map(str, cases)), scores=", ".join(map(str, scores)))
         yield from both(
-            f"`monitor`, 3 looks of {total:,} cases, with adjusted inference",
+            f"`monitor`, 3 analyses of {total:,} cases, with adjusted inference",
             f"monitor {plan} {looks}",
             lambda plan=plan, looks=looks: cs.monitor(cs.read_plan(plan), looks),
             "`getAnalysisResults`",

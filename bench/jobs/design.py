@@ -17,9 +17,9 @@ SOLVE_IN_R = (
 )
 BETA_SPENDING = {"rule": "spending", "function": "hsd", "parameter": -2}
 PROTOCOL_RULES = {
-    "normal spending with a Cox test, 5 looks": {"looks": 5, "success": {"statistic": "cox"}},
-    "classical Pocock, 5 looks": {"looks": 5, "success": {"rule": "classical", "function": "pocock"}},
-    "nominal levels with posterior futility, 3 looks": {
+    "normal spending with a Cox test, 5 analyses": {"looks": 5, "success": {"statistic": "cox"}},
+    "classical Pocock, 5 analyses": {"looks": 5, "success": {"rule": "classical", "function": "pocock"}},
+    "nominal levels with posterior futility, 3 analyses": {
         "looks": 3,
         "success": {"rule": "nominal", "levels": [0.001, 0.005, 0.022]},
         "futility": {"rule": "posterior", "below": [0.05, 0.2]},
@@ -29,7 +29,7 @@ PROTOCOL_RULES = {
         "success": {"rule": "sprt"},
         "futility": {"rule": "confidence", "ve": 0.4},
     },
-    "control cases with a harm bound, 5 looks": {"looks": 5, "count": "control", "harm": {"tail": 0.01}},
+    "control cases with a harm bound, 5 analyses": {"looks": 5, "count": "control", "harm": {"tail": 0.01}},
 }
 
 
@@ -47,7 +47,7 @@ def _characteristics(looks, success, futility, size: int) -> Measurement:
     n, a, b = (", ".join(map(str, values)) for values in (looks, success, futility))
     setup = f"{GSDESIGN}; odds <- 1 - seq(0, 0.9, length.out = {size})"
     peer = r_call(setup, f"gsBinomialExact({len(looks)}, odds / (1 + odds), c({n}), c({a}), c({b}))", 3)
-    job = f"Stopping chances, {len(looks)} looks to {looks[-1]:,} cases, {size:,} VEs"
+    job = f"Stopping chances, {len(looks)} analyses to {looks[-1]:,} cases, {size:,} VEs"
     return Measurement(job, ours, None, "`gsBinomialExact`", peer, 200)
 
 
@@ -65,8 +65,10 @@ def _protocol_rules() -> Iterator[Measurement]:
             "rpact": r_call("library(rpact)", f'getDesignGroupSequential(kMax = 5, typeOfDesign = "{kind}")'),
         }
         for name, peer in peers.items():
-            yield Measurement(f"{job} and exact bounds, 5 looks", levels(5, **success), None, name, peer)
-    yield Measurement("Normal levels and exact bounds, 100 looks", levels(100, calculation="normal"), most_seconds=1)
+            yield Measurement(f"{job} and exact boundaries, 5 analyses", levels(5, **success), None, name, peer)
+    yield Measurement(
+        "Normal levels and exact boundaries, 100 analyses", levels(100, calculation="normal"), most_seconds=1
+    )
     cove = cs.Plan(target_ve=0.6, looks=[53, 106, 151], success={"calculation": "normal"})
     yield Measurement("`design --savings`, COVE's levels", _afresh(lambda: cs.design(cove, savings=True).summary()))
     for name, keys in PROTOCOL_RULES.items():
@@ -86,7 +88,7 @@ def measurements(folder: Path) -> Iterator[Measurement]:
     for count, target in ((3, 0.7), (5, 0.6), (5, 0.5)):
         plan = cs.Plan(target_ve=target, looks=count, futility=BETA_SPENDING)
         peer = r_call(GSDESIGN, SOLVE_IN_R.format(looks=count, hr=1 - target))
-        job = f"Solve a spending design, {count} looks, {cs.design(plan).total} cases"
+        job = f"Solve a spending design, {count} analyses, {cs.design(plan).total} cases"
         yield Measurement(
             job, _afresh(lambda plan=plan: cs.design(plan).power), None, "`gsSurv` + `toBinomialExact`", peer
         )
@@ -113,7 +115,7 @@ def measurements(folder: Path) -> Iterator[Measurement]:
     yield Measurement("`design`, about 17,000 cases solved, process", *command(f"design {path}", 1))
 
     history = f"monitor {cs.example('pfizer.toml')} {cs.example('pfizer-looks.csv')}"
-    yield Measurement("`monitor`, Pfizer's looks, process", *command(history), most_seconds=1)
+    yield Measurement("`monitor`, Pfizer's analyses, process", *command(history), most_seconds=1)
     vaccine = (np.arange(1, 2001) * 0.39).astype(int)
     rows = {"vaccine_cases": vaccine, "control_cases": np.arange(1, 2001) - vaccine}
     posterior = {
@@ -123,4 +125,4 @@ def measurements(folder: Path) -> Iterator[Measurement]:
     for name, keys in (("spending", {"futility": BETA_SPENDING}), ("posterior and predictive", posterior)):
         plan = cs.Plan(target_ve=0.4, looks=5, cases=2000, **keys)
         seconds = call(lambda plan=plan: cs.monitor(plan, rows).to_json(), 3)
-        yield Measurement(f"`monitor`, 2,000 looks, {name} rules", seconds, most_seconds=1)
+        yield Measurement(f"`monitor`, 2,000 analyses, {name} rules", seconds, most_seconds=1)

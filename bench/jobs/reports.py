@@ -1,4 +1,4 @@
-"""A long table in each format, and the packs of a large trial."""
+"""A long table in each format, and the reports of a large trial."""
 
 import tomllib
 from collections.abc import Iterator
@@ -49,11 +49,11 @@ def large_trial(folder: Path) -> Path:
     return folder / "large.toml"
 
 
-def _packs(folder: Path) -> Iterator[Measurement]:
+def _trial_reports(folder: Path) -> Iterator[Measurement]:
     line = f"run {large_trial(folder)} --cut 2030-04-01 --folder {folder}"
     job = "of 44,000 people and 6 endpoints, as PDF, process"
-    yield Measurement(f"`run` with both packs {job}", *command(f"{line}/interim --endpoints Any", 1), most_seconds=10)
-    yield Measurement(f"`run` with all three packs {job}", *command(f"{line}/final --final", 1))
+    yield Measurement(f"`run` with both reports {job}", *command(f"{line}/interim --endpoints Any", 1), most_seconds=10)
+    yield Measurement(f"`run` with all three reports {job}", *command(f"{line}/final --final", 1))
 
 
 def cdisc_trial(folder: Path) -> Path:
@@ -90,5 +90,5 @@ def _cdisc(folder: Path) -> Iterator[Measurement]:
 
 def measurements(folder: Path) -> Iterator[Measurement]:
     yield from _long_table(folder)
-    yield from _packs(folder)
+    yield from _trial_reports(folder)
     yield from _cdisc(folder)

@@ -35,7 +35,7 @@ ENDPOINTS = {
 
 
 def write_trial(folder: Path, people: int) -> Path:
-    """Every endpoint has a look to come, so that each is forecast."""
+    """Every endpoint has an analysis to come, so that each is forecast."""
     table, plan = folder / f"trial-{people}.csv", folder / f"trial-{people}.toml"
     severe = pl.when(pl.col("age") % 4 == 0).then("onset_date")
     cs.synthetic(people, ve=0.6, risk=0.01).with_columns(severe_date=severe).write_csv(table)

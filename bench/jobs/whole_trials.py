@@ -31,7 +31,7 @@ def measurements(_: Path) -> Iterator[Measurement]:
     arms = [{"name": name, "data": {"vaccine": name}} for name in "ABCD"]
     plans = {
         "4 nested endpoints, analysed together": cs.Plan(**COMMON, endpoints=nested(follows="Any")),
-        "4 nested endpoints, each with its own looks": cs.Plan(**COMMON, endpoints=nested()),
+        "4 nested endpoints, each with its own analyses": cs.Plan(**COMMON, endpoints=nested()),
         "4 arms that share controls": cs.Plan(
             **COMMON, endpoints=arms, share_alpha=False, arms=[{"name": "B", "opens": 1}, {"name": "C", "closes": 2}]
         ),
