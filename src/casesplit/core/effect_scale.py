@@ -33,6 +33,8 @@ class EffectScale:
     exceeds, sign = "exceeds", ">"  # of being better than a value
     cautious_limit, hopeful_limit = "lower", "upper"  # of a confidence interval
     reversed = False  # whether a better effect is a lower figure
+    boundary = "efficacy boundary"  # the one at which the null hypothesis is rejected
+    aim = "efficacy"  # what an analysis tests, as in "does not test efficacy"
 
     def stated(self, ve: float) -> str:
         """A value that the plan chose, such as the null."""
@@ -97,6 +99,8 @@ class RiskRatioScale(EffectScale):
     exceeds, sign = "is below", "<"
     cautious_limit, hopeful_limit = "upper", "lower"
     reversed = True
+    boundary = "rejection boundary"  # not "safety boundary", which would be taken for the harm boundary
+    aim = "the safety hypothesis"
 
     def stated(self, ve: float) -> str:
         return f"{1 - ve:.10g}"
