@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from casesplit import __version__
 from casesplit.charts.export import as_svg
+from casesplit.core.content import Advice
 from casesplit.core.table import Column, Table, printable, shortened
 
 OPEN, CLOSED = "Open", "Closed (unblinded)"
@@ -83,8 +84,13 @@ Block: TypeAlias = Heading | Paragraph | Table | Figure
 _Numbered = TypeVar("_Numbered", Table, Figure)
 
 
+def for_report(notes: Iterable[str]) -> list[str]:
+    """The notes, less those for whoever runs the program. Sift them before rewording, which makes plain strings."""
+    return [note for note in notes if not isinstance(note, Advice)]
+
+
 def as_notes(texts: Iterable[str]) -> list[Paragraph]:
-    return [Paragraph(text, "note") for text in texts]
+    return [Paragraph(text, "note") for text in for_report(texts)]
 
 
 def label_of(block: Table | Figure) -> str:

@@ -24,7 +24,7 @@ from casesplit.monitoring import monitor_tables
 from casesplit.monitoring.trial_monitoring import TrialMonitoring
 from casesplit.plan.plan import SOLE_ENDPOINT
 from casesplit.reports import sections
-from casesplit.reports.document import Block, Figure, Paragraph, as_notes
+from casesplit.reports.document import Block, Figure, Paragraph, as_notes, for_report
 from casesplit.reports.sections import within
 
 _DESCRIPTIVE = (
@@ -293,7 +293,7 @@ class Efficacy:
         """Each once, with the endpoints that it is about unless it is about all."""
         about: dict[str, list[str]] = {}
         for name, cohort in self.cohorts.items():
-            how_read = cohort.follow_up.records.notes[self.coded :]  # the first gives the arms' codes
+            how_read = for_report(cohort.follow_up.records.notes[self.coded :])  # the first gives the arms' codes
             for note in [*not_counted(cohort.follow_up), *map(Detail, how_read)]:
                 about.setdefault(note, []).append(self.shared.heading(name))
         said = list(self.monitoring.notes())

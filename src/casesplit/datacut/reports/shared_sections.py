@@ -25,7 +25,7 @@ from casesplit.designs.design_tables import abridged
 from casesplit.plan.scenario import DAYS_A_MONTH, Scenario
 from casesplit.reports import sections
 from casesplit.reports.arrangement import in_body
-from casesplit.reports.document import Block, Figure, Paragraph, as_notes
+from casesplit.reports.document import Block, Figure, Paragraph, as_notes, for_report
 from casesplit.reports.sections import within
 
 
@@ -158,7 +158,8 @@ class Shared:
                 detail.append(Paragraph(f"There is no forecast{of_endpoint}. {forecast}", "note"))
                 continue
             figures = figures or list(sections.figures(forecast))
-            table = replace(forecast.rows(), title="Forecast dates of the analyses", footnotes=forecast.notes())
+            footnotes = for_report(forecast.notes())
+            table = replace(forecast.rows(), title="Forecast dates of the analyses", footnotes=footnotes)
             detail.append(in_body(within(prefix, table)))
         return figures, [*detail, *as_notes(self.cut.notes)]
 

@@ -90,7 +90,7 @@ def _noting_columns(sheet: Sheet) -> Sheet:
     is_cdisc = all(re.fullmatch(r"[A-Z][A-Z0-9]{2,7}", heading) for heading in sheet.headings.values())
     notes = []
     for note in sheet.notes_with_unused:
-        labelled = f"{sheet.source.label}. {note}"
+        labelled = type(note)(f"{sheet.source.label}. {note}")
         notes.append(Detail(labelled) if is_cdisc and note not in sheet.notes else labelled)
     return replace(sheet, notes=notes)
 

@@ -275,7 +275,7 @@ def read_diary(
         days = days_of(part, window, None if dose_dates is None else dose_dates[card], of_part)
         tables.append(_Table(part, asked, card, days))
         _require_doses_and_days(tables[-1], len(ids), window)
-        notes += of_part if part is sheet else [f"{part.source.label}. {note}" for note in of_part]
+        notes += of_part if part is sheet else [type(note)(f"{part.source.label}. {note}") for note in of_part]
 
     courses, measures, undated = {}, set[str](), 0
     for reaction in kinds:
