@@ -15,7 +15,7 @@ RULES = [
     {"success": {"statistic": "wald"}, "margins": ["RR 5"], "futility": {"rule": "conditional-power", "below": 0.01}},
     {"looks": "every", "cases": 20, "success": {"rule": "sprt"}, "harm": {"tail": 0.01}},
 ]
-# An efficacy boundary is the name of a stopping rule, and a prior is stated on the scale that its user chose.
+# A prior is stated on the scale that its user chose.
 AS_EFFICACY = re.compile(r"\bVE\b|(?i:vaccine efficacy)|efficacy (is|of|differs)|[-\u2212]\d\d[\d,.]*%")
 
 
@@ -39,9 +39,15 @@ def test_design_and_monitoring(rules):
 
 def test_the_interval_runs_from_low_to_high():
     result = cs.monitor(cs.Plan(**HARM | {"looks": [11]}), [(6, 5)])
-    assert (
-        "1.20 (alpha-adjusted 95% confidence interval 0.305 to 4.97)" in result.summary()
-    )  # R's poisson.test(c(6, 5))
+    assert "1.20 (95% confidence interval 0.305 to 4.97)" in result.summary()  # R's poisson.test(c(6, 5))
+
+
+@pytest.mark.parametrize("endpoints", [None, [{"name": "First"}, {"name": "Second"}]])
+def test_a_harm_is_not_said_to_cross_an_efficacy_boundary(endpoints):
+    rows = {"vaccine_cases": [2], "control_cases": [6]} | ({"endpoint": ["First"]} if endpoints else {})
+    result = cs.monitor(cs.Plan(**HARM, endpoints=endpoints), rows)
+    assert "The rejection boundary is crossed" in result.summary()
+    assert "efficacy" not in str(result.details()).lower()
 
 
 @pytest.mark.parametrize("endpoints", [None, [{"name": "First"}, {"name": "Second"}]])

@@ -6,6 +6,7 @@ import slow
 from scipy import special, stats
 
 import casesplit as cs
+from casesplit.core.content import Advice
 
 
 def design(binding=False, **keys):
@@ -19,6 +20,10 @@ def design(binding=False, **keys):
 ADVISORY, BINDING = design(), design(binding=True)
 HARM = design(futility=None, harm={"tail": 0.05, "min_cases": 6, "max_cases": 15})
 WON, GOING = [(4, 16), (8, 32)], [(4, 16), (9, 31)]
+
+
+def advice(result):
+    return " ".join(note for note in result.notes() if isinstance(note, Advice))
 
 
 def shown(result, title):
@@ -71,7 +76,7 @@ def test_the_estimates_at_the_stop_and_with_the_overrun():
     assert [row[-1] for row in run.rows().cells()] == ["continue", "null rejected", "(follow-up)"]
     assert [table.title for table in run.tables()[2:]] == [
         "Other intervals at analysis 2 (5 v 35)",
-        "Vaccine efficacy with the follow-up (9 v 40)",
+        "Vaccine efficacy in the descriptive update (9 v 40)",
     ]
     stop, overrun = run.tables()[2:]
     assert [table.columns[-1].heading for table in (stop, overrun)] == ["One-sided p-value", "Interval"]
@@ -113,9 +118,9 @@ def test_a_long_table_keeps_the_sequence_at_the_stop_and_the_latest_hundred_look
 @pytest.mark.parametrize(
     ("looks", "needs"),
     [
-        ([(8, 12)], ["at most 0 of 20", "at most 9 of 40"]),
-        ([(9, 11)], ["out of reach", "at most 8 of 40"]),
-        ([(2, 18), (9, 31)], ["at most 8 of 20"]),
+        ([(8, 12)], ["at most 0 of the next 20", "at most 9 of the next 40"]),
+        ([(9, 11)], ["boundary out of reach", "at most 8 of the next 40"]),
+        ([(2, 18), (9, 31)], ["at most 8 of the next 20"]),
     ],
 )
 def test_what_success_needs_of_the_cases_to_come(looks, needs):
@@ -125,7 +130,7 @@ def test_what_success_needs_of_the_cases_to_come(looks, needs):
 def test_success_can_be_assured_and_a_long_plan_shows_its_next_looks_and_its_last():
     totals = list(range(40, 52))
     plan = design(looks=totals, success={"rule": "counts", "at_most": [*["none"] * 11, 14]}, futility=None)
-    for vaccine, need in ((3, "assured"), (4, "at most 10 of 11")):
+    for vaccine, need in ((3, "any number"), (4, "at most 10 of the next 11")):
         run = cs.monitor(plan, [(vaccine, 40 - vaccine)])
         rows = shown(run, "Analyses still").cells()
         assert [int(row[0]) for row in rows] == [*range(41, 50), 51]
@@ -211,7 +216,7 @@ THREE = cs.Plan(target_ve=0.7, looks=[40, 70, 100])
     [
         ((14, 26), "At the first interim analysis (40 of 100 cases, 40% information, as planned)", []),
         ((20, 27), "At the first interim analysis (47 of 100 cases, 47% information; planned at 40 cases, 40%)", []),
-        ((25, 45), "At analysis 1, which stands for the planned second interim analysis (70 of 100 cases", [1]),
+        ((25, 45), "This analysis counts as the second interim analysis, planned at 70 cases.", [1]),
         ((14, 26, 25, 45), "At the second interim analysis (70 of 100 cases", []),
         ((14, 26, 34, 61), "At analysis 2, an unplanned interim analysis (95 of 100 cases, 95% information)", [2]),
         ((30, 74), "At the final analysis (104 cases against 100 planned, 104% information)", [1, 2]),
@@ -222,13 +227,14 @@ def test_the_conclusion_places_the_analysis_in_the_plan_and_names_those_left_out
     assert words in run.summary()
     assert run.to_dict()["skipped_looks"] == skipped
     assert run.to_dict()["information_fraction"] == pytest.approx(sum(counts[-2:]) / 100)
-    assert ("taken as not performed" in run.summary()) == ("earliest first" in run.summary()) == bool(skipped)
+    assert ("taken as not performed" in run.summary()) == ("earliest first" in advice(run)) == bool(skipped)
 
 
 def test_an_endpoint_with_several_says_which_of_its_analyses_were_left_out():
     plan = cs.Plan(target_ve=0.7, looks=[40, 70, 100], endpoints=[{"name": "A"}, {"name": "B"}])
     result = cs.monitor(plan, {"endpoint": ["A"], "vaccine_cases": [25], "control_cases": [45]})
-    assert "planned at 40 cases is taken as not performed. If it was performed, give it its own row" in result.summary()
+    assert "planned at 40 cases is taken as not performed." in result.summary()
+    assert "give it its own row" in advice(result)
     assert "B is not yet tested" in result.summary()
 
 

@@ -56,10 +56,10 @@ def test_a_planned_look_that_cannot_be(said, words):
 
 
 def test_a_look_near_the_total_is_told_how_to_be_final():
-    assert "write yes in a column named final" in cs.monitor(THREE, table((53, 103))).summary()
-    assert "if it is the final one, add final=True" in cs.monitor(THREE, 53, 103).summary()
+    assert "write yes in a column named final" in " ".join(cs.monitor(THREE, table((53, 103))).notes())
+    assert "If this analysis is the final one, add final=True." in cs.monitor(THREE, 53, 103).notes()
     for looks in ([(35, 65)], table((53, 103), final=["yes"]), table((53, 103), planned_look=["extra"])):
-        assert "if it is the final one" not in cs.monitor(THREE, looks).summary()
+        assert "is the final one" not in " ".join(cs.monitor(THREE, looks).notes())
 
 
 def test_a_row_for_safety_neither_ends_the_trial_nor_wins_it():

@@ -116,6 +116,7 @@ def test_a_model_with_an_empty_arm_has_the_exact_interval_in_the_conclusion_and_
     report = next((tmp_path / "looks/closed").glob("closed-report*.html")).read_text()
     lower = f"{100 * estimate['lower']:.1f}"
     assert f"confidence interval {lower}% to 100" in report
+    assert "As the vaccine arm has no case, the exact binomial test replaces the model." in report
     assert report.count(f"({lower}, 100") >= 2
 
 

@@ -62,7 +62,7 @@ class Monitoring(Findings, Result):
         return [self.rows(), *monitor_tables.further(self, other_intervals=level_was_chosen)]
 
     def notes(self) -> Sequence[str]:
-        return [*monitor_notes.notes(self), *self.looks.notes]
+        return monitor_notes.notes(self)
 
     def columns(self) -> Mapping[str, str]:
         return self.looks.columns

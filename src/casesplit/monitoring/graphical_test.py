@@ -15,6 +15,7 @@ from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.content import as_plain
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.percent import Percent
+from casesplit.core.prose import capitalised
 from casesplit.data.looks import Looks
 from casesplit.designs.endpoint_design import Design
 from casesplit.monitoring.analysed_with import analysed_with
@@ -41,6 +42,7 @@ class EndpointLooks:
         recorded: What the trial's record holds of its first rows.
         standing: Its decision, where the record has settled that.
         withdrawn: The rows that counted a case which has since been withdrawn.
+        label: What a sentence calls it, if not by its name.
         closed: Whether it will have no more analyses, though it has not had its final one.
         after_stop: Whether an early stop kept its last row from being final, or from being tested at all.
     """
@@ -55,6 +57,7 @@ class EndpointLooks:
     recorded: Sequence[RecordedDecision] = ()
     standing: RecordedDecision | None = None
     withdrawn: Sequence[int] = ()
+    label: str = ""
     closed: bool = False
     after_stop: bool = False
 
@@ -97,6 +100,11 @@ class EndpointDecision:
         """Where its harm boundary was crossed, even after a success."""
         run = self.monitoring
         return run.harm.signal if run and run.harm else None
+
+    @property
+    def stopped_at(self) -> int | None:
+        """From 0: its last analysis, if the trial was ended where this endpoint's boundaries did not require it."""
+        return self.deciding_row if self.ended and self.monitoring and not self.monitoring.ended else None
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -177,6 +185,17 @@ class GraphicalTest:
     @cached_property
     def names(self) -> list[str]:
         return list(self.entries)
+
+    def label(self, name: str) -> str:
+        """The endpoint in words, with its name where another has the same words."""
+        label = self.entries[name].label
+        is_shared = sum(entry.label == label for entry in self.entries.values()) > 1
+        return f"{label} ({name})" if label and is_shared else label or name
+
+    def heading(self, name: str) -> str:
+        """The same with a capital, unless it is a name or its first word has capitals of its own, as mRNA has."""
+        label = self.label(name)
+        return capitalised(label) if label != name and label.partition(" ")[0].islower() else label
 
     @cached_property
     def dated(self) -> bool:

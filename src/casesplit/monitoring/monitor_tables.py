@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from casesplit.core.arrays import floats
+from casesplit.core.prose import capitalised
 from casesplit.core.rounding import (
     ABSENT,
-    chance,
     error_rate,
     number,
     p_value,
@@ -100,26 +100,43 @@ def decision_in_words(decision: str, *, is_final: bool) -> str:
     return "null rejected" if decision == "success" else decision
 
 
-def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = ()) -> Table:
-    """A row for each analysis so far, with its boundaries and its decision. `recorded` rows replace the run's own."""
+def power(value: float | None) -> str:
+    """A conditional power or predictive probability, to one decimal. It never reads as certain or impossible.
+
+    >>> power(0.971), power(0.9996), power(1.5e-8)
+    ('97.1%', '>99.9%', '<0.1%')
+    """
+    if value is None:
+        return ABSENT
+    return "<0.1%" if value < 0.001 else ">99.9%" if value > 0.999 else percent(value)
+
+
+def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = (), stopped_at: int | None = None) -> Table:
+    """A row for each analysis so far, with its boundaries and its decision.
+
+    `recorded` rows replace the run's own. Those after `stopped_at`, which counts from 0, are shown as follow-up.
+    """
     rows, plan, data = run.looks, run.design.plan, _looks_data(run)
     if recorded:
         data = {key: [row.get(key) for row in recorded] for key in data}
     counted, final = "cases" if plan.count == "all" else "control_cases", len(run.bounds)
 
+    def is_follow_up(look: int) -> bool:
+        return bool(data["overrun"][look - 1]) or (stopped_at is not None and look > stopped_at + 1)
+
     def if_tested(heading: str, keys: tuple[str, ...], show: Callable[..., str]) -> Column:
         """A column that is blank in the rows of follow-up."""
-        return Column(heading, ("overrun", *keys), lambda follow_up, *values: ABSENT if follow_up else show(*values))
+        return Column(heading, ("look", *keys), lambda look, *values: ABSENT if is_follow_up(look) else show(*values))
 
-    def with_information(look: int, cases: int, follow_up: bool) -> str:
+    def with_information(look: int, cases: int) -> str:
         fraction = run.information_fractions[look - 1]
-        return whole(cases) if follow_up or np.isnan(fraction) else f"{whole(cases)} ({percent(fraction, 0)})"
+        return whole(cases) if is_follow_up(look) or np.isnan(fraction) else f"{whole(cases)} ({percent(fraction, 0)})"
 
     def futility(look: int, bound: int | None, cases: int) -> str:
         return ABSENT if look == final else split_at(bound, cases, plan.count)
 
-    def decision(look: int, coded: str, follow_up: bool, not_tested: str | None) -> str:
-        if follow_up:
+    def decision(look: int, coded: str, not_tested: str | None) -> str:
+        if is_follow_up(look):
             return "(follow-up)"
         if not_tested and coded == "continue":
             return "(conditions not met)" if not_tested == "held back" else "(safety review)"
@@ -128,7 +145,7 @@ def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = ()) -> Table:
     columns = [
         Column("Analysis", "look", whole),
         Column("Date", "date"),
-        Column("Cases (info.)", ("look", "cases", "overrun"), with_information),
+        Column("Cases (info.)", ("look", "cases"), with_information),
         Column("Split", ("vaccine_cases", "control_cases"), versus),
     ]
     if rows.time or rows.ratio is not None:
@@ -139,7 +156,7 @@ def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = ()) -> Table:
         columns.append(Column(heading, "prob_above_null", probability))
     if run.split_decides:
         split = partial(split_at, count=plan.count)
-        columns.append(if_tested("Efficacy boundary", ("success", counted), split))
+        columns.append(if_tested(capitalised(plan.effect.boundary), ("success", counted), split))
     if run.analyses:
         columns.append(if_tested("One-sided p-value", ("p_value",), p_value))
         columns.append(if_tested("Nominal alpha", ("nominal_alpha",), nominal))
@@ -150,7 +167,7 @@ def looks(run: Findings, recorded: Sequence[Mapping[str, Any]] = ()) -> Table:
     if run.harm:
         columns.append(Column("Harm boundary", ("harm", "harm_cases"), split_at))
     columns.append(if_tested("Alpha spent", ("alpha_spent",), error_rate))
-    columns.append(Column("Decision", ("look", "decision", "overrun", "not_tested"), decision, text=True))
+    columns.append(Column("Decision", ("look", "decision", "not_tested"), decision, text=True))
     return Table("Analyses so far (splits are vaccine v control cases)", data, columns).without_empty_columns()
 
 
@@ -165,7 +182,7 @@ def limits_beside_null(plan: EndpointPlan, lower: float, upper: float) -> str:
 def nominal_levels(run: Findings) -> Table | None:
     """The test and the alpha-adjusted interval of each analysis that tested efficacy."""
     rows, plan = np.flatnonzero(~np.isnan(run.nominal_alphas[: run.deciding_look + 1])), run.design.plan
-    if not rows.size:
+    if not run.looks.cases[rows].any():
         return None
     data = {
         "look": rows + 1,
@@ -223,17 +240,18 @@ def remaining(run: Findings, most: int | None = None) -> Table:
         if bound is None:
             return ABSENT
         if bound < vaccine:
-            return "out of reach"
+            return "boundary out of reach"
         if count == "control":
             return f"at most {bound - vaccine:,}"
-        return "assured" if bound - vaccine >= cases - so_far else f"at most {bound - vaccine:,} of {cases - so_far:,}"
+        allowed, to_come = bound - vaccine, cases - so_far
+        return "any number" if allowed >= to_come else f"at most {allowed:,} of the next {to_come:,}"
 
     columns = [cases_column(count)]
     if run.split_decides:
-        columns.append(Column("Efficacy boundary", ("success", "cases"), split))
+        columns.append(Column(capitalised(run.design.plan.effect.boundary), ("success", "cases"), split))
     if not run.analyses:
         columns.append(Column("Futility boundary", ("futility", "cases"), interim_futility))
-        columns.append(Column("Further vaccine-arm cases that would reject the null", ("success", "cases"), needs))
+        columns.append(Column("Further vaccine-arm cases allowed for rejection", ("success", "cases"), needs))
     columns.append(Column("Nominal alpha", "nominal_alpha", nominal))
     return Table("Analyses still planned", data, columns, detail=True).without_empty_columns()
 
@@ -242,14 +260,14 @@ def _conditional_power(run: Findings, continuation: ExactConditionalPower | Norm
     """Conditional power and, for a Bayesian plan, predictive probabilities."""
     target, effect = run.design.plan.target_ve, run.design.plan.effect
     observed = run.primary(run.deciding_look).estimate
-    facts = [(f"If {effect.name} is {effect.stated(target)}, as the design assumed", chance(run.conditional_power))]
+    facts = [(f"If {effect.name} is {effect.stated(target)}, as the design assumed", power(run.conditional_power))]
     if np.isfinite(observed):
-        facts.append((f"If {effect.name} is {effect.value(observed)}, as observed", chance(continuation.at_estimate)))
-    facts += [(f"If {effect.name} is {effect.stated(ve)}", chance(continuation.power_at(ve))) for ve in run.at]
+        facts.append((f"If {effect.name} is {effect.value(observed)}, as observed", power(continuation.at_estimate)))
+    facts += [(f"If {effect.name} is {effect.stated(ve)}", power(continuation.power_at(ve))) for ve in run.at]
     if shows_posterior(run.design.plan):
         facts += [
-            ("Averaged over the posterior (predictive probability)", chance(continuation.predictive_any)),
-            ("The same, for the final boundary alone", chance(continuation.predictive_final)),
+            ("Predictive probability (averaged over the posterior)", power(continuation.predictive_any)),
+            ("Predictive probability if only the final analysis remained", power(continuation.predictive_final)),
         ]
     footnote = f"This is the probability of rejecting the null hypothesis later, {continuation.assumes}."
     is_wanted = run.schedule.tested[run.deciding_look] or run.at  # a safety review does not ask about efficacy
@@ -291,10 +309,12 @@ def further(run: Findings, *, ahead: bool = True, other_intervals: bool = False)
     if ahead and run.continuation:
         tables += [_conditional_power(run, run.continuation), remaining(run, _REMAINING_SHOWN)]
     tables += filter(None, (nominal_levels(run), margins(run)))
-    look, last = run.deciding_look, run.looks.cases.size - 1
-    estimates = [_estimates(run, look, run.adjusted, f"Other intervals at analysis {look + 1}")]
-    if last > look:
-        estimates.append(_estimates(run, last, None, f"{run.design.plan.effect.title} with the follow-up"))
+    look, last = run.deciding_look if ahead else run.estimated_row, run.looks.cases.size - 1
+    estimates = []
+    if run.looks.cases[look]:
+        estimates.append(_estimates(run, look, run.adjusted, f"Other intervals at analysis {look + 1}"))
+    if last > look and run.looks.cases[last]:
+        estimates.append(_estimates(run, last, None, f"{run.design.plan.effect.title} in the descriptive update"))
     tables += [replace(table, detail=not other_intervals) for table in estimates]
     if run.borrowing:
         tables.append(run.borrowing.rows().within(f"Analysis {run.estimated_row + 1}").as_detail())

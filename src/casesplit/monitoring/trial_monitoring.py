@@ -10,7 +10,7 @@ from casesplit.core.result import Result
 from casesplit.core.table import Table
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.designs.trial_text import error_controlled
-from casesplit.monitoring import conditions, monitor_tables, trial_text
+from casesplit.monitoring import conditions, monitor_notes, monitor_tables, trial_text
 from casesplit.monitoring.early_stops import with_stops_respected
 from casesplit.monitoring.endpoint_monitoring import Monitoring
 from casesplit.monitoring.graphical_test import EndpointDecision, EndpointLooks, GraphicalTest
@@ -50,7 +50,8 @@ class Decisions(Result):
 
     def looks_table(self, name: str) -> Table:
         """An endpoint's analyses, as recorded and with the graph's decisions."""
-        return monitor_tables.looks(self.runs[name], self.test.decisions[name].rows).within(name)
+        endpoint = self.test.decisions[name]
+        return monitor_tables.looks(self.runs[name], endpoint.rows, endpoint.stopped_at).within(self.test.heading(name))
 
     def tables(self) -> Sequence[Table]:
         """The decisions, and the first endpoint's analyses. The rest are details, unless an option asks for them."""
@@ -63,7 +64,8 @@ class Decisions(Result):
                 run.level, 1 - 2 * self.test.alpha_of(1)
             )
             for table in monitor_tables.further(run, ahead=ahead, other_intervals=level_was_chosen):
-                tables.append((table if run.at or level_was_chosen else table.as_detail()).within(name))
+                shown = table if run.at or level_was_chosen else table.as_detail()
+                tables.append(shown.within(self.test.heading(name)))
         return tables
 
     def notes(self) -> Sequence[str]:
@@ -138,12 +140,18 @@ class TrialMonitoring(Decisions):
         return [*self.remarks, *super().notes()]
 
     def methods(self) -> Sequence[str]:
-        adjusted = (
-            "An adjusted p-value is the smallest overall alpha at which the endpoint's null hypothesis would have been "
-            "rejected by now. Confidence intervals are computed for each endpoint alone, and are not simultaneous."
-        )
-        of_endpoints = dict.fromkeys(paragraph for run in self.runs.values() for paragraph in run.methods()[1:])
-        return [*self.design.methods(), adjusted, *of_endpoints]
+        paragraphs = []
+        if trial_text.has_adjusted_p_values(self.test):
+            paragraphs.append(
+                "An adjusted p-value is the smallest overall alpha at which the endpoint's null hypothesis would have "
+                "been rejected by now. Confidence intervals are for each endpoint alone, and are not simultaneous."
+            )
+        for name, run in self.runs.items():
+            if (endpoint := self.endpoints[name]).decision != "not tested":
+                ahead = not (endpoint.ended or run.looks.safety_only[run.deciding_look])
+                paragraphs += monitor_notes.methods(run, ahead=ahead)
+                paragraphs += run.borrowing.methods() if run.borrowing else []
+        return [*self.design.methods(), *dict.fromkeys(paragraphs)]
 
     def recipe(self) -> Mapping[str, str]:
         return self.design.recipe()
@@ -192,6 +200,7 @@ def graphical_test(
             looks=looks.get(name),
             family=endpoint.family,
             follows=endpoint.keys.follows,
+            label=endpoint.keys.label or "",
             has_expected_cases=name not in design.without_power,
         )
         for name, endpoint in plan.endpoints.items()

@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 
 from casesplit.accrual.wording import counted_case
-from casesplit.core.content import Detail
-from casesplit.core.effect_scale import effect_column
+from casesplit.core.effect_scale import EFFICACY, RISK_RATIO, effect_column
 from casesplit.core.prose import analyses_numbered, capitalised, joined
-from casesplit.core.rounding import chance, listing, p_value, percent, versus, whole
+from casesplit.core.rounding import ABSENT, listing, p_value, percent, versus, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.design_tables import nominal, split_at
 from casesplit.designs.design_text import null_hypothesis
 from casesplit.inference.primary import Estimate
-from casesplit.monitoring import monitor_text
+from casesplit.monitoring import monitor_notes, monitor_text
 from casesplit.monitoring.early_stops import is_planned_final
 from casesplit.monitoring.endpoint_monitoring import Monitoring
 from casesplit.monitoring.graphical_test import GraphicalTest
-from casesplit.monitoring.monitor_tables import decision_in_words
-from casesplit.monitoring.monitor_text import estimate_in_words, split_in_words
+from casesplit.monitoring.monitor_tables import decision_in_words, power
+from casesplit.monitoring.monitor_text import estimate_in_words, split_at_row
 from casesplit.sequential.bounds import Counted
 
 
@@ -42,7 +41,13 @@ def conclusion(test: GraphicalTest, *, stopped: str = "", boundaries: bool = Tru
 
 
 def _for(test: GraphicalTest, names: list[str]) -> str:
-    return f" for {listing(names)}" if test.names_endpoints else ""
+    return f" for {listing(list(map(test.label, names)))}" if test.names_endpoints else ""
+
+
+def _boundary(test: GraphicalTest, names: list[str]) -> str:
+    """What to call these endpoints' boundaries. A harm's word also fits an efficacy endpoint's, but not the reverse."""
+    has_harm = any(test.entries[name].design.plan.effect.reversed for name in names)
+    return (RISK_RATIO if has_harm else EFFICACY).boundary
 
 
 def _named(test: GraphicalTest, decision: str) -> list[str]:
@@ -53,13 +58,13 @@ def _calls_for(test: GraphicalTest, stopped: bool) -> str:
     """Which boundaries are crossed, which null hypotheses are rejected, and whether the trial continues."""
     harm = any(decision.harm for decision in test.decisions.values())
     is_over = stopped or harm or all(entry.closed for entry in test.entries.values())
-    if not test.names_endpoints:
+    if len(test.names) == 1:
         (decision,), (entry,) = test.decisions.values(), test.entries.values()
         run = decision.monitoring
         if run and run.decision == decision.decision and (run.ended or not is_over):
-            return monitor_text.calls_for(run)
+            return monitor_text.calls_for(run, _for(test, test.names), stopped=stopped)
         if is_over and decision.decision != "success":
-            return f"The trial ends without rejecting {null_hypothesis(entry.design.plan)}."
+            return f"The trial ends without rejecting {null_hypothesis(entry.design.plan)}{_for(test, test.names)}."
     sentences = list(_crossings(test, is_over))
     continuing = [] if is_over else [name for name in _named(test, "continue") if not test.decisions[name].waiting]
     yet = " yet" if continuing else ""
@@ -74,12 +79,19 @@ def _calls_for(test: GraphicalTest, stopped: bool) -> str:
             sentences.append(f"No null hypothesis is rejected{yet}.")
         if continuing:
             sentences.append(f"The plan calls for testing to continue{_for(test, continuing)}.")
-        elif not is_over and test.ended:
+        elif not is_over and test.ended and _ends_before_final(test):
             sentences.append("No hypothesis remains to be tested, so the plan calls for the trial to stop.")
     if untested := [name for name in _named(test, "not tested") if not test.decisions[name].alpha]:
         are, them = ("is", "it") if len(untested) == 1 else ("are", "them")
-        sentences.append(f"{listing(untested)} {are} not{yet} tested, since no alpha has been recycled to {them}.")
+        subject = listing([test.heading(untested[0]), *map(test.label, untested[1:])])
+        sentences.append(f"{subject} {are} not{yet} tested, since no alpha has been recycled to {them}.")
     return joined(*sentences)
+
+
+def _ends_before_final(test: GraphicalTest) -> bool:
+    """Whether an endpoint that was tested has not reached its final analysis."""
+    runs = (decision.monitoring for decision in test.decisions.values() if decision.decision != "not tested")
+    return any(run.tested < len(run.bounds) for run in runs if run)
 
 
 def _crossings(test: GraphicalTest, is_over: bool) -> Iterator[str]:
@@ -87,15 +99,16 @@ def _crossings(test: GraphicalTest, is_over: bool) -> Iterator[str]:
     if rejected := _named(test, "success"):
         plan = test.entries[rejected[0]].design.plan
         null = f"{null_hypothesis(plan)} is" if len(rejected) == 1 else "their null hypotheses are"
-        yield f"The efficacy boundary is crossed{_for(test, rejected)}, so {null} rejected."
+        yield f"The {_boundary(test, rejected)} is crossed{_for(test, rejected)}, so {null} rejected."
     outcomes: dict[str, list[str]] = {}
     for name, decision in test.decisions.items():
         if (run := decision.monitoring) is None or decision.decision not in ("continue", "futility"):
             continue
+        crossed = f"The {run.design.plan.effect.boundary} is crossed"
         if run.decision == "success" and test.names.index(name) in test.graph.co_primary:
-            outcome = "The efficacy boundary is crossed{}, but not for every co-primary endpoint."
+            outcome = crossed + "{}, but not for every co-primary endpoint."
         elif run.decision == "success":
-            outcome = "The efficacy boundary is crossed{}, but not at every alpha that could be recycled to it."
+            outcome = crossed + "{}, but not at every alpha that could be recycled to it."
         elif run.decided_at_final:
             outcome = "The final analysis does not reject the null hypothesis{}."
         elif run.decision == "futility" and run.design.binding:
@@ -139,24 +152,29 @@ def _after_stop(test: GraphicalTest) -> str:
         return ""
     return (
         "A stopping boundary had been crossed early. An analysis that occurs only because of that would inflate the "
-        f"type I error, so {listing(names)} could be tested only at a planned analysis, with that analysis's alpha."
+        f"type I error, so {listing(list(map(test.label, names)))} could be tested only at a planned analysis, with "
+        "that analysis's alpha."
     )
 
 
 def _standing(name: str, test: GraphicalTest, *, stopped: bool, boundaries: bool) -> str:
     """The evidence on an endpoint that holds alpha, and anything else that explains its decision."""
-    decision, whose = test.decisions[name], f"for {name}, " if test.names_endpoints else ""
+    decision, whose = test.decisions[name], f"for {test.label(name)}, " if test.names_endpoints else ""
     if (run := decision.monitoring) is None:
         return capitalised(f"{whose}no analysis has been performed.")
+    row, leader = decision.deciding_row, test.entries[name].follows
     if decision.decision == "harm":
-        return ""
+        signal = decision.harm
+        if signal and (signal.vaccine, signal.control) == (run.looks.vaccine[row], run.looks.control[row]):
+            return ""  # the first paragraph has given this split
+        return capitalised(f"{whose}at analysis {row + 1}, the endpoint's cases split {split_at_row(run, row)}.")
     if decision.decision != "success" and (stopped or test.entries[name].closed) and not run.ended:
-        row, estimate = decision.deciding_row, decision.estimate or {}
         crossed = "the futility boundary" if run.as_recorded()[row].decision == "futility" else "no stopping boundary"
-        split = split_in_words(run.looks.vaccine[row], run.looks.control[row])
-        last = f"{whose}the last analysis crossed {crossed}, and the cases split {split}."
-        return joined(capitalised(last), _estimate(estimate, run, is_adjusted=bool(run.nominal_alphas[row] < 0.5)))
-    evidence = monitor_text.evidence(run, boundaries=boundaries, whose=whose)
+        last = f"{whose}the last analysis crossed {crossed}, and the cases split {split_at_row(run, row)}."
+        return joined(capitalised(last), _estimate(decision.estimate, run, row))
+    evidence = monitor_text.evidence(
+        run, boundaries=boundaries, whose=whose, leader=test.label(leader) if leader else ""
+    )
     if decision.decision == "success":
         return evidence
     if run.decision == "success" and test.names.index(name) in test.graph.co_primary:
@@ -171,25 +189,24 @@ def _standing(name: str, test: GraphicalTest, *, stopped: bool, boundaries: bool
     # An endpoint that is analysed with another has no fixed number of cases to come.
     if run.continuation and run.schedule.tested[run.deciding_look] and run.observed.ends_at_total:
         target = run.design.plan.effect.of(run.design.plan.target_ve)
-        return f"{evidence} Conditional power at {target} is {chance(run.conditional_power)}."
+        return f"{evidence} Conditional power at {target} is {power(run.conditional_power)}."
     return evidence
 
 
-def _estimate(recorded: Mapping[str, Any], run: Monitoring, *, is_adjusted: bool) -> str:
+def _estimate(recorded: Mapping[str, Any] | None, run: Monitoring, row: int, *, tested: bool = True) -> str:
     """An estimate as a record keeps it, with None for what is infinite."""
     if not recorded:
         return ""
     values: list[Any] = [-np.inf if recorded[key.name] is None else recorded[key.name] for key in fields(Estimate)]
-    return estimate_in_words(Estimate(*values), run.design.plan, is_adjusted=is_adjusted)
+    return estimate_in_words(Estimate(*values), run, row, tested=tested)
 
 
 def _follow_up(name: str, test: GraphicalTest) -> str:
     if (latest := test.follow_up(name)) is None or (run := test.decisions[name].monitoring) is None:
         return ""
     when = f" to {run.looks.dates[-1]}" if test.dated and run.looks.dates is not None else ""
-    split = split_in_words(latest["vaccine_cases"], latest["control_cases"])
-    counts = f"With follow-up{when}, which is not tested, the cases{_for(test, [name])} split {split}."
-    return joined(counts, _estimate(latest, run, is_adjusted=False))
+    counts = f"In a descriptive update{when}, the cases{_for(test, [name])} split {split_at_row(run, -1)}."
+    return joined(counts, _estimate(latest, run, -1, tested=False))
 
 
 def notes(test: GraphicalTest) -> Iterator[str]:
@@ -199,15 +216,15 @@ def notes(test: GraphicalTest) -> Iterator[str]:
         for note in _notes_on(name, test):
             about.setdefault(note, []).append(name)
     for note, names in about.items():
-        named = note if len(names) == len(test.names) else f"{listing(names)}: {note}"
-        yield Detail(named) if isinstance(note, Detail) else named
+        whose = listing([test.heading(names[0]), *map(test.label, names[1:])])
+        yield note if len(names) == len(test.names) else type(note)(f"{whose}: {note}")  # a Detail or Advice stays one
 
 
 def _notes_on(name: str, test: GraphicalTest) -> Iterator[str]:
     decision, entry = test.decisions[name], test.entries[name]
     if (run := decision.monitoring) is None:
         return
-    yield from filter(None, [monitor_text.assumed_exposure(run), *run.notes()])
+    yield from filter(None, [monitor_text.assumed_exposure(run), *monitor_notes.notes(run, decision.stopped_at)])
     if not run.design.plan.success.takes_alpha and test.graph.weight_caps[test.names.index(name)] < 1:
         yield "Its rule states fixed boundaries, which do not change when more alpha is recycled to it."
     if decision.decision == "not tested" and not decision.alpha:
@@ -228,6 +245,16 @@ def _notes_on(name: str, test: GraphicalTest) -> Iterator[str]:
 def _efficacy_boundary(bound: int | None, cases: int, count: Counted, level: float | None) -> str:
     """The split at the efficacy boundary or, where the split does not decide, the nominal level."""
     return f"p < {nominal(level)}" if level and level > 0 else split_at(bound, cases, count)
+
+
+def _was_tested(run: Monitoring | None) -> bool:
+    """Whether any analysis so far had a nominal alpha."""
+    return run is not None and bool((run.nominal_alphas[: run.tested] > 0).any())
+
+
+def has_adjusted_p_values(test: GraphicalTest) -> bool:
+    """Whether they are shown. That of a lone endpoint only repeats its repeated p-value."""
+    return len(test.names) > 1 and any(_was_tested(decision.monitoring) for decision in test.decisions.values())
 
 
 def standing(test: GraphicalTest) -> Table:
@@ -257,17 +284,30 @@ def standing(test: GraphicalTest) -> Table:
 
     def outcome(name: str, coded: str) -> str:
         endpoint = test.decisions[name]
-        at_boundary = endpoint.monitoring and endpoint.monitoring.futile[endpoint.monitoring.deciding_look]
+        at_boundary = endpoint.monitoring and endpoint.monitoring.futile[endpoint.deciding_row]
+        if coded == "continue" and endpoint.ended:  # the trial was stopped short of any boundary
+            coded = "futility"
         return decision_in_words(coded, is_final=endpoint.ended and not at_boundary)
 
+    def nominal_p_value(name: str, level_needed: float | None) -> str:
+        endpoint = test.decisions[name]
+        return p_value(endpoint.estimate["p_value"] if endpoint.estimate and (level_needed or 0) > 0 else None)
+
+    def adjusted_p_value(name: str, adjusted: float) -> str:
+        if not (has_adjusted_p_values(test) and _was_tested(test.decisions[name].monitoring)):
+            return ABSENT
+        return "1" if adjusted == 1 else p_value(adjusted)
+
+    boundary = capitalised(_boundary(test, test.names))
     columns = [
-        Column("Endpoint", "endpoint"),
+        Column("Endpoint", "endpoint", test.heading, text=True),
         Column("Analysis", "look", whole),
         Column("Split", ("vaccine_cases", "control_cases"), versus),
         effect_column("", "ve", data["scale"], chosen=False),
+        Column("Nominal p-value", ("endpoint", "level_needed"), nominal_p_value),
+        Column(boundary, ("success", "counted", "count", "level_needed"), _efficacy_boundary),
         Column("Alpha allocated", "alpha_held", lambda alpha: nominal(alpha) if alpha else "0"),
-        Column("Efficacy boundary", ("success", "counted", "count", "level_needed"), _efficacy_boundary),
-        Column("Adjusted p-value", "adjusted_p_value", lambda p: "1" if p == 1 else p_value(p)),
+        Column("Adjusted p-value", ("endpoint", "adjusted_p_value"), adjusted_p_value),
         Column("Decision", ("endpoint", "decision"), outcome, text=True),
     ]
     return Table("Decision on each endpoint", data, columns).without_empty_columns()
