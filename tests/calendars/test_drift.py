@@ -113,8 +113,19 @@ def test_the_conclusion_says_what_widens_the_range():
     assert "wide" not in cs.forecast(plan(200), trial([15] * 4), steady=True).summary()
 
 
+def test_a_long_series_shows_the_next_analysis_and_the_final_one():
+    result = cs.forecast(cs.Plan(target_ve=0.6, looks="every", cases=60), trial([15]), steady=True)
+    assert result.tables()[0].data["cases"] == [16, 60]
+    assert len(result.rows()) == 60
+
+
+def test_a_target_is_out_of_reach_once_follow_up_is_complete():
+    summary = cs.forecast(plan(99, enrolment={"follow_up_months": 1}), trial([15, 0, 0]), steady=True).summary()
+    assert summary.endswith("Nobody is still at risk, so the final target of 99 cannot be reached.")
+
+
 def test_the_lag_is_stated_even_when_there_is_none():
-    assert "Cases count from enrolment." in str(cs.forecast(plan(99), trial([15])).notes())
+    assert "Cases are assumed to count from enrolment." in str(cs.forecast(plan(99), trial([15])).notes())
     assert "from 7 days after enrolment" in str(cs.forecast(plan(99, incidence={"lag_days": 7}), trial([15])).notes())
 
 

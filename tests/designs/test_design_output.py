@@ -146,7 +146,7 @@ def test_sap_text_names_no_spending_function_for_one_test_of_efficacy():
     assert "spen" not in designed(looks=1).protocol()
     text = designed(looks=3, success={"at": [3]}).protocol()
     assert "spen" not in text
-    assert "efficacy only at the final analysis" in text
+    assert "Efficacy is tested only at the final analysis" in text
 
 
 @pytest.mark.parametrize(

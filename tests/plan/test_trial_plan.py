@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 
 import pytest
 
@@ -73,7 +74,7 @@ def test_a_follower_is_shown_at_the_cases_that_it_can_expect():
     severe = {"follows": "A", "incidence": {"control_rate": 0.005}}
     found = cs.design(trial({}, severe, incidence={"control_rate": 0.02}))
     assert found.designs["B"].bounds.cases.tolist() == [10, 20]
-    assert "analysed whenever A is, and spends alpha by" in found.protocol()
+    assert "take place with those of A, and use its information fraction" in found.protocol()
 
 
 @pytest.mark.parametrize(
@@ -181,7 +182,8 @@ def test_an_endpoint_has_power_only_if_its_cases_are_known(top, first, second, h
     primary, secondary = json.loads(design.to_json())["endpoints"]
     assert primary["power"] > 0
     assert (secondary["power"] is not None) == (secondary["at_alpha"][0]["power"] is not None) == has_power
-    assert ("the power is" in design.methods()[2]) == has_power
+    (of_second,) = (paragraph for paragraph in design.methods() if re.match(r"Endpoints? (A and )?B ", paragraph))
+    assert ("the power is" in of_second) == has_power
 
 
 def test_a_simulation_gives_no_chance_that_rests_on_a_borrowed_rate():

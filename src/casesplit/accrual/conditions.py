@@ -77,7 +77,7 @@ def conditions_note(
     if month:
         sentences.append(f"{'Apart from those cases, the' if awaited else 'The'} conditions are {_met(month, start)}.")
     if not simulated:
-        sentences.append("The other dates here allow only for the number of cases.")
+        sentences.append("The dates predicted for the analyses do not allow for these conditions.")
     elif awaited:
         sentences.append(f"The wait for {listing(awaited)} is not simulated, so analyses may be later than shown.")
     return " ".join(sentences)

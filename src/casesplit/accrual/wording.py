@@ -7,12 +7,19 @@ from scipy import special
 
 from casesplit.accrual.population import Site, StudyPopulation
 from casesplit.accrual.trial import TrialScenario
+from casesplit.core.content import Advice, Detail
 from casesplit.core.effect_scale import EffectScale
 from casesplit.core.errors import option
 from casesplit.core.rounding import counted, duration, listing, number, risk, stated
 from casesplit.plan.scenario import DAYS_A_MONTH, MAX_MONTHS
 
+
+class DetailedAdvice(Detail, Advice):
+    """Advice that a screen shows only on request."""
+
+
 MONTHS_NOTE = "Months are counted from the start of the trial; a month is a twelfth of 365.25 days."
+RANGES_ADVICE = DetailedAdvice("For the ranges of the dates, simulate the plan.")
 MODEL = (
     "Participants enrol independently, following the accrual curve of their region. Each is at risk from the day on "
     "which their cases start to count until they become a case, drop out or complete follow-up, so the cohort is "
@@ -55,7 +62,7 @@ def _clauses(people: StudyPopulation) -> list[str]:
         factor = math.exp(people.spread * special.ndtri(0.975))
         parts.append(f"incidence uncertain by a factor of {number(factor)} either way (95% range, lognormal)")
     if people.drift:
-        parts.append("incidence that drifts from that level as in real epidemics")
+        parts.append("incidence that may rise or fall from that level over time")
     if people.follow_up < math.inf:
         parts.append(f"each participant followed for {duration(people.follow_up, 'months')}")
     parts.append(f"dropout of {per_100_years(people.dropout_rate)}" if people.dropout_rate else "no dropout")
@@ -78,7 +85,10 @@ def chance_only(people: StudyPopulation) -> list[str]:
     """A warning that the ranges of dates take the incidence as known; empty if they do not."""
     if people.uncertain_incidence:
         return []
-    return [f"The ranges allow only for chance. To allow for incidence that changes, use {option('drift', True)}."]
+    return [
+        "The ranges allow only for chance.",
+        Advice(f"To allow for incidence that changes, use {option('drift', True)}."),
+    ]
 
 
 def _enrolment(sites: Sequence[Site]) -> str:

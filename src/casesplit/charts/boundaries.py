@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from casesplit.charts import theme
-from casesplit.core.arrays import Ints
+from casesplit.core.arrays import Floats, Ints
+from casesplit.core.effect_scale import EffectScale
 from casesplit.core.rounding import number, percent, stated, versus
 from casesplit.designs.endpoint_design import Design
 from casesplit.monitoring.endpoint_monitoring import Monitoring
@@ -16,12 +17,11 @@ from casesplit.monitoring.monitor_text import assumed_exposure
 from casesplit.safety.harm_bound import HarmBound
 from casesplit.sequential.bounds import Bounds, Counted
 
-EFFICACY, FUTILITY, HARM = "Efficacy at or below", "Futility at or above", "Harm at or above"
+FUTILITY, HARM = "Futility at or above", "Harm at or above"
 HARM_STYLE = theme.PURPLE, "diamond"
-STYLES = {EFFICACY: (theme.BLUE, "triangle-down"), FUTILITY: (theme.VERMILION, "triangle-up")}
 MARKED_LOOKS = 20
 VERTICAL = alt.Y("vaccine:Q", title="Cases in the vaccine arm", axis=alt.Axis(tickCount=6, tickMinStep=1, format=",d"))
-OBSERVED, _EFFICACY_BOUNDARY = "Observed", "Efficacy boundary"
+OBSERVED = "Observed"
 
 
 def _cases_axis(count: Counted) -> alt.X:
@@ -45,11 +45,11 @@ def draw_bounds(design: Design) -> theme.Chart:
         line = line.mark_line(color=theme.GREY, strokeWidth=1, strokeDash=theme.DOTTED)
         end = end.mark_text(align="left", dx=10, dy=offset, color=theme.GREY)
         layers += [line.encode(horizontal, VERTICAL), end.encode(horizontal, VERTICAL, text="text:N")]
-    styles = _boundary_styles(design.bounds)
+    styles = _boundary_styles(design.bounds, plan.effect)
     if (harm := design.harm) and harm.counts_primary:
         styles[HARM] = HARM_STYLE
         layers += _harm_layers(harm.cases, harm.bounds, plan.count, styles, total)
-    layers += _boundary_layers(design.bounds, styles)
+    layers += _boundary_layers(design.bounds, plan.effect, styles, len(design.bounds))
     power = f"about {percent(design.power, 0)}" if design.by_model else percent(design.power)
     subtitles = [
         f"One-sided type I error {number(design.stated_alpha, 3)}; power {power} at {plan.effect.of(plan.target_ve)}"
@@ -83,18 +83,27 @@ def _series_layers(
     return layers
 
 
-def _boundary_styles(bounds: Bounds) -> dict[str, tuple[str, str]]:
+def _success_name(effect: EffectScale) -> str:
+    return "Null rejected at or below" if effect.reversed else "Efficacy at or below"
+
+
+def _boundary_styles(bounds: Bounds, effect: EffectScale) -> dict[str, tuple[str, str]]:
     """The styles of the boundaries that the trial has. Failing at the final analysis is no futility boundary."""
-    has_futility = (bounds.futility <= bounds.most)[:-1].any()
-    return dict(STYLES) if has_futility else {EFFICACY: STYLES[EFFICACY]}
+    styles = {_success_name(effect): (theme.BLUE, "triangle-down")}
+    if (bounds.futility <= bounds.most)[:-1].any():
+        styles[FUTILITY] = theme.VERMILION, "triangle-up"
+    return styles
 
 
-def _boundary_layers(bounds: Bounds, styles: dict[str, tuple[str, str]]) -> list[theme.Chart]:
+def _boundary_layers(
+    bounds: Bounds, effect: EffectScale, styles: dict[str, tuple[str, str]], looks: int
+) -> list[theme.Chart]:
+    """The boundaries of the first so many `looks`."""
     layers = []
-    for name, counts, offset in ((EFFICACY, bounds.success, 14), (FUTILITY, bounds.futility, -14)):
+    for name, counts, offset in ((_success_name(effect), bounds.success, 14), (FUTILITY, bounds.futility, -14)):
         if name not in styles:
             continue
-        kept = np.flatnonzero((counts >= 0) & (counts <= bounds.most))
+        kept = np.flatnonzero(((counts >= 0) & (counts <= bounds.most))[:looks])
         columns = {"cases": bounds.cases[kept], "vaccine": counts[kept]}
         layers += _series_layers(columns, name, styles, offset, bounds.count)
     return layers
@@ -113,18 +122,26 @@ def draw_path(run: Monitoring) -> theme.Chart:
     """The path of the split through the boundaries or, if another analysis decides, that of its statistic."""
     if run.analyses:
         return _draw_statistic_path(run)
-    looks, look = run.looks, run.deciding_look
-    styles = {OBSERVED: (theme.INK, "circle"), **_boundary_styles(run.bounds)}
+    looks, look, effect = run.looks, run.deciding_look, run.design.plan.effect
+    # An endpoint that is analysed with another has no planned cases at which to draw later boundaries.
+    drawn = len(run.bounds) if run.observed.ends_at_total else look + 1
+    styles = {OBSERVED: (theme.INK, "circle"), **_boundary_styles(run.bounds, effect)}
     layers = []
     harm, count = run.design.harm, run.bounds.count
     across = looks.cases if count == "all" else looks.control
     if harm and run.harm and harm.counts_primary and looks.harm is None:
         styles[HARM] = HARM_STYLE
         cases, bounds = harm.cases, harm.at_least(harm.cases, run.ratios[look])
-        layers += _harm_layers(cases, bounds, count, styles, max(run.bounds.cases[-1], across[-1]))
+        layers += _harm_layers(cases, bounds, count, styles, max(run.bounds.cases[drawn - 1], across[-1]))
     path = {"cases": np.append(0, across), "vaccine": np.append(0, looks.vaccine)}
-    layers += [*_boundary_layers(run.bounds, styles), *_series_layers(path, OBSERVED, styles, 0, count)]
-    ahead = " Boundaries beyond the last analysis are projected." if run.tested < len(run.bounds) else ""
+    layers += [*_boundary_layers(run.bounds, effect, styles, drawn), *_series_layers(path, OBSERVED, styles, 0, count)]
+    # An unseen point gives the axis a height where neither the path nor a boundary leaves 0.
+    layers.append(theme.chart({"vaccine": [1]}).mark_point(opacity=0).encode(VERTICAL))
+    ahead = (
+        " Boundaries beyond the last analysis are projected."
+        if run.tested < len(run.bounds) and run.observed.ends_at_total
+        else ""
+    )
     subtitle = f"{_outcome(run)}{ahead}"
     return theme.framed(
         alt.layer(*layers), "The case split and the stopping boundaries", subtitle, assumed_exposure(run)
@@ -143,14 +160,19 @@ def _draw_statistic_path(run: Monitoring) -> theme.Chart:
     plan, look = run.design.plan, run.deciding_look
     tested = np.flatnonzero(run.nominal_alphas > 0)
     performed = np.flatnonzero(run.schedule.tested[: look + 1]).tolist()  # with those that test futility alone
+    names = [OBSERVED, plan.effect.boundary.capitalize()]
+    across: Ints | Floats = run.bounds.cases
+    horizontal = alt.X("across:Q", title="Cases" if plan.count == "all" else "Control cases")
+    if not run.observed.ends_at_total:  # it is analysed with another endpoint, and has no planned cases
+        across = run.schedule.times()
+        horizontal = alt.X("across:Q", title="Information fraction", axis=theme.percent_axis(tickCount=5))
     rows = {
-        "cases": run.bounds.cases[[*tested, *performed]],
+        "across": across[[*tested, *performed]],
         "z": [*-special.ndtri(run.nominal_alphas[tested]), *(run.primary(row).z(plan.null_ve) for row in performed)],
-        "series": [_EFFICACY_BOUNDARY] * tested.size + [OBSERVED] * len(performed),
+        "series": [names[1]] * tested.size + [OBSERVED] * len(performed),
     }
-    names = [OBSERVED, _EFFICACY_BOUNDARY]
     base = theme.chart(rows).encode(
-        alt.X("cases:Q", title="Cases" if plan.count == "all" else "Control cases").scale(zero=True),
+        horizontal.scale(zero=True),
         alt.Y(
             "z:Q",
             title=f"Z for the null {plan.effect.noun} of {plan.effect.stated(plan.null_ve)}",
@@ -160,7 +182,7 @@ def _draw_statistic_path(run: Monitoring) -> theme.Chart:
     )
     shapes = alt.Shape("series:N", title=None).scale(domain=names, range=["circle", "triangle-up"])
     points = base.mark_point(filled=True, opacity=1, size=70 if tested.size <= MARKED_LOOKS else 10).encode(shapes)
-    title = f"The primary analysis ({run.primary(look).method}) against its boundary"
+    title = f"The prespecified analysis ({run.primary(look).method}) against its boundary"
     return theme.framed(base.mark_line() + points, title, _outcome(run))
 
 

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from casesplit.accrual.ranges import analysis_name
 from casesplit.calendar.forecast.forecast import Forecast
 from casesplit.calendar.forecast.projection import DAYS_A_YEAR, Projection
-from casesplit.calendar.forecast.text import LONG_WAIT_MONTHS, course
+from casesplit.calendar.forecast.text import LONG_WAIT_MONTHS, MOST_LOOKS, course
 from casesplit.charts import theme
 from casesplit.core.arrays import Floats
-from casesplit.core.rounding import counted, whole
+from casesplit.core.rounding import counted
 from casesplit.plan.scenario import DAYS_A_MONTH
 
-MOST_LOOKS, POINTS = 8, 60
+POINTS = 60
 OBSERVED, MEDIAN, INNER, OUTER = "Observed", "Median", "80% range", "95% range"
 _MEDIAN_COLUMN = 2  # of five quantiles, from the 2.5% to the 97.5%
 _ENROLMENT_POINTS = 200
@@ -39,7 +39,8 @@ def draw_fan(forecast: Forecast) -> theme.Chart:
         _incidence(projection, last_month),
     ]
     subtitle = (
-        f"{counted(projection.cases, 'case')} so far, assuming that incidence {course(projection, forecast.shape)}"
+        f"{counted(projection.cases, 'case')} so far. The forecast assumes that incidence "
+        f"{course(projection, forecast.shape)}"
     )
     return alt.vconcat(*panels, spacing=16).properties(title=theme.title(forecast.title, subtitle))
 
@@ -78,10 +79,11 @@ def _cases(projection: Projection, counts: Any, months: Any, last_month: float) 
     # Weeks, not days, so that no one participant's date can be read from the chart.
     days = np.append(np.arange(history.days, 0, -7), 0)[::-1]
     seen = theme.time_positions(projection.elapsed - (history.days - days) / DAYS_A_MONTH, projection.start)
-    shown = theme.evenly(len(projection.planned), MOST_LOOKS)
-    labels = [
-        f"{analysis_name(index + 1, len(projection.planned))}: {whole(projection.planned[index])}" for index in shown
-    ]
+    looks = len(projection.planned)
+    shown = list(range(looks))
+    if looks > MOST_LOOKS:  # only the next analysis and the final one
+        shown = sorted({min(sum(look.passed for look in projection.looks), looks - 1), looks - 1})
+    labels = [f"{analysis_name(index + 1, looks)}: {counted(projection.planned[index], 'case')}" for index in shown]
     levels = theme.chart({"cases": projection.planned[shown], "label": labels}).encode(vertical)
     return alt.layer(
         *bands,

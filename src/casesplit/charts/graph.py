@@ -7,6 +7,7 @@ import altair as alt
 import numpy as np
 
 from casesplit.charts import theme
+from casesplit.core.rounding import listing
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.designs.trial_text import weight_as_percent
 from casesplit.monitoring.monitor_tables import decision_in_words
@@ -62,10 +63,12 @@ def draw_graph(result: TrialDesign | TrialMonitoring) -> theme.Chart:
         middle = place + direction * (_NODE + 8) + 7j * len(lines) * direction.imag
         down = 14j * (np.arange(len(lines)) - (len(lines) - 1) / 2)
         layers.append(layer(middle - down, line=lines).mark_text(align=align).encode(text="line:N"))
+    together = plan.sections.co_primary
     title = theme.title(
         "Testing strategy: how alpha is recycled between endpoints",
         f"Each circle shows an endpoint's one-sided alpha {when}.",
         "When a null hypothesis is rejected, its alpha follows the arrows.",
+        *([f"{listing(together)} are co-primary: they are rejected only together."] if together else []),
     )
     return alt.layer(*layers).properties(title=title, width=np.ptp(limits), height=np.ptp(heights))
 

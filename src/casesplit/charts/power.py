@@ -8,7 +8,6 @@ import numpy as np
 from casesplit.charts import theme
 from casesplit.core.arrays import Floats, floats
 from casesplit.core.rounding import percent, stated, versus, whole
-from casesplit.designs.characteristics import OUTCOMES
 from casesplit.designs.comparison import DesignComparison
 from casesplit.designs.design import operating_characteristics
 from casesplit.designs.endpoint_design import Design
@@ -100,7 +99,7 @@ def draw_estimation(design: Design) -> theme.Chart:
     title = theme.title(
         "The estimate and its interval after stopping",
         "Exact, if every boundary is obeyed. Width, bias and error are on the scale of the log ratio.",
-        "A negative bias flatters the vaccine. Infinite estimates and limits count only in coverage.",
+        "A negative bias favours the vaccine. Infinite estimates and limits count only in coverage.",
     )
     return alt.concat(*panels, panel("mse", "Mean squared error", plain), columns=2).properties(title=title)
 
@@ -182,7 +181,7 @@ def draw_stopping(design: Design) -> theme.Chart:
     panels = theme.evenly(characteristics.ve.size, _MOST_PANELS)
     effect = design.plan.effect
     names = [f"True {effect.noun} {effect.stated(ve)}" for ve in characteristics.ve[panels]]
-    sides = {OUTCOMES[outcome]: getattr(characteristics, outcome) for outcome in characteristics.outcomes}
+    sides = {characteristics.outcome_name(side): getattr(characteristics, side) for side in characteristics.outcomes}
     chances = np.stack([np.add.reduceat(side[panels], starts, axis=1) for side in sides.values()])
     outcome, panel, look = np.indices(chances.shape).reshape(3, -1)
     rows = {

@@ -22,7 +22,6 @@ from casesplit.sequential.stopping import Stopping
 
 MAX_CELLS = 25_000_000
 _LOOKS_SHOWN = 10
-OUTCOMES = {"success": "Efficacy shown", "futility": "Efficacy not shown", "harm": "Harm"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +55,7 @@ class Characteristics(Result):
     def summary(self) -> str:
         ends = dict.fromkeys((int(self.ve.argmin()), int(self.ve.argmax())))
         return (
-            "The probability of showing efficacy is "
+            f"The probability of {'rejecting the null' if self.effect.reversed else 'showing efficacy'} is "
             + " and ".join(f"{chance(self.power[i])} at {self.effect.of(self.ve[i])}" for i in ends)
             + "."
         )
@@ -76,7 +75,7 @@ class Characteristics(Result):
             *([Column("Stops for harm", "harm", _rate)] if "harm" in data else []),
             Column("Expected cases", "expected_cases", decimal),
         ]
-        footnote = "Power is the probability of crossing the efficacy boundary, if the trial obeys every boundary."
+        footnote = f"Power is the probability of crossing the {self.effect.boundary}, if every boundary is obeyed."
         return Table(f"Operating characteristics at each true {self.effect.noun}", data, columns, footnotes=[footnote])
 
     def tables(self) -> Sequence[Table]:
@@ -92,12 +91,18 @@ class Characteristics(Result):
         data |= {f"look_{look + 1}": chances for look, chances in enumerate(stacked.T)}
         columns = [Column(f"Analysis {look}", f"look_{look}", _rate) for look in range(1, looks + 1)]
         columns.insert(0, Column(f"True {self.effect.noun}", "ve", self.effect.stated))
-        columns.insert(0, Column("Ends with", "outcome", OUTCOMES.__getitem__, text=True))
+        columns.insert(0, Column("Ends with", "outcome", self.outcome_name, text=True))
         return [self.rows(), Table("Probability of ending at each analysis", data, columns)]
 
     @property
     def outcomes(self) -> list[str]:
         return ["success", "futility", *(["harm"] if self.harm.any() else [])]
+
+    def outcome_name(self, outcome: str) -> str:
+        """One of `outcomes` in words. Ruling out a harm is not efficacy."""
+        if self.effect.reversed:
+            return {"success": "Null rejected", "futility": "Null not rejected", "harm": "Harm"}[outcome]
+        return {"success": "Efficacy shown", "futility": "Efficacy not shown", "harm": "Harm"}[outcome]
 
     def fields(self) -> Mapping[str, Any]:
         keys = ("ve", *self.outcomes, "power", "expected_cases")

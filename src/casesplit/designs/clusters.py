@@ -24,7 +24,7 @@ from casesplit.designs import design_text
 from casesplit.designs.case_count import looks_for, rises, solution_at
 from casesplit.designs.characteristics import Characteristics
 from casesplit.designs.design_priors import UnderPrior
-from casesplit.designs.design_tables import abridged, interval_level, z_of, z_value
+from casesplit.designs.design_tables import abridged, boundary_heading, interval_level, z_of, z_value
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.solved import AtAlpha
 from casesplit.inference.clustered import INDEPENDENT, EffectiveSplit, between_clusters
@@ -239,24 +239,35 @@ class ClusterDesign(Design):
     def _standard_error(self, chance: float) -> float:
         return math.sqrt(chance * (1 - chance) / self.clusters.trials)
 
+    @property
+    def _has_or_needs(self) -> str:
+        return "has" if self.clusters.planned.control_clusters else "needs"
+
+    @property
+    def _other_enrolment(self) -> str:
+        """The sentence on a planned enrolment that is not the design's sample size; else empty."""
+        planned = self.plan.participants
+        if planned in (None, self.participants):
+            return ""
+        return f"The plan's enrolment is {whole(planned)} participants, and these figures are not for that number."
+
     def _summary(self) -> str:
         plan, size = self.plan, self.clusters
-        verb = "has" if size.planned.control_clusters or plan.total else "needs"
         sentences = [
-            f"The cluster-randomised trial {verb} {size.vaccine:,} vaccine and {size.control:,} control clusters, or "
-            f"about {size.in_words}, with a design effect of {number(size.design_effect, 3)}.",
+            f"The cluster-randomised trial {self._has_or_needs} {size.vaccine:,} vaccine and {size.control:,} control "
+            f"clusters, or about {size.in_words}, with a design effect of {number(size.design_effect, 3)}.",
             f"With {design_text.schedule(self)}, simulation gives it {design_text.error_rates(self)}.",
         ]
         if not self.meets_alpha:
             sentences.append(f"The type I error exceeds the plan's alpha of {plan.alpha:g}.")
         if not self.meets_power:
             sentences.append(f"The power is below the plan's {stated(plan.power)}.")
-        return " ".join(sentences)
+        return joined(*sentences, self._other_enrolment, design_text.early_futility_warning(self))
 
     def rules_text(self) -> str:
         plan, size, planned = self.plan, self.clusters, self.clusters.planned
         sentences = [
-            f"The trial randomises {size.vaccine:,} clusters to the vaccine and {size.control:,} to the control, for a "
+            f"The design {self._has_or_needs} {size.vaccine:,} vaccine and {size.control:,} control clusters, for a "
             f"sample size of about {size.in_words}. The mean cluster has {number(planned.size)} participants "
             f"(coefficient of variation {number(planned.size_cv, 3)}). A "
             f"control's risk is assumed to be {risk(planned.control_risk)}, with a coefficient of variation of "
@@ -264,7 +275,7 @@ class ClusterDesign(Design):
         ]
         if len(self.bounds) == 1:
             sentences.append(
-                f"Efficacy is shown if the {plan.effect.cautious_limit} limit of the "
+                f"The null hypothesis is rejected if the {plan.effect.cautious_limit} limit of the "
                 f"{stated(1 - 2 * self.nominal_alphas[0])} confidence interval that allows for the clusters is "
                 f"{plan.effect.better} {plan.effect.stated(plan.null_ve)}."
             )
@@ -273,17 +284,18 @@ class ClusterDesign(Design):
                 TEST_NAMES["exact"], "the exact test on effective case counts"
             )
             sentences.append(
-                f"There will be {design_text.schedule(self)}, or the final one at the end of follow-up if that is "
+                f"The plan specifies {design_text.schedule(self)}, or the final one at the end of follow-up if that is "
                 f"sooner. Each tests the null hypothesis that {plan.effect.full_name} is "
                 f"{plan.effect.no_better_than(plan.null_ve)}, allowing for the observed design effect."
             )
             sentences += [efficacy, design_text.futility_rule(self)]
+        sentences.append("If an arm has no case, the cluster randomisation test is used.")
         sentences.append(
             f"In {size.trials:,} simulated trials, with gamma-distributed cluster sizes and rates and Poisson cases, "
             f"the power at {plan.effect.of(plan.target_ve)} was {percent(self.power)} and the one-sided type I error "
             f"{number(self.alpha, 3)}."
         )
-        return joined(*sentences, self.harm.describe() if self.harm else "")
+        return joined(*sentences, self._other_enrolment, self.harm.describe() if self.harm else "")
 
     def boundaries(self, *, posterior: bool = False) -> Table:
         cases, futility = self.bounds.cases, self._futility_levels[:-1]
@@ -298,17 +310,18 @@ class ClusterDesign(Design):
             "futility_z": z_of(futility_p),
             "cumulative_alpha": self.cumulative_alpha,
         }
+        heading = boundary_heading([self])
         columns = [
             Column("Analysis", "look", whole),
             Column("Cases", "cases", whole),
             Column("Information fraction", "information", lambda fraction: percent(fraction, 0)),
-            Column("Z", "success_z", z_value, span="Efficacy boundary"),
-            Column("Nominal p", "nominal_alpha", p_value, span="Efficacy boundary"),
-            Column("Confidence level", "nominal_alpha", interval_level, span="Efficacy boundary"),
+            Column("Z", "success_z", z_value, span=heading),
+            Column("Nominal p", "nominal_alpha", p_value, span=heading),
+            Column("Confidence level", "nominal_alpha", interval_level, span=heading),
         ]
         footnote = (
-            "Efficacy is shown if the one-sided p-value that allows for the clusters is below the nominal p. Z is the "
-            "standard normal deviate for that p. The type I error is simulated."
+            "The null is rejected if the one-sided p-value that allows for the clusters is below the nominal p. Z is "
+            "the standard normal deviate for that p. The type I error is simulated."
         )
         if self.stops_for_futility:
             columns.append(Column("Z", "futility_z", z_value, span="Futility boundary"))

@@ -11,6 +11,7 @@ from casesplit.core.progress import Progress, no_progress
 from casesplit.designs.characteristics import Characteristics, asked_ves
 from casesplit.designs.comparison import MAX_DESIGNS, CalendarComparison, DesignComparison
 from casesplit.designs.endpoint_design import Design
+from casesplit.designs.sample_size.dated_design import DatedDesign
 from casesplit.designs.sample_size.endpoint_calendar import Calendar
 from casesplit.designs.sample_size.sizing import with_sample_size
 from casesplit.designs.solve import PlanLike, sole_design, solved, with_savings
@@ -82,7 +83,7 @@ def operating_characteristics(design: PlanLike, ve: Percent | Sequence[Percent] 
     """
     if not isinstance(design, Design):
         design = sole_design(design)
-    if design.plan.analysis_at is not None:
+    if design.plan.analysis_at is not None and not isinstance(design, DatedDesign):
         design = with_sample_size(solved(design)).primary
     return design.at_ves(ve)
 

@@ -34,7 +34,10 @@ from casesplit.sequential.bounds import Counted
 from casesplit.sequential.levels import SplitTest
 from casesplit.sequential.posterior_test import PosteriorTest
 
-ON_THE_SPLIT = "These figures are those of the Wald test on the case split, which only approximates the model."
+ON_THE_SPLIT = (
+    "These figures are those of the Wald test on the case split, which only approximates the model. Under the null, "
+    "they can therefore differ from the model's type I error, which is by normal theory."
+)
 _MOST_ROWS = 10  # of a table of analyses on the first screen
 
 
@@ -118,7 +121,15 @@ def boundary_data(design: SolvedPlan) -> dict[str, Any]:
     }
 
 
-def boundary_columns(data: dict[str, Any], split: Callable[[str], Column], ve: Callable[[str], Column]) -> list[Column]:
+def boundary_heading(designs: Sequence[SolvedPlan]) -> str:
+    """The name of the boundary that rejects the null. If any endpoint is a harm, it does not speak of efficacy."""
+    effects = [design.plan.effect for design in designs]
+    return next((effect for effect in effects if effect.reversed), effects[0]).boundary.capitalize()
+
+
+def boundary_columns(
+    data: dict[str, Any], split: Callable[[str], Column], ve: Callable[[str], Column], heading: str
+) -> list[Column]:
     """The columns that show `boundary_data`. `split` and `ve` give the column that shows those for a key."""
     efficacy = [split("success"), ve("success_ve"), Column("Z", "success_z", z_value)]
     efficacy.append(Column("Nominal p", "nominal_alpha", p_value))
@@ -133,7 +144,7 @@ def boundary_columns(data: dict[str, Any], split: Callable[[str], Column], ve: C
         *([Column("Randomised", "enrolled", whole)] if "enrolled" in data else []),
         Column("Cases", "cases", whole),
         Column(f"{information} fraction", "information", lambda fraction: percent(fraction, 0)),
-        *(replace(column, span="Efficacy boundary") for column in efficacy),
+        *(replace(column, span=heading) for column in efficacy),
         *(replace(column, span="Futility boundary") for column in futility),
         Column(f"{cumulative} type I error", "cumulative_alpha", error_rate),
     ]
@@ -150,22 +161,19 @@ def _at_interims(column: Column) -> Column:
 
 def boundary_footnote(designs: Sequence[SolvedPlan], *, shows_z: bool = True) -> str:
     """How to read a table of these designs' boundaries, and whether its figures are exact."""
-    sentences = [
-        "The null is rejected if the one-sided p-value is below the nominal p, as it is at this split or a better one."
-    ]
+    meaning = "The null is rejected with this many vaccine-arm cases or fewer"
     if all(design.plan.success.bayesian for design in designs):
-        sentences[0] = (
-            "The posterior probability is above its threshold at this split or a better one. The nominal p is the "
-            "one-sided significance level with the same boundary."
-        )
-    if shows_z:
-        sentences.append("Z is the standard normal deviate for that p.")
+        meaning = "The posterior probability is above its threshold with this many vaccine-arm cases or fewer"
+    levels = "Nominal p is the one-sided significance level"
+    if futility := {design.binding for design in designs if design.stops_for_futility}:
+        kind = "" if len(futility) > 1 else " (binding)" if True in futility else " (non-binding)"
+        meaning += f"; futility{kind} is met with this many or more"
+        levels += ", and the futility p is the p-value of its split"
+    if all(design.plan.clusters for design in designs):
+        meaning = "The null is rejected if the p-value that allows for the clusters is below the nominal p"
+    sentences = [f"{meaning}.", f"{levels}.", *(["Z is the standard normal deviate for p."] if shows_z else [])]
     if any(design.plan.success.min_estimate is not None for design in designs):
         sentences.append("The plan's minimum observed effect is also required, and the split allows for it.")
-    futility = {design.binding for design in designs if design.stops_for_futility}
-    if futility:
-        kind = "" if len(futility) > 1 else " (binding)" if True in futility else " (non-binding)"
-        sentences.append(f"Futility{kind} is this split or a worse one, and its p is that split's.")
     rules = [design.plan.success for design in designs]
     if any(design.by_model for design in designs):
         sentences.append(
@@ -190,7 +198,9 @@ def boundaries(design: SolvedPlan, *, posterior: bool = False) -> Table:
     def split(key: str) -> Column:
         return Column("Split", (key, "cases"), lambda bound, cases: split_at(bound, cases, plan.count))
 
-    columns = boundary_columns(data, split, lambda key: Column(plan.effect.symbol, key, plan.effect.value))
+    columns = boundary_columns(
+        data, split, lambda key: Column(plan.effect.symbol, key, plan.effect.value), boundary_heading([design])
+    )
     replacements = {"cases": cases_column(plan.count)}
     if posterior:
         efficacy, futility = _posterior_columns(plan)
@@ -204,7 +214,9 @@ def _posterior_columns(plan: EndpointPlan) -> tuple[Column, Column]:
     """The posterior probability of the alternative hypothesis, at the efficacy and at the futility boundary."""
     heading = f"Posterior P({plan.effect.inequality(plan.null_ve, space='')})"
     futility = Column(heading, "futility_posterior", probability, span="Futility boundary")
-    return Column(heading, "success_posterior", probability, span="Efficacy boundary"), _at_interims(futility)
+    return Column(heading, "success_posterior", probability, span=plan.effect.boundary.capitalize()), _at_interims(
+        futility
+    )
 
 
 def confidence_levels(design: SolvedPlan, data: Any) -> Table:
@@ -291,7 +303,7 @@ def overview(design: SolvedPlan, sizes: Sizes | None) -> Table:
         ignored = ", ignoring futility" if plan.futility else ""
         facts += [
             (f"Cases for {stated(plan.power)} power", f"{exact}{sizes.asymptotic:,} by normal theory{ignored}"),
-            ("By each formula", f"Lachin-Foulkes {sizes.lachin_foulkes:,.2f}, Schoenfeld {sizes.schoenfeld:,.1f}"),
+            ("Cases by formula", f"Lachin-Foulkes {sizes.lachin_foulkes:,.2f}, Schoenfeld {sizes.schoenfeld:,.1f}"),
         ]
     if design.thresholds is not None:
         interim, final = (
@@ -323,4 +335,5 @@ def design_priors(plan: EndpointPlan, under_priors: Sequence[UnderPrior]) -> Tab
     ]
     data = {key: [getattr(under, key) for under in under_priors] for key in UnderPrior._fields}
     footnote = "Assurance (Bayesian power) is the power averaged over the design prior, allowing for futility."
-    return Table("Under each design prior", data, columns, footnotes=[footnote])
+    definitions = " ".join(prior.definition() for prior in plan.design_priors)
+    return Table("Under each design prior", data, columns, footnotes=[footnote, definitions])

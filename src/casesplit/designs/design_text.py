@@ -8,13 +8,14 @@ from casesplit.accrual.wording import counted_case
 from casesplit.core.arrays import Bools
 from casesplit.core.content import Detail
 from casesplit.core.prose import analyses_numbered, joined
-from casesplit.core.rounding import counted, decimal, listing, number, percent, stated
+from casesplit.core.rounding import counted, decimal, listing, number, p_value, percent, stated
 from casesplit.designs.asymptotic import Sizes
-from casesplit.designs.design_tables import nominal, shows_posterior
+from casesplit.designs.design_tables import boundary_data, nominal, shows_posterior
 from casesplit.designs.optimal.problem import DEFAULT_MARGIN
 from casesplit.designs.robustness import SMALL_IMBALANCE, error_ranges
 from casesplit.designs.solved import SolvedPlan
 from casesplit.plan.endpoint import EndpointPlan
+from casesplit.sequential.rules.futility import BetaSpending
 
 _LISTED_IN_FULL = 12
 _USUAL_ALPHA = 0.025
@@ -86,7 +87,28 @@ def summary(design: SolvedPlan) -> str:
         sentences.append(f"The {figure}, {achieved}, is below the plan's {stated(goal)}.")
     if plan.analysis_at is not None:
         sentences.append("That total is only illustrative: the final analysis is at a date, on all the cases by then.")
-    return joined(*sentences, design.harm.never_signals if design.harm else "")
+    return joined(*sentences, early_futility_warning(design), design.harm.never_signals if design.harm else "")
+
+
+def early_futility_warning(design: SolvedPlan, endpoint: str = "") -> str:
+    """A warning that the futility boundary would stop a trial that is already significant; empty if it would not."""
+    if not design.stops_for_futility:
+        return ""
+    plan, data = design.plan, boundary_data(design)
+    look = int(np.nanargmin(data["futility_p_value"]))
+    if (p := data["futility_p_value"][look]) >= plan.alpha:
+        return ""
+    reason = "The futility rule asks for more than significance; a more lenient one would avoid this."
+    if isinstance(plan.futility_rule, BetaSpending):
+        reason = (
+            f"The plan's power of {stated(plan.power)} sets the beta that is spent on futility, however many cases "
+            "there are; a higher power in the plan would relax the boundary."
+        )
+    return (
+        f"Warning: at analysis {look + 1:,}, the futility boundary{f' for {endpoint}' if endpoint else ''} would stop "
+        f"a trial with an observed {plan.effect.noun} of {plan.effect.value(data['futility_ve'][look])}, whose "
+        f"unadjusted p-value of {p_value(p)} is already below the alpha of {plan.alpha:g}. {reason}"
+    )
 
 
 def _falls_short(design: SolvedPlan) -> bool:
@@ -107,7 +129,7 @@ def early_stopping(design: SolvedPlan) -> str:
     stops = []
     if efficacy:
         target = plan.effect.of(plan.target_ve)
-        stops.append(f"crossing the efficacy boundary at an interim analysis is {percent(efficacy)} at {target}")
+        stops.append(f"crossing the {plan.effect.boundary} at an interim analysis is {percent(efficacy)} at {target}")
     if futility:
         stops.append(f"stopping early for futility is {percent(futility)} under the null")
     stopping = f"The probability of {', and that of '.join(stops)}. " if stops else ""
@@ -133,9 +155,9 @@ def hypotheses(design: SolvedPlan) -> str:
         aim = f"an assurance of {stated(plan.assurance)} under the design prior {plan.design_priors[0]}"
     return (
         f"{effect.defined_as('ratio of the incidence in the vaccine arm to that in the control arm')}. "
-        f"The null hypothesis, that {effect.name} is {effect.no_better_than(plan.null_ve)}, will be tested against the "
-        f"alternative that it {effect.exceeds} {effect.stated(plan.null_ve)}. The trial is designed for a one-sided "
-        f"type I error of at most {plan.alpha:g}, and {aim}."
+        f"The null hypothesis, that {effect.name} is {effect.no_better_than(plan.null_ve)}, is tested against the "
+        f"alternative that it {effect.exceeds} {effect.stated(plan.null_ve)}. The trial is designed with "
+        f"{_allocation(plan)}, for a one-sided type I error of at most {plan.alpha:g} and {aim}."
     )
 
 
@@ -154,7 +176,7 @@ def success_rule(design: SolvedPlan) -> str:
     tested = rule.tested(design.schedule)
     if not tested.all():
         where = _analyses(tested) if tested[:-1].any() else "the final analysis"
-        sentences.append(f"The trial can show efficacy only at {where}.")
+        sentences.append(f"{plan.effect.aim.capitalize()} is tested only at {where}.")
     if plan.margins:
         nulls = listing([plan.effect.stated(null) for null in plan.nulls])
         sentences.append(
@@ -208,7 +230,7 @@ def _boundary(name: str, side: str, counts: Sequence[int | None]) -> str:
     """A boundary as a clause, with the vaccine-arm cases that cross it at each analysis."""
     exists = np.array([count is not None for count in counts])
     if not exists.any():
-        return f"no case split crosses the {name} boundary"
+        return f"no case split crosses the {name}"
     listed = listing([f"{count:,}" for count in counts if count is not None])
     cases = f"{side} {listed} {'case' if listed == '1' else 'cases'}"
     if listed == "0" and side == "at most":
@@ -216,7 +238,7 @@ def _boundary(name: str, side: str, counts: Sequence[int | None]) -> str:
     where = f" at {_analyses(exists)}" if len(counts) > 1 else ""
     if len(counts) > 1 and not exists[:-1].any():
         where = " at the final analysis"
-    return f"the {name} boundary is crossed with {cases} in the vaccine arm{where}"
+    return f"the {name} is crossed with {cases} in the vaccine arm{where}"
 
 
 def _splits(design: SolvedPlan) -> str:
@@ -224,9 +246,9 @@ def _splits(design: SolvedPlan) -> str:
     if len(design.bounds) > _LISTED_IN_FULL:
         return ""
     efficacy, futility = design.bounds.listed()
-    clauses = [_boundary("efficacy", "at most", efficacy)]
+    clauses = [_boundary(design.plan.effect.boundary, "at most", efficacy)]
     if design.stops_for_futility:
-        clauses.append(_boundary("futility", "at least", [*futility[:-1], None]))
+        clauses.append(_boundary("futility boundary", "at least", [*futility[:-1], None]))
     opening = "As a guide" if design.by_model else "If person-time is in the planned ratio"
     return f"{opening}, {'; '.join(clauses)}."
 
@@ -239,19 +261,25 @@ def _nominal_levels(design: SolvedPlan) -> str:
     return f"The one-sided nominal significance levels are {listing([nominal(level) for level in levels])}."
 
 
-def _null_hypothesis(design: SolvedPlan) -> str:
+def _allocation(plan: EndpointPlan) -> str:
+    return f"{plan.ratio:g}:1 allocation (vaccine to control)"
+
+
+def null_sentence(design: SolvedPlan) -> str:
+    """The sentence that opens the SAP text."""
     plan = design.plan
-    return (
-        f"The null hypothesis is that {plan.effect.full_name} is {plan.effect.no_better_than(plan.null_ve)}, with "
-        f"{plan.ratio:g}:1 allocation (vaccine to control)."
-    )
+    null = f"{plan.effect.full_name} is {plan.effect.no_better_than(plan.null_ve)}"
+    return f"The null hypothesis is that {null}, with {_allocation(plan)}."
 
 
 def protocol(design: SolvedPlan) -> str:
     """The design as a paragraph for the statistical analysis plan (SAP)."""
     plan, effect = design.plan, design.plan.effect
-    analyses = f"There will be {schedule(design)}."
-    if not plan.enrolled and plan.analysis_at is None:
+    if plan.analysis_at is not None:
+        illustration = f"With an illustrative {counted(design.total, 'case')}, the trial has {error_rates(design)}."
+        return protocol_at_date(design, illustration)
+    analyses = f"The plan specifies {schedule(design)}."
+    if not plan.enrolled:
         analyses = f"The analysis is event-driven. {analyses}"
     if 1 < len(design.bounds) <= _LISTED_IN_FULL and not plan.enrolled:
         fractions = listing([percent(cases / design.total, 0) for cases in design.bounds.cases.tolist()])
@@ -263,7 +291,7 @@ def protocol(design: SolvedPlan) -> str:
             f"by the Wald test on the case split, is {percent(design.power, 0)}"
         )
     return joined(
-        _null_hypothesis(design),
+        null_sentence(design),
         analyses,
         success_rule(design),
         futility_rule(design),
@@ -278,20 +306,21 @@ def protocol(design: SolvedPlan) -> str:
 
 def protocol_at_date(design: SolvedPlan, power: str) -> str:
     """The SAP text of a design whose final analysis is at a date. `power` gives its sample size and error rates."""
-    analyses = "There will be one analysis, at a fixed date, of every case up to then."
+    end = design.plan.analysis_at
+    up_to = f"every case up to {f'month {end:g}' if isinstance(end, int | float) else end}"
+    analyses = f"The plan specifies one analysis, of {up_to}."
     if interims := design.bounds.cases[:-1].tolist():
         totals = listing([f"{total:,}" for total in interims], _LISTED_IN_FULL)
         analyses = (
-            f"There will be {'interim analyses' if len(interims) > 1 else 'an interim analysis'} at {totals} cases, "
-            f"with information measured against {design.total:,} cases. The final analysis is at a fixed date, and "
-            "includes every case up to then."
+            f"The plan specifies {'interim analyses' if len(interims) > 1 else 'an interim analysis'} at {totals} "
+            f"cases, with information measured against {design.total:,} cases. The final analysis includes {up_to}."
         )
     return joined(
-        _null_hypothesis(design),
+        null_sentence(design),
         analyses,
         success_rule(design),
         futility_rule(design),
-        "The final boundary will be computed for the cases observed.",
+        "The final boundary is computed for the cases observed.",
         power,
         design.harm.describe() if design.harm else "",
     )
@@ -300,10 +329,10 @@ def protocol_at_date(design: SolvedPlan, power: str) -> str:
 def protocol_without_power(design: SolvedPlan) -> str:
     """The SAP text of an endpoint whose number of cases is unknown: its hypothesis and rules alone."""
     return joined(
-        _null_hypothesis(design),
+        null_sentence(design),
         success_rule(design),
         futility_rule(design),
-        "The boundaries will be computed from the cases observed. No incidence is assumed, so no power is stated.",
+        "The boundaries are computed from the cases observed. No incidence is assumed, so no power is stated.",
         design.harm.describe() if design.harm else "",
     )
 
@@ -329,7 +358,7 @@ def notes(design: SolvedPlan) -> list[str]:
     plan = design.plan
     sentences: list[str] = []
     if shows_posterior(plan):
-        sentences.append(Detail(f"Posterior probabilities use the prior {plan.prior}."))
+        sentences.append(Detail(f"For the posterior probabilities, the prior is {plan.prior.describe()}."))
     if design.by_model:
         sentences.append(Detail(counterpart(design)))
     if design.lower_bound is not None and plan.total is None and plan.max_cases is None:
@@ -339,7 +368,7 @@ def notes(design: SolvedPlan) -> list[str]:
     given, final = getattr(plan.futility, "at_least", [None])[-1], design.bounds.futility[-1]
     if given is not None and given != final:
         sentences.append(
-            f"At the final analysis, {final} or more vaccine-arm cases fail to show efficacy, not {given}."
+            f"At the final analysis, {final} or more vaccine-arm cases fail to reject the null, not {given}."
         )
     if design.harm and design.harm.counts_primary:
         sentences.append(

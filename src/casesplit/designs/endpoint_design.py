@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from casesplit.core.content import Detail
+from casesplit.accrual.wording import DetailedAdvice
 from casesplit.core.errors import option
 from casesplit.core.table import Table
 from casesplit.designs import design_tables, design_text, robustness
@@ -165,7 +165,7 @@ class Design(SolvedPlan, DesignResult):
         if self.alternatives is None and self.plan.success.from_theory and self.plan.analysis_at is None:
             savings = option("savings", True)
             notes.append(
-                Detail(f"To see the cases that exact spending or an optimal design would save, add {savings}.")
+                DetailedAdvice(f"To see the cases that exact spending or an optimal design would save, add {savings}.")
             )
         return notes
 

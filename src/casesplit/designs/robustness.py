@@ -37,11 +37,13 @@ def departures(design: SolvedPlan) -> Table:
     plan = design.plan
     variants = [("As planned", design.bounds, plan.ratio)]
     for change in IMBALANCES:
-        name = f"{percent(abs(change), 0)} {'more' if change > 0 else 'less'} vaccine person-time, same bounds"
+        name = f"{percent(abs(change), 0)} {'more' if change > 0 else 'less'} vaccine person-time, same boundaries"
         variants.append((name, design.bounds, plan.ratio * (1 + change)))
     if design.thresholds is not None and max(design.thresholds) < 1:
         for prior in (name for name in OTHER_PRIORS if name != plan.prior.spec):
-            variants.append((f"Prior {prior}, same thresholds", bounds_under(design, parse_prior(prior)), plan.ratio))
+            variants.append(
+                (f'The prior "{prior}", same thresholds', bounds_under(design, parse_prior(prior)), plan.ratio)
+            )
     data = {
         "change": [name for name, _, _ in variants],
         "alpha": [
@@ -89,6 +91,6 @@ def sawtooth(design: SolvedPlan) -> Table | None:
         Column("Total cases" if plan.count == "all" else "Control cases", "cases", whole),
         *_RATES,
         *([Column("Assurance", "assurance", p_value)] if plan.assurance else []),
-        Column("Meets the plan", "meets", yes_no),
+        Column(f"Meets alpha and {plan.sized_for[0]}", "meets", yes_no),
     ]
     return Table(f"Nearby totals, where more cases can give less {plan.sized_for[0]}", data, columns)

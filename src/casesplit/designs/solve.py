@@ -17,7 +17,7 @@ from casesplit.designs.endpoint_design import Design
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.designs.trial_solved import must_keep_to_share
 from casesplit.plan.endpoint import Endpoint, EndpointPlan
-from casesplit.plan.plan import SOLE_ENDPOINT, Plan, read_plan
+from casesplit.plan.plan import Plan, read_plan
 from casesplit.sequential.bounds import Bounds, most_vaccine
 from casesplit.sequential.spending import Budget, spend
 
@@ -47,7 +47,7 @@ def solved(plan: PlanLike, progress: Progress | None = None) -> TrialDesign:
     if isinstance(plan, TrialDesign):
         return TrialDesign(trial, {name: design.nominal for name, design in plan.designs.items()})
     if isinstance(plan, Design):
-        return TrialDesign(trial, {SOLE_ENDPOINT: plan.nominal})
+        return TrialDesign(trial, {trial.primary.name: plan.nominal})
     return TrialDesign(trial, solve(trial, progress=progress))
 
 

@@ -41,7 +41,14 @@ class TrialDesign(SolvedTrial, DesignResult):
     def title(self) -> str:
         return "Trial design"
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether one endpoint has all the alpha, so that there is no testing strategy to describe."""
+        return len(self.designs) == 1 and self.primary.plan.alpha == self.plan.alpha
+
     def _summary(self) -> str:
+        if self._is_plain:
+            return replace(self.primary, calendar=None).summary()
         of_estimation = (f"{name}: {estimation.summary()}" for name, estimation in self._estimations.items())
         return " ".join([trial_text.summary(self), *of_estimation])
 
@@ -66,11 +73,11 @@ class TrialDesign(SolvedTrial, DesignResult):
         return self._bounds
 
     def _tables(self) -> Sequence[Table]:
-        bounds = trial_text.bounds_table(self, brief=True)
-        further = [table.within(name) for name, design in self.with_power.items() for table in design.further_tables()]
-        by_alpha = [trial_text.error_rates_table(self).as_detail(), bounds.as_detail()]
+        strategy = [] if self._is_plain else [trial_text.endpoints_table(self)]
         by_ve = self._characteristics() if self.primary.at else []
-        return [trial_text.endpoints_table(self), trial_text.planned_boundaries(self), *by_ve, *further, *by_alpha]
+        further = [table.within(name) for name, design in self.with_power.items() for table in design.further_tables()]
+        by_alpha = [table.as_detail() for table in trial_text.tables_by_alpha(self)]
+        return [*strategy, trial_text.planned_boundaries(self), *by_ve, *further, *by_alpha]
 
     def _characteristics(self) -> list[Table]:
         powered = self.with_power
@@ -99,8 +106,8 @@ class TrialDesign(SolvedTrial, DesignResult):
         return {"Plan": self.plan.to_toml()}
 
     def _charts(self) -> Sequence[str]:
-        asked_for = [name for name in ("estimation", "borrowing") if name in self.primary.charts()]
-        return [*asked_for, "graph", "bounds", "power", "stopping"]
+        names = ("estimation", "borrowing", "graph", "bounds", "power", "stopping")
+        return [name for name in names if name == "graph" or name in self.primary.charts()]
 
     def subject_of(self, chart: str) -> Result:
         """The charts of boundaries, power and stopping are the first endpoint's."""

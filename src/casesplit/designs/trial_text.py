@@ -6,26 +6,27 @@ from typing import Any
 import numpy as np
 
 from casesplit.core.arrays import evenly_spaced
-from casesplit.core.content import Detail
+from casesplit.core.content import Advice, Detail
 from casesplit.core.effect_scale import effect_column
 from casesplit.core.prose import joined
-from casesplit.core.rounding import counted, error_rate, listing, number, percent, whole
+from casesplit.core.rounding import counted, error_rate, listing, number, percent, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.designs.design_tables import (
     ON_THE_SPLIT,
     boundary_columns,
     boundary_data,
     boundary_footnote,
+    boundary_heading,
     nominal,
     split_at,
 )
-from casesplit.designs.design_text import power_in_words, protocol_without_power, schedule
+from casesplit.designs.design_text import early_futility_warning, power_in_words, protocol_without_power, schedule
 from casesplit.designs.trial_solved import MAX_ALPHAS_SHOWN, SolvedTrial
 from casesplit.plan.plan import Plan
 
 _LOOKS_LISTED = 8
 _GRAPHICAL = "the graphical procedure of Maurer and Bretz (2013)"
-_THINNED = "Where every case has an analysis, every tenth case is shown. The design's CSV and JSON have them all."
+_THINNED = "Where every case has an analysis, every tenth case is shown."
 
 
 def weight_as_percent(part: float) -> str:
@@ -49,9 +50,29 @@ def _where_to(plan: Plan, name: str) -> str:
 
 
 def error_controlled(plan: Plan, alpha: float) -> str:
+    by_model = any(endpoint.plan.success.test in ("cox", "poisson") for endpoint in plan.endpoints.values())
+    limit = f"at most {alpha:.4g}{' by normal theory' if by_model else ''}"
     if len({endpoint.family for endpoint in plan.endpoints.values()}) > 1:
-        return f"Each vaccine arm has its own one-sided type I error, of at most {alpha:.4g}."
-    return f"The overall one-sided type I error is at most {alpha:.4g}."
+        return f"Each vaccine arm has its own one-sided type I error, of {limit}."
+    return f"The overall one-sided type I error is {limit}."
+
+
+def _last_of_gate(plan: Plan) -> str | None:
+    """The last co-primary endpoint, if the graph hands the whole alpha through all of them before any other.
+
+    With look-back, that order is immaterial: it is the usual test of each co-primary endpoint at the full alpha.
+    """
+    graph = plan.graph
+    if not (graph.co_primary and graph.look_back):
+        return None
+    waiting, weights = set(graph.co_primary), graph.weights
+    while waiting:
+        node = int(weights.argmax())
+        if node not in waiting or min(weights[node], graph.weight_caps[node]) < 1:
+            return None
+        waiting.remove(node)
+        weights = graph.transitions[node]
+    return list(plan.endpoints)[node]
 
 
 def _procedure(weights: np.ndarray, transitions: np.ndarray) -> str:
@@ -68,7 +89,7 @@ def _procedure(weights: np.ndarray, transitions: np.ndarray) -> str:
 
 def _strategy_name(plan: Plan) -> str:
     """How multiplicity is controlled, by the name that a reviewer knows; empty if no two endpoints share alpha."""
-    if plan.graph.co_primary:
+    if plan.graph.co_primary and not _last_of_gate(plan):
         return _GRAPHICAL
     families = np.array([str(endpoint.family) for endpoint in plan.endpoints.values()])
     names = set()
@@ -91,7 +112,8 @@ def summary(trial: SolvedTrial) -> str:
     plan, designs = trial.plan, trial.designs
     arms = f" in {len(plan.arms)} vaccine arms" if len(plan.arms) > 1 else ""
     controlled = f", with multiplicity controlled by {_strategy_name(plan)}" if _strategy_name(plan) else ""
-    sentences = [f"The trial has {counted(len(designs), 'endpoint')}{arms}{controlled}."]
+    co_primary = f" ({listing(plan.sections.co_primary)} are co-primary)" if plan.sections.co_primary else ""
+    sentences = [f"The trial has {counted(len(designs), 'endpoint')}{arms}{co_primary}{controlled}."]
     if _only_co_primary(trial):
         sentences = [f"The trial has {len(designs)} co-primary endpoints{arms}, each tested at the full alpha."]
     sentences.append(error_controlled(plan, trial.alpha))
@@ -112,17 +134,49 @@ def summary(trial: SolvedTrial) -> str:
     if trial.unmoved:
         sentences.append(f"The boundaries for {listing(trial.unmoved)} are fixed, and cannot use recycled alpha.")
     powered = [name for name in designs if name not in trial.without_power and not plan.endpoints[name].keys.follows]
-    for figure in ("power", "assurance"):
-        sized = [name for name in powered if designs[name].plan.sized_for[0] == figure]
-        missed = [name for name in sized if not designs[name].meets_power]
-        if short := [f"{name} ({percent(getattr(designs[name], figure))})" for name in missed]:
-            sentences.append(f"The {figure} is below the plan's for {listing(short)}.")
-    return " ".join(sentences)
+    short: dict[tuple[str, float], list[str]] = {}
+    for name in (name for name in powered if not designs[name].meets_power):
+        figure, goal = designs[name].plan.sized_for
+        short.setdefault((figure, goal), []).append(f"{name} ({percent(getattr(designs[name], figure))})")
+    for (figure, goal), names in short.items():
+        sentences.append(f"The {figure} is below the plan's {stated(goal)} for {listing(names)}.")
+    return joined(*sentences, *(early_futility_warning(designs[name], name) for name in powered))
+
+
+def _allocation_of_alpha(plan: Plan) -> Iterator[str]:
+    """Sentences on each endpoint's initial alpha, and on where it is recycled."""
+    co_primary, last = plan.sections.co_primary, _last_of_gate(plan)
+    if last:
+        yield (
+            f"{listing(co_primary)} are co-primary: each is tested at the full alpha, and their null hypotheses are "
+            "rejected only if all cross their boundaries."
+        )
+        if onward := _where_to(plan, last):
+            yield f"The alpha is then recycled to {onward}."
+    else:
+        if co_primary:
+            yield (
+                f"{listing(co_primary)} are co-primary: none of their null hypotheses is rejected, and none of their "
+                "alpha goes to any other endpoint, until all have crossed their boundaries."
+            )
+        starts = zip(plan.endpoints, plan.graph.initial_weights.tolist(), strict=True)
+        initial_alphas = [f"{plan.alpha_of(part):g} for {name}" for name, part in starts if part]
+        yield f"The initial alpha is {listing(initial_alphas)}."
+    for name in (name for name in plan.endpoints if _where_to(plan, name)):
+        if name not in (co_primary or ()):
+            yield f"Once the null hypothesis for {name} is rejected, its alpha is recycled to {_where_to(plan, name)}."
+        elif not last:
+            yield f"Once {name} has crossed its boundary, its alpha is recycled to {_where_to(plan, name)}."
+
+
+def _has_several_alphas(trial: SolvedTrial) -> bool:
+    """Whether any endpoint may be tested at an alpha other than its planned one."""
+    return any(not np.allclose(trial.alphas[name], design.plan.alpha) for name, design in trial.designs.items())
 
 
 def _testing_strategy(trial: SolvedTrial) -> str:
     """The SAP text of the testing strategy."""
-    plan, starts = trial.plan, trial.plan.graph.initial_weights.tolist()
+    plan = trial.plan
     if len(plan.endpoints) == 1:
         return ""
     if _only_co_primary(trial):
@@ -138,27 +192,15 @@ def _testing_strategy(trial: SolvedTrial) -> str:
         else "over each vaccine arm's endpoints"
     )
     sentences = [f"The familywise one-sided type I error is controlled at {plan.alpha:g} {scope} by {name}."]
-    if co_primary := plan.sections.co_primary:
-        sentences.append(
-            f"{listing(co_primary)} are co-primary: none of their null hypotheses is rejected, and none of their alpha "
-            "goes to another endpoint, until all have crossed their efficacy boundaries."
-        )
     has_interims = any(len(design.bounds) > 1 for design in trial.designs.values())
     if name != _GRAPHICAL and plan.graph.transitions.any() and has_interims:
         sentences.append(f"Its group sequential form follows {_GRAPHICAL}.")
-    initial_alphas = [
-        f"{plan.alpha_of(part):g} for {name}" for name, part in zip(plan.endpoints, starts, strict=True) if part
-    ]
-    sentences.append(f"The initial alpha is {listing(initial_alphas)}.")
-    for name in plan.endpoints:
-        if recipients := _where_to(plan, name):
-            sentences.append(f"Once the null hypothesis for {name} is rejected, its alpha is recycled to {recipients}.")
+    sentences += _allocation_of_alpha(plan)
     if plan.graph.transitions.any() and has_interims:
         earlier = "its earlier analyses are tested again" if plan.graph.look_back else "they apply only from then on"
-        sentences.append(
-            f"When an endpoint receives alpha, its boundaries are recomputed, and {earlier}. Its null hypothesis is "
-            "rejected once it has crossed those boundaries, and those for each larger alpha that it could receive."
-        )
+        sentences.append(f"When an endpoint receives alpha, its boundaries are recomputed, and {earlier}.")
+        if _has_several_alphas(trial):
+            sentences.append("It must also cross the boundaries at every larger alpha that it could receive.")
     if trial.unmoved:
         sentences.append(f"The boundaries for {listing(trial.unmoved)} are fixed, so further alpha is recycled unused.")
     if has_interims:
@@ -182,33 +224,33 @@ def _arms(plan: Plan) -> Iterator[str]:
 
 
 def paragraphs(trial: SolvedTrial) -> list[str]:
-    """The SAP text: the testing strategy and the arms, and then each endpoint."""
-    plan, texts = trial.plan, [joined(_testing_strategy(trial), *_arms(trial.plan))]
+    """The SAP text: the testing strategy and the arms, and then each endpoint. Those with the same rules share one."""
+    plan, names_by_rules = trial.plan, dict[tuple[float, str], list[str]]()
     for name, design in trial.designs.items():
         endpoint = plan.endpoints[name]
-        paragraph = protocol_without_power(design) if name in trial.without_power else design.rules_text()
-        if len(plan.endpoints) > 1:
-            what = f" ({endpoint.label})" if endpoint.label != name else ""
-            paragraph = f"Endpoint {name}{what} is planned at a one-sided alpha of {design.plan.alpha:g}. {paragraph}"
+        rules = protocol_without_power(design) if name in trial.without_power else design.rules_text()
         if leader := endpoint.keys.follows:
             if name not in trial.without_power:
-                paragraph += " These numbers of cases are expected, not fixed."
-            paragraph += (
-                f" The endpoint is analysed whenever {leader} is, and spends alpha by that one's information fraction."
-            )
+                rules += " These numbers of cases are expected, not fixed."
+            rules += f" The analyses take place with those of {leader}, and use its information fraction."
         if name in trial.tightened:
-            paragraph += " The stated rule applies only until that alpha is spent."
-        texts.append(paragraph)
+            rules += " The stated rule applies only until that alpha is spent."
+        what = f" ({endpoint.label})" if endpoint.label != name else ""
+        names_by_rules.setdefault((design.plan.alpha, rules), []).append(f"{name}{what}")
+    texts = [joined(_testing_strategy(trial), *_arms(plan))]
+    for (alpha, rules), names in names_by_rules.items():
+        opening = f"Endpoint {names[0]} is planned at a one-sided alpha of {alpha:g}."
+        if len(names) > 1:
+            opening = f"Endpoints {listing(names)} each have this design, at a one-sided alpha of {alpha:g}."
+        texts.append(f"{opening} {rules}" if len(plan.endpoints) > 1 else rules)
     return list(filter(None, texts))
 
 
 def notes(trial: SolvedTrial) -> list[str]:
     sentences: list[str] = []
     if len(trial.designs) > 1:
-        sentences.append(
-            "Each endpoint's power is for its test alone, at the alpha shown. Simulating the plan gives the "
-            "probability of rejecting each null hypothesis under the whole strategy."
-        )
+        sentences.append("Each endpoint's power is for its test alone, at the alpha shown.")
+        sentences.append(Advice("For the power of each under the whole strategy, simulate the plan."))
     if many := [name for name, alphas in trial.alphas.items() if len(alphas) > MAX_ALPHAS_SHOWN]:
         sentences.append(
             Detail(f"For {listing(many)}, boundaries are given at {MAX_ALPHAS_SHOWN} of the possible alphas.")
@@ -217,10 +259,8 @@ def notes(trial: SolvedTrial) -> list[str]:
         remedy = "give it an incidence.control_rate"
         if leader := trial.plan.endpoints[name].keys.follows:
             remedy = f"give it and {leader} each an incidence.control_rate, or give its expected cases as looks"
-        sentences.append(
-            f"No power is stated for {name}, since the plan does not give its incidence, and its boundaries are "
-            f"shown at illustrative numbers of cases. For its power, {remedy}."
-        )
+        sentences.append(f"No power is stated for {name}, since the plan does not give its incidence.")
+        sentences.append(Advice(f"For its power, {remedy}."))
     return sentences
 
 
@@ -234,13 +274,15 @@ def endpoints_table(trial: SolvedTrial) -> Table:
     """Each endpoint's weight, transitions, hypotheses, analyses and power."""
     plan, designs = trial.plan, trial.designs.values()
     scales = [design.plan.scale for design in designs]
-    data = {
+    data: dict[str, Any] = {
         "scale": scales,
         "endpoint": list(trial.designs),
         "weight": plan.graph.weights,
         "passes_to": [_where_to(plan, name) for name in trial.designs],
         "null_ve": [design.plan.null_ve for design in designs],
-        "target_ve": [design.plan.target_ve for design in designs],
+        "target_ve": [
+            None if name in trial.without_power else each.plan.target_ve for name, each in trial.designs.items()
+        ],
         "looks": [
             f"with {leader}" if (leader := endpoint.keys.follows) else _looks(design.bounds.cases.tolist())
             for endpoint, design in zip(plan.endpoints.values(), designs, strict=True)
@@ -249,13 +291,24 @@ def endpoints_table(trial: SolvedTrial) -> Table:
         "alpha": [design.plan.alpha for design in designs],
         "power": list(trial.powers.values()),
     }
+    if last := _last_of_gate(plan):
+        in_gate = np.isin(list(trial.designs), plan.sections.co_primary or ())
+        data["weight"] = np.where(in_gate, 1.0, plan.graph.weights)
+        data["passes_to"] = [
+            _where_to(plan, last if gated else name) for name, gated in zip(trial.designs, in_gate, strict=True)
+        ]
     sharing, footnotes = [], []
     if not _only_co_primary(trial):
         sharing.append(Column("Initial weight", "weight", weight_as_percent))
         if plan.graph.transitions.any():
             sharing.append(Column("Recycles alpha to", "passes_to"))
-        if not plan.graph.initial_weights.all():
-            footnotes.append("An endpoint with no initial weight is planned at the most alpha that it can receive.")
+        if last:
+            footnotes.append("The co-primary endpoints each have the full alpha, and recycle it only together.")
+        if not all(data["weight"]):
+            footnotes.append(
+                "An endpoint with no initial weight is tested only once alpha is recycled to it. Its planned alpha is "
+                "the most that it can receive."
+            )
     columns = [
         Column("Endpoint", "endpoint"),
         *sharing,
@@ -277,6 +330,11 @@ def planned_boundaries(trial: SolvedTrial) -> Table:
             data |= {key: [None] * len(design.bounds) for key in ("success", "futility", "success_ve", "futility_ve")}
             data |= design.rows().data
         counts = ", counting control cases" if plan.count == "control" else ""
+        if name in trial.without_power and design.by_model and not design.stops_for_futility:
+            # Its cases are unknown, and its levels depend only on the information fraction.
+            data |= {key: [None] * len(design.bounds) for key in ("cases", "success", "success_ve")}
+        elif name in trial.without_power:
+            counts += ", with illustrative numbers of cases"
         shared = {"endpoint": f"{name}, at alpha {plan.alpha:.4g}{counts}", "count": plan.count, "scale": plan.scale}
         count = len(design.bounds)
         for look in range(count) if count <= _LOOKS_LISTED else evenly_spaced(count, _LOOKS_LISTED // 2).tolist():
@@ -286,6 +344,7 @@ def planned_boundaries(trial: SolvedTrial) -> Table:
         data,
         lambda key: Column("Split", (key, "cases", "count"), split_at),
         lambda key: effect_column("", key, data["scale"], chosen=False),
+        boundary_heading(list(trial.designs.values())),
     )
     footnotes = [boundary_footnote(list(trial.designs.values()))]
     if len(rows) < sum(len(design.bounds) for design in trial.designs.values()):
@@ -294,6 +353,14 @@ def planned_boundaries(trial: SolvedTrial) -> Table:
         footnotes.append("For a final analysis at a date, the number of cases is illustrative.")
     title = "Boundaries (vaccine v control cases)"
     return Table(title, data, columns, group="endpoint", footnotes=footnotes)
+
+
+def tables_by_alpha(trial: SolvedTrial) -> list[Table]:
+    """The error rates and boundaries at each possible alpha, where they add to those at the planned one."""
+    if _has_several_alphas(trial):
+        return [error_rates_table(trial), bounds_table(trial, brief=True)]
+    abridged = any(len(design.bounds) > _LOOKS_LISTED for design in trial.designs.values())
+    return [bounds_table(trial, brief=True)] if abridged else []
 
 
 def bounds_table(trial: SolvedTrial, *, brief: bool = False) -> Table:
@@ -321,11 +388,13 @@ def bounds_table(trial: SolvedTrial, *, brief: bool = False) -> Table:
         Column("Alpha", "alpha", nominal),
         Column("Analysis", "look", whole),
         Column("Cases", "cases", whole),
-        Column("Efficacy at this split or better", ("success", "cases", "count"), split_at),
+        Column("Null rejected at this split or better", ("success", "cases", "count"), split_at),
         Column("Nominal p", "nominal_alpha", nominal),
     ]
     if any(design.stops_for_futility for design in trial.designs.values()):
         columns.append(Column("Futility at this split or worse", ("futility", "cases", "count"), split_at))
+    if trial.without_power:
+        footnotes.append(f"The numbers of cases for {listing(trial.without_power)} are illustrative.")
     data = {key: [row[key] for row in rows] for key in rows[0]}
     return Table("Boundaries at each alpha that an endpoint may be tested at", data, columns, footnotes=footnotes)
 

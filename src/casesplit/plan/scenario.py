@@ -193,7 +193,7 @@ class PlannedIncidence(Rates):
     uncertainty: Annotated[Number, Field(ge=1, le=100)] = _key(
         "2 if incidence may be half or double (its 95% range).", 1.0
     )
-    drift: Flag = _key("Incidence starts as written, and drifts as in real epidemics.", False)
+    drift: Flag = _key("Incidence starts as written, and may then rise or fall at random.", False)
 
 
 class Strength(Section):

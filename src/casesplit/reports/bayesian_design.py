@@ -110,8 +110,7 @@ _CONFLICT = (
 _SOFTWARE = (
     "Posterior distributions were computed in closed form or by deterministic quadrature. No Markov chain Monte Carlo "
     "was used, so there is no Monte Carlo error and no convergence to assess. The software versions and the complete "
-    "plan are at the end of this report. The command casesplit validate checks an installation against published and "
-    "reference values."
+    "plan are at the end of this report."
 )
 
 
@@ -141,7 +140,7 @@ def _success_criteria(design: Design) -> Iterator[Block]:
         f"person-time in the vaccine arm to that in the control arm. The model assumes that {plan.effect.name} is "
         "constant over time, and needs no prior for the incidence."
     )
-    yield Paragraph(design.protocol())
+    yield Paragraph(design.protocol().removeprefix(design_text.null_sentence(design)).lstrip())
     yield from sections.figures(design, ["bounds"])
     yield from filter(None, [design.rows(), design_tables.margins(design), design.harm and design.harm.table()])
     yield from as_notes(design_text.notes(design))

@@ -15,7 +15,7 @@ from casesplit.core.percent import as_typed
 from casesplit.core.result import Combined, Result, unwrapped
 from casesplit.core.table import Table
 from casesplit.designs.design_tables import abridged, shows_posterior
-from casesplit.designs.design_text import hypotheses
+from casesplit.designs.design_text import hypotheses, null_sentence
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.result import DesignResult
 from casesplit.designs.sample_size.endpoint_calendar import Calendar
@@ -139,19 +139,26 @@ def _study(result: Result) -> tuple[str, str]:
     return study.title or "", study.protocol or ""
 
 
+def _new_notes(result: Result, said: Sequence[str]) -> list[Paragraph]:
+    """The result's notes, except those that one of the paragraphs `said` already has."""
+    return [note for note in sections.notes(result, said) if not any(note.text in paragraph for paragraph in said)]
+
+
 def _sample_size(calendar: Result | None) -> Iterator[Block]:
-    """The SAP text of the sample size, if the plan has assumptions for one."""
+    """The SAP text of the sample size with the expected dates, if the plan has assumptions for them."""
     if isinstance(calendar, Calendar | TrialCalendar):
-        yield from (Heading("Sample size", 2), Paragraph(calendar.protocol()))
+        yield from (Heading("Sample size and dates", 2), Paragraph(calendar.protocol()))
+        yield from _results(calendar, calendar.charts(), [calendar.protocol(), calendar.summary()])
 
 
 def _protocol_section(design: Design, calendar: Result | None) -> Iterator[Block]:
     """One endpoint's design as a protocol has it: hypotheses, stopping rules and operating characteristics."""
     boundaries, characteristics = abridged(design.rows()), design.characteristics_tables()
     placed = {table.title for table in (design.boundaries(), *characteristics)}
+    rules = design.protocol().removeprefix(null_sentence(design)).lstrip()  # the null is under Hypotheses
     yield Heading("Statistical considerations")
     yield from (Heading("Hypotheses", 2), Paragraph(hypotheses(design)))
-    yield from (Heading("Number of cases, analyses and stopping rules", 2), Paragraph(design.protocol()))
+    yield from (Heading("Number of cases, analyses and stopping rules", 2), Paragraph(rules))
     yield from sections.figures(design, ["bounds"])
     yield from boundaries
     yield from _sample_size(calendar)
@@ -159,7 +166,7 @@ def _protocol_section(design: Design, calendar: Result | None) -> Iterator[Block
     yield from sections.figures(design, [name for name in design.charts() if name != "bounds"])
     yield from map(in_body, characteristics)
     yield from (table for table in sections.tables(design) if table.title not in placed)
-    yield from sections.notes(design, design.methods())
+    yield from _new_notes(design, design.methods())
 
 
 def _guidance_sections(design: Design) -> Iterator[Block]:
@@ -176,7 +183,8 @@ def _trial_section(design: TrialDesign, calendar: Result | None) -> Iterator[Blo
     yield Heading("Statistical considerations")
     yield Heading("Endpoints, hypotheses and stopping rules", 2)
     yield from map(Paragraph, design.methods())
-    yield from sections.figures(design, ["graph"])
+    if len(design.designs) > 1:
+        yield from sections.figures(design, ["graph"])
     yield from (table for table in design.tables() if not table.title.startswith(shown_later))
     yield from _sample_size(calendar)
     if len(bayesian) < len(design.with_power):
@@ -185,7 +193,7 @@ def _trial_section(design: TrialDesign, calendar: Result | None) -> Iterator[Blo
         drawn = sections.figures(design, [name for name in design.charts() if name != "graph"])
         yield from (sections.within(first, figure) for figure in drawn)
     yield from (table for table in design.appendix() if not table.title.startswith(shown_later))
-    yield from sections.notes(design, design.methods())
+    yield from _new_notes(design, design.methods())
     if bayesian:
         yield from bayesian_design.guide()
     for name in bayesian:
@@ -244,7 +252,7 @@ def _results(part: Result, charts: Sequence[str], methods: Sequence[str]) -> Ite
         secondary = {table.title for table in part.secondary_tables()} if part.monitoring else set()
         tables = [table.as_detail() if table.title in secondary else table for table in tables]
         tables = [replace(table, detail=False) if _is_disposition(table, part) else table for table in tables]
-    blocks = [*tables[:1], *sections.figures(part, charts), *tables[1:], *sections.notes(part, methods)]
+    blocks = [*tables[:1], *sections.figures(part, charts), *tables[1:], *_new_notes(part, methods)]
     yield from blocks if isinstance(part, _OF_EFFICACY) else map(in_body, blocks)
 
 
@@ -264,7 +272,7 @@ def _body(whole: Bundle) -> Iterator[Block]:
         elif isinstance(part, TrialDesign):
             yield from _trial_section(part, calendar)
             printed.update(part.methods())
-        else:
+        elif part is not calendar or not isinstance(part, Calendar | TrialCalendar):  # else the design has shown it
             yield Heading("Results" if part.title == whole.title else part.title)
             yield from _results(part, [name for name in _charts(part) if name not in drawn], methods)
         drawn.update(part.charts())

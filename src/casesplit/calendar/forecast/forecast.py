@@ -17,6 +17,7 @@ from casesplit.calendar.forecast.inputs import expected_shape, forecast_opening,
 from casesplit.calendar.forecast.projection import ComingLook, Projection
 from casesplit.calendar.forecast.remedies import REMEDIES, Remedy, remedies, with_participants
 from casesplit.core import checks
+from casesplit.core.content import Advice
 from casesplit.core.errors import InputError, choice, option, quoted
 from casesplit.core.percent import Percent
 from casesplit.core.prose import joined
@@ -195,20 +196,23 @@ class Forecast(Result):
 
     def tables(self) -> Sequence[Table]:
         ways = [text.remedies_table(self.remedies, self.probability)] if self.remedies and self.probability else []
-        return [self.rows(), *(table.as_detail() for table in [*ways, text.facts_table(self.projection)])]
-
-    def _assumed(self) -> str:
-        projection = self.projection
-        return joined(text.lag_note(projection), text.follow_up_note(projection), *self.assumptions)
+        details = [table.as_detail() for table in [*ways, text.facts_table(self.projection)]]
+        return [*text.next_and_final(self.rows()), *details]
 
     def notes(self) -> Sequence[str]:
-        return [text.incidence_note(self.projection, self.shape), self._assumed(), *self.projection.history.notes]
+        projection = self.projection
+        advice = [note for note in self.assumptions if isinstance(note, Advice)]
+        facts = [note for note in self.assumptions if note not in advice]
+        if self.remedies and self.remedies["participants"].more is None:
+            advice.append(Advice(f"To try a faster accrual rate, give {option('pace')}."))
+        assumed = joined(text.lag_note(projection), text.follow_up_note(projection), *facts)
+        return [text.incidence_note(projection, self.shape), assumed, *advice, *projection.history.notes]
 
     def columns(self) -> Mapping[str, str]:
         return self.projection.history.columns
 
     def methods(self) -> Sequence[str]:
-        return [f"{text.methods(self.projection, self.shape)} {self._assumed()}"]
+        return [text.methods(self.projection, self.shape)]
 
     def recipe(self) -> Mapping[str, str]:
         return {"Plan": self.plan.to_toml()}

@@ -16,7 +16,7 @@ from casesplit.cohorts.build import read_follow_up
 from casesplit.cohorts.planned import follow_up_for
 from casesplit.core import checks
 from casesplit.core.arrays import floats
-from casesplit.core.content import Detail
+from casesplit.core.content import Advice, Detail
 from casesplit.core.errors import InputError, option, quoted
 from casesplit.core.options import Day
 from casesplit.core.percent import Percent
@@ -218,21 +218,19 @@ def risk_set_of(
         pace_source, pace = f", as in the last {PACE_DAYS} days", float(by_day[-PACE_DAYS:].mean())
     else:
         pace_source, pace = "", checks.amount("pace", pace)
-    enrolment = f"Enrolment is assumed to be complete, with {counted(enrolled, 'participant')}."
+    enrolment = [f"Enrolment is assumed to be complete, with {counted(enrolled, 'participant')}."]
     if more and going_on:
-        enrolment = f"Another {whole(more)} will enrol, at {number(pace, 3)} a day{pace_source}."
+        enrolment = [f"Another {whole(more)} will enrol, at {number(pace, 3)} a day{pace_source}."]
     elif more:
-        enrolment += (
-            f" The plan has {whole(more)} more, but nobody enrolled in the last {PACE_DAYS} days; if they will, give "
-            f"{option('pace')}."
-        )
+        enrolment.append(f"The plan has {whole(more)} more, but nobody enrolled in the last {PACE_DAYS} days.")
+        enrolment.append(Advice(f"If enrolment will resume, give {option('pace')}."))
 
     # A table in which everyone counts may hold the analysis set alone, and then says nothing of the others.
     evaluable = past.evaluable if past.evaluable < 1 else 1 - (plan.enrolment or Enrolment()).non_evaluable
     dropout_rate, source = _dropout_rate(plan, past)
     risk_set = RiskSet(past, more if going_on else 0, pace, evaluable, past.limit, dropout_rate)
     dropout = f"Dropout is {per_100_years(dropout_rate, 3)}" if dropout_rate else "There is no dropout"
-    assumptions = [enrolment, f"{dropout}, {source}."]
+    assumptions = [*enrolment, f"{dropout}, {source}."]
     if past.evaluable < 1 and (risk_set.to_enrol or past.enrolled[past.days - past.dose_gap :].any()):
         assumptions.append(f"Of those not yet dosed, {percent(evaluable)} will be in the analysis set, as observed.")
     return risk_set, assumptions

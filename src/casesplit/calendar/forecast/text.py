@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from casesplit.accrual.ranges import LEVELS, analysis_name, around, between, whe
 from casesplit.accrual.wording import per_100_years
 from casesplit.calendar.forecast.projection import Projection
 from casesplit.calendar.forecast.remedies import Remedy
-from casesplit.core.errors import option
 from casesplit.core.rounding import ABSENT, chance, counted, duration, number, percent, rounded, stated, whole
 from casesplit.core.table import Column, Table
 from casesplit.plan.scenario import DAYS_A_MONTH, MAX_MONTHS
 
 LONG_WAIT_MONTHS = 60
+MOST_LOOKS = 8  # that a table or a chart shows in full
 _WIDE = 3  # times as long a wait at the top of the 95% range as at its foot, if that is a month more
 _TREND_WEEKS, _CLEAR_TREND = 8, 0.9
 _WORTH_SAYING = 0.001
@@ -32,6 +33,8 @@ def dates(projection: Projection) -> str:
         return f"{sentences[0]} The final analysis's target of {whole(final.cases)} was reached on {final.date.median}."
     if not projection.cases:  # the median can then lie centuries ahead
         return f"{sentences[0]} With no cases yet, the dates of the analyses cannot be predicted reliably."
+    if not projection.risk_set.people:
+        return f"{sentences[0]} Nobody is still at risk, so the final target of {whole(final.cases)} cannot be reached."
     cases, month = counted(coming[0].cases, "case"), coming[0].month
     sentences.append(
         f"The {'next interim' if len(coming) > 1 else 'final'} analysis, at {cases}, {around(month, start)}."
@@ -41,7 +44,7 @@ def dates(projection: Projection) -> str:
     if len(coming) > 1:
         sentences.append(f"The final analysis, at {counted(final.cases, 'case')}, {around(final.month, start)}.")
     if 1 - final.reached > _WORTH_SAYING:
-        sentences.append(f"The probability that it is {_not_reached(projection)} is {_missed(final.reached)}.")
+        sentences.append(f"The probability that this target is {_not_reached(projection)} is {_missed(final.reached)}.")
     return " ".join(sentences)
 
 
@@ -78,13 +81,15 @@ def trend(projection: Projection) -> str:
 def why_wide(projection: Projection) -> str:
     """Why the range of the final analysis's date is wide; empty unless it is."""
     wait = {name: month - projection.elapsed for name, month in vars(projection.looks[-1].month).items()}
-    if not projection.to_go or wait["upper"] < max(_WIDE * wait["lower"], wait["lower"] + 1):
+    if not (projection.to_go and projection.risk_set.people) or wait["upper"] < max(
+        _WIDE * wait["lower"], wait["lower"] + 1
+    ):
         return ""
     shares = projection.spread_shares()
     causes = {
         "chance": f"so few further cases ({whole(projection.to_go)}) are needed that their timing is largely chance",
         "present_rate": "the cases so far leave the current incidence uncertain",
-        "drift": "incidence may rise or fall before then, as it does in real epidemics",
+        "drift": "incidence may rise or fall before then",
     }
     lead_in = "The range for the final analysis is wide mainly because"
     sentences = (
@@ -94,9 +99,7 @@ def why_wide(projection: Projection) -> str:
     ending = projection.rate.chance_of_ending if isinstance(projection.rate, Drift) else 0
     if sentences and math.isinf(wait["upper"]) and ending > LEVELS[0]:
         sentences.append(f"The outbreak may also end for good (estimated probability {percent(ending, 0)}).")
-    if not projection.risk_set.people:
-        sentences.append("Nobody is still at risk.")
-    elif projection.coming.people < 2 * projection.to_go:
+    if projection.coming.people < 2 * projection.to_go:
         sentences.append(f"Only {counted(projection.risk_set.people, 'participant')} can still become cases.")
     elif projection.risk_set.at(late) <= projection.history.remaining / 2:
         cause = "follow-up ends" if projection.risk_set.limit < math.inf else "participants drop out"
@@ -124,7 +127,7 @@ def by_then(projection: Projection, by: float, probability: float | None, remedi
     if remedies["participants"].more is None:
         text += (
             f" Enrolling more participants, at {number(projection.risk_set.pace, 3)} a day, raises it to "
-            f"{chance(remedies['participants'].chance)} at most; {option('pace')} sets that accrual rate."
+            f"{chance(remedies['participants'].chance)} at most."
         )
     return text
 
@@ -151,7 +154,7 @@ def looks_table(projection: Projection, by: float | None) -> Table:
         return ABSENT if passed else between(lower, upper, projection.start)
 
     def reached(passed: bool, likely: float) -> str:
-        return "already" if passed and likely else chance(likely)
+        return "reached" if passed and likely else chance(likely)
 
     columns = [
         Column("Analysis", "look", lambda number: analysis_name(number, len(rows))),
@@ -159,12 +162,22 @@ def looks_table(projection: Projection, by: float | None) -> Table:
         Column("Median", "month_median", lambda month: when(month, projection.start)),
         Column("80% range", ("passed", "month_lower_80", "month_upper_80"), limits),
         Column("95% range", ("passed", "month_lower", "month_upper"), limits),
-        Column("Reached at all", ("passed", "reached"), reached),
+        Column("Probability of reaching", ("passed", "reached"), reached),
     ]
     if by is not None:
         data["reached_by"] = projection.chances_by(by).tolist()
-        columns.append(Column(f"Reached by {when(by, projection.start)}", ("passed", "reached_by"), reached))
+        columns.append(Column(f"Probability by {when(by, projection.start)}", ("passed", "reached_by"), reached))
     return Table("Predicted dates of the analyses", data, columns)
+
+
+def next_and_final(table: Table) -> list[Table]:
+    """The `looks_table`. Of a long one, the next analysis and the final one come first, and the whole is a detail."""
+    if len(table) <= MOST_LOOKS:
+        return [table]
+    passed, final = table.data["passed"], len(table) - 1
+    rows = sorted({min(sum(passed), final), final})
+    footnote = f"The plan has {len(table):,} analyses; the other interim ones are not shown."
+    return [replace(table.take(rows), footnotes=[footnote]), table.as_detail()]
 
 
 def remedies_table(remedies: Mapping[str, Remedy], probability: float) -> Table:
@@ -211,13 +224,13 @@ def course(projection: Projection, shape: str) -> str:
     """How incidence is taken to go on. `shape` names what it is expected to follow, if anything."""
     if projection.steady:
         return f"follows {shape}" if shape else "stays at its recent level"
-    return f"drifts around {shape}" if shape else "drifts as in real epidemics"
+    return f"may rise above or fall below {shape}" if shape else "may rise or fall over time"
 
 
 def incidence_note(projection: Projection, shape: str) -> str:
     if projection.steady:
         return f"The ranges hold if incidence {course(projection, shape)}; they do not allow for any other change."
-    text = f"The model assumes that incidence {course(projection, shape)}, by an amount estimated from the trial."
+    text = f"The forecast assumes that incidence {course(projection, shape)}, by an amount estimated from the trial."
     if projection.unexpected_cases:
         text += (
             f" That estimate leaves out {counted(projection.unexpected_cases, 'case')} in weeks when the curve is 0."
@@ -230,8 +243,8 @@ def lag_note(projection: Projection) -> str:
     if not projection.history.same_lag:
         return f"Each participant's cases count from their own start date, usually {days} after enrolment."
     if projection.history.lag_days:
-        return f"Cases count from {days} after enrolment."
-    return "Cases count from enrolment."
+        return f"Cases are assumed to count from {days} after enrolment."
+    return "Cases are assumed to count from enrolment."
 
 
 def follow_up_note(projection: Projection) -> str:
@@ -253,10 +266,9 @@ def methods(projection: Projection, shape: str) -> str:
             "for the date of each analysis."
         )
     return (
-        f"{opening} The weekly log hazard{f', relative to {shape},' if shape else ''} had a damped random slope and a "
-        "weak pull to its mean. The prior on the size of that drift was a mixture, from level incidence to sharp "
-        "outbreaks, tuned on COVID-19 and campylobacter curves. Unless a season was given, it also allowed for a "
-        f"bell-shaped outbreak that ends. It was updated by the Poisson likelihood of the weekly cases in {days}, with "
-        f"Laplace's approximation. {further}; {PATHS:,} fixed paths from the posterior were averaged to give "
-        "equal-tailed predictive ranges for the date of each analysis."
+        f"{opening} A Bayesian Poisson model was fitted to the weekly cases in {days}, with a mean-reverting local "
+        f"trend in the log hazard{f' relative to {shape}' if shape else ''}. Its prior, which was calibrated on "
+        "COVID-19 and campylobacter surveillance data, ranges from level incidence to sharp outbreaks, including "
+        f"outbreaks that end unless a season is assumed. {further}; {PATHS:,} paths from the Laplace approximation to "
+        "the posterior were averaged to give equal-tailed predictive ranges for the date of each analysis."
     )

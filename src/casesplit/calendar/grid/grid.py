@@ -188,7 +188,7 @@ def grid(
         trials: How many trials to simulate in each scenario.
         seed: The same seed gives the same numbers, wherever the grid runs.
         person_time: Set the boundaries by each analysis's person-time, not by the allocation ratio.
-        drift: Let incidence start as in the plan, and then drift as in real epidemics.
+        drift: Let incidence start as in the plan, and then rise or fall at random.
         jobs: The cores to use; by default all.
         scheduler: Run on the dask cluster with this scheduler, such as tcp://127.0.0.1:8786.
         checkpoint: A folder in which finished scenarios are kept, and reused only for the very same inputs.

@@ -38,7 +38,7 @@ def simulate(
         ve: The true VE, in place of the plan's.
         participants: The sample size, in place of the plan's.
         person_time: Set the boundaries by each analysis's person-time, not by the allocation ratio.
-        drift: Let incidence start as in the plan, and then drift as in real epidemics.
+        drift: Let incidence start as in the plan, and then rise or fall at random.
         stop_on: An endpoint whose early stop, for efficacy, futility or harm, ends the whole trial.
         true_nulls: The endpoints whose null hypotheses are true, for the familywise error rate; by default all.
         progress: Called with the share that is done.

@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from casesplit.core.checks import true_ves
+from casesplit.core.prose import joined
 from casesplit.core.rounding import counted
 from casesplit.core.table import Table
 from casesplit.designs.characteristics import Characteristics
-from casesplit.designs.design_text import protocol_at_date
+from casesplit.designs.design_text import early_futility_warning, protocol_at_date
 from casesplit.designs.endpoint_design import Design
 from casesplit.designs.sample_size.dated_analysis import DatedAnalysis
 from casesplit.designs.sample_size.endpoint_calendar import Calendar
@@ -72,7 +73,7 @@ class DatedDesign(Design):
         return replace(table, title=f"{table.title}, if the final analysis has {counted(self.total, 'case')}")
 
     def _summary(self) -> str:
-        return self.at_date.power_in_words()
+        return joined(self.at_date.power_in_words(), early_futility_warning(self.nominal))
 
     def rules_text(self) -> str:
         return protocol_at_date(self.nominal, self.at_date.power_in_words())

@@ -137,12 +137,14 @@ class Calendar(SampleSize):
             return expected
         if goal.participants is None:
             return f"{goal.out_of_reach(self.people)} {expected}"
-        cases = f"{counted(goal.cases, self._noun)} by {in_words(goal.month, start)}"
-        needed = f"A sample size of {self._in_words(goal.participants)} is needed to reach {cases}"
+        cases, by = counted(goal.cases, self._noun), in_words(goal.month, start)
+        needed = f"A sample size of {self._in_words(goal.participants)} is needed"
         if goal.probability:
-            needed += f" with {stated(goal.probability)} probability."
+            needed += f" to reach {cases} by {by} with {stated(goal.probability)} probability."
         else:
-            needed += f" on average, that is, with {chance(goal.achieved)} probability."
+            needed += (
+                f" to expect {cases} by {by}. The probability of having that many by then is {chance(goal.achieved)}."
+            )
         if goal.participants != self.participants:
             return f"{expected} {needed}"
         then = f", at which the expected {self._noun}s {timing}" if goal.probability else ""
@@ -173,7 +175,7 @@ class Calendar(SampleSize):
             notes.append(
                 "Expected cases are at the median incidence and VE; a probability allows for their uncertainty."
             )
-        return [*notes, Detail(f"{wording.MONTHS_NOTE} Simulating the plan gives their ranges.")]
+        return [*notes, Detail(wording.MONTHS_NOTE), wording.RANGES_ADVICE]
 
     def methods(self) -> Sequence[str]:
         text = "Each analysis is dated when the expected number of cases, found by quadrature, reaches its total."

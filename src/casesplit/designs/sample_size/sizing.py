@@ -7,6 +7,7 @@ from dataclasses import replace
 from casesplit.accrual.population import has_scenario
 from casesplit.accrual.trial import TrialScenario, scenario_of
 from casesplit.core import percent
+from casesplit.core.content import Advice
 from casesplit.core.errors import InputError, option
 from casesplit.core.options import public
 from casesplit.core.percent import Percent
@@ -40,7 +41,7 @@ def enrol(
         by: The month, date or year by which the final analysis should have its cases, in place of the plan's goal.
         probability: The probability of having them by then. Without it, the expected number of cases is used.
         ve: The true VE, in place of the plan's.
-        drift: Let incidence start at the plan's rate, and then drift as in real epidemics.
+        drift: Let incidence start at the plan's rate, and then rise or fall at random.
 
     Returns:
         The sample size, and the expected date of each analysis. With several vaccine arms, the best allocation ratio.
@@ -83,7 +84,7 @@ def with_sample_size(trial: TrialDesign) -> TrialDesign:
     except InputError as error:
         if not plan.lists_endpoints:
             raise
-        return replace(trial, without_dates=f"No sample size or dates are given: {error}.")
+        return replace(trial, without_dates=Advice(f"No sample size or dates are given: {error}."))
 
 
 def _without_sample_size(trial: TrialDesign, reason: str) -> TrialDesign:
@@ -104,11 +105,8 @@ def _missing_keys(plan: EndpointPlan) -> str:
             missing.append("[incidence] control_rate (per person-year)")
     if not (plan.participants or plan.goal or plan.analysis_month or plan.follow_up_months or plan.max_months):
         missing.append("[goal] by (the month of the final analysis)")
-    return (
-        f"For the {'dates' if plan.participants else 'sample size'}, add to the plan: {listing(missing)}."
-        if missing
-        else ""
-    )
+    wanted = "dates" if plan.participants else "sample size"
+    return Advice(f"For the {wanted}, add to the plan: {listing(missing)}.") if missing else ""
 
 
 def _deadlines(trial: TrialDesign, by: When | None, probability: float | None) -> dict[str, Deadline]:

@@ -251,10 +251,7 @@ class TrialCalendar(SampleSize):
         return [replace(table, detail=self.beside_design) for table in tables]
 
     def notes(self) -> Sequence[str]:
-        sentences = [
-            *assumptions(self.scenario),
-            Detail(f"{wording.MONTHS_NOTE} Simulating the plan gives their ranges."),
-        ]
+        sentences = [*assumptions(self.scenario), Detail(wording.MONTHS_NOTE), wording.RANGES_ADVICE]
         if self.no_allocation:
             sentences.append(f"No allocation ratio is recommended: {self.no_allocation}.")
         if self.allocation:

@@ -68,7 +68,7 @@ class StatedSuccess(SuccessCounts):
         return EfficacyProposal(np.minimum([-1 if bound is None else bound for bound in self.at_most], inputs.ceiling))
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
-        return "The efficacy boundaries are prespecified as case splits"
+        return f"The {hypothesis.effect.boundary} is prespecified as case splits"
 
     def conflicts(self) -> Iterator[Conflict]:
         if self.at is not None:

@@ -78,8 +78,8 @@ class Predictive(FinalSuccessRule):
 
     def describe(self, hypothesis: Hypothesis) -> str:
         return (
-            " if the predictive probability of showing efficacy at the final analysis, under the prior "
-            f"{self.prior or hypothesis.prior}, is below {in_turn(self.below)}"
+            f" if the predictive probability of success at the final analysis is below {in_turn(self.below)}, "
+            f"where the prior is {(self.prior or hypothesis.prior).describe()}"
         )
 
 
@@ -111,8 +111,8 @@ class PosteriorFutility(ThresholdRule):
     def describe(self, hypothesis: Hypothesis) -> str:
         event = hypothesis.effect.exceeding(hypothesis.null if self.ve is None else self.ve)
         return (
-            f" if the posterior probability that {event}, "
-            f"under the prior {self.prior or hypothesis.prior}, is below {in_turn(self.below)}"
+            f" if the posterior probability that {event} is below {in_turn(self.below)}, "
+            f"where the prior is {(self.prior or hypothesis.prior).describe()}"
         )
 
 

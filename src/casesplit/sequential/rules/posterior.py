@@ -167,9 +167,10 @@ class PosteriorSuccess(SuccessRule):
         interim, final = (f"{value:.15g}" for value in solution.thresholds)
         same = len(solution.bounds) == 1 or interim == final
         levels = final if same else f"{interim} at an interim analysis or {final} at the final analysis"
+        conclusion = "The null hypothesis is rejected" if hypothesis.effect.reversed else "Efficacy is declared"
         return (
-            f"Efficacy is declared if the posterior probability that {hypothesis.effect.exceeding(hypothesis.null)} is "
-            f"above {levels}, under the prior {hypothesis.prior} ({hypothesis.prior.describe()})"
+            f"{conclusion} if the posterior probability that {hypothesis.effect.exceeding(hypothesis.null)} is "
+            f"above {levels}, where the prior is {hypothesis.prior.describe()}"
         )
 
 

@@ -40,7 +40,7 @@ class Sprt(SuccessRule):
 
     def describe(self, hypothesis: Hypothesis, solution: Solution) -> str:
         return (
-            "Efficacy is tested with a truncated sequential probability ratio test (SPRT). The null hypothesis is "
+            "The test is a truncated sequential probability ratio test (SPRT). The null hypothesis is "
             f"rejected once the likelihood ratio of {hypothesis.effect.of(hypothesis.target)} to "
             f"{hypothesis.effect.of(hypothesis.null)} reaches {hypothesis.power / hypothesis.alpha:.6g}, and the final "
             "analysis uses the remaining alpha"
