@@ -10,6 +10,7 @@ import pytest
 from read_back import Page, pages_of, squeezed
 
 import casesplit as cs
+from casesplit.core.content import Advice
 from casesplit.core.table import Table
 from casesplit.datacut.analysis import RecordedCut
 from casesplit.datacut.reports import reports
@@ -114,7 +115,9 @@ def test_the_efficacy_table_agrees_with_a_count_of_the_file(documents):
 def test_the_final_report_is_numbered_in_section_14_with_no_number_twice(documents):
     numbers = [label_of(block) for block in documents[2].blocks if isinstance(block, Table | Figure) and block.number]
     assert len(set(numbers)) == len(numbers)
-    assert {label.split()[1][:4] for label in numbers} == {"14.1", "14.2", "14.3"}
+    assert {label.split()[1][:4] for label in numbers if " A." not in label} == {"14.1", "14.2", "14.3"}
+    appendix = [label for label in numbers if " A." in label]
+    assert appendix == [f"Table A.{place}" for place in range(1, len(appendix) + 1)] == numbers[-len(appendix) :]
     assert "Stage-wise" in words_of(documents[2])
 
 
@@ -148,7 +151,7 @@ def test_the_final_report_reads_back_whole(documents, suffix, tmp_path):
 
 def test_every_table_of_the_final_report_has_its_own_file(final, documents, tmp_path):
     files = reports.final_files(final, Shared(final.open), ["html"])
-    numbers = [block.number for block in labelled(documents[2]).values() if isinstance(block, Table)]
+    numbers = [block.number.lower() for block in labelled(documents[2]).values() if isinstance(block, Table)]
     assert b"SYN-" in files.pop("closed/final-listings.html")
     assert set(files) == {"closed/final-report.html"} | {f"closed/tables/table-{number}.rtf" for number in numbers}
     assert not any(b"SYN-" in content for content in files.values())
@@ -223,8 +226,8 @@ def test_other_intervals_are_only_in_the_appendix(documents, report):
 
 def test_the_efficacy_table_gives_the_prespecified_interval_too(final, documents):
     estimate = final.monitoring.endpoints["Any"].estimate
-    footnote = labelled(documents[2])["Table 14.2.1"].footnotes[-1]
-    assert f"CI {estimate['lower']:.1%} to {estimate['upper']:.1%}" in footnote
+    overall = labelled(documents[2])["Table 14.2.1"].cells()[0][-1]  # the trial's one analysis needs no adjustment
+    assert overall.endswith(f"({100 * estimate['lower']:.1f}, {100 * estimate['upper']:.1f})")
     assert next(label for label in labelled(documents[2]) if label.startswith("Table 14.2")) == "Table 14.2"
 
 
@@ -349,3 +352,77 @@ def test_an_arm_with_no_case_is_reported_in_words(arm, split, statistic, tmp_pat
     assert split in conclusion_of(documents[1])
     for document in documents:
         assert_no_placeholder(document)
+
+
+ONE = {"endpoints": [{"name": "Any", "data": {"onset": "onset_date", "by": "sex"}}]}
+
+
+def closed_of(folder, people=PEOPLE, keys=None, **options):
+    cut = cut_of(folder, people, ONE | (keys or {}), **options)
+    return reports.closed_report(cut, Shared(cut.open))
+
+
+def test_only_an_interval_that_is_not_the_prespecified_one_is_called_unadjusted(tmp_path):
+    supporting = {"analyses": [{"label": "From the dose", "data": {"lag": 0}}]}
+    interim = labelled(closed_of(tmp_path / "a", keys=supporting))
+    assert "unadjusted 95% CI" in str(interim["Figure 6.3"].picture.spec)
+    for label in ("Figure 6.3", "Table 6.1", "Table 6.2"):
+        assert "The prespecified result is that of analysis 1" in interim[label].footnotes[-1]
+    assert interim["Table 6.1"].columns[-1].heading == "VE, % (unadjusted 95% CI)"
+    assert [row[0] for row in interim["Table 6.2"].cells()] == ["Main estimand", "From the dose"]
+    single = labelled(closed_of(tmp_path / "b", keys={"looks": [60]}, cut="2030-12-01", final=True))
+    assert single["Table 6.1"].columns[-1].heading == "VE, % (95% CI)"
+    assert single["Table 6.1"].cells()[0][-1] == single["Table 1.2"].cells()[0][3]
+    assert "djusted" not in " ".join([*single["Table 6.1"].footnotes, *single["Table 1.2"].footnotes])
+
+
+def test_an_analysis_that_tests_nothing_has_no_p_value_and_no_prespecified_result(tmp_path):
+    success = {"rule": "spending", "function": "obrien-fleming", "at": [3]}
+    closed = closed_of(tmp_path, keys={"success": success})
+    table = labelled(closed)["Table 1.2"]
+    assert table.title == "Descriptive estimates (no hypothesis tested)"
+    assert not any("p-value" in column.heading for column in table.columns)
+    assert "prespecified result" not in words_of(closed)
+
+
+def test_with_no_control_case_both_tables_say_that_ve_is_not_estimable(tmp_path):
+    harmful = pl.when(pl.col("onset_date").is_not_null()).then(pl.lit("Vaccine")).otherwise("arm")
+    tables = labelled(closed_of(tmp_path, PEOPLE.with_columns(arm=harmful)))
+    assert tables["Table 1.2"].cells()[0][3].startswith("NE (upper limit ")
+    assert tables["Table 6.1"].cells()[0][-1].startswith("NE (upper limit -")
+    assert not any("interaction" in group for group in tables["Table 6.1"].data["group"])
+
+
+def test_with_no_case_nothing_is_estimated_or_tested(tmp_path):
+    people = PEOPLE.with_columns(onset_date=pl.lit(None, pl.Date))
+    final = all_reports(cut_of(tmp_path, people, ONE, cut="2030-12-01", final=True))[2]
+    assert not re.search(r"Log-rank test|Other intervals|>0\.9999", words_of(final))
+
+
+def test_a_report_says_only_what_is_true_of_it(documents, final):
+    closed = words_of(documents[1])
+    assert not re.search("Koopman|none needed|olumns not used|The control arm is", closed)
+    assert "Followed for less than 14 days after the dose" in closed or "Had a case less than 14 days" in closed
+    assert "Disease: The two-sided 95% confidence interval" in closed
+    plot = str(labelled(documents[1])["Figure 6.1.2"].picture.spec)
+    assert "Saline" in plot
+    assert "Control" not in plot
+    later = replace(final.open, stopped_on=final.open.date.replace(month=6))
+    assert next(Shared(later).summary()).text.startswith("The trial was stopped at the cut of 2030-06-01, and this")
+
+
+def test_advice_reaches_no_report(final):
+    notes = [Advice("Add a key."), "A fact."]
+    cut = replace(final, open=replace(final.open, notes=notes), notes=notes)
+    for words in map(words_of, all_reports(cut)[:2]):
+        assert "A fact." in words
+        assert "Add a key." not in words
+
+
+@pytest.mark.parametrize(
+    ("column", "label"),
+    [("PPEFL", "Per-protocol set (PPEFL)"), ("AGEGR1", "Age group"), ("AGEGR2", "Age group 2"), ("ward", "ward")],
+)
+def test_adam_columns_have_labels_unless_the_plan_gives_its_own(column, label):
+    assert cs.Plan(target_ve="60%").report.label_of(column) == label
+    assert cs.Plan(target_ve="60%", report={"labels": {column: "Ours"}}).report.label_of(column) == "Ours"

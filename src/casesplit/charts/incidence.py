@@ -1,6 +1,6 @@
 """Charts of participants over time: cumulative incidence, strains, episodes, clusters, and VE as it wanes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import altair as alt
@@ -34,24 +34,26 @@ def _top_of_scale(values: Floats, upper: Floats, people: Any) -> float:
     return 1.08 * float(max(np.nanmax(upper[steady], initial=0), np.nanmax(values, initial=0))) or 1.0
 
 
-def _arm_curves(time: Floats, curves: Sequence[Floats], horizontal: alt.X, **vertical: Any) -> list[theme.Chart]:
+def _arm_curves(
+    time: Floats, curves: Sequence[Floats], arms: Sequence[str], horizontal: alt.X, **vertical: Any
+) -> list[theme.Chart]:
     """`curves` are the values, lower limits and upper limits, with a row for each arm. `vertical` is for that axis."""
     shown = ~np.isnan(curves[0])
     columns = {key: values[shown] for key, values in zip(("value", "lower", "upper"), curves, strict=True)}
-    columns |= {"time": np.tile(time, (2, 1))[shown], "arm": np.repeat(ARM_NAMES, shown.sum(axis=1))}
+    columns |= {"time": np.tile(time, (2, 1))[shown], "arm": np.repeat(arms, shown.sum(axis=1))}
     legend = alt.Legend(title=None, orient="top-left", symbolType="stroke", symbolSize=400, symbolOpacity=1)
     base = theme.chart(columns)
     return [
         *(
-            base.transform_filter(alt.datum.arm == arm)
+            base.transform_filter(alt.FieldEqualPredicate(field="arm", equal=arm))
             .mark_area(interpolate="step-after", color=colour, opacity=0.16, clip=True)
             .encode(horizontal, alt.Y("lower:Q", **vertical), y2="upper:Q")
-            for arm, colour in zip(ARM_NAMES, ARM_COLOURS, strict=True)
+            for arm, colour in zip(arms, ARM_COLOURS, strict=True)
         ),
         base.mark_line(interpolate="step-after", strokeWidth=1.8).encode(
             horizontal,
             alt.Y("value:Q", **vertical),
-            *theme.line_styles("arm", ARM_NAMES, legend, ARM_COLOURS, [theme.SOLID, [6, 2]]),
+            *theme.line_styles("arm", arms, legend, ARM_COLOURS, [theme.SOLID, [6, 2]]),
         ),
     ]
 
@@ -61,9 +63,11 @@ def _follow_up_axis(title: str, marks: Floats, last: float) -> alt.X:
     return alt.X("time:Q", title=title, axis=axis).scale(domain=[marks[0], last], nice=False)
 
 
-def _counts_beneath(marks: Floats, blocks: Mapping[str, Any], horizontal: alt.X) -> list[theme.Chart]:
+def _counts_beneath(
+    marks: Floats, blocks: Mapping[str, Any], arms: Sequence[str], horizontal: alt.X
+) -> list[theme.Chart]:
     """Rows of counts under the axis, such as the numbers at risk. Each block has a row for each arm."""
-    margin = -58 - 3.4 * max(len(whole(counts.max())) for counts in blocks.values())
+    margin = -max(58, 6.5 * max(map(len, arms))) - 3.4 * max(len(whole(counts.max())) for counts in blocks.values())
     layers = []
 
     def label(words: str, y: float, **style: Any) -> theme.Chart:
@@ -73,27 +77,27 @@ def _counts_beneath(marks: Floats, blocks: Mapping[str, Any], horizontal: alt.X)
     for block, (heading, counts) in enumerate(blocks.items()):
         y = theme.HEIGHT + 54 + block * 3.3 * _LINE
         layers.append(label(heading, y, fontWeight="bold"))
-        for row, (arm, colour) in enumerate(zip(ARM_NAMES, ARM_COLOURS, strict=True)):
+        for row, (arm, colour) in enumerate(zip(arms, ARM_COLOURS, strict=True)):
             count_labels = theme.chart({"time": marks, "text": map(whole, counts[row])}).mark_text(fontSize=11)
             at = y + (row + 1) * _LINE
             layers += [label(arm, at, color=colour), count_labels.encode(horizontal, text="text:N", y=alt.value(at))]
     return layers
 
 
-def draw_incidence(incidence: Incidence) -> theme.Chart:
+def draw_incidence(incidence: Incidence, arms: Sequence[str] = ARM_NAMES) -> theme.Chart:
     """Cumulative incidence in each arm, with bands, and the numbers at risk beneath."""
     curves, marks = incidence.at(incidence.steps(_KAPLAN_MEIER_STEPS)), incidence.landmarks
     horizontal = _follow_up_axis(incidence.clock, marks.time, incidence.longest.max())
     scale = alt.Scale(domain=[0, min(1, _top_of_scale(curves.risk, curves.upper, curves.at_risk))], nice=False)
     vertical = {"title": "Cumulative incidence", "axis": theme.percent_axis(tickCount=6, grid=True), "scale": scale}
-    layers = _arm_curves(curves.time, (curves.risk, curves.lower, curves.upper), horizontal, **vertical)
+    layers = _arm_curves(curves.time, (curves.risk, curves.lower, curves.upper), arms, horizontal, **vertical)
     counts = {"Number at risk": marks.at_risk, "Cumulative cases": marks.cases}
     subtitle = f"One minus the Kaplan-Meier estimate. Shaded: pointwise {stated(incidence.level)} confidence band."
-    plot = alt.layer(*layers, *_counts_beneath(marks.time, counts, horizontal))
+    plot = alt.layer(*layers, *_counts_beneath(marks.time, counts, arms, horizontal))
     return theme.framed(plot, f"Kaplan-Meier plot of {incidence.title.lower()}", subtitle)
 
 
-def draw_strains(strains: Strains) -> theme.Chart:
+def draw_strains(strains: Strains, arms: Sequence[str] = ARM_NAMES) -> theme.Chart:
     """Each strain's cumulative incidence in each arm, on one scale."""
     incidence = strains.incidence
     assert incidence is not None
@@ -108,7 +112,7 @@ def draw_strains(strains: Strains) -> theme.Chart:
     panels = []
     for label, curve in curves.items():
         name = alt.Title(f"{printable(shortened(label, 28))}: {versus(*curve.cases[:, -1])}", fontSize=12)
-        layers = _arm_curves(curve.time, (curve.risk, curve.lower, curve.upper), horizontal, **vertical)
+        layers = _arm_curves(curve.time, (curve.risk, curve.lower, curve.upper), arms, horizontal, **vertical)
         panels.append(alt.layer(*layers).properties(title=name, **_PANEL))
     band = f"a pointwise {stated(incidence.level)} confidence band"
     subtitles = [f"The Aalen-Johansen estimate, with {band}. Cases are vaccine v control."]
@@ -118,7 +122,7 @@ def draw_strains(strains: Strains) -> theme.Chart:
     return alt.concat(*panels, columns=2).properties(title=title)
 
 
-def draw_episodes(episodes: Episodes) -> theme.Chart:
+def draw_episodes(episodes: Episodes, arms: Sequence[str] = ARM_NAMES) -> theme.Chart:
     """Mean cumulative episodes in each arm, with bands, and the episodes averted."""
     observed, marks = episodes.observed, episodes.observed.landmarks
     means = episodes.at(observed.steps(_EPISODE_STEPS))
@@ -126,41 +130,41 @@ def draw_episodes(episodes: Episodes) -> theme.Chart:
     mean, lower, upper = (PER * values[:AVERTED] for values in (means.mean, means.lower, means.upper))
     scale = alt.Scale(domain=[0, _top_of_scale(mean, upper, means.observed)], nice=False)
     vertical = {"title": f"Episodes per {PER:,} participants", "axis": alt.Axis(tickCount=6, grid=True), "scale": scale}
-    layers = _arm_curves(means.time, (mean, lower, upper), horizontal, **vertical)
+    layers = _arm_curves(means.time, (mean, lower, upper), arms, horizontal, **vertical)
     counts = {"Observed": marks.at_risk, "Cumulative episodes": marks.cases}
     band = f"The Nelson-Aalen estimate. Shaded: pointwise {stated(observed.level)} robust confidence band."
-    plot = alt.layer(*layers, *_counts_beneath(marks.time, counts, horizontal))
+    plot = alt.layer(*layers, *_counts_beneath(marks.time, counts, arms, horizontal))
     return theme.framed(plot, episodes.title, band, episodes.averted())
 
 
-def draw_episode_counts(episodes: Episodes) -> theme.Chart:
+def draw_episode_counts(episodes: Episodes, arms: Sequence[str] = ARM_NAMES) -> theme.Chart:
     """The share of each arm that had each number of episodes."""
     table = episodes.distribution
     labels = table.data["episodes"]
     shares = np.concatenate([table.data[arm] / table.data[arm].sum() for arm in ARMS])
-    bars = theme.chart({"episodes": labels * 2, "arm": np.repeat(ARM_NAMES, len(labels)), "share": shares}).mark_bar()
+    bars = theme.chart({"episodes": labels * 2, "arm": np.repeat(arms, len(labels)), "share": shares}).mark_bar()
     plot = bars.encode(
         alt.X("episodes:N", title="Episodes", sort=labels, axis=alt.Axis(labelAngle=0)),
         alt.Y("share:Q", title="Percentage of the arm", axis=theme.percent_axis(tickCount=6, grid=True)),
-        alt.XOffset("arm:N", sort=ARM_NAMES),
-        alt.Color("arm:N", title=None).scale(domain=ARM_NAMES, range=ARM_COLOURS),
+        alt.XOffset("arm:N", sort=list(arms)),
+        alt.Color("arm:N", title=None).scale(domain=list(arms), range=ARM_COLOURS),
     )
     return theme.framed(plot, table.title, "In each pair, the vaccine arm is on the left.", episodes.averted())
 
 
-def draw_clusters(clusters: Clusters) -> theme.Chart:
+def draw_clusters(clusters: Clusters, arms: Sequence[str] = ARM_NAMES) -> theme.Chart:
     """Each cluster's rate against its size, with each arm's overall rate."""
     cases, time, _ = clusters.estimation.totals
     unit = "person-years" if clusters.time_unit else "units of person-time"
     scale = PER / YEARS_IN.get(clusters.time_unit, 1)  # as in the efficacy table
     title = f"Cases per {PER:,} {unit if clusters.estimation.choices.has_person_time else 'participants'}"
     vertical = alt.Y("rate:Q", title=title, axis=alt.Axis(tickCount=6, grid=True))
-    colour = alt.Color("arm:N", title=None).scale(domain=ARM_NAMES, range=ARM_COLOURS)
-    shape = alt.Shape("arm:N", title=None).scale(domain=ARM_NAMES, range=["circle", "triangle-up"])
-    columns = {"size": clusters.sizes, "rate": scale * clusters.rates, "arm": np.where(clusters.vaccine, *ARM_NAMES)}
+    colour = alt.Color("arm:N", title=None).scale(domain=list(arms), range=ARM_COLOURS)
+    shape = alt.Shape("arm:N", title=None).scale(domain=list(arms), range=["circle", "triangle-up"])
+    columns = {"size": clusters.sizes, "rate": scale * clusters.rates, "arm": np.where(clusters.vaccine, *arms)}
     order = np.lexsort((columns["rate"], columns["size"]))  # so that the file does not say which cluster is which
     points = theme.chart({key: values[order] for key, values in columns.items()})
-    overall = theme.chart({"rate": scale * cases / time, "arm": ARM_NAMES})
+    overall = theme.chart({"rate": scale * cases / time, "arm": arms})
     subtitle = f"Dashed lines: each arm's overall rate. The design effect is {number(clusters.design_effect, 3)}."
     plot = alt.layer(
         overall.mark_rule(strokeDash=theme.DASHED).encode(vertical, colour),
@@ -169,6 +173,16 @@ def draw_clusters(clusters: Clusters) -> theme.Chart:
         ),
     )
     return theme.framed(plot, "Incidence in each cluster", subtitle)
+
+
+# The charts that name the arms, and so can take a trial's own labels for them.
+BY_ARM: dict[str, Callable[..., theme.Chart]] = {
+    "incidence": draw_incidence,
+    "strains": draw_strains,
+    "episodes": draw_episodes,
+    "episode_counts": draw_episode_counts,
+    "clusters": draw_clusters,
+}
 
 
 def draw_waning(result: Waning | Crossover) -> theme.Chart:

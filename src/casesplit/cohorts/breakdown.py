@@ -137,8 +137,12 @@ class Breakdown(Result):
         )
 
     def _group_heading(self, group: str) -> str:
+        """With its test of interaction, which says nothing if an arm has no case at all."""
         test = self.tests.get(group)
-        return group if test is None or math.isnan(test.p_value) else f"{group} (interaction p {p_value(test.p_value)})"
+        if test is None or math.isnan(test.p_value) or not (self._splits.vaccine.any() and self._splits.control.any()):
+            return group
+        shown = p_value(test.p_value)
+        return f"{group} (interaction p {'' if shown[0] in '<>' else '= '}{shown})"
 
     @property
     def title(self) -> str:
@@ -191,8 +195,9 @@ class Breakdown(Result):
             return effect.range(lower, upper) + (_PROFILE_MARK if method == PROFILE else "")
 
         footnotes = []
-        if models := self.parts[0].models:
-            name, heading = ("adjusted_cox", "Adjusted Cox") if "adjusted_cox" in models else ("cox", "Cox")
+        models = self.parts[0].models
+        name, heading = ("adjusted_cox", "Adjusted Cox") if "adjusted_cox" in models else ("cox", "Cox")
+        if models and data[f"{name}_ve"] != data["ve"]:  # the model may be the primary analysis itself
             columns.append(Column(f"{heading} {effect.symbol}", f"{name}_ve", effect.value))
             shown = f"{name}_lower", f"{name}_upper", f"{name}_method"
             columns.append(Column(f"{level} confidence interval", shown, marked_range))

@@ -31,9 +31,7 @@ def counting(follow_up: FollowUp, choices: Choices, *, with_cut: bool = True) ->
     if follow_up.cut and with_cut:
         why = f", the day of case {choices.cut_at_case:,}" if choices.cut_at_case else ""
         cases = counted(follow_up.intervals.case.sum(), "case")
-        sentences.append(
-            f"The data were cut on {follow_up.cut}{why}. Every case of that day counts, which makes {cases}."
-        )
+        sentences.append(f"The data were cut on {follow_up.cut}{why}, with {cases} up to and including that day.")
     return sentences
 
 

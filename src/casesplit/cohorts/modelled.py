@@ -24,13 +24,15 @@ from casesplit.survival.estimates import ModelEstimate
 
 CLUSTERED, RANDOMISATION = "allowing for clusters", "randomisation test"
 _FEWEST_CASES = 1e-6  # a p-value of 1 is worth no case, but the estimate still shows which arm was empty
+_UNADJUSTED = "The intervals of the efficacy table are not adjusted for interim analyses."
 _DESCRIPTIONS = {
     CLUSTERED: "Its limits and one-sided p-value allow for the clusters: they are the exact conditional ones on "
     "each arm's cases divided by its design effect, at a tail probability that follows Student's t with "
     "Satterthwaite's degrees of freedom. The design effects are never below 1. They come from the jackknife variance "
     "between clusters or, if that gives more, from the arms' pooled coefficient of variation.",
-    RANDOMISATION: "An arm had no case, so the test of no effect is the randomisation test of the clusters. Limits, "
-    "and the p-value against any other null, are the exact ones of the independent cases that would give its p-value.",
+    RANDOMISATION: "An arm had no case, so the test of no effect is the randomisation test of the clusters. The "
+    "limits, and the p-value against any other null, are exact binomial ones at an effective number of cases, which is "
+    "chosen to match the randomisation p-value.",
     StratifiedTest.method: "No stratum had both arms and a case, so it has no limits or p-value.",
 }
 
@@ -99,7 +101,7 @@ def stratified(split: CaseSplit, strata: Strata, settings: Settings) -> Modelled
         how = "The disease is common, so each stratum's arms are two risks; the limits and the one-sided p-value "
         how += "invert the score test"
     what = f"{settings.effect.subject} is {settings.effect.from_ratio(ratio_name)} common to the strata."
-    text = f"{what} {how}. They are not adjusted for interim analyses."
+    text = f"{what} {how}. {_UNADJUSTED}"
     inference = strata.ve, (interval.lower, interval.upper), strata.p_value(settings.null)
     return Modelled(split, settings, posterior, *inference, f"{interval.method}, stratified", ratio_name, text, strata)
 
@@ -109,10 +111,7 @@ def from_primary(split: CaseSplit, primary: PrimaryAnalysis, ratio_name: str, se
     how = _DESCRIPTIONS.get(
         primary.method, f"The confidence interval and one-sided p-value are from the {primary.method}."
     )
-    description = (
-        f"{settings.effect.subject} is {settings.effect.from_ratio(ratio_name)}. {how} They are not adjusted for "
-        "interim analyses."
-    )
+    description = f"{settings.effect.subject} is {settings.effect.from_ratio(ratio_name)}. {how} {_UNADJUSTED}"
     if settings.shows_posterior:
         description += " The posterior is that of the case split with the same estimate and precision."
     inference = primary.estimate, primary.interval(settings.level), primary.p_value(settings.null)

@@ -229,7 +229,7 @@ def _tests(result: CohortEstimates) -> Table | None:
         tests.append((name, f"{effect.symbol} {effect.better} {no_effect}", result.log_rank))
     if result.has_curves:
         tests.append(("Test of proportional hazards", f"{effect.symbol} {trend} with time", result.constant_efficacy))
-    if not tests:
+    if not (tests := [test for test in tests if not math.isnan(test[2].chi_square)]):
         return None
     names, alternatives, results = zip(*tests, strict=True)
     data = {key: [getattr(test, key) for test in results] for key in ("chi_square", "p_value", "two_sided_p_value")}

@@ -216,6 +216,7 @@ class RecordedCut:
             results |= run.to_dict() | as_recorded | {key: results[key] for key in ("ended", "explanation", "notes")}
         for endpoint in results["endpoints"]:
             derived, endpoint["analyses"] = self.derivation.endpoints[endpoint["name"]], []
+            endpoint["data_notes"] = derived.cohort.follow_up.records.notes[1:]  # the first gives the arms' codes
             if entry.kind != "safety":
                 endpoint |= further_fields(derived.cohort) | {"analyses": supporting_results(derived.supporting)}
         changes = [

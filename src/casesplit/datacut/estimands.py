@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from casesplit.cohorts.results import AnalysedCohort
@@ -10,10 +11,10 @@ from casesplit.core.options import codes
 from casesplit.core.rounding import counted, decimal, listing, p_value, stated, whole
 from casesplit.core.split import ARMS
 from casesplit.core.table import Column, Table
-from casesplit.data.columns import spelling
 from casesplit.data.settings import DataSettings
-from casesplit.datacut.flow import analysis_set_of
+from casesplit.datacut.flow import analysis_set_of, origin_of
 from casesplit.datacut.further_analyses import further_fields
+from casesplit.inference.efficacy_table import NOT_ESTIMABLE, estimate_text
 from casesplit.inference.primary import Estimate
 from casesplit.plan.endpoint import Endpoint
 from casesplit.plan.plan import SOLE_ENDPOINT, Plan
@@ -41,7 +42,7 @@ def _estimand(plan: Plan, endpoint: Endpoint, origin: str) -> dict[str, str]:
     if len(plan.arms) > 1:
         treatments = f"{arm.label or plan.report.label_of(arm.name)} compared with concurrently randomised controls"
     disease = endpoint.keys.label or (
-        "the endpoint" if endpoint.name == SOLE_ENDPOINT else f"the endpoint {endpoint.name}"
+        "the primary endpoint" if endpoint.name == SOLE_ENDPOINT else f"the endpoint {endpoint.name}"
     )
     occurrence = "Every episode" if data.episodes or data.count else "The first occurrence"
     if data.season and occurrence != "Every episode":
@@ -58,13 +59,8 @@ def _estimand(plan: Plan, endpoint: Endpoint, origin: str) -> dict[str, str]:
 
 
 def _window(plan: Plan, data: DataSettings, origin: str) -> str:
-    """When cases count, such as "from 14 days after dose 2". The plan's words for `origin` override the data's."""
-    names = {spelling(heading): f"dose {number}" for number, heading in enumerate(codes(data.doses), start=1)}
-    names |= {spelling(heading): "randomisation" for heading in ("RANDDT", *codes(data.randomised))}
-    if data.dose and plan.report.label_of(data.dose) != data.dose:
-        origin = plan.report.label_of(data.dose)
-    elif data.dose:
-        origin = names.get(spelling(data.dose), origin)
+    """When cases count, such as "from 14 days after dose 2"."""
+    origin = origin_of(plan, data, origin)
     if data.risk_window:
         window = f"within {data.risk_window:g} days after any dose"
         return f"{window}, up to {data.follow_up_limit:g} days after {origin}" if data.follow_up_limit else window
@@ -129,9 +125,13 @@ def supporting_table(
     primary: AnalysedCohort,
     supporting: Mapping[str, AnalysedCohort],
     arms: tuple[str, str],
+    unadjusted: str,
 ) -> Table:
-    """The primary analysis and then each supporting one, all on the data of this cut."""
-    cohorts = [("Primary analysis", primary), *supporting.items()]
+    """The endpoint's own estimand and then each supporting analysis, all on the data of this cut.
+
+    `unadjusted` is the footnote which says that the first row is not the prespecified result, if it is not.
+    """
+    cohorts = [("Main estimand", primary), *supporting.items()]
     results = [_result(label, cohort) for label, cohort in cohorts]
     effect, levels = endpoint.plan.effect, {result["level"] for result in results}
     columns = [Column("Analysis", "label")]
@@ -142,12 +142,10 @@ def supporting_table(
             Column("Person-years", f"{arm}_time", lambda days: decimal(days / _DAYS_A_YEAR), span=name),
         ]
 
-    def interval(ve: float | None, lower: float | None, upper: float | None) -> str:
-        return effect.estimate(ve, -math.inf if lower is None and upper is not None else lower, upper)
-
     level = f"{stated(results[0]['level'])} " if len(levels) == 1 else ""
+    heading = f"{effect.heading}{effect.unit} ({'unadjusted ' if unadjusted else ''}{level}CI)"
     columns += [
-        Column(f"{effect.heading}{effect.unit} ({level}CI)", ("ve", "lower", "upper"), interval),
+        Column(heading, ("ve", "lower", "upper"), partial(estimate_text, effect)),
         Column("p-value", "p_value", p_value),
     ]
 
@@ -162,9 +160,11 @@ def supporting_table(
             parts.append("controls count under the vaccine too, from the day that they cross over")
         parts.append(result["method"] if level else f"{result['method']}, {stated(result['level'])} CI")
         footnotes.append(f"{result['label']}: {'; '.join(parts)}.")
+    if any(result["vaccine_cases"] and not result["control_cases"] for result in results):
+        footnotes.append(NOT_ESTIMABLE)
     footnotes.append(
-        f"The p-value is one-sided, and tests whether {effect.exceeding(endpoint.plan.null_ve)}. Intervals and "
-        "p-values in this table are descriptive: they are not adjusted for interim analyses or multiplicity."
+        f"The p-value is one-sided, and tests whether {effect.exceeding(endpoint.plan.null_ve)}. "
+        + (unadjusted or "The supporting analyses are descriptive.")
     )
     data = {key: [result[key] for result in results] for key in results[0]}
-    return Table("Primary and supporting analyses, at the data cut", data, columns, footnotes=footnotes)
+    return Table("Supporting analyses, at the data cut", data, columns, footnotes=footnotes)

@@ -4,15 +4,18 @@ Each step divides the list of participants into groups that add up to everyone. 
 these groups, so they cannot disagree.
 """
 
+import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from casesplit.cohorts.records.layout import conditions
 from casesplit.core.arrays import Bools
 from casesplit.core.options import codes
+from casesplit.core.rounding import counted
 from casesplit.data.columns import spelling
+from casesplit.data.settings import DataSettings
 from casesplit.datacut.outcomes import NO_RECORD, NOT_DOSED
 from casesplit.datacut.participants import DOSE, EXCLUSION, dose_columns, set_column, set_labels
 from casesplit.plan.plan import Plan
@@ -111,9 +114,36 @@ def _why_excluded(flag: str, people: pl.DataFrame) -> pl.Series:
     return people.with_columns(why=pl.coalesce(*reasons, pl.lit(None, pl.String)))["why"]
 
 
-def analysis(plan: Plan, data: Mapping[str, object], people: pl.DataFrame, outcomes: pl.DataFrame) -> list[Group]:
-    """Who is in the analysis with these keys of [data], and who is not and why."""
-    reasons, labels = outcomes["reason"], dict(_NOT_ANALYSED)
+def origin_of(plan: Plan, data: DataSettings, origin: str) -> str:
+    """What time runs from, such as "dose 2". The plan's words for it override `origin`, which is the data's."""
+    if not data.dose:
+        return origin
+    if plan.report.label_of(data.dose) != data.dose:
+        return plan.report.label_of(data.dose)
+    names = {spelling(heading): f"dose {number}" for number, heading in enumerate(codes(data.doses), start=1)}
+    names |= {spelling(heading): "randomisation" for heading in ("RANDDT", *codes(data.randomised))}
+    return names.get(spelling(data.dose), origin)
+
+
+def _reasons_not_analysed(data: DataSettings, origin: str) -> dict[str, str]:
+    """Each reason in words, with the dose and the day from which cases count where there is one of each."""
+    labels = dict(_NOT_ANALYSED)
+    if re.fullmatch(r"(?i)the dose|dose \d+", origin):
+        labels[NOT_DOSED] = f"Did not receive {origin}"
+    if data.lag and not data.risk_window:
+        labels["case_before_lag"] = f"Had a case less than {counted(data.lag, 'day')} after {origin}"
+        labels["no_follow_up"] = f"Followed for less than {counted(data.lag, 'day')} after {origin}"
+    elif not data.risk_window:
+        labels |= {"case_before_lag": f"Had a case before {origin}", "no_follow_up": f"No follow-up after {origin}"}
+    return labels
+
+
+def analysis(
+    plan: Plan, data: Mapping[str, Any], origin: str, people: pl.DataFrame, outcomes: pl.DataFrame
+) -> list[Group]:
+    """Who is in the analysis with these keys of [data], whose time runs from `origin`, and who is not and why."""
+    settings = DataSettings(**data)
+    reasons, labels = outcomes["reason"], _reasons_not_analysed(settings, origin_of(plan, settings, origin))
     population = next(iter(codes(data.get("population"))), "")
     if set_column(population) in people.columns:
         # An ADTTE often has no record of those who are outside the set, which is the more telling reason.
@@ -121,7 +151,7 @@ def analysis(plan: Plan, data: Mapping[str, object], people: pl.DataFrame, outco
         reasons = reasons.set(outside, "outside_population")
     if name := analysis_set_of(plan, data):
         labels["outside_population"] = f"Not in the set: {name}"
-        if name.endswith((" set", " population")) and ";" not in name:
+        if re.search(r" (set|population)( \(\w+\))?$", name) and ";" not in name:
             labels["outside_population"] = f"Not in the {name[0].lower() if name[1].islower() else name[0]}{name[1:]}"
     analysed = (reasons == "analysed").to_numpy()
     excluded = [
@@ -139,6 +169,8 @@ def analysis_set_of(plan: Plan, data: Mapping[str, object]) -> str:
             is_flag = value is None or value.upper() == "Y"
             if is_flag and spelling(heading) in labels:
                 parts.append(labels[spelling(heading)])
+            elif is_flag and plan.report.label_of(heading) != heading and heading.upper().endswith("FL"):
+                parts.append(plan.report.label_of(heading))
             else:
                 parts.append(plan.report.label_of(heading) + (f": {value}" if value else ""))
     return "; ".join(parts)

@@ -53,7 +53,7 @@ def set_labels(plan: Plan) -> dict[str, str]:
         del labels["saffl"]
     for flag, label in plan.report.sets.items():
         if label != flag or spelling(flag) not in labels:
-            labels[spelling(flag)] = flag, label
+            labels[spelling(flag)] = flag, plan.report.label_of(flag) if label == flag else label
     return dict(labels.values())
 
 

@@ -290,7 +290,7 @@ class SyntheticTrial:
         }
         if self.arms[0].clusters:
             _, cluster = np.unique([self.dates["RANDDT"], self.arm, self.cluster], axis=1, return_inverse=True)
-            columns["CLUSTER"] = cluster + 1
+            columns["CLUSTER"] = cluster.ravel() + 1  # numpy 2.0.0 gives it a second axis
         return pl.DataFrame(columns).with_columns(pl.col(pl.String).replace("", None))
 
     def _adtte(self, parameter: Parameter, adsl: pl.DataFrame) -> pl.DataFrame:

@@ -1,19 +1,30 @@
 """The efficacy table as journals and regulators print it. The forest plot is drawn from the same rows."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from casesplit.core.effect_scale import EFFICACY, EffectScale
 from casesplit.core.interval import ConfidenceInterval
+from casesplit.core.prose import joined
 from casesplit.core.rounding import counted, decimal, rate, stated, whole
 from casesplit.core.split import ARMS, EQUAL_ARMS, RATIO_SOURCES, CaseSplit
 from casesplit.core.table import Column, Table
 
 YEARS_IN = {"days": 1 / 365.25, "weeks": 7 / 365.25, "months": 1 / 12, "years": 1.0}
 _RATE_PER = 1_000
+NOT_ESTIMABLE = "NE: not estimable, since the control arm has no case."
+
+
+def estimate_text(effect: EffectScale, ve: float | None, lower: float | None, upper: float | None) -> str:
+    """An estimate with its limits. With no control case, only one limit is finite. None is a value that is not."""
+    if (ve is None or ve == -math.inf) and upper is not None and upper < 1:
+        return f"NE ({'lower' if effect.reversed else 'upper'} limit {effect.value(upper).removesuffix('%')})"
+    return effect.estimate(ve, -math.inf if lower is None and upper is not None else lower, upper)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,6 +34,7 @@ class EfficacyRows:
     `time_unit` is days, weeks, months or years, or empty if it is not known. `sizes` are the participants of the
     analysis set in each arm. Cases count from `lag_days` after the `origin`. `formula` says what VE is, and `method`
     names its interval, where the defaults, which follow the exposure and the interval's name, would not be true.
+    Where a report's prespecified interval is not among these, `unadjusted` is the footnote that says so.
     """
 
     split: CaseSplit
@@ -41,6 +53,7 @@ class EfficacyRows:
     window: str = ""
     formula: str = ""
     method: str = ""
+    unadjusted: str = ""
     effect: EffectScale = EFFICACY
 
     @property
@@ -51,14 +64,15 @@ class EfficacyRows:
 
     @property
     def estimate_heading(self) -> str:
-        return f"{self.effect.heading}{self.effect.unit} ({stated(self.interval.level)} CI)"
+        kind = "unadjusted " if self.unadjusted else ""
+        return f"{self.effect.heading}{self.effect.unit} ({kind}{stated(self.interval.level)} CI)"
 
     @property
     def caveat(self) -> str:
         """What a chart of the rows must say for itself."""
         assumed = self.split.source_index == RATIO_SOURCES.index(EQUAL_ARMS)
         where = "" if assumed.all() else " where no exposure is given"
-        return f"{EQUAL_ARMS.capitalize()}{where}." if assumed.any() else ""
+        return joined(f"{EQUAL_ARMS.capitalize()}{where}." if assumed.any() else "", self.unadjusted)
 
     def data(self) -> dict[str, Any]:
         """Unrounded columns: each arm's participants, cases, person-time, rate and risk; VE; and its limits."""
@@ -83,7 +97,10 @@ class EfficacyRows:
         for index, (arm, name) in enumerate(zip(ARMS, self.arms, strict=True)):
             span = f"{name} (N = {whole(self.sizes[index])})" if self.sizes else name
             columns += [Column(heading, f"{arm}_{key}", show, span=span) for heading, key, show in self._measures()]
-        columns += [Column(self.estimate_heading, ("ve", "lower", "upper"), self.effect.estimate), *further]
+        columns += [
+            Column(self.estimate_heading, ("ve", "lower", "upper"), partial(estimate_text, self.effect)),
+            *further,
+        ]
         rows = {**self.data(), **(data or {})}
         return Table(self.title, rows, columns, group="group", population=self.population, footnotes=self.footnotes())
 
@@ -121,12 +138,16 @@ class EfficacyRows:
             terms.append(f"Rate: cases per {_RATE_PER:,} person-years.")
         elif self.has_time:
             terms.append(f"Time: person-time, in the data's own unit. Rate: cases per {_RATE_PER:,} of that unit.")
+        if np.isneginf(np.asarray(self.ve, dtype=float)).any():
+            terms.append(NOT_ESTIMABLE)
         if self.effect.reversed:
             formula = f"{self.effect.defined_as(self._ratio())}."
         else:
             formula = f"Vaccine efficacy (VE) = 100 × (1 − the {self._ratio()})."  # noqa: RUF001
         method = self.method or f"CI: {self.interval.name}."
-        return [note for note in (self.window, " ".join(terms), f"{self.formula or formula} {method}") if note]
+        return list(
+            filter(None, [self.window, " ".join(terms), f"{self.formula or formula} {method}", self.unadjusted])
+        )
 
     def _ratio(self) -> str:
         """What VE is one minus, in words, for each source of exposure that the rows have."""

@@ -1,5 +1,6 @@
 """The sections of a plan that describe the whole trial, and not any one test."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -9,6 +10,23 @@ from casesplit.plan.scenario import Moment, Share
 from casesplit.sequential.schema import ONE_OR_MORE, Conflict, Flag, Section
 
 DOCUMENT_FORMATS = ("pdf", "docx", "rtf", "html")
+# What ADaM's usual columns are called, unless the plan labels them. A study may have several flags for one kind of set.
+_ADAM_LABELS = {
+    r"AGE": "Age",
+    r"AGEGR1": "Age group",
+    r"AGEGR(\d)": r"Age group \1",
+    r"SEX": "Sex",
+    r"RACE": "Race",
+    r"ETHNIC": "Ethnicity",
+    r"COUNTRY": "Country",
+    r"REGION1": "Region",
+    r"SITEID": "Site",
+    r"PP\w*FL": r"Per-protocol set (\g<0>)",
+    r"FAS\w*FL": r"Full analysis set (\g<0>)",
+    r"MITT\w*FL": r"Modified intention-to-treat set (\g<0>)",
+    r"ITT\w*FL": r"Intention-to-treat set (\g<0>)",
+    r"SAF\w*FL": r"Safety set (\g<0>)",
+}
 
 Text: TypeAlias = Annotated[str, Field(strict=True, min_length=1, max_length=500)]
 Name: TypeAlias = Annotated[str, Field(strict=True, min_length=1, max_length=100)]
@@ -63,14 +81,15 @@ class ReportKeys(Section):
     )
 
     def label_of(self, name: str) -> str:
-        """The user's label for a column or for an arm's code, or else the name itself."""
+        """The user's label for a column or for an arm's code, or else ADaM's, or else the name itself."""
         labels = (
             label
             for given in (self.labels, self.sets, self.baseline)
             for key, label in given.items()
             if key.casefold() == name.casefold() and label != key
         )
-        return next(labels, name)
+        usual = (match.expand(label) for form, label in _ADAM_LABELS.items() if (match := re.fullmatch(form, name)))
+        return next(labels, None) or next(usual, name)
 
 
 class Arm(Section):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 
 from casesplit.core.content import Detail
 from casesplit.core.errors import InputError, quoted, quoted_list
@@ -9,18 +10,14 @@ from casesplit.core.table import Table
 from casesplit.reports.document import Block, Figure, Heading, Paragraph, label_of
 
 APPENDIX = "Appendix: supplementary tables and notes"
-_ABOUT_APPENDIX = (
-    "The tables in this appendix supplement the prespecified analysis and do not replace it. They are numbered in "
-    "sequence with those in the body of the report."
-)
 
 
 def numbered(blocks: Sequence[Block], prefix: str = "") -> list[Block]:
-    """The blocks, with tables and figures each numbered from 1 after the prefix."""
+    """The blocks, with tables and figures each numbered from 1 after the prefix. Details wait for the appendix."""
     counts = {Table: 0, Figure: 0}
     result: list[Block] = []
     for block in blocks:
-        if isinstance(block, Table | Figure):
+        if isinstance(block, Table | Figure) and not _is_detail(block):
             counts[type(block)] += 1
             block = replace(block, number=f"{prefix}{counts[type(block)]}")
         result.append(block)
@@ -40,6 +37,15 @@ def _is_detail(block: Block) -> bool:
     return isinstance(block, Table) and block.detail
 
 
+def _with_appendix_numbers(blocks: Sequence[Block]) -> list[Block]:
+    """The blocks, with the tables that will go to the appendix numbered A.1, A.2 and so on."""
+    places = count(1)
+    return [
+        replace(block, number=f"A.{next(places)}") if isinstance(block, Table) and block.detail else block
+        for block in blocks
+    ]
+
+
 def arranged(
     blocks: Sequence[Block],
     ending: Sequence[Block] = (),
@@ -50,16 +56,13 @@ def arranged(
 ) -> list[Block]:
     """The body, an appendix of its details, and the ending, with the user's numbers, titles and omissions.
 
-    The blocks are numbered already, so that no number changes when a table is moved or dropped.
+    Every table is numbered first, so that no number changes when another is dropped.
     """
-    kept = list(_customised(blocks, numbers, titles, drop))
+    kept = list(_customised(_with_appendix_numbers(blocks), numbers, titles, drop))
     body = [block for block in kept if not _is_detail(block)]
     tables = [block for block in kept if _is_detail(block) and isinstance(block, Table)]
     notes = [block for block in kept if _is_detail(block) and isinstance(block, Paragraph)]
-    appendix: list[Block] = [Heading(APPENDIX)]
-    if tables:
-        appendix += [Paragraph(_ABOUT_APPENDIX, "note"), *tables]
-    appendix += [Heading("Notes", 2), *notes]
+    appendix = [Heading(APPENDIX), *tables, Heading("Notes", 2), *notes]
     return _without_empty_sections([*body, *appendix, *_customised(ending, numbers, titles, drop)])
 
 
@@ -105,7 +108,7 @@ def check_names(
     blocks: Sequence[Block], *, numbers: Mapping[str, str], titles: Mapping[str, str], drop: Sequence[str]
 ) -> None:
     """Refuse a name that matches no table or figure, and a number that two would share."""
-    shown = [block for block in blocks if isinstance(block, Table | Figure)]
+    shown = [block for block in _with_appendix_numbers(blocks) if isinstance(block, Table | Figure)]
     labels = [label_of(block) for block in shown if block.number]
     known_labels, known_names = set(map(_spelling, labels)), {name for block in shown for name in _names_of(block)}
     checks = [("numbers", numbers, known_labels), ("titles", titles, known_labels), ("drop", drop, known_names)]

@@ -13,10 +13,12 @@ from casesplit import __version__
 from casesplit.charts.export import plot
 from casesplit.charts.forest import pages
 from casesplit.charts.immunogenicity import ratio_pages
+from casesplit.charts.incidence import BY_ARM
 from casesplit.charts.theme import themed
 from casesplit.core.errors import InputError
+from casesplit.core.prose import capitalised
 from casesplit.core.result import Result
-from casesplit.core.table import Table
+from casesplit.core.table import Column, Table, printable
 from casesplit.immunogenicity.result import Immunogenicity
 from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.reports.document import Block, Figure, Heading, Paragraph, as_notes
@@ -33,14 +35,18 @@ def within(name: str, block: _Block) -> _Block:
     return replace(block, title=f"{name}: {title}")
 
 
-def figures(result: Result, names: Sequence[str] | None = None) -> Iterator[Figure | Paragraph]:
-    """Those of `names` that the result has, or all. A chart that cannot be drawn leaves a note."""
+def figures(
+    result: Result, names: Sequence[str] | None = None, arms: Sequence[str] = ()
+) -> Iterator[Figure | Paragraph]:
+    """Those of `names` that the result has, or all, with any labels for the `arms`. One that fails leaves a note."""
     for name in (name for name in (result.charts() if names is None else names) if name in result.charts()):
         try:
             if name == "forest" and (rows := getattr(result.subject_of(name), "efficacy", None)):
                 yield from forest(rows)
             elif name == "gmt_ratios" and isinstance(titres := result.subject_of(name), Immunogenicity):
                 yield from (Figure.of(themed(chart)) for chart in ratio_pages(titres))
+            elif arms and name in BY_ARM:
+                yield Figure.of(themed(BY_ARM[name](result.subject_of(name), list(map(printable, arms)))))
             else:
                 yield Figure.of(plot(result, name))
         except InputError as error:
@@ -84,12 +90,13 @@ def provenance(recipe: Mapping[str, str], checksums: Mapping[str, str], columns:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy"))
     facts = [
         ("Software", f"casesplit {__version__}; Python {platform.python_version()}, {libraries}"),
-        *((name, text) for name, text in {"Seed": "none needed", **recipe}.items() if text and name not in listings),
+        *((name, text) for name, text in recipe.items() if text and name not in listings),
         *((f"SHA-256 of {name}", digest) for name, digest in checksums.items()),
     ]
     yield Heading("To reproduce this report")
     yield Table.of_facts("", facts)
     if columns:
-        yield Table.of_facts("Columns read", [(role.replace("_", " "), heading) for role, heading in columns.items()])
+        data = {"role": [capitalised(role.replace("_", " ")) for role in columns], "heading": list(columns.values())}
+        yield Table("Columns read", data, [Column("Used for", "role"), Column("Columns", "heading")])
     for name, text in listings.items():
         yield from (Heading(name, 2), Paragraph(text, "listing"))

@@ -1,11 +1,23 @@
 """Counts of participants by arm, as a sentence gives them."""
 
+import math
 import re
 from collections.abc import Sequence
 
-from casesplit.core.rounding import count_with_percent, counted, listing, whole
+from casesplit.core.rounding import ABSENT, count_with_percent, counted, listing, number, p_value, rate, whole
 
 NO_ARM = "Arm not recorded"
+
+
+def screening_p(value: float | None) -> str:
+    """A p-value or q-value among many, where only its size against a usual level matters."""
+    return "<0.0001" if value is not None and value < 1e-4 else p_value(value)
+
+
+def ratio_with_limits(*values: float) -> str:
+    """A ratio and its two limits: "2.21 (2.10, 2.34)"."""
+    ratio, lower, upper = (number(value) if math.isinf(value) else rate(value) for value in values)
+    return ABSENT if ratio == ABSENT else f"{ratio} ({lower}, {upper})"
 
 
 def in_arm(name: str) -> str:

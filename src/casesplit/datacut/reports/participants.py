@@ -22,8 +22,7 @@ from casesplit.reports.document import Block, Figure
 _SETS_NOTES = (
     "An excluded participant is counted once, under the first reason that applies. Analysis sets are as flagged in "
     "the data.",
-    "The efficacy tables give the participants analysed here as at risk. Their N also includes those who had a case, "
-    "or whose follow-up ended, before cases began to count.",
+    'In the efficacy tables, N is the size of the analysis set, and "At risk" is the number analysed.',
 )
 _MOST_LINES_OF_REASONS = 6
 _MOST_ARMS_ABREAST = 4
@@ -87,7 +86,7 @@ class ParticipantsSection:
         """Who is in each endpoint's analysis. Endpoints that analyse the same people share their rows."""
         alike: list[tuple[list[Group], list[str]]] = []
         for name, endpoint in self._plan.endpoints.items():
-            groups = flow.analysis(self._plan, endpoint.data, self.cut.people, outcomes[name])
+            groups = flow.analysis(self._plan, endpoint.data, self.cut.origins[name], self.cut.people, outcomes[name])
             headings = next((headings for other, headings in alike if _same(groups, other)), [])
             if not headings:
                 alike.append((groups, headings))
@@ -122,8 +121,9 @@ class ParticipantsSection:
         for name, endpoint in self._plan.endpoints.items():
             comparison = arms.comparisons[name]
             for analysis in endpoint.keys.analyses:
-                outcomes = arms.outcomes_of(comparison, comparison.supporting[analysis.label])
-                parts = flow.analysis(self._plan, {**endpoint.data, **analysis.data}, self.cut.people, outcomes)
+                cohort, data = comparison.supporting[analysis.label], {**endpoint.data, **analysis.data}
+                outcomes = arms.outcomes_of(comparison, cohort)
+                parts = flow.analysis(self._plan, data, cohort.follow_up.records.origin, self.cut.people, outcomes)
                 heading = f"{self.headings[name]}: {analysis.label}" if len(self.headings) > 1 else analysis.label
                 groups += [Group(heading), *flow.indented(parts)]
         return [people.counts("Participants in the supporting analyses", groups, _SETS_NOTES[0])] if groups else []
@@ -141,7 +141,8 @@ class ParticipantsSection:
         }
         for name in endpoints[:1]:
             analysis = "Primary analysis" if len(plan.endpoints) == 1 else f"Analysis: {self.headings[name]}"
-            stages[analysis] = flow.analysis(plan, plan.endpoints[name].data, listed, outcomes[name])
+            data, origin = plan.endpoints[name].data, self.cut.origins[name]
+            stages[analysis] = flow.analysis(plan, data, origin, listed, outcomes[name])
         return [consort.Box(heading, _entries(groups, members)) for heading, groups in stages.items() if groups]
 
     def _diagrams(self, columns: Mapping[str, Sequence[consort.Box]]) -> list[Figure]:

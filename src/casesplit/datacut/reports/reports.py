@@ -21,6 +21,7 @@ from casesplit.reports.arrangement import arranged, numbered
 from casesplit.reports.document import Block, Document, Heading, Paragraph, as_notes
 from casesplit.reports.formats.write import as_file
 from casesplit.reports.single import BLINDED, CLOSED_REPORT, OPEN_REPORT, UNBLINDED
+from casesplit.safety.adverse_events.comparison import RATIO_METHOD
 
 _REHEARSAL = "Rehearsal. The arms were assigned at random, so no result by arm, and no decision, is the trial's."
 _FINAL = "Unblinded. Until the trial is unblinded, this report is as confidential as the closed report to the DSMB."
@@ -177,16 +178,8 @@ def _letters(cut: ClosedCut) -> dict[str, str]:
 def _closed_methods(efficacy: Efficacy | None, results: Mapping[str, ByArm], *, final: bool) -> list[str]:
     """The statistical methods, less the design's, which stand in its section."""
     of_sections = [text for shown in results.values() for each in shown.comparisons.values() for text in each.methods()]
-    if efficacy is None:
-        return of_sections
-    cohorts = [replace(cohort, monitoring=None) for cohort in efficacy.cohorts.values()]
-    parts = [*(cohort if final else cohort.analysis for cohort in cohorts), efficacy.monitoring]
-    left_out = set(efficacy.cut.open.design.methods())
-    for cohort in cohorts if final else []:
-        if cohort.has_curves:  # waning is reported only where the plan asks for it, with `further_methods`
-            left_out.update(cohort.waning.methods())
-    of_efficacy = [paragraph for part in parts for paragraph in part.methods() if paragraph not in left_out]
-    return [*of_efficacy, *efficacy.further_methods(), *of_sections]
+    of_sections = [text for text in of_sections if text != RATIO_METHOD]  # these reports give only risk differences
+    return [*(efficacy.methods(final=final) if efficacy else ()), *of_sections]
 
 
 def _conclusion_without_efficacy(cut: ClosedCut, results: Mapping[str, ByArm]) -> list[Block]:
@@ -200,11 +193,11 @@ def _conclusion_without_efficacy(cut: ClosedCut, results: Mapping[str, ByArm]) -
 
 
 def _provenance(cut: ClosedCut, recipe: Mapping[str, str]) -> list[Block]:
-    headings: dict[str, dict[str, None]] = {}
-    for columns_read in [*(cohort.columns() for cohort in cut.cohorts.values()), cut.arms.columns_read]:
-        for role, heading in columns_read.items():
-            headings.setdefault(role, {})[heading] = None
-    columns = {role: "; ".join(names) for role, names in headings.items()}
+    """It lists the columns that were read on one line for each kind of data."""
+    headings = {"endpoints": [heading for cohort in cut.cohorts.values() for heading in cohort.columns().values()]}
+    for role, heading in cut.arms.columns_read.items():
+        headings.setdefault(role.partition(":")[0], []).append(heading)
+    columns = {kind: ", ".join(dict.fromkeys(names)) for kind, names in headings.items() if names}
     return list(sections.provenance(recipe, cut.inputs, columns))
 
 
@@ -250,7 +243,7 @@ def closed_report(cut: ClosedCut, shared: Shared) -> Document:
     arms, results = _as_closed(cut)
     efficacy = Efficacy(cut, cut.monitoring, shared, arms.labels, arms.coded) if cut.monitoring else None
     if efficacy:
-        decision = [*efficacy.decision(), efficacy.standing(), *efficacy.overview(), *_changed_cases(cut)]
+        decision = [*efficacy.decision(), *efficacy.standing(), *efficacy.overview(), *_changed_cases(cut)]
         chapters: list[_Chapter] = [
             _plain("Decision", [*decision, *as_notes(cut.notes)]),
             *_described(shared, arms),
@@ -273,10 +266,11 @@ def _final_endpoint(efficacy: Efficacy, name: str, number: str) -> list[Block]:
 
 def _final_efficacy(efficacy: Efficacy) -> list[_Chapter]:
     cut, shared = efficacy.cut, efficacy.shared
-    together = [efficacy.standing(), shared.cases(cut.arms), *_changed_cases(cut)]
+    title = "All endpoints" if len(cut.open.endpoints) > 1 else "Decision and cases"
+    together = [*efficacy.standing(), shared.cases(cut.arms), *_changed_cases(cut)]
     return [
         *((shared.heading(name), partial(_final_endpoint, efficacy, name)) for name in efficacy.monitoring.endpoints),
-        _plain("All endpoints", [*together, *efficacy.notes()]),
+        _plain(title, [*together, *efficacy.notes()]),
         _plain("Design and stopping rules", shared.design),
     ]
 

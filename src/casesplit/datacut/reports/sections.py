@@ -17,14 +17,15 @@ from casesplit.reports.document import Block, Figure, Paragraph
 
 def pooled(result: Result, number: str) -> list[Block]:
     """The open report's tables. Their numbers begin with `number`, such as "7."."""
-    blocks = numbered([Paragraph(result.summary()), *result.tables(), *sections.notes(result)], number)
-    return list(map(in_body, blocks))
+    blocks: list[Block] = [Paragraph(result.summary()), *result.tables(), *sections.notes(result)]
+    return numbered(list(map(in_body, blocks)), number)
 
 
 def by_arm(shown: ByArm, number: str) -> list[Block]:
     """Each comparison has the pooled tables' numbers, with a letter if there are several. Further tables follow."""
-    blocks: list[Block] = [Paragraph(text, "lead") for text in (shown.standing, shown.lead) if text]
-    tables = {arm: result.tables() for arm, result in shown.comparisons.items()}
+    blocks: list[Block] = [Paragraph(shown.standing, "lead")] if shown.standing else []
+    blocks += [Paragraph(shown.lead)] if shown.lead else []
+    tables = {arm: list(map(in_body, result.tables())) for arm, result in shown.comparisons.items()}
     for place, (arm, result) in enumerate(shown.comparisons.items()):
         part = numbered([Paragraph(result.summary()), *sections.figures(result, shown.charts), *tables[arm]], number)
         blocks += _lettered(part, arm, place) if len(shown.comparisons) > 1 else part

@@ -22,11 +22,14 @@ from casesplit.datacut.estimands import estimand_table
 from casesplit.datacut.reports.participants import ParticipantsSection
 from casesplit.datacut.summary import NO_EFFICACY
 from casesplit.designs.design_tables import abridged
+from casesplit.plan.plan import SOLE_ENDPOINT
 from casesplit.plan.scenario import DAYS_A_MONTH, Scenario
 from casesplit.reports import sections
 from casesplit.reports.arrangement import in_body
-from casesplit.reports.document import Block, Figure, Paragraph, as_notes, for_report
+from casesplit.reports.document import Block, Figure, Heading, Paragraph, as_notes, for_report
 from casesplit.reports.sections import within
+
+_NOT_COUNTED = "Not counted:"  # such a note of a forecast's belongs with the table of cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,8 @@ class Shared:
 
     def heading(self, name: str) -> str:
         """With a capital, unless its first word has capitals of its own, as mRNA has."""
-        label = self.label(name)
+        if (label := self.label(name)) == SOLE_ENDPOINT:
+            return "Primary endpoint"
         return capitalised(label) if label.partition(" ")[0].islower() else label
 
     def prefix(self, name: str) -> str:
@@ -79,6 +83,9 @@ class Shared:
         cut, planned = self.cut, self._allocation.participants
         target = f" (planned: {whole(planned)})" if planned else ""
         enrolled = f"By {cut.date}, {counted(cut.people.height, 'participant')} had been randomised{target}."
+        if cut.stopped_on:
+            later = ", and this cut is follow-up" if cut.stopped_on < cut.date else ""
+            enrolled = f"The trial was stopped at the cut of {cut.stopped_on}{later}. {enrolled}"
         if cut.endpoints:
             name, rows = next(iter(cut.endpoints.items()))
             cases = counted(count, "case") if (count := int(rows["cases"].sum())) else "no cases"
@@ -115,6 +122,7 @@ class Shared:
             blocks.append(Paragraph(f"The numbers of cases shown for {names} are illustrative.", "note"))
         blocks += [*self.amendments, estimand_table(design.plan, self._headings, self.cut.origins)]
         # A design's notes advise the plan's author, so the SAP text stands in for them.
+        blocks.append(Heading("Statistical methods as planned", 2))
         return [*blocks, *map(Paragraph, design.methods()), *(table for table in tables if table.detail)]
 
     @cached_property
@@ -144,7 +152,15 @@ class Shared:
             else None
             for name, each in design.designs.items()
         ]
-        return self._description(arms).cases({self.heading(name): rows for name, rows in outcomes.items()}, totals)
+        table = self._description(arms).cases({self.heading(name): rows for name, rows in outcomes.items()}, totals)
+        uncounted = [
+            f"{self.prefix(name)}. {note}" if self.prefix(name) else note
+            for name, forecast in self.cut.forecasts.items()
+            if not isinstance(forecast, str)
+            for note in forecast.notes()
+            if note.startswith(_NOT_COUNTED)
+        ]
+        return replace(table, footnotes=[*table.footnotes, *uncounted])
 
     @cached_property
     def forecasts(self) -> tuple[Sequence[Block], Sequence[Block]]:
@@ -158,7 +174,7 @@ class Shared:
                 detail.append(Paragraph(f"There is no forecast{of_endpoint}. {forecast}", "note"))
                 continue
             figures = figures or list(sections.figures(forecast))
-            footnotes = for_report(forecast.notes())
+            footnotes = [note for note in for_report(forecast.notes()) if not note.startswith(_NOT_COUNTED)]
             table = replace(forecast.rows(), title="Forecast dates of the analyses", footnotes=footnotes)
             detail.append(in_body(within(prefix, table)))
         return figures, [*detail, *as_notes(self.cut.notes)]

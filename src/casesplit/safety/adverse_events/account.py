@@ -52,7 +52,7 @@ class Account:
         return self.events.filter(pl.col("why") != COUNTED)
 
     def _deaths_table(self) -> Table:
-        deaths = self.deaths.with_columns(label=pl.col("why").replace(COUNTED, "With a fatal event in the overview"))
+        deaths = self.deaths.with_columns(label=pl.col("why").replace(COUNTED, "Counted as a fatal adverse event"))
         total, columns = self._by_arm(deaths.filter("died"))
         total = total.with_columns(label=pl.lit("Deaths from any cause"))
         counts = pl.concat([total, self._by_arm(deaths, "label")[0]], how="diagonal")

@@ -191,7 +191,7 @@ def read_adam(
     events, subjects = _read(adae, adsl, headings, by_arm, doses)
     person, dosed = _people(events, subjects), _doses(subjects)
     in_set = _population(subjects, "population" in unfiltered, dosed[0], cut)
-    label, flag = "Safety analysis set", subjects.headings.get("population", "")
+    label, flag = "Safety set", subjects.headings.get("population", "")
     if "population" in unfiltered:
         label = "All participants"
     elif population and flag.upper() != "SAFFL":

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from casesplit.core.rounding import count_with_percent, counted, decimal, number_with_limits, rate, stated, whole
+from casesplit.core.rounding import count_with_percent, counted, decimal, rate, stated, whole
 from casesplit.core.split import case_split
 from casesplit.core.table import Column, Table
 from casesplit.data.dates import DAYS_IN
@@ -13,6 +13,7 @@ from casesplit.inference.confidence.methods import METHODS
 from casesplit.safety.adverse_events.counts import EventCounts, by_class_and_term, overview, with_terms
 from casesplit.safety.adverse_events.kinds import GRADES, SEVERE
 from casesplit.safety.adverse_events.records import EventRecords
+from casesplit.safety.wording import ratio_with_limits
 
 N_MEANS = "n: participants with at least one such event."
 
@@ -99,7 +100,7 @@ def incidence_rates(records: EventRecords, arms: Mapping[str, str], subject: str
         interval = exact.interval(split, level)
         ratios = {"ratio": exact.estimate(split), "ratio_lower": interval.upper, "ratio_upper": interval.lower}
         data |= {key: 1 - np.asarray(ve) for key, ve in ratios.items()}
-        columns.append(Column(f"Rate ratio ({stated(level)} CI)", tuple(ratios), number_with_limits))
+        columns.append(Column(f"Rate ratio ({stated(level)} CI)", tuple(ratios), ratio_with_limits))
         notes.append("CI: exact, conditional on the total number of participants with the event.")
     title = f"Exposure-adjusted incidence rates of {subject}"
     return Table(title, data, columns, group="group", footnotes=notes, population=records.population)

@@ -18,7 +18,6 @@ from casesplit.core.rounding import (
     counted,
     listing,
     number_with_limits,
-    p_value,
     risk,
     risk_range,
     stated,
@@ -29,11 +28,12 @@ from casesplit.core.split import CaseSplit
 from casesplit.core.table import Column, Table
 from casesplit.inference.confidence.methods import METHODS
 from casesplit.inference.confidence.risk_difference import DIFFERENCE_METHODS
-from casesplit.safety.wording import in_arm
+from casesplit.safety.wording import in_arm, screening_p
 
 ARM_NAMES = ("Vaccine", "Control")
 DEFAULT_FDR = 0.05
 ADAM_METHOD = "miettinen-nurminen"  # for the risk difference, as study reports have it
+RATIO_METHOD = "The confidence interval for an adverse event's risk ratio is Koopman's score interval."
 CAUTION = "An event that is not flagged may still be more common with the vaccine."
 
 
@@ -156,8 +156,8 @@ class AdverseEvents(Result):
                 lambda difference, lower, upper: f"{risk(difference, 2)} ({risk_range(lower, upper, 2)})",
             ),
             Column(f"Risk ratio {interval}", ("ratio", "ratio_lower", "ratio_upper"), number_with_limits),
-            Column("p-value", "p_value", p_value),
-            Column("q-value", "q_value", p_value),
+            Column("p-value", "p_value", screening_p),
+            Column("q-value", "q_value", screening_p),
             Column("Flagged", "flagged", yes_no),
         ]
         group = "group" if "group" in data else ""
@@ -179,10 +179,11 @@ class AdverseEvents(Result):
 
     def methods(self) -> Sequence[str]:
         return [
-            f"For each adverse event, the {stated(self.level)} confidence intervals are "
-            f"{DIFFERENCE_METHODS[self.method].description} for the risk difference and Koopman's score interval for "
-            "the risk ratio. p-values are from Fisher's exact test, one-sided for an excess in the vaccine arm. The "
-            f"false discovery rate was controlled at {stated(self.fdr)} by the procedure of Benjamini and Hochberg."
+            f"For each adverse event, the {stated(self.level)} confidence interval for the risk difference is "
+            f"{DIFFERENCE_METHODS[self.method].description}. The p-values are from Fisher's exact test, one-sided for "
+            f"an excess in the vaccine arm. The false discovery rate was controlled at {stated(self.fdr)} by the "
+            "procedure of Benjamini and Hochberg.",
+            RATIO_METHOD,
         ]
 
     def charts(self) -> Sequence[str]:

@@ -13,7 +13,7 @@ from casesplit.core.arrays import Bools
 from casesplit.core.errors import choice, quoted, quoted_list
 from casesplit.core.prose import joined
 from casesplit.core.result import Result
-from casesplit.core.rounding import count_with_percent, counted, p_value, stated, whole, with_limits
+from casesplit.core.rounding import count_with_percent, counted, stated, whole, with_limits
 from casesplit.core.split import CaseSplit, case_split
 from casesplit.core.table import Column, Table
 from casesplit.inference.confidence.risk_difference import DIFFERENCE_METHODS
@@ -23,7 +23,7 @@ from casesplit.safety.adverse_events.comparison import ARM_NAMES, CAUTION, Adver
 from casesplit.safety.adverse_events.counts import EventCounts, by_class_and_term, overview, with_terms
 from casesplit.safety.adverse_events.kinds import KINDS
 from casesplit.safety.adverse_events.records import AdamTables, EventRecords
-from casesplit.safety.wording import NO_ARM, in_arm, shares_again, shares_by_arm
+from casesplit.safety.wording import NO_ARM, in_arm, screening_p, shares_again, shares_by_arm
 
 TABLES = ("overview", "terms", "serious", "severe")
 _ONCE = "Each participant counts once overall, once in a system organ class and once in a preferred term."
@@ -339,8 +339,7 @@ class EventsByArm(EventTables):
 
     def _table(self, key: str, counts: EventCounts) -> tuple[dict[str, Any], list[Column], list[str]]:
         data, columns, _ = super()._table(key, counts)
-        # Enough decimals that one participant shows.
-        decimals = 1 if max(self.records.sizes) < 1000 else 2 if max(self.records.sizes) < 10_000 else 3
+        decimals = 1 if max(self.records.sizes) < 1000 else 2
         heading = f"Risk difference, % ({stated(self.level)} CI)"
         keys = ("difference", "difference_lower", "difference_upper")
         columns.append(Column(heading, keys, partial(with_limits, decimals=decimals)))
@@ -394,4 +393,4 @@ class EventsByArm(EventTables):
 
 
 def _starred(q_value: float | None, flagged: bool | None) -> str:
-    return "" if q_value is None else p_value(q_value) + ("*" if flagged else "")
+    return "" if q_value is None else screening_p(q_value) + ("*" if flagged else "")

@@ -85,7 +85,7 @@ class Participants:
         if not flagged.all():
             outside = counted(int((~flagged).sum()), "participant")
             notes.append(f"Left out: {outside} with diary data, outside the safety analysis set.")
-        return flagged, "Safety analysis set" + ("" if heading.upper() == "SAFFL" else f" ({quoted(heading)})")
+        return flagged, "Safety set" + ("" if heading.upper() == "SAFFL" else f" ({quoted(heading)})")
 
     def _subgroups(self, headings: Sequence[str]) -> dict[str, Coded]:
         subgroups = {}

@@ -1,6 +1,7 @@
 """Solicited reactions counted in groups of participants: the result, with its tables and wording."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -69,7 +70,9 @@ def _summary(course: Course, members: Bools, doses: Sequence[int], level: float)
 
 
 def dose_name(label: str) -> str:
-    return f"Dose {label}" if label.isdigit() else label
+    """A numbered dose goes by the name that it has in every other table."""
+    numbered = re.fullmatch(r"(?i)(?:dose|vaccination)? *(\d+)", label)
+    return f"Dose {numbered[1]}" if numbered else label
 
 
 @dataclass(frozen=True, eq=False, repr=False)
