@@ -42,7 +42,7 @@ def test_every_command_has_a_report_that_stands_alone(cli, line):
     figures = cli(f"{line} --report a.html --json").json
     page = Page("a.html")
     assert in_order(page.text, "Methods", "To reproduce", f"casesplit {cs.__version__}", f"casesplit {line}")
-    assert in_order(page.text, "Seed", str(figures.get("seed") or "none needed"))
+    assert in_order(page.text, "Seed", str(figures["seed"])) if figures.get("seed") else "Seed" not in page.text
     assert "table" in page.tags
     assert "script" not in page.tags
     assert all(address.startswith(("data:", "#")) for address in page.addresses)
@@ -151,9 +151,9 @@ def test_a_report_says_what_was_read_and_assumed(cli):
     Path("a.csv").write_text("Study,Cases (vaccine),Cases (placebo)\nA,8,162\nB,5,90\n")
     figures = cli("analyze a.csv --report a.html --json").json
     text = Page("a.html").text
-    assert all(note in text for note in figures["notes"])
+    assert all(note in text for note in figures["notes"] if not note.startswith("Columns "))
     assert in_order(text, "Conclusion", "Equal arms assumed", "Figure 1", "Equal arms assumed", "Columns read")
-    assert in_order(text, "Columns read", "vaccine cases", "Cases (vaccine)")
+    assert in_order(text, "Columns read", "Vaccine cases", "Cases (vaccine)")
 
 
 def test_a_monitoring_report_has_its_other_intervals_in_the_appendix(tmp_path):

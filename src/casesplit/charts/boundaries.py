@@ -135,8 +135,8 @@ def draw_path(run: Monitoring) -> theme.Chart:
         layers += _harm_layers(cases, bounds, count, styles, max(run.bounds.cases[drawn - 1], across[-1]))
     path = {"cases": np.append(0, across), "vaccine": np.append(0, looks.vaccine)}
     layers += [*_boundary_layers(run.bounds, effect, styles, drawn), *_series_layers(path, OBSERVED, styles, 0, count)]
-    # An unseen point gives the axis a height where neither the path nor a boundary leaves 0.
-    layers.append(theme.chart({"vaccine": [1]}).mark_point(opacity=0).encode(VERTICAL))
+    # An unseen point gives the axis whole ticks where the path and the boundaries stay near 0.
+    layers.append(theme.chart({"vaccine": [5]}).mark_point(opacity=0).encode(VERTICAL))
     ahead = (
         " Boundaries beyond the last analysis are projected."
         if run.tested < len(run.bounds) and run.observed.ends_at_total
