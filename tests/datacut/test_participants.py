@@ -208,11 +208,11 @@ def test_every_step_of_the_flow_adds_up_to_everyone(reported, report):
 def test_the_denominators_of_efficacy_and_safety_are_rows_of_the_analysis_sets(reported):
     rows = reported.counts("Analysis sets, and reasons for exclusion")
     per_protocol, exposed = (counts for label, counts in rows if label == "Included")
-    primary, supporting = reported.table("Primary and supporting analyses, at the data cut")[2:]
+    primary, supporting = reported.table("Supporting analyses, at the data cut")[2:]
     assert [int(supporting[1]), int(supporting[4])] == dict(reported.counts("in the supporting analyses"))["Analysed"][
         :2
     ]
-    in_n = ("Analysed", "Had a case before cases began to count", "Not followed to the day from which cases count")
+    in_n = ("Analysed", "Had a case less than 14 days after dose 2", "Followed for less than 14 days after dose 2")
     sizes = [sum(dict(rows)[label][arm] for label in in_n) for arm in (0, 1)]
     assert reported.table("after the dose")[0][1:3] == [f"mRNA-1 (N = {sizes[0]})", f"Placebo (N = {sizes[1]})"]
     assert [int(primary[1]), int(primary[4])] == dict(rows)["Analysed"][:2]
@@ -240,7 +240,7 @@ def test_a_supporting_analysis_is_what_cohort_gives_for_its_keys(reported):
     alone = cs.cohort(times_to_event(PEOPLE, "RANDDT"), vaccine="Vaccine", cut=CUT, null=0)
     expected = [alone.ve, alone.confidence.lower, alone.confidence.upper, 0.95, alone.p_value]
     assert [analysis[key] for key in ("ve", "lower", "upper", "level", "p_value")] == pytest.approx(expected)
-    assert reported.table("supporting analyses, at the data cut")[3][0] == analysis["label"] == "Intention to treat"
+    assert reported.table("Supporting analyses, at the data cut")[3][0] == analysis["label"] == "Intention to treat"
     estimand = dict(reported.table("Estimand", "open"))
     assert estimand["Population"] == "Per-protocol set"
     assert "from 14 days after" in estimand["Variable"]

@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 from dataclasses import replace
@@ -409,6 +410,12 @@ def test_a_report_says_only_what_is_true_of_it(documents, final):
     assert "Control" not in plot
     later = replace(final.open, stopped_on=final.open.date.replace(month=6))
     assert next(Shared(later).summary()).text.startswith("The trial was stopped at the cut of 2030-06-01, and this")
+
+
+def test_the_columns_that_were_not_used_are_in_the_closed_results(tmp_path):
+    cut_of(tmp_path)
+    endpoint = json.loads((tmp_path / "looks/closed/results.json").read_text())["endpoints"][0]
+    assert any(note.startswith("Columns not used") for note in endpoint["data_notes"])
 
 
 def test_advice_reaches_no_report(final):

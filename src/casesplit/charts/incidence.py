@@ -53,7 +53,7 @@ def _arm_curves(
         base.mark_line(interpolate="step-after", strokeWidth=1.8).encode(
             horizontal,
             alt.Y("value:Q", **vertical),
-            *theme.line_styles("arm", arms, legend, ARM_COLOURS, [theme.SOLID, [6, 2]]),
+            *theme.line_styles("arm", list(arms), legend, ARM_COLOURS, [theme.SOLID, [6, 2]]),
         ),
     ]
 
@@ -67,6 +67,7 @@ def _counts_beneath(
     marks: Floats, blocks: Mapping[str, Any], arms: Sequence[str], horizontal: alt.X
 ) -> list[theme.Chart]:
     """Rows of counts under the axis, such as the numbers at risk. Each block has a row for each arm."""
+    arms = [shortened(arm, 28) for arm in arms]
     margin = -max(58, 6.5 * max(map(len, arms))) - 3.4 * max(len(whole(counts.max())) for counts in blocks.values())
     layers = []
 

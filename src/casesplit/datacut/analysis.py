@@ -216,7 +216,8 @@ class RecordedCut:
             results |= run.to_dict() | as_recorded | {key: results[key] for key in ("ended", "explanation", "notes")}
         for endpoint in results["endpoints"]:
             derived, endpoint["analyses"] = self.derivation.endpoints[endpoint["name"]], []
-            endpoint["data_notes"] = derived.cohort.follow_up.records.notes[1:]  # the first gives the arms' codes
+            if not entry.rehearsal:  # whose results must be the same with a column of arms as without
+                endpoint["data_notes"] = derived.cohort.follow_up.records.notes[1:]  # the first gives the arms' codes
             if entry.kind != "safety":
                 endpoint |= further_fields(derived.cohort) | {"analyses": supporting_results(derived.supporting)}
         changes = [

@@ -62,7 +62,7 @@ def arranged(
     body = [block for block in kept if not _is_detail(block)]
     tables = [block for block in kept if _is_detail(block) and isinstance(block, Table)]
     notes = [block for block in kept if _is_detail(block) and isinstance(block, Paragraph)]
-    appendix = [Heading(APPENDIX), *tables, Heading("Notes", 2), *notes]
+    appendix: list[Block] = [Heading(APPENDIX), *tables, Heading("Notes", 2), *notes]
     return _without_empty_sections([*body, *appendix, *_customised(ending, numbers, titles, drop)])
 
 
