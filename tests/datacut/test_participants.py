@@ -212,9 +212,13 @@ def test_the_denominators_of_efficacy_and_safety_are_rows_of_the_analysis_sets(r
     assert [int(supporting[1]), int(supporting[4])] == dict(reported.counts("in the supporting analyses"))["Analysed"][
         :2
     ]
-    in_n = ("Analysed", "Had a case less than 14 days after dose 2", "Followed for less than 14 days after dose 2")
+    start = "14 days after the time origin (STARTDT)"
+    in_n = ("Analysed", f"Had a case less than {start}", f"Followed for less than {start}")
     sizes = [sum(dict(rows)[label][arm] for label in in_n) for arm in (0, 1)]
-    assert reported.table("after the dose")[0][1:3] == [f"mRNA-1 (N = {sizes[0]})", f"Placebo (N = {sizes[1]})"]
+    assert reported.table(f"efficacy, from {start}")[0][1:3] == [
+        f"mRNA-1 (N = {sizes[0]})",
+        f"Placebo (N = {sizes[1]})",
+    ]
     assert [int(primary[1]), int(primary[4])] == dict(rows)["Analysed"][:2]
     assert f"mRNA-1 (N = {exposed[0]})" in reported.table("Overview of treatment-emergent adverse events")[0]
     assert (
