@@ -7,16 +7,11 @@ from scipy import special
 
 from casesplit.accrual.population import Site, StudyPopulation
 from casesplit.accrual.trial import TrialScenario
-from casesplit.core.content import Advice, Detail
+from casesplit.core.content import Advice, DetailedAdvice
 from casesplit.core.effect_scale import EffectScale
 from casesplit.core.errors import option
 from casesplit.core.rounding import counted, duration, listing, number, risk, stated
 from casesplit.plan.scenario import DAYS_A_MONTH, MAX_MONTHS
-
-
-class DetailedAdvice(Detail, Advice):
-    """Advice that a screen shows only on request."""
-
 
 MONTHS_NOTE = "Months are counted from the start of the trial; a month is a twelfth of 365.25 days."
 RANGES_ADVICE = DetailedAdvice("For the ranges of the dates, simulate the plan.")

@@ -5,7 +5,6 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import altair as alt
@@ -18,7 +17,7 @@ from casesplit.core.errors import InputError
 from casesplit.core.rounding import number, p_value, stated, versus, whole, yes_no
 from casesplit.core.split import ARMS
 from casesplit.core.table import printable
-from casesplit.inference.efficacy_table import EfficacyRows, estimate_text
+from casesplit.inference.efficacy_table import EfficacyRows
 from casesplit.inference.pooling.pool import Pooling
 from casesplit.inference.sensitivity import Sensitivity
 
@@ -184,7 +183,7 @@ def _forest_of(
         domain=[left, 1], nice=False, reverse=effect.reversed
     )
     dotted = f"Dotted line: the null, {effect.stated(null)}."
-    axis = Axis(horizontal, (left, 1), 0, [null], dotted, partial(estimate_text, effect), effect.reversed)
+    axis = Axis(horizontal, (left, 1), 0, [null], dotted, effect.estimate_or_limit, effect.reversed)
     return forest_plot(entries, series, axis, title, remark_heading, estimate_heading, caveat)
 
 

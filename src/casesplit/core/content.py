@@ -26,6 +26,10 @@ class Advice(str):
     """A note for whoever runs the program, such as a key to add. A screen shows it, and a report does not."""
 
 
+class DetailedAdvice(Detail, Advice):
+    """Advice that a screen shows only on request."""
+
+
 class Content(ABC):
     @property
     @abstractmethod

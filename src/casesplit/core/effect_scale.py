@@ -50,6 +50,12 @@ class EffectScale:
         """An estimate with its limits, for a column whose heading gives the unit."""
         return rounding.with_limits(ve, lower, upper)
 
+    def estimate_or_limit(self, ve: float | None, lower: float | None, upper: float | None) -> str:
+        """The same, but with no control case only one limit is finite. None is a value that is not."""
+        if (ve is None or ve == -math.inf) and upper is not None and upper < 1:
+            return f"NE ({self.hopeful_limit} limit {self.value(upper).removesuffix('%')})"
+        return self.estimate(ve, -math.inf if lower is None and upper is not None else lower, upper)
+
     def exceeding(self, ve: float) -> str:
         """The alternative hypothesis to the null `ve`, such as "VE exceeds 30%"."""
         return f"{self.name} {self.exceeds} {self.stated(ve)}"

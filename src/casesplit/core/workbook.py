@@ -23,7 +23,8 @@ MAX_EXCEL_ROWS = 100_000
 MAX_ROWS_TO_READ = 5_000  # of one table, on the first sheet; the unrounded sheets hold all
 _PROSE_WIDTH, _LINE_POINTS = 120, 15
 _RULER = Ruler(lambda text, bold: len(text) * (1.1 if bold else 1), gap=3, indent=2, longest_word=40, longest_line=70)
-_OF_PERCENTS = (with_limits, percent_range, EFFICACY.estimate, EFFICACY.range)  # the ways to show limits in one cell
+# The ways to show limits in one cell.
+_OF_PERCENTS = (with_limits, percent_range, EFFICACY.estimate, EFFICACY.estimate_or_limit, EFFICACY.range)
 _FIGURE = re.compile(r"-?[\d,]+(?:\.(?P<decimals>\d+))?(?P<exponent>e[-+]\d+)?(?P<percent>%)?")
 
 

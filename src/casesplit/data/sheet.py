@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from casesplit.core import checks
 from casesplit.core.arrays import Bools, Floats, Ints
-from casesplit.core.content import Detail
+from casesplit.core.content import Advice, DetailedAdvice
 from casesplit.core.errors import InputError, choice, option, quoted, quoted_list
 from casesplit.data import dates
 from casesplit.data.cells import (
@@ -53,9 +53,9 @@ _FLOAT_ERROR = 1e-9  # relative; far above what arithmetic leaves, and far below
 
 def unused_notes(headings: Sequence[str], by: str = "") -> list[str]:
     """A short note on the columns that fill no role and, if it cannot name them all, a detail that does."""
-    notes = [f"Columns not used{by}: {quoted_list(headings, _MOST_IN_BRIEF)}."] if headings else []
+    notes: list[str] = [Advice(f"Columns not used{by}: {quoted_list(headings, _MOST_IN_BRIEF)}.")] if headings else []
     if others := headings[_MOST_IN_BRIEF:]:
-        notes.append(Detail(f"The other columns not used{by}: {quoted_list(others, MOST_LISTED)}."))
+        notes.append(DetailedAdvice(f"The other columns not used{by}: {quoted_list(others, MOST_LISTED)}."))
     return notes
 
 
@@ -98,7 +98,7 @@ class Sheet:
         notes = [*self.notes, *unused_notes(self.unused)]
         roles = [key if text == key else f"{key} from {quoted(text)}" for key, text in self.headings.items()]
         if self.source.path or roles != list(self.headings):  # a data frame with the roles' own names needs no note
-            notes.append(Detail(f"Columns read: {', '.join(roles)}."))
+            notes.append(DetailedAdvice(f"Columns read: {', '.join(roles)}."))
         return notes
 
     @cached_property

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from casesplit.cohorts.results import AnalysedCohort
@@ -14,7 +13,7 @@ from casesplit.core.table import Column, Table
 from casesplit.data.settings import DataSettings
 from casesplit.datacut.flow import analysis_set_of, origin_of
 from casesplit.datacut.further_analyses import further_fields
-from casesplit.inference.efficacy_table import NOT_ESTIMABLE, estimate_text
+from casesplit.inference.efficacy_table import NOT_ESTIMABLE
 from casesplit.inference.primary import Estimate
 from casesplit.plan.endpoint import Endpoint
 from casesplit.plan.plan import SOLE_ENDPOINT, Plan
@@ -145,7 +144,7 @@ def supporting_table(
     level = f"{stated(results[0]['level'])} " if len(levels) == 1 else ""
     heading = f"{effect.heading}{effect.unit} ({'unadjusted ' if unadjusted else ''}{level}CI)"
     columns += [
-        Column(heading, ("ve", "lower", "upper"), partial(estimate_text, effect)),
+        Column(heading, ("ve", "lower", "upper"), effect.estimate_or_limit),
         Column("p-value", "p_value", p_value),
     ]
 

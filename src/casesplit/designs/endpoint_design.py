@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from casesplit.accrual.wording import DetailedAdvice
+from casesplit.core.content import DetailedAdvice
 from casesplit.core.errors import option
 from casesplit.core.table import Table
 from casesplit.designs import design_tables, design_text, robustness

@@ -1,9 +1,7 @@
 """The efficacy table as journals and regulators print it. The forest plot is drawn from the same rows."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,13 +16,6 @@ from casesplit.core.table import Column, Table
 YEARS_IN = {"days": 1 / 365.25, "weeks": 7 / 365.25, "months": 1 / 12, "years": 1.0}
 _RATE_PER = 1_000
 NOT_ESTIMABLE = "NE: not estimable, since the control arm has no case."
-
-
-def estimate_text(effect: EffectScale, ve: float | None, lower: float | None, upper: float | None) -> str:
-    """An estimate with its limits. With no control case, only one limit is finite. None is a value that is not."""
-    if (ve is None or ve == -math.inf) and upper is not None and upper < 1:
-        return f"NE ({'lower' if effect.reversed else 'upper'} limit {effect.value(upper).removesuffix('%')})"
-    return effect.estimate(ve, -math.inf if lower is None and upper is not None else lower, upper)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -98,7 +89,7 @@ class EfficacyRows:
             span = f"{name} (N = {whole(self.sizes[index])})" if self.sizes else name
             columns += [Column(heading, f"{arm}_{key}", show, span=span) for heading, key, show in self._measures()]
         columns += [
-            Column(self.estimate_heading, ("ve", "lower", "upper"), partial(estimate_text, self.effect)),
+            Column(self.estimate_heading, ("ve", "lower", "upper"), self.effect.estimate_or_limit),
             *further,
         ]
         rows = {**self.data(), **(data or {})}

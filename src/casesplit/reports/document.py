@@ -13,7 +13,6 @@ from casesplit.core.content import Advice
 from casesplit.core.table import Column, Table, printable, shortened
 
 OPEN, CLOSED = "Open", "Closed (unblinded)"
-_LIST_OF_COLUMNS = re.compile(r"(^|\. )(Columns|The other columns) (not used|read)\b")
 _PICTURE_SCALE = 2  # sharp in print, and drawn in half the time of a journal's
 
 
@@ -86,11 +85,11 @@ _Numbered = TypeVar("_Numbered", Table, Figure)
 
 
 def for_report(notes: Iterable[str]) -> list[str]:
-    """The notes, less advice and lists of columns, which are for whoever runs the program.
+    """The notes, less the advice, which is for whoever runs the program.
 
     Sift notes before rewording them, since that makes plain strings.
     """
-    return [note for note in notes if not (isinstance(note, Advice) or _LIST_OF_COLUMNS.search(note))]
+    return [note for note in notes if not isinstance(note, Advice)]
 
 
 def as_notes(texts: Iterable[str]) -> list[Paragraph]:

@@ -16,7 +16,7 @@ from casesplit.cohorts.build import read_follow_up
 from casesplit.cohorts.planned import follow_up_for
 from casesplit.core import checks
 from casesplit.core.arrays import floats
-from casesplit.core.content import Advice, Detail
+from casesplit.core.content import Advice, DetailedAdvice
 from casesplit.core.errors import InputError, option, quoted
 from casesplit.core.options import Day
 from casesplit.core.percent import Percent
@@ -63,7 +63,7 @@ def read_history(table: TableLike, adsl: TableLike, data: DataSettings, plan: En
     follow_up = replace(follow_up, records=records, lag=lag, limit=limit or math.inf, randomised=records.enrolment)
     # Unused columns are not listed, since a column of arms must change nothing.
     read = ", ".join(role if role == text else f"{role} from {quoted(text)}" for role, text in headings.items())
-    notes = [*records.assumptions, *records.notes[1:], Detail(f"Columns read: {read}.")]
+    notes = [*records.assumptions, *records.notes[1:], DetailedAdvice(f"Columns read: {read}.")]
     if later := int(cases_after_cut(follow_up).sum()):
         notes.append(f"Not counted: {counted(later, 'case')} after the cut.")
     return history(follow_up, episodes=data.episodes, notes=notes)

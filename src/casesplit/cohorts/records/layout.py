@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from casesplit.core.arrays import Bools, Floats
-from casesplit.core.content import Detail
+from casesplit.core.content import DetailedAdvice
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.rounding import counted
 from casesplit.data import roles, unused_records
@@ -165,7 +165,7 @@ class Columns:
             used += [quoted(heading) for key, heading in sheet.headings.items() if key.startswith(key_of(""))]
         if shared:
             return unused_notes(self.unused, " by the efficacy analysis")
-        return [*unused_notes(self.unused), Detail(f"Columns read: {', '.join(used)}.")]
+        return [*unused_notes(self.unused), DetailedAdvice(f"Columns read: {', '.join(used)}.")]
 
     @property
     def unused(self) -> list[str]:

@@ -18,7 +18,7 @@ from casesplit.datacut.further_analyses import ASKING_KEYS, findings
 from casesplit.datacut.reports.shared_sections import Shared
 from casesplit.designs.design_tables import interval_level
 from casesplit.inference.borrowing import borrowed_facts
-from casesplit.inference.efficacy_table import NOT_ESTIMABLE, EfficacyRows, estimate_text
+from casesplit.inference.efficacy_table import NOT_ESTIMABLE, EfficacyRows
 from casesplit.monitoring import monitor_tables
 from casesplit.monitoring.trial_monitoring import TrialMonitoring
 from casesplit.plan.plan import SOLE_ENDPOINT
@@ -159,7 +159,7 @@ class Efficacy:
         heading = " or ".join(f"{effect.heading}{effect.unit}" for effect in effects.values())
 
         def with_limits(symbol: str, ve: float | None, lower: float | None, upper: float | None) -> str:
-            text = estimate_text(effects[symbol], ve, lower, upper)
+            text = effects[symbol].estimate_or_limit(ve, lower, upper)
             if text == ABSENT:
                 return "not estimable"
             return f"{symbol} {text}" if len(effects) > 1 else text

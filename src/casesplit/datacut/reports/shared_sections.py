@@ -117,9 +117,6 @@ class Shared:
         blocks += [within(self.prefix(first), figure) for figure in sections.figures(primary, ["bounds"])]
         tables = design.tables() if several else abridged(primary.rows())
         blocks += [table for table in tables if not table.detail]
-        if design.without_power:
-            names = listing([self.label(name) for name in design.without_power])
-            blocks.append(Paragraph(f"The numbers of cases shown for {names} are illustrative.", "note"))
         blocks += [*self.amendments, estimand_table(design.plan, self._headings, self.cut.origins)]
         # A design's notes advise the plan's author, so the SAP text stands in for them.
         blocks.append(Heading("Statistical methods as planned", 2))
@@ -175,7 +172,8 @@ class Shared:
                 continue
             figures = figures or list(sections.figures(forecast))
             footnotes = [note for note in for_report(forecast.notes()) if not note.startswith(_NOT_COUNTED)]
-            table = replace(forecast.rows(), title="Forecast dates of the analyses", footnotes=footnotes)
+            table = forecast.tables()[0]
+            table = replace(table, title="Forecast dates of the analyses", footnotes=[*table.footnotes, *footnotes])
             detail.append(in_body(within(prefix, table)))
         return figures, [*detail, *as_notes(self.cut.notes)]
 
