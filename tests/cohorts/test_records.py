@@ -159,7 +159,7 @@ def test_a_cut_at_a_case_keeps_its_whole_day(run, cli):
     found = run(DATED, "--lag 14 --cut-at-case 2").json
     assert (found["cut"], totals(found)) == ("2021-01-31", [1, 2, 7, 51])
     shown = " ".join(cli("cohort t.csv --vaccine V --lag 14 --cut-at-case 2").out.split())
-    assert "the day of case 2. Every case of that day counts, which makes 3 cases" in shown
+    assert "the day of case 2, with 3 cases up to and including that day" in shown
 
 
 def test_an_event_flag_beside_dates(run):
@@ -257,8 +257,8 @@ def test_a_case_or_a_censoring_between_two_doses_is_excluded_as_early():
 def test_a_lag_from_an_adttes_own_origin_names_it_and_points_to_the_later_dose():
     screen = " ".join(str(cs.cohort(TWO_DOSES, adsl=SECOND_DOSE, vaccine="V", lag=14)).split())
     assert "from 14 days after the time origin (STARTDT)" in screen
-    assert "To count from a later dose, give dose='VAX02DT'" in screen
-    assert "later dose" not in str(cs.cohort(TWO_DOSES, adsl=SECOND_DOSE, vaccine="V", dose="VAX02DT", lag=14))
+    assert "and not after VAX02DT. To count from that dose, give dose='VAX02DT'" in screen
+    assert "that dose" not in str(cs.cohort(TWO_DOSES, adsl=SECOND_DOSE, vaccine="V", dose="VAX02DT", lag=14))
 
 
 def test_a_row_that_is_there_twice_is_asked_about_though_the_columns_are_named():
@@ -267,3 +267,24 @@ def test_a_row_that_is_there_twice_is_asked_about_though_the_columns_are_named()
     assert fates(cs.cohort(people, **named).to_dict())["analysed"] > 290
     with pytest.raises(cs.InputError, match="'Subject No' could be the participants' ids, with a duplicate"):
         cs.cohort(pl.concat([people, people[56]]), **named)
+
+
+def test_a_plain_file_with_ordinary_headings_is_read_and_its_per_protocol_flag_pointed_out():
+    people = cs.synthetic(300)
+    typed = people.rename({"arm": "Treatment", "end_date": "Last Contact", "prior_infection": "Per Protocol"})
+    found = cs.cohort(typed, vaccine="Vaccine")
+    assert totals(found.to_dict()) == totals(cs.cohort(people, vaccine="Vaccine").to_dict())
+    assert "No analysis set was applied. To apply Per Protocol" in str(found)
+
+
+def test_a_data_cut_and_its_check_say_when_cases_do_not_count_from_the_last_dose(tmp_path):
+    pl.DataFrame(TWO_DOSES).write_csv(tmp_path / "adtte.csv")
+    pl.DataFrame(SECOND_DOSE).write_csv(tmp_path / "adsl.csv")
+    plan = 'target_ve = "60%"\nlooks = [3, 9]\n'
+    plan += '[data]\ntable = "adtte.csv"\nadsl = "adsl.csv"\nvaccine = "V"\nlag = 14\n'
+    doubt = 'and not after VAX02DT. To count from that dose, give data.dose = "VAX02DT".'
+    (path := tmp_path / "plan.toml").write_text(plan)
+    assert doubt in " ".join(cs.run(path, check=True).notes())
+    assert doubt in " ".join(cs.run(path, cut="2021-04-30", folder=tmp_path / "cuts", formats="none").notes())
+    path.write_text(plan + 'dose = "VAX02DT"\n')
+    assert "that dose" not in " ".join(cs.run(path, check=True).notes())

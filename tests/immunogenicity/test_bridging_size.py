@@ -80,3 +80,8 @@ def test_impossible_assumptions_are_refused(options, message):
 def test_an_sd_that_may_be_of_natural_logs_is_pointed_out():
     assert "sd='0.478'; if of log2, 0.331" in cs.immunogenicity.size(sd=1.1).notes()[-1]
     assert len(cs.immunogenicity.size(sd=0.478).notes()) == 1
+
+
+def test_an_allocation_is_not_taken_for_the_gmt_ratio():
+    with pytest.raises(cs.InputError, match="for unequal allocation, give allocation='2:1'"):
+        cs.immunogenicity.size(sd=0.45, ratio="2:1")

@@ -152,7 +152,11 @@ def test_a_plans_mistake_stops_every_page_that_uses_it_and_points_to_the_plan(us
         ("design", {}, "3 endpoints"),
         ("simulate", {"trials": "500"}, "The power is"),
         ("enrol", {"by": "12"}, "participants"),
-        ("monitor", {"looks": "endpoint,vaccine_cases,control_cases\nAny,2,32"}, "boundary is crossed for Any"),
+        (
+            "monitor",
+            {"looks": "endpoint,vaccine_cases,control_cases\nAny,2,32"},
+            "boundary is crossed for symptomatic disease",
+        ),
     ],
 )
 def test_a_whole_trial_goes_through_the_same_pages(job, changes, said, user):

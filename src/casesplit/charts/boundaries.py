@@ -103,7 +103,9 @@ def _boundary_layers(
     for name, counts, offset in ((_success_name(effect), bounds.success, 14), (FUTILITY, bounds.futility, -14)):
         if name not in styles:
             continue
-        kept = np.flatnonzero(((counts >= 0) & (counts <= bounds.most))[:looks])
+        exists = (counts >= 0) & (counts <= bounds.most)
+        exists[-1] &= name != FUTILITY  # the final analysis ends the trial whatever it shows
+        kept = np.flatnonzero(exists[:looks])
         columns = {"cases": bounds.cases[kept], "vaccine": counts[kept]}
         layers += _series_layers(columns, name, styles, offset, bounds.count)
     return layers

@@ -3,6 +3,7 @@
 from casesplit.cohorts.estimation import Choices
 from casesplit.cohorts.follow_up import FollowUp
 from casesplit.cohorts.modelled import Modelled
+from casesplit.core.errors import option
 from casesplit.core.rounding import counted, listing
 from casesplit.inference.analysis import Analysis
 
@@ -63,6 +64,17 @@ def _window(follow_up: FollowUp) -> str:
     first = f"{_length(lag, follow_up)} after {origin}" if lag else origin
     days = f"last day - first day{' + 1' if outcomes.inclusive else ''}"
     return f"Cases count from {first}, that day included. Days at risk = {days}."
+
+
+def doubt_about_origin(follow_up: FollowUp) -> str:
+    """Cases mostly count from some days after the last dose. This says so where they count from something else."""
+    records = follow_up.records
+    if not (follow_up.lag and records.later_dose):
+        return ""
+    return (
+        f"Cases count from {_length(follow_up.lag, follow_up)} after {records.origin}, and not after "
+        f"{records.later_dose}. To count from that dose, give {option('dose', records.later_dose)}."
+    )
 
 
 def formula(analysis: Analysis, choices: Choices) -> str:

@@ -18,7 +18,7 @@ LATEST_CUT_DAYS = 365  # a cut further than this past the last date is likelier 
 UNIT_FACTOR = 5  # follow-up that differs by more between the arms is likelier weeks against days
 _FEWEST_FOR_PATTERN = 5  # rows; with fewer, a sum or an extreme may well be chance
 _BLOCK = 32_768  # rows at a time, which stay in the processor's cache
-_ANALYSIS_SET_FLAG = re.compile(r"(?i)(PP|M?ITT|FAS|EFF|EVAL|EVL|IMM)\w{0,4}FL")
+_ANALYSIS_SET_FLAG = re.compile(r"(?i)(PP|M?ITT|FAS|EFF|EVAL|EVL|IMM)\w{0,5}FL|(pp|per.?protocol|evaluable)(.?set)?")
 
 
 def repeated(values: pl.Series, rows: Bools) -> Bools | None:
@@ -46,7 +46,7 @@ def require_distinct_ids(sheet: Sheet, rows: Bools, hint: str = "") -> None:
 
 
 def unapplied_analysis_sets(unused: Iterable[str]) -> list[str]:
-    """For an analysis of everyone: a note on any `unused` heading that is an ADaM flag of an analysis set."""
+    """For an analysis of everyone: a note on any `unused` heading that looks like the flag of an analysis set."""
     if not (flags := " or ".join(filter(_ANALYSIS_SET_FLAG.fullmatch, dict.fromkeys(unused)))):
         return []
     return [Advice(f"No analysis set was applied. To apply {flags}, name it with {option('population')}.")]

@@ -117,12 +117,12 @@ ID_FIELD = Field(
     "text",
     aliases=names("USUBJID SUBJID participant_id subject_id patient_id record_id pub_id ptid pid participant subject"),
 )
-ARM_FIELD = Field("arm", "text", aliases=names("TRTP TRT01P"))
+ARM_FIELD = Field("arm", "text", aliases=names("TRTP TRT01P treatment_arm treatment_group treatment trt"), ranked=True)
 EVENT_FIELD = Field("event", "text")
 TIME_FIELD = Field("time", "number", aliases=("AVAL",))
 DOSE_FIELD = Field("dose_date", "date")
 ONSET_FIELD = Field("onset_date", "date", aliases=names("case_date symptom_onset_date"))
-END_FIELD = Field("end_date", "date", aliases=names("EOSDT exit_date censor_date last_contact_date"))
+END_FIELD = Field("end_date", "date", aliases=names("EOSDT exit_date censor_date last_contact_date last_contact"))
 # The role of `weight`. A column headed "weight" is likelier to be in kilograms.
 FREQUENCY_FIELD = Field("frequency", "people", aliases=names("freq count n"))
 RECORD_FIELDS = [ID_FIELD, ARM_FIELD, EVENT_FIELD, Field("CNSR", "number"), Field("PARAMCD", "text"), FREQUENCY_FIELD]

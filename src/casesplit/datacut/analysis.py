@@ -21,8 +21,11 @@ from typing import Any
 from casesplit import __version__
 from casesplit.calendar.forecast.forecast import pooled_per_counted
 from casesplit.charts.fonts import MissingFontWarning
+from casesplit.cohorts.conventions import doubt_about_origin
 from casesplit.cohorts.planned import as_decided
 from casesplit.cohorts.results import AnalysedCohort
+from casesplit.core.content import Advice
+from casesplit.core.errors import worded_by
 from casesplit.core.rounding import counted, listing
 from casesplit.datacut import counting, due, history
 from casesplit.datacut.cut import Amendment, ClosedCut, OpenCut
@@ -37,6 +40,7 @@ from casesplit.datacut.summary import CutSummary
 from casesplit.designs.trial_design import TrialDesign
 from casesplit.monitoring.graphical_test import EndpointDecision
 from casesplit.monitoring.trial_monitoring import TrialMonitoring
+from casesplit.plan.data_keys import as_plan_key
 
 
 @contextmanager
@@ -85,7 +89,9 @@ def open_notes(design: TrialDesign, derivation: Derivation) -> list[str]:
             "The cases that each analysis counts cannot be given without unblinding, so those shown are pooled over "
             "all arms. The next analysis is forecast at the pooled number expected if every VE equals its target."
         )
-    return [*notes, *derivation.notes]
+    with worded_by(as_plan_key):
+        doubts = (doubt_about_origin(derived.everyone.follow_up) for derived in derivation.endpoints.values())
+        return [*map(Advice, dict.fromkeys(filter(None, doubts))), *notes, *derivation.notes]
 
 
 @dataclass(frozen=True, eq=False)

@@ -219,6 +219,8 @@ class Checked(_Blinded):
         said = [
             f"The plan and the data are in order, with {counted(self.participants, 'participant')} and {endpoints}."
         ]
+        if self.question:
+            said.insert(0, "No analysis is due at this cut.")
         if self.kind:
             said.append(f"This cut would be {in_words(self.kind, self.endpoints)}.")
         if self.tested and len(self.endpoints) > 1:

@@ -299,7 +299,8 @@ def size(
     Args:
         sd: The standard deviation of the log10 titres (divide one of natural logs by 2.303): one value, or one for each
             assay.
-        ratio: The true GMT ratio, given in the same way. For lots it is the highest to the lowest, with a third midway.
+        ratio: The true GMT ratio (not the allocation): one value, or one for each assay. For lots it is the highest to
+            the lowest, with a third midway.
         margin: The non-inferiority margin, which the GMT ratio's lower limit must exceed: 0.67 unless given, or 2/3
             for lots.
         min_ratio: The minimum point estimate of the GMT ratio, such as 0.8, if the protocol has one.
@@ -322,6 +323,9 @@ def size(
         >>> size(sd=0.45, assays=20, correlation=0.5).participants_per_arm
         249
     """
+    if any(":" in str(value) for value in codes(ratio)):  # elsewhere, ratio is the allocation
+        problem = f"{option('ratio')} is the true GMT ratio here, such as 0.9"
+        raise InputError(problem, f"for unequal allocation, give {option('allocation', '2:1')}", "ratio")
     count, values = _for_each_assay(
         {
             "sd": [checks.amount("sd", value) for value in codes(sd)],

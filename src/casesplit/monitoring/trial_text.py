@@ -289,7 +289,7 @@ def standing(test: GraphicalTest) -> Table:
             coded = "futility"
         return decision_in_words(coded, is_final=endpoint.ended and not at_boundary)
 
-    def nominal_p_value(name: str, level_needed: float | None) -> str:
+    def one_sided_p_value(name: str, level_needed: float | None) -> str:
         endpoint = test.decisions[name]
         return p_value(endpoint.estimate["p_value"] if endpoint.estimate and (level_needed or 0) > 0 else None)
 
@@ -304,9 +304,9 @@ def standing(test: GraphicalTest) -> Table:
         Column("Analysis", "look", whole),
         Column("Split", ("vaccine_cases", "control_cases"), versus),
         effect_column("", "ve", data["scale"], chosen=False),
-        Column("Nominal p-value", ("endpoint", "level_needed"), nominal_p_value),
+        Column("One-sided p-value", ("endpoint", "level_needed"), one_sided_p_value),
         Column(boundary, ("success", "counted", "count", "level_needed"), _efficacy_boundary),
-        Column("Alpha allocated", "alpha_held", lambda alpha: nominal(alpha) if alpha else "0"),
+        Column("Total alpha", "alpha_held", lambda alpha: nominal(alpha) if alpha else "0"),
         Column("Adjusted p-value", ("endpoint", "adjusted_p_value"), adjusted_p_value),
         Column("Decision", ("endpoint", "decision"), outcome, text=True),
     ]

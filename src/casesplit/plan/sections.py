@@ -25,6 +25,7 @@ _ADAM_LABELS = {
     r"FAS\w*FL": r"Full analysis set (\g<0>)",
     r"MITT\w*FL": r"Modified intention-to-treat set (\g<0>)",
     r"ITT\w*FL": r"Intention-to-treat set (\g<0>)",
+    r"EVA?L\w*FL": r"Evaluable set (\g<0>)",
     r"SAF\w*FL": r"Safety set (\g<0>)",
 }
 

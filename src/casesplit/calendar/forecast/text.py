@@ -268,7 +268,7 @@ def methods(projection: Projection, shape: str) -> str:
     return (
         f"{opening} A Bayesian Poisson model was fitted to the weekly cases in {days}, with a mean-reverting local "
         f"trend in the log hazard{f' relative to {shape}' if shape else ''}. Its prior, which was calibrated on "
-        "COVID-19 and campylobacter surveillance data, ranges from level incidence to sharp outbreaks, including "
-        f"outbreaks that end unless a season is assumed. {further}; {PATHS:,} paths from the Laplace approximation to "
+        "COVID-19 and campylobacter surveillance data, allows steady incidence or outbreaks. Unless a season is "
+        f"assumed, an outbreak may end for good. {further}; {PATHS:,} paths from the Laplace approximation to "
         "the posterior were averaged to give equal-tailed predictive ranges for the date of each analysis."
     )

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from casesplit.cohorts.records.layout import Columns, Layout, date_options
 from casesplit.core.arrays import Bools, Floats, floats
 from casesplit.core.checks import LARGEST_AMOUNT
-from casesplit.core.content import Advice
 from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.rounding import counted, listing
 from casesplit.data import participants, unused_records
@@ -196,13 +195,10 @@ def origin_of(columns: Columns) -> str:
     return "the time origin (STARTDT)" if "STARTDT" in columns else "the dose"
 
 
-def unused_later_doses(columns: Columns) -> list[str]:
-    """A note on the date of a later dose, if time is not known to run from one. Cases mostly count from the last."""
+def unused_later_dose(columns: Columns) -> str:
+    """The unused heading of a later dose's date, unless time is known to run from such a dose; or else ""."""
     later = [heading for heading in columns.unused if _DATE_OF_LATER_DOSE.fullmatch(heading)]
-    origin = origin_of(columns)
-    if not later or re.search(r"[2-9]|second|third|last", origin):
-        return []
-    return [Advice(f"Time runs from {origin}. To count from a later dose, give {option('dose', later[-1])}.")]
+    return later[-1] if later and not re.search(r"[2-9]|second|third|last", origin_of(columns)) else ""
 
 
 def _parameter(columns: Columns) -> str:

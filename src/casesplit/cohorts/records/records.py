@@ -19,7 +19,7 @@ from casesplit.cohorts.records.outcomes import (
     read_outcomes,
     settle_unknown_unit,
     stated_unit,
-    unused_later_doses,
+    unused_later_dose,
 )
 from casesplit.core.arrays import Bools, Floats
 from casesplit.core.errors import InputError, option, quoted, quoted_list
@@ -68,6 +68,7 @@ class Records:
     numbers: Mapping[str, Floats]
     time_unit: str  # days, weeks, months or years, or "" if it is not known
     origin: str  # what time runs from, such as "the dose" or "randomisation"
+    later_dose: str  # the heading of a later dose's date, from which a lag may have been meant to run
     notes: Sequence[str]
     assumptions: Sequence[str]
     columns: Mapping[str, str]
@@ -191,8 +192,6 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
         check_clusters(columns, layout, labels, arms.vaccine, usable)
         if not any(map(conditions, layout.populations)):
             columns.notes += unapplied_analysis_sets(columns.unused)
-        if "lag" in layout.durations:
-            columns.notes += unused_later_doses(columns)
     strain = _strains(columns, layout.strain, outcomes.case > 0, usable) if layout.strain else None
     notes = [f"{arms.note} {outcomes.origin}.".strip(), *columns.notes, *_marks_as_labels(labels, usable)]
     if not layout.blind:  # read blind, the result must be the same with or without a column of arms
@@ -213,6 +212,7 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
         numbers=numbers,
         time_unit=unit,
         origin=origin_of(columns),
+        later_dose=unused_later_dose(columns),
         notes=notes,
         assumptions=columns.assumptions,
         columns=columns.roles(),

@@ -16,7 +16,7 @@ from casesplit.datacut.estimands import supporting_table
 from casesplit.datacut.flow import analysis_set_of
 from casesplit.datacut.further_analyses import ASKING_KEYS, findings
 from casesplit.datacut.reports.shared_sections import Shared
-from casesplit.designs.design_tables import interval_level
+from casesplit.designs.design_tables import interval_level, nominal
 from casesplit.inference.borrowing import borrowed_facts
 from casesplit.inference.efficacy_table import NOT_ESTIMABLE, EfficacyRows
 from casesplit.monitoring import monitor_tables
@@ -164,6 +164,9 @@ class Efficacy:
                 return "not estimable"
             return f"{symbol} {text}" if len(effects) > 1 else text
 
+        def nominal_alpha(p: float | None, level: float) -> str:
+            return ABSENT if p is None else nominal((1 - level) / 2)
+
         columns = [
             Column("Endpoint", "endpoint"),
             Column("Data cut", "date"),
@@ -172,6 +175,7 @@ class Efficacy:
             Column("CI level", "level", lambda level: interval_level((1 - level) / 2)),
             Column("Null", "null"),
             Column("One-sided p-value", "p_value", p_value),
+            Column("Nominal alpha", ("p_value", "level"), nominal_alpha),
             Column("Method", "method"),
         ]
         footnotes = ["Splits are vaccine v control cases. CI: confidence interval."]
@@ -188,7 +192,7 @@ class Efficacy:
         title = "Prespecified analysis" + (" of each endpoint" if len(self.monitoring.endpoints) > 1 else "")
         if not tested:
             title = "Descriptive estimates (no hypothesis tested)"
-            columns = [column for column in columns if column.keys not in ("null", "p_value")]
+            columns = [column for column in columns if column.keys not in ("null", "p_value", ("p_value", "level"))]
         yield Table(title, {key: [row[key] for row in rows] for key in rows[0]}, columns, footnotes=footnotes)
 
     def _is_tested(self, name: str) -> bool:
