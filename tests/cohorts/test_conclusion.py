@@ -113,3 +113,12 @@ def test_the_time_origin_is_named():
     from_randomisation = ADTTE.with_columns(PARAM=pl.lit("Time from randomisation to first case"))
     assert "from 14 days after randomisation" in screen(analysed(from_randomisation, lag=14))
     assert analysed(TRIAL.rename({"dose_date": "DOSE2DT"}), dose="DOSE2DT").incidence.clock == "Days since dose 2"
+
+
+@pytest.mark.parametrize("strata", [None, "sex"])
+def test_windows_of_time_do_not_claim_the_cox_model_of_the_whole_cohort(strata):
+    result = cs.cohort(cs.synthetic(6000), vaccine="Vaccine", method="cox", strata=strata, waning=True)
+    overall, windows = result.tables()[0], next(table for table in result.tables() if "time window" in table.title)
+    assert "hazard ratio from a Cox model" in " ".join(overall.footnotes)
+    assert "the ratio of the rates" in " ".join(windows.footnotes)
+    assert "Cox" not in " ".join(windows.footnotes)

@@ -258,6 +258,9 @@ def test_a_lag_from_an_adttes_own_origin_names_it_and_points_to_the_later_dose()
     screen = " ".join(str(cs.cohort(TWO_DOSES, adsl=SECOND_DOSE, vaccine="V", lag=14)).split())
     assert "from 14 days after the time origin (STARTDT)" in screen
     assert "and not after VAX02DT. To count from that dose, give dose='VAX02DT'" in screen
+    assert screen.index("Check: Cases count from") < screen.index("At risk")
+    already = {**SECOND_DOSE, "VAX02DT": TWO_DOSES["STARTDT"]}
+    assert "that dose" not in str(cs.cohort(TWO_DOSES, adsl=already, vaccine="V", lag=14))
     assert "that dose" not in str(cs.cohort(TWO_DOSES, adsl=SECOND_DOSE, vaccine="V", dose="VAX02DT", lag=14))
 
 

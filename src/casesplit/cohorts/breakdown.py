@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from casesplit.cohorts import conventions
 from casesplit.cohorts.estimation import Estimation, split_of
 from casesplit.cohorts.modelled import fields_of
 from casesplit.core.arrays import Floats
@@ -44,6 +45,7 @@ class CohortPart:
     totals: Floats
     analysis: Analysis | None
     models: Mapping[str, ModelEstimate] = field(default_factory=dict)
+    formula: str = ""  # what its VE is
 
     def counts(self) -> dict[str, Any]:
         return {
@@ -65,7 +67,8 @@ def part_of(group: str, label: str, estimation: Estimation, *, models: bool = Tr
     if not estimation.choices.has_person_time:
         _, person_time, _ = totals
         person_time[:] = np.nan
-    return CohortPart(group, label, totals, analysis, fitted)
+    formula = conventions.formula(analysis, estimation.choices) if analysis else ""
+    return CohortPart(group, label, totals, analysis, fitted, formula)
 
 
 class Subgroups(NamedTuple):
@@ -127,8 +130,11 @@ class Breakdown(Result):
         ]
         ve, lower, upper = np.transpose(estimates)
         method = "; ".join(dict.fromkeys(analysis.confidence.method for analysis in self._analyses))
+        # The parts may be estimated without the model that the whole cohort has, as windows of time are.
+        formulas = [part.formula for part in self.parts if part.formula]
         return replace(
             self.layout,
+            formula=formulas[0] if formulas and self.layout.formula not in formulas else self.layout.formula,
             split=self._splits,
             ve=ve,
             interval=ConfidenceInterval(lower, upper, self.settings.level, method),

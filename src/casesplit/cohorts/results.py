@@ -11,7 +11,7 @@ from casesplit.cohorts.breakdown import model_table
 from casesplit.cohorts.conclusion import conclusion, who_was_analysed
 from casesplit.cohorts.estimates import CohortEstimates
 from casesplit.cohorts.records.layout import NOT_ANALYSED
-from casesplit.core.content import Advice, Detail
+from casesplit.core.content import Caution, Detail
 from casesplit.core.errors import quoted
 from casesplit.core.result import Result
 from casesplit.core.rounding import counted, listing, number, p_value
@@ -72,7 +72,7 @@ class AnalysedCohort(CohortEstimates, Result):
         follow_up = self.follow_up
         notes = [who_was_analysed(cohort.follow_up, named=self._is_named(cohort)) for cohort in self.cohorts]
         if doubt := conventions.doubt_about_origin(follow_up):
-            notes.insert(0, Advice(doubt))
+            notes.insert(0, Caution(doubt))
         notes += [note for note in follow_up.records.notes if note.startswith(NOT_ANALYSED)]
         notes += conventions.not_counted(follow_up)
         notes += [

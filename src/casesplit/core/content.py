@@ -26,6 +26,10 @@ class Advice(str):
     """A note for whoever runs the program, such as a key to add. A screen shows it, and a report does not."""
 
 
+class Caution(Advice):
+    """Advice that could change the answer. A screen shows it straight after the conclusion."""
+
+
 class DetailedAdvice(Detail, Advice):
     """Advice that a screen shows only on request."""
 

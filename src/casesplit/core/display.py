@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from casesplit.core.content import Content, Detail
+from casesplit.core.content import Caution, Content, Detail
 from casesplit.core.rounding import counted, listing
 from casesplit.core.table import MAX_ROWS_SHOWN, Column, Line, Table, printable
 from casesplit.core.widths import Part, Ruler, fit
@@ -60,6 +60,9 @@ def show(result: Content, console: Console, *, details: bool = False, how_to_ask
         if index:
             console.print()
         say(paragraph)
+    cautions = [note for note in shown.notes if isinstance(note, Caution)]
+    for caution in cautions:
+        say(f"Check: {caution}", "bold")
     for table in shown.tables:
         console.print()
         if table.caption:
@@ -74,9 +77,9 @@ def show(result: Content, console: Console, *, details: bool = False, how_to_ask
                 console.print(piece, crop=False)
         for note in table.notes(MAX_ROWS_SHOWN):
             say(note)
-    if shown.notes:
+    if notes := [note for note in shown.notes if note not in cautions]:
         console.print()
-        for note in shown.notes:
+        for note in notes:
             say(note)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from casesplit.core.arrays import Bools, Floats, Ints
-from casesplit.core.content import Advice
+from casesplit.core.content import Caution
 from casesplit.core.errors import InputError, option
 from casesplit.data.sheet import Sheet
 from casesplit.data.totals import is_total
@@ -49,7 +49,7 @@ def unapplied_analysis_sets(unused: Iterable[str]) -> list[str]:
     """For an analysis of everyone: a note on any `unused` heading that looks like the flag of an analysis set."""
     if not (flags := " or ".join(filter(_ANALYSIS_SET_FLAG.fullmatch, dict.fromkeys(unused)))):
         return []
-    return [Advice(f"No analysis set was applied. To apply {flags}, name it with {option('population')}.")]
+    return [Caution(f"No analysis set was applied. To apply {flags}, name it with {option('population')}.")]
 
 
 def refuse_placeholders(dates: Mapping[str, Floats], rows: Bools, holder: Callable[[str], Sheet]) -> None:

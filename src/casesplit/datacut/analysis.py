@@ -24,7 +24,7 @@ from casesplit.charts.fonts import MissingFontWarning
 from casesplit.cohorts.conventions import doubt_about_origin
 from casesplit.cohorts.planned import as_decided
 from casesplit.cohorts.results import AnalysedCohort
-from casesplit.core.content import Advice
+from casesplit.core.content import Caution
 from casesplit.core.errors import worded_by
 from casesplit.core.rounding import counted, listing
 from casesplit.datacut import counting, due, history
@@ -91,7 +91,7 @@ def open_notes(design: TrialDesign, derivation: Derivation) -> list[str]:
         )
     with worded_by(as_plan_key):
         doubts = (doubt_about_origin(derived.everyone.follow_up) for derived in derivation.endpoints.values())
-        return [*map(Advice, dict.fromkeys(filter(None, doubts))), *notes, *derivation.notes]
+        return [*map(Caution, dict.fromkeys(filter(None, doubts))), *notes, *derivation.notes]
 
 
 @dataclass(frozen=True, eq=False)

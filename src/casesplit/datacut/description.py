@@ -97,7 +97,13 @@ class Description:
         else:
             data |= {"planned": plan[shown], "of_plan": (total / np.where(plan >= 0.5, plan, np.nan))[shown]}
             columns += [Column("Planned", "planned", whole), Column("Actual / planned", "of_plan", percent)]
-        return Table("Enrolment against plan", data, columns, population=EVERYONE, footnotes=footnotes)
+        return Table(
+            "Enrolment against plan" if "planned" in data else "Enrolment",
+            data,
+            columns,
+            population=EVERYONE,
+            footnotes=footnotes,
+        )
 
     def sites(self, label: str) -> Table | None:
         if "site" not in self.people.columns or self.people["site"].is_null().all():

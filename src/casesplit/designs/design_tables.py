@@ -161,13 +161,13 @@ def _at_interims(column: Column) -> Column:
 
 def boundary_footnote(designs: Sequence[SolvedPlan], *, shows_z: bool = True) -> str:
     """How to read a table of these designs' boundaries, and whether its figures are exact."""
-    meaning = "The null is rejected with the split's vaccine-arm cases or fewer"
+    meaning = "The null is rejected if the vaccine arm has at most the efficacy split's first number of cases"
     if all(design.plan.success.bayesian for design in designs):
-        meaning = "The posterior probability is above its threshold with the split's vaccine-arm cases or fewer"
+        meaning = "The threshold is met if the vaccine arm has at most the efficacy split's first number of cases"
     levels = "Nominal p is the one-sided significance level"
     if futility := {design.binding for design in designs if design.stops_for_futility}:
         kind = "" if len(futility) > 1 else " (binding)" if True in futility else " (non-binding)"
-        meaning += f". The futility boundary{kind} is crossed with its split's vaccine-arm cases or more"
+        meaning += f". The futility boundary{kind} is crossed if it has at least the futility split's"
         levels += ", and the futility p is the p-value of its split"
     if all(design.plan.clusters for design in designs):
         meaning = "The null is rejected if the p-value that allows for the clusters is below the nominal p"

@@ -269,7 +269,7 @@ def _conditional_power(run: Findings, continuation: ExactConditionalPower | Norm
             ("Predictive probability (averaged over the posterior)", power(continuation.predictive_any)),
             ("Predictive probability if only the final analysis remained", power(continuation.predictive_final)),
         ]
-    footnote = f"This is the probability of rejecting the null hypothesis later, {continuation.assumes}."
+    footnote = f"Each is the probability of rejecting the null hypothesis later, {continuation.assumes}."
     is_wanted = run.schedule.tested[run.deciding_look] or run.at  # a safety review does not ask about efficacy
     return replace(Table.of_facts("Conditional power", facts), footnotes=[footnote], detail=not is_wanted)
 

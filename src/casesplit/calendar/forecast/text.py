@@ -241,7 +241,7 @@ def incidence_note(projection: Projection, shape: str) -> str:
 def lag_note(projection: Projection) -> str:
     days = counted(projection.history.lag_days, "day")
     if not projection.history.same_lag:
-        return f"Each participant's cases count from their own start date, usually {days} after enrolment."
+        return f"The time from enrolment until cases count varies, and is typically {days}."
     if projection.history.lag_days:
         return f"Cases are assumed to count from {days} after enrolment."
     return "Cases are assumed to count from enrolment."

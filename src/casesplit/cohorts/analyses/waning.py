@@ -102,7 +102,7 @@ class Waning(Result):
         return [*notes, "Later windows compare only those still at risk, so they are no longer randomised comparisons."]
 
     def methods(self) -> Sequence[str]:
-        text = "The estimate in each time window used the cases and person-time within it, as the overall one did."
+        text = "The estimate in each time window compares the rates of the cases and person-time within it."
         if self.smooth:
             text += (
                 f" The smooth curve is from a Cox model whose log hazard ratio is {self.smooth.shape}; its band is "

@@ -195,10 +195,18 @@ def origin_of(columns: Columns) -> str:
     return "the time origin (STARTDT)" if "STARTDT" in columns else "the dose"
 
 
-def unused_later_dose(columns: Columns) -> str:
-    """The unused heading of a later dose's date, unless time is known to run from such a dose; or else ""."""
-    later = [heading for heading in columns.unused if _DATE_OF_LATER_DOSE.fullmatch(heading)]
-    return later[-1] if later and not re.search(r"[2-9]|second|third|last", origin_of(columns)) else ""
+def unused_later_dose(columns: Columns, outcomes: Outcomes, rows: Bools) -> str:
+    """The unused heading of a later dose, if most of the `rows` had that dose after their time origin; or else ""."""
+    if outcomes.dose is None or not any(map(_DATE_OF_LATER_DOSE.fullmatch, columns.unused)):
+        return ""
+    for sheet in filter(None, (columns.subjects, columns.main)):
+        # A data cut has its analyses ignore the dates of the doses, since its list of participants reads them.
+        leftovers = replace(sheet, source=replace(sheet.source, ignore=())).leftovers
+        doses = [column for column in leftovers if _DATE_OF_LATER_DOSE.fullmatch(column.heading) and column.has_dates]
+        for column in reversed(sheet.in_full(doses)):
+            if 2 * (column.days(sheet.date_order) > outcomes.dose)[rows].sum() > rows.sum():
+                return column.heading
+    return ""
 
 
 def _parameter(columns: Columns) -> str:

@@ -212,7 +212,7 @@ def _records(columns: Columns, layout: Layout, *, every_arm: bool) -> Records:
         numbers=numbers,
         time_unit=unit,
         origin=origin_of(columns),
-        later_dose=unused_later_dose(columns),
+        later_dose=unused_later_dose(columns, outcomes, usable) if "lag" in layout.durations else "",
         notes=notes,
         assumptions=columns.assumptions,
         columns=columns.roles(),
