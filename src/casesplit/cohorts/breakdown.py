@@ -131,7 +131,7 @@ class Breakdown(Result):
         ve, lower, upper = np.transpose(estimates)
         method = "; ".join(dict.fromkeys(analysis.confidence.method for analysis in self._analyses))
         # The parts may be estimated without the model that the whole cohort has, as windows of time are.
-        formulas = [part.formula for part in self.parts if part.formula]
+        formulas = [part.formula for part in self.parts if part.analysis]
         return replace(
             self.layout,
             formula=formulas[0] if formulas and self.layout.formula not in formulas else self.layout.formula,
