@@ -15,7 +15,7 @@ from casesplit.core.errors import InputError, option, quoted, quoted_list
 from casesplit.core.rounding import counted, listing
 from casesplit.data import participants, unused_records
 from casesplit.data.codes import NO, YES
-from casesplit.data.columns import spelling, time_unit
+from casesplit.data.columns import numbered_doses, spelling, time_unit
 from casesplit.data.dates import DAYS_IN
 from casesplit.data.questions import ask
 from casesplit.survival.intervals import Codes, least_of
@@ -24,7 +24,6 @@ _LONGEST_BEFORE_DOSE = 5 * 365
 _UNIT_OF_PARAM = re.compile(r"(?i)(?:[(\[,]|\bin)\s*([a-z]+)\W*$")  # as in "Time to first case (months)"
 _ORIGIN_OF_PARAM = re.compile(r"(?i)\bfrom ([\w -]{1,40}?) (?:to|until) ")  # as in "Time from dose 2 to COVID-19"
 _NUMBERED_DOSE = re.compile(r"(?i)(?:dose|vax|vacc?)\D?0?(\d)(?!\d)")  # as in DOSE2DT
-_DATE_OF_LATER_DOSE = re.compile(r"(?i)(?:dose|vax|vacc?)\D?0?[2-9]\W?_?(?:dt|date)")
 MAX_EPISODES = 10_000  # for one person
 
 
@@ -197,12 +196,13 @@ def origin_of(columns: Columns) -> str:
 
 def unused_later_dose(columns: Columns, outcomes: Outcomes, rows: Bools) -> str:
     """The unused heading of a later dose, if most of the `rows` had that dose after their time origin; or else ""."""
-    if outcomes.dose is None or not any(map(_DATE_OF_LATER_DOSE.fullmatch, columns.unused)):
+    later = [heading for number, each in numbered_doses(columns.unused).items() if number > 1 for heading in each]
+    if outcomes.dose is None or not later:
         return ""
     for sheet in filter(None, (columns.subjects, columns.main)):
         # A data cut has its analyses ignore the dates of the doses, since its list of participants reads them.
         leftovers = replace(sheet, source=replace(sheet.source, ignore=())).leftovers
-        doses = [column for column in leftovers if _DATE_OF_LATER_DOSE.fullmatch(column.heading) and column.has_dates]
+        doses = [column for column in leftovers if column.heading in later and column.has_dates]
         for column in reversed(sheet.in_full(doses)):
             if 2 * (column.days(sheet.date_order) > outcomes.dose)[rows].sum() > rows.sum():
                 return column.heading

@@ -43,10 +43,10 @@ def after_each_dose(records: EventRecords, arms: Mapping[str, str], subject: str
 def by_worst_grade(
     records: EventRecords, lines: EventCounts, arms: Mapping[str, str], subject: str, least: float
 ) -> Table:
-    """The people by their worst grade, in `lines`. A term is shown if it reaches `least` of an arm, or grade 3."""
+    """The people by their worst grade, in `lines`. A term is shown if it reaches `least` of an arm, or grade 4."""
     terms = lines.take(lines.level == "term")
     common = (terms.people >= least * np.array(records.sizes)).any(axis=1)
-    common |= terms.by_grade[..., SEVERE:].any(axis=(1, 2))
+    common |= terms.by_grade[..., SEVERE + 1 :].any(axis=(1, 2))
     occurring = lines.by_grade.sum(axis=(0, 1)) > 0
     lines = with_terms(lines, common)
     data = {**lines.names, "depth": ((lines.level == "term") & bool(records.organ_class)).astype(int)}
@@ -63,7 +63,8 @@ def by_worst_grade(
     if not common.all():
         hidden = counted(int((~common).sum()), "term")
         notes.append(
-            f"Not shown: {hidden} reported for fewer than {stated(least)} of participants, none at grade 3 or higher."
+            f"Not shown: {hidden} reported for fewer than {stated(least)} of participants, none above grade 3. "
+            "The table of severe events has every term that reached grade 3."
         )
     title = f"{subject.capitalize()} by worst grade"
     return Table(title, data, columns, indent="depth", footnotes=notes, population=records.population)
