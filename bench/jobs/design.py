@@ -29,7 +29,7 @@ PROTOCOL_RULES = {
         "success": {"rule": "sprt"},
         "futility": {"rule": "confidence", "ve": 0.4},
     },
-    "control cases with a harm bound, 5 analyses": {"looks": 5, "count": "control", "harm": {"tail": 0.01}},
+    "control cases with a harm boundary, 5 analyses": {"looks": 5, "count": "control", "harm": {"tail": 0.01}},
 }
 
 
