@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import binom
 
 import casesplit as cs
 from casesplit.plan.file import TEMPLATES, template_text
@@ -172,3 +173,11 @@ def test_several_vaccine_arms_have_their_sample_sizes():
     design = designed(looks=[100], endpoints=endpoints, **assumptions)
     assert design.calendar.arm_sizes == {"A": 5000, "B": 5000, "control": 10_000}
     assert "20,000 participants (5,000 A, 5,000 B and 10,000 control)" in design.protocol()
+
+
+def test_a_fixed_design_names_the_larger_totals_that_lack_its_power():
+    design = cs.design(cs.Plan(null_ve="25%", target_ve="75%", ratio=2, looks=1))
+    share = {ve: 2 * (1 - ve) / (2 * (1 - ve) + 1) for ve in (0.25, 0.75)}
+    power = {n: binom.cdf(binom.ppf(0.025, n, share[0.25]) - 1, n, share[0.75]) for n in range(38, 50)}
+    assert (design.total, [n for n in power if power[n] < 0.9]) == (38, [39, 41])
+    assert "the power dips below 90% again at 39 and 41." in screen(design)

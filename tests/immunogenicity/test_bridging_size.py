@@ -85,3 +85,8 @@ def test_an_sd_that_may_be_of_natural_logs_is_pointed_out():
 def test_an_allocation_is_not_taken_for_the_gmt_ratio():
     with pytest.raises(cs.InputError, match="for unequal allocation, give allocation='2:1'"):
         cs.immunogenicity.size(sd=0.45, ratio="2:1")
+
+
+def test_a_percentage_is_not_taken_for_the_margin_of_the_gmt_ratio():
+    with pytest.raises(cs.InputError, match="for seroresponse, give response_margin='-10%'"):
+        cs.immunogenicity.size(response="90%", margin="-10%")

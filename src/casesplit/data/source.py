@@ -36,7 +36,8 @@ class Source:
         name: What messages call the table.
         encoding: The text's encoding, such as windows-1252, where it is not detected.
         ignore: The headings of columns that do not matter.
-        confirm: The headings of columns whose extreme values are real, or cut for a cut long after the data end.
+        confirm: The headings of columns whose extreme values are real. The word cut accepts a data cut that is long
+            after the data end.
 
     Examples:
         >>> Source("looks.csv", ignore="Comment").ignore

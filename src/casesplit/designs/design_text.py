@@ -9,6 +9,7 @@ from casesplit.core.arrays import Bools
 from casesplit.core.content import Detail
 from casesplit.core.prose import analyses_numbered, joined
 from casesplit.core.rounding import counted, decimal, listing, number, p_value, percent, stated
+from casesplit.core.table import Table
 from casesplit.designs.asymptotic import Sizes
 from casesplit.designs.design_tables import boundary_data, nominal, shows_posterior
 from casesplit.designs.optimal.problem import DEFAULT_MARGIN
@@ -145,6 +146,15 @@ def by_normal_theory(design: SolvedPlan, sizes: Sizes | None) -> str:
         return ""
     ignored = ", ignoring futility" if design.stops_for_futility else ""
     return f"The normal approximation (Lachin-Foulkes) gives {counted(sizes.asymptotic, 'case')}{ignored}."
+
+
+def power_dips(design: SolvedPlan, nearby: Table) -> str:
+    """The `nearby` totals above the design's at which the power falls short, since a trial may overshoot its total."""
+    totals = zip(nearby.data["cases"], nearby.data["power"], strict=True)
+    dips = [f"{cases:,}" for cases, power in totals if cases > design.total and power < design.plan.power]
+    if not dips:
+        return ""
+    return f"Cases are whole numbers, so the power dips below {stated(design.plan.power)} again at {listing(dips)}."
 
 
 def hypotheses(design: SolvedPlan) -> str:

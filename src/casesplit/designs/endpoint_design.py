@@ -161,6 +161,8 @@ class Design(SolvedPlan, DesignResult):
         notes = [design_text.early_stopping(self)]
         if self.plan.total is None and self.plan.analysis_at is None:
             notes.append(design_text.by_normal_theory(self, self.sizes))
+            if len(self.bounds) == 1 and self.sawtooth and self.plan.assurance is None:
+                notes.append(design_text.power_dips(self, self.sawtooth))
         notes += [*design_text.notes(self), *(self.estimation.methods() if self.estimation else [])]
         if self.alternatives is None and self.plan.success.from_theory and self.plan.analysis_at is None:
             savings = option("savings", True)

@@ -63,6 +63,9 @@ class PerAssay:
 
 def ratio_margin(given: Any, *, lots: bool) -> float:
     """The margin of a GMT ratio. For lots it is the lower one, whichever of the two was given."""
+    if str(given).strip().endswith("%"):
+        remedy = f"for seroresponse, give {option('response_margin', given)}"
+        raise InputError(f"{option('margin')} is for the GMT ratio, such as 0.67", remedy, "margin")
     margin = checks.amount("margin", given)
     if lots and margin == 1:
         raise InputError("margin is 1", "lots need room to differ, such as 2/3 or 1.5", "margin")

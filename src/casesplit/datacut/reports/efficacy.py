@@ -120,9 +120,7 @@ class Efficacy:
             table,
             title=table.title if len(table) > 1 else "Decision",
             columns=[column for column in table.columns if column not in adjusted and column.keys != ("ve", "scale")],
-            footnotes=[
-                "Splits are vaccine v control cases, at the analysis that decided the endpoint, or else at the latest."
-            ],
+            footnotes=["Splits are vaccine v control cases, at the analysis shown."],
         )
         if adjusted:
             footnote = "The adjusted p-value is one-sided, and allows for interim analyses and multiplicity."

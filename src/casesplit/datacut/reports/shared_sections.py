@@ -114,7 +114,10 @@ class Shared:
         blocks: list[Block] = [Paragraph(design.summary() if several else primary.summary())]
         if several:
             blocks += sections.figures(design, ["graph"])
-        blocks += [within(self.prefix(first), figure) for figure in sections.figures(primary, ["bounds"])]
+        # Those of the efficacy section are recomputed for the analyses as they came, and may differ.
+        for figure in sections.figures(primary, ["bounds"]):
+            as_planned = replace(figure, title=f"{figure.title}, as planned") if isinstance(figure, Figure) else figure
+            blocks.append(within(self.prefix(first), as_planned))
         tables = design.tables() if several else abridged(primary.rows())
         blocks += [table for table in tables if not table.detail]
         blocks += [*self.amendments, estimand_table(design.plan, self._headings, self.cut.origins)]

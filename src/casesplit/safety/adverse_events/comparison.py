@@ -163,7 +163,8 @@ class AdverseEvents(Result):
         group = "group" if "group" in data else ""
         footnotes = [
             f"p-value: Fisher's exact test, one-sided for an excess {in_arm(self.names[0])}. q-value: the p-value "
-            "adjusted by Benjamini and Hochberg's procedure. The CIs are not adjusted for multiplicity."
+            "adjusted by Benjamini and Hochberg's procedure. The CIs are not adjusted for multiplicity.",
+            f"The CI of the risk difference is {DIFFERENCE_METHODS[self.method].description}.",
         ]
         table = Table("Adverse events, vaccine v control", data, columns, group=group, footnotes=footnotes)
         return table.take(np.flatnonzero(self.shown))
