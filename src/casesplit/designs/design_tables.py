@@ -161,13 +161,13 @@ def _at_interims(column: Column) -> Column:
 
 def boundary_footnote(designs: Sequence[SolvedPlan], *, shows_z: bool = True) -> str:
     """How to read a table of these designs' boundaries, and whether its figures are exact."""
-    meaning = "The efficacy boundary is crossed at its split, or with fewer of the cases in the vaccine arm"
+    meaning = "The null is rejected at the split shown, or with fewer of the cases in the vaccine arm"
     if all(design.plan.success.bayesian for design in designs):
-        meaning = "The posterior threshold is met at the efficacy split, or with fewer cases in the vaccine arm"
+        meaning = "The posterior threshold is met at the split shown, or with fewer cases in the vaccine arm"
     levels = "Nominal p is the one-sided significance level"
     if futility := {design.binding for design in designs if design.stops_for_futility}:
         kind = "" if len(futility) > 1 else " (binding)" if True in futility else " (non-binding)"
-        meaning += f". The futility boundary{kind} is crossed at its split, or with more"
+        meaning += f". The futility boundary{kind} is crossed at its own split, or with more"
         levels += ", and the futility p is the p-value of its split"
     if all(design.plan.clusters for design in designs):
         meaning = "The null is rejected if the p-value that allows for the clusters is below the nominal p"
