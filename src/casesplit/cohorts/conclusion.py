@@ -71,9 +71,8 @@ def _is_estimated_as(result: CohortEstimates, ve: float, lower: float, upper: fl
 def _test_of_null(result: CohortEstimates, one_sided: float) -> str:
     if math.isnan(one_sided):
         return ""
-    effect = result.settings.effect
-    null = f"{effect.name} is {effect.no_better_than(result.settings.null)}"
-    return f"The one-sided p-value is {p_value(one_sided)} for the null hypothesis that {null}."
+    settings = result.settings
+    return f"The one-sided p-value is {p_value(one_sided)} for {settings.effect.null_hypothesis(settings.null)}."
 
 
 def _primary_method(result: CohortEstimates) -> str:

@@ -64,6 +64,10 @@ class EffectScale:
         """The null hypothesis, to follow "is"."""
         return f"{self.stated(ve)} or {'more' if self.reversed else 'less'}"
 
+    def null_hypothesis(self, ve: float) -> str:
+        """Such as "the null hypothesis that VE is 30% or less"."""
+        return f"the null hypothesis that {self.name} is {self.no_better_than(ve)}"
+
     def as_good_as(self, ve: float) -> str:
         """What an estimate must be, such as "at least 50%"."""
         return f"at {'most' if self.reversed else 'least'} {self.stated(ve)}"

@@ -15,6 +15,15 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def as_heading(label: str) -> str:
+    """A user's label with a capital, unless its first word has capitals of its own.
+
+    >>> as_heading("severe COVID-19"), as_heading("mRNA arm")
+    ('Severe COVID-19', 'mRNA arm')
+    """
+    return capitalised(label) if label.partition(" ")[0].islower() else label
+
+
 def analyses_numbered(indices: Sequence[int], most: int = 10) -> str:
     """Analyses by their numbers, from indices that count from 0. Beyond `most` of them, the rest are only counted.
 

@@ -45,7 +45,7 @@ def sample_size_in_words(vaccine: int, control: int) -> str:
 
 
 def null_hypothesis(plan: EndpointPlan) -> str:
-    return f"the null hypothesis that {plan.effect.name} is {plan.effect.no_better_than(plan.null_ve)}"
+    return plan.effect.null_hypothesis(plan.null_ve)
 
 
 def power_in_words(design: SolvedPlan) -> str:

@@ -148,7 +148,9 @@ def monitor_looks(
     as_planned = plan.success.usable_alpha(design.hypothesis, alpha) == plan.alpha
     solution = design.solution_for(observed.schedule if as_planned else observed.schedule.without_record)
     chosen_level = 1 - 2 * plan.alpha if level is None else probability("level", level)
-    decision = (design, looks, observed, analyses, recorded, checks, solution, alpha)
-    run = Monitoring(*decision, chosen_level, asked_ves(at), has_expected_cases)
+    ves = asked_ves(at)
+    run = Monitoring(
+        design, looks, observed, analyses, recorded, checks, solution, alpha, chosen_level, ves, has_expected_cases
+    )
     require_primary_analyses(run)
     return run

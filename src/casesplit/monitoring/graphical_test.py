@@ -15,7 +15,7 @@ from casesplit.core.arrays import Floats, Ints, floats
 from casesplit.core.content import as_plain
 from casesplit.core.errors import InputError, quoted
 from casesplit.core.percent import Percent
-from casesplit.core.prose import capitalised
+from casesplit.core.prose import as_heading
 from casesplit.data.looks import Looks
 from casesplit.designs.endpoint_design import Design
 from casesplit.monitoring.analysed_with import analysed_with
@@ -193,9 +193,9 @@ class GraphicalTest:
         return f"{label} ({name})" if label and is_shared else label or name
 
     def heading(self, name: str) -> str:
-        """The same with a capital, unless it is a name or its first word has capitals of its own, as mRNA has."""
+        """The same as a heading. A bare name stays as the plan spells it."""
         label = self.label(name)
-        return capitalised(label) if label != name and label.partition(" ")[0].islower() else label
+        return name if label == name else as_heading(label)
 
     @cached_property
     def dated(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated, TypedDict, Unpack
 
 from casesplit.core.errors import InputError, choice
 from casesplit.core.files import written
-from casesplit.core.options import public
+from casesplit.core.options import codes, public
 from casesplit.core.result import Result
 
 REPORT_FORMATS = (".html", ".docx", ".pdf", ".rtf")
@@ -105,7 +105,7 @@ def _by_label(name: str, given: object) -> dict[str, str]:
     return {str(label): str(text).strip() for label, text in given.items()}
 
 
-def _names_to_drop(given: object) -> list[str]:
+def _names_to_drop(given: object) -> Sequence[str]:
     if not isinstance(given, Iterable):
         raise InputError("drop must name tables or figures", 'write ["Table 2", "Figure 1"]', "drop")
-    return [given] if isinstance(given, str) else [str(name) for name in given]
+    return codes(given)

@@ -12,7 +12,7 @@ from casesplit.accrual.population import planned_enrolment
 from casesplit.charts.forecast import draw_enrolment
 from casesplit.charts.theme import themed
 from casesplit.core.arrays import Floats, floats
-from casesplit.core.prose import capitalised
+from casesplit.core.prose import as_heading
 from casesplit.core.rounding import counted, listing, whole
 from casesplit.core.table import Column, Table
 from casesplit.datacut.arms import Arms
@@ -50,10 +50,8 @@ class Shared:
         return f"{label} ({name})" if is_shared else label
 
     def heading(self, name: str) -> str:
-        """With a capital, unless its first word has capitals of its own, as mRNA has."""
-        if (label := self.label(name)) == SOLE_ENDPOINT:
-            return "Primary endpoint"
-        return capitalised(label) if label.partition(" ")[0].islower() else label
+        label = self.label(name)
+        return "Primary endpoint" if label == SOLE_ENDPOINT else as_heading(label)
 
     def prefix(self, name: str) -> str:
         """A trial's only endpoint needs no naming."""
