@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from read_back import Page, pages_of, squeezed
+from scipy.stats import norm
 
 import casesplit as cs
 from casesplit.core.content import Advice
@@ -433,3 +434,15 @@ def test_advice_reaches_no_report(final):
 def test_adam_columns_have_labels_unless_the_plan_gives_its_own(column, label):
     assert cs.Plan(target_ve="60%").report.label_of(column) == label
     assert cs.Plan(target_ve="60%", report={"labels": {column: "Ours"}}).report.label_of(column) == "Ours"
+
+
+def test_the_prespecified_analysis_has_the_nominal_alpha_of_its_own_information(cli, tmp_path):
+    cli("init trial.toml --template cdisc")
+    cli("run trial.toml --cut 2020-11-07 --folder cuts --formats html")
+    report = (tmp_path / "cuts/closed/closed-report-2020-11-07.html").read_text("utf-8")
+    table = re.search(r"(?s)<caption>Table 1\.2 .*?</table>", report)[0]
+    headings = re.findall(r"<th [^>]*>(.*?)</th>", table)
+    first_row = re.findall(r"<td [^>]*>(.*?)</td>", table)[: len(headings)]
+    # At a first analysis, the level is what the Lan-DeMets O'Brien-Fleming function has spent: 95 of 151 cases.
+    spent = 2 * norm.sf(norm.isf(0.0125) / (95 / 151) ** 0.5)
+    assert float(first_row[headings.index("Nominal alpha")]) == pytest.approx(spent, abs=1e-6)
